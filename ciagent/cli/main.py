@@ -1,0 +1,76 @@
+"""The `ciagent` command. A subcommand's module loads only when it runs, so `--help` is instant."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ciagent import __version__
+from ciagent.cli.shared import Exit, report_error
+from ciagent.errors import CiagentError
+
+# section -> name -> (module in this package, summary)
+SECTIONS = {
+    "Core": {
+        "import": ("import_", "Read traces or a table of results into the store."),
+        "mine-checks": ("mine_checks", "Turn a knowledge base's hard facts into checks."),
+        "judge-audit": ("judge_audit", "Find out whether an LLM judge can be believed."),
+    },
+    "Look": {
+        "sql": ("sql", "Query the store."),
+    },
+    "Set up": {
+        "demo": ("demo", "Run the core commands on a bundled example, offline."),
+    },
+}
+_ALIASES = {"generate-checks": "mine-checks"}
+_MODULES = {name: entry[0] for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = _MODULES.get(_ALIASES.get(cmd_name, cmd_name))
+        return import_module(f"ciagent.cli.{module}").command if module else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), e[1]) for name, e in section.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted.", err=True)
+            ctx.exit(Exit.INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except CiagentError as error:
+            report_error(error)
+        except Exception as error:
+            # Python's own exit code 1 would read as a failed gate.
+            if os.environ.get("CIAGENT_DEBUG"):
+                raise
+            hint = "This is a fault in ciagent; CIAGENT_DEBUG=1 shows where."
+            report_error(CiagentError(f"unexpected {type(error).__name__}: {error}", hint=hint))
+        raise click.exceptions.Exit(Exit.NOT_MEASURED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="ciagent %(version)s")
+def cli() -> None:
+    """Find out whether your agent's evals can be believed."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="ciagent")

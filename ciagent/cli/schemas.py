@@ -1,0 +1,21 @@
+"""Writes the published JSON Schemas from the models: `make schemas`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from ciagent.spec import Spec
+
+_DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def schemas() -> dict[str, dict[str, Any]]:
+    return {
+        "spec.schema.json": _DIALECT | Spec.model_json_schema(),
+    }
+
+
+if __name__ == "__main__":
+    for name, schema in schemas().items():
+        Path(sys.argv[1], name).write_text(json.dumps(schema, indent=2) + "\n", encoding="utf-8")

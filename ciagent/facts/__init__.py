@@ -1,0 +1,1 @@
+"""Hard facts in text, compared by value."""

@@ -1,0 +1,1 @@
+"""From exported files to rows in the store."""

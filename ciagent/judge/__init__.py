@@ -1,0 +1,1 @@
+"""Asking a judge for a verdict."""

@@ -1,0 +1,1 @@
+"""Mining fact checks from a knowledge base."""

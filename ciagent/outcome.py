@@ -1,0 +1,46 @@
+"""What a check, a judge or a person concluded about an answer."""
+
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """`SKIP` and `ERROR` were not measured, and never enter a pass rate."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    WARN = "warn"
+    SKIP = "skip"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The result of one check on one answer."""
+
+    check: str
+    """The spec field that was checked, such as `facts`."""
+    status: Status
+    reason: str
+    cause: str | None = None
+    """How a fact failed: `contradicted`, `missing` or `unsupported`."""
+    expected: str | None = None
+    found: str | None = None
+    """The answer's own words that decided the outcome."""
+    source: str | None = None
+    """`path:line` in the knowledge base."""
+
+
+_STATUS_OF_WORD = {
+    **dict.fromkeys(("pass", "passed", "true", "yes", "y", "correct", "1", "1.0"), Status.PASS),
+    **dict.fromkeys(("fail", "failed", "false", "no", "n", "incorrect", "0", "0.0"), Status.FAIL),
+}
+
+
+def parse_verdict(value: object) -> Status | None:
+    """`PASS` or `FAIL` for pass/fail, true/false, yes/no or 1/0 in any case, else None."""
+    word = str(value).strip().casefold()
+    if not word.isascii():
+        word = "".join(char for char in word if unicodedata.category(char) != "Cf").strip()
+    return _STATUS_OF_WORD.get(word)

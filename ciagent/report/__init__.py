@@ -1,0 +1,1 @@
+"""Reports drawn for people. The figures come from the jobs."""

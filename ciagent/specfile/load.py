@@ -1,0 +1,92 @@
+"""Reading a spec, with errors that name the line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.files.yaml import YamlDocument, read_yaml
+from ciagent.spec import Spec
+
+DEFAULT_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
+_FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version"})
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    path: Path
+    spec: Spec
+
+    def resolve(self, relative: str) -> Path:
+        """A path written in the spec, which is relative to the spec's own folder."""
+        return self.path.parent / Path(relative).expanduser()
+
+
+def find_spec(path: Path | None) -> SpecFile | None:
+    """The spec at `path`; without a path, the working folder's spec if there is one."""
+    path = path or next(filter(Path.exists, map(Path, DEFAULT_NAMES)), None)
+    return None if path is None else load_spec_file(path)
+
+
+def load_spec_file(path: Path) -> SpecFile:
+    document = read_yaml(path, typed_keys=_FREE_FORM_KEYS)
+    if not isinstance(document.data, dict):
+        raise CiagentError(
+            "not a spec", file=path, line=1, hint="A spec is a mapping with `agent` and `queries`."
+        )
+    try:
+        return SpecFile(path, Spec.model_validate(document.data))
+    except ValidationError as invalid:
+        # A misspelt key also leaves the right one missing; the misspelling says more.
+        first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise _explain(first, document).at(path) from None
+
+
+def _explain(error: ErrorDetails, document: YamlDocument) -> CiagentError:
+    place = error["loc"]
+    if place[:1] == ("queries",) and not _has(document.data, place):
+        inherited = ("defaults", *place[2:])
+        written = inherited if len(place) > 2 and _has(document.data, inherited) else place
+    else:
+        written = place
+    line = document.line_of(written)
+    key = next((step for step in reversed(place) if isinstance(step, str)), None)
+    if error["type"] == "extra_forbidden":
+        known = _keys_at(place[:-1])
+        hint = did_you_mean(str(key), known) or f"The keys here are: {', '.join(known)}."
+        return CiagentError(f"unknown key {key!r}", line=line, hint=hint)
+    if error["type"] == "missing":
+        return CiagentError(f"{key!r} is missing", line=line, hint="Add it.")
+    cause = {
+        "string_pattern_mismatch": "must not be blank",
+        "model_type": "should be a mapping",
+    }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
+    return CiagentError(f"{key}: {cause}" if key else cause, line=line)
+
+
+def _has(data: Any, place: Sequence[str | int]) -> bool:
+    try:
+        for step in place:
+            data = data[step]
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+def _keys_at(place: Sequence[str | int]) -> list[str]:
+    model: type[BaseModel] = Spec
+    for step in place:
+        if isinstance(step, str) and step in model.model_fields:
+            model = next(_models_in(model.model_fields[step].annotation), model)
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

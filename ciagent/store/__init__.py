@@ -1,0 +1,5 @@
+"""The DuckDB file that holds every trace and every verdict."""
+
+from ciagent.store.connection import Connection, Store, insert_rows, sql_literal
+
+__all__ = ["Connection", "Store", "insert_rows", "sql_literal"]

@@ -1,0 +1,174 @@
+"""Short connections to the store. DuckDB lets one process write a file, so others wait."""
+
+import os
+import random
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ciagent.errors import CiagentError
+from ciagent.store import migrate
+
+Connection = duckdb.DuckDBPyConnection
+
+DEFAULT_PATH = Path(".ciagent", "store.duckdb")
+DEFAULT_WAIT_S = 120.0
+# DuckDB would otherwise download extensions on its own.
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+
+class Store:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = Path(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH).expanduser()
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A read-only connection. Hold it briefly: writers wait for it."""
+        if not self.exists():
+            raise CiagentError(
+                "there is no store here yet",
+                file=self.path,
+                hint="Run `ciagent import PATH` first, or name another with --store.",
+            )
+        with self._connect(read_only=True) as db:
+            if migrate.stored_version(db, self.path) == migrate.FORMAT_VERSION:
+                yield db
+                return
+        with self.write():
+            pass
+        with self._connect(read_only=True) as db:
+            yield db
+
+    @contextmanager
+    def write(self, *, commit: bool = True) -> Iterator[Connection]:
+        """One transaction on a store that is created or migrated first if need be."""
+        if not self.exists():
+            self._create()
+        with self._connect(read_only=False) as db:
+            migrate.upgrade(db, self.path)
+            db.begin()
+            yield db
+            if commit:
+                db.commit()
+
+    def side_folder(self, purpose: str) -> Path:
+        """A folder beside the store for its working files, such as a journal."""
+        folder = self.path.with_name(f"{self.path.name}.{purpose}")
+        self._make_folder(folder)
+        return folder
+
+    def _make_folder(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            # Traces hold users' text. A folder that the user chose is theirs to manage.
+            ignore_file = self.path.parent / ".gitignore"
+            if self.path.parent.name == DEFAULT_PATH.parent.name and not ignore_file.exists():
+                ignore_file.write_text("*\n")
+        except OSError as error:
+            raise self._unusable(error.strerror or str(error)) from None
+
+    def _create(self) -> None:
+        # Built aside and linked into place, so that no one ever opens half a store.
+        self._make_folder(self.path.parent)
+        draft = self.path.absolute().with_name(f".new-{os.urandom(6).hex()}.duckdb")
+        try:
+            with duckdb.connect(draft, config=_OFFLINE) as db:
+                migrate.upgrade(db, self.path)
+            with suppress(FileExistsError):
+                _publish(draft, self.path)
+        except (duckdb.IOException, OSError) as error:
+            raise self._unusable(str(error)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _connect(self, *, read_only: bool) -> Iterator[Connection]:
+        with self._attach(read_only=read_only) as db:
+            try:
+                yield db
+            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+                raise self._unusable(str(error)) from None
+            except (duckdb.InterruptException, RuntimeError) as error:
+                if "interrupted" not in str(error).lower():
+                    raise
+                raise KeyboardInterrupt from None
+
+    def _attach(self, *, read_only: bool) -> Connection:
+        # ATTACH, not connect: a file named like one of our schemas would shadow it, and a file
+        # with another ending would be opened as CSV or JSON.
+        options = "TYPE duckdb, READ_ONLY" if read_only else "TYPE duckdb"
+        spill = f"{self.path.absolute()}.tmp-{os.getpid()}"
+        wait_s = _wait_s()
+        deadline = time.monotonic() + wait_s
+        db = duckdb.connect(config=_OFFLINE | {"temp_directory": spill})
+        db.execute("SET enable_progress_bar = false")
+        while True:
+            try:
+                db.execute(f"ATTACH {sql_literal(self.path.absolute())} AS store ({options})")
+                return db.execute("USE store")
+            except duckdb.Error as error:
+                if not _is_busy(error):
+                    db.close()
+                    raise self._unusable(str(error)) from None
+                if time.monotonic() >= deadline:
+                    db.close()
+                    raise CiagentError(
+                        f"another process has held the store for over {wait_s:g} s",
+                        file=self.path,
+                        hint="Close it (a DuckDB shell or notebook holds the file while open), "
+                        "or wait longer with CIAGENT_STORE_WAIT_S.",
+                    ) from None
+            time.sleep(random.uniform(0.02, 0.15))
+
+    def _unusable(self, cause: str) -> CiagentError:
+        return CiagentError(
+            f"the store cannot be used: {cause.splitlines()[0]}",
+            file=self.path,
+            hint="Check the path, its permissions and the free space, or choose another --store.",
+        )
+
+
+def _publish(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        raise
+    except OSError:  # a file system without hard links
+        if not path.exists():
+            draft.rename(path)
+
+
+def _is_busy(error: duckdb.Error) -> bool:
+    signs = ("lock on file", "file handle conflict", "already open", "another process")
+    return any(sign in str(error).lower() for sign in signs)
+
+
+def _wait_s() -> float:
+    setting = os.environ.get("CIAGENT_STORE_WAIT_S") or DEFAULT_WAIT_S
+    try:
+        return float(setting)
+    except ValueError:
+        raise CiagentError(f"CIAGENT_STORE_WAIT_S is {setting!r}, not a number") from None
+
+
+def sql_literal(text: object) -> str:
+    """Quoted text, for the few statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def insert_rows(db: Connection, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Append rows, which all have the same keys, in one statement."""
+    if not rows:
+        return
+    import pyarrow
+
+    db.register("new_rows", pyarrow.Table.from_pylist(rows))
+    db.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+    db.unregister("new_rows")

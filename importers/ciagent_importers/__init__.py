@@ -1,0 +1,1 @@
+"""The bundled importers, loaded through the entry-point group `ciagent.importers`."""
