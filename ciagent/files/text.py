@@ -17,8 +17,19 @@ _MARKS = (
 )
 
 
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    stray = error.object[error.start : error.end]
+    return stray.decode("cp1252", "replace") if error.encoding == "utf-8" else "\ufffd", error.end
+
+
+# A stream cannot be checked to its end first, so the choice is made byte by byte.
+OR_WINDOWS_1252 = "ciagent-windows-1252"
+codecs.register_error(OR_WINDOWS_1252, _as_windows_1252)
+
+
 def detect_encoding(head: bytes) -> str | None:
-    """The codec of a file that starts with `head`, or None if it is not text."""
+    """The codec to use with `OR_WINDOWS_1252` on a file that starts so; None if it is not text."""
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
@@ -26,13 +37,7 @@ def detect_encoding(head: bytes) -> str | None:
     if b"\0" in start:
         return _unmarked_utf16(start)
     controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 26)])))
-    if controls * 50 > len(start):
-        return None
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    return None if controls * 50 > len(start) else "utf-8"
 
 
 def _unmarked_utf16(start: bytes) -> str | None:
@@ -61,16 +66,7 @@ def read_text(path: Path) -> str:
     encoding = detect_encoding(content)
     if encoding is None:
         raise CiagentError("a binary file, not text", file=path, hint="Save it as UTF-8 text.")
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise CiagentError(
-            "not valid text in any encoding we read",
-            file=path,
-            line=content.count(b"\n", 0, error.start) + 1,
-            hint="Save it as UTF-8.",
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return content.decode(encoding, OR_WINDOWS_1252).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def unreadable(path: Path | str, error: OSError) -> CiagentError:
