@@ -1,0 +1,151 @@
+"""Whether an answer states a fact."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property, lru_cache
+
+from ciagent.facts.clauses import Clauses, Setting
+from ciagent.facts.codes import identifier_key
+from ciagent.facts.compare import likeness, states
+from ciagent.facts.find import find_written, is_year, values_in
+from ciagent.facts.plain import plain_text
+from ciagent.facts.subject import closeness, has_subject, names_another
+from ciagent.facts.value import Amount, Clock, Code, Day, Kind, Value
+from ciagent.facts.words import subject_terms
+
+_FREE = re.compile(r"\b(?:(?:is|are|'s|for) free|free of charge|no (?:charge|cost|fee))\b", re.I)
+
+
+class Stance(StrEnum):
+    STATED = "stated"
+    CONTRADICTED = "contradicted"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    stance: Stance
+    value: Value | None = None
+    """The answer's value that decided it. With `MISSING`, one said of another subject."""
+
+
+@lru_cache(maxsize=4096)
+def parse_fact(written: str) -> tuple[Value, ...]:
+    """The values that a fact demands. Text without one, such as "Pro" or "iOS 17", is a name."""
+    plain = plain_text(written.strip())
+    values = values_in(plain)
+    first = values[0] if values else None
+    if first and first.kind in (Kind.NUMBER, Kind.COUNT) and not is_year(first):
+        label = plain.original[: first.start].split()[-1:]
+        if label and not label[0].islower() and subject_terms(label[0]):
+            values = []
+    if not values:
+        name = plain.text.strip() or written
+        return (Value(Kind.NAME, name, 0, len(written), Code(identifier_key(name))),)
+    return tuple(replace(value, denied=False) for value in values)
+
+
+class Statement:
+    """A text, read once so that many facts can be looked up in it."""
+
+    def __init__(self, text: str) -> None:
+        self.plain = plain_text(text)
+        self.values = values_in(self.plain)
+
+    @cached_property
+    def clauses(self) -> Clauses:
+        return Clauses(self.plain, self.values)
+
+    def find(self, fact: str, about: str | None = None, others: Sequence[str] = ()) -> Finding:
+        """What the text says of `fact`. A value that gives one of `others` contradicts nothing."""
+        wanted = parse_fact(fact)
+        expected = [*wanted, *(value for other in others for value in parse_fact(other))]
+        findings = [self.find_value(value, about, expected) for value in wanted]
+        return next((f for f in findings if f.stance is not Stance.STATED), findings[0])
+
+    def find_value(
+        self, fact: Value, about: str | None = None, expected: Sequence[Value] = ()
+    ) -> Finding:
+        mentions = self.mentions(fact)
+        starts = {value.start for value in mentions}
+        given = [value for value in mentions if not value.denied]
+        rivals = [
+            value
+            for value in self.values
+            if value.start not in starts and not value.denied and likeness(value, fact)
+        ]
+        if given:
+            # "1 gift card and 3 credit cards" does not give "3 gift cards".
+            best = max(likeness(value, fact) for value in given)
+            rivals = [value for value in rivals if likeness(value, fact) >= best]
+            closer = [value for value in rivals if likeness(value, fact) > best]
+            if closer and all(_counts_something(value) for value in (fact, *given)):
+                return Finding(Stance.CONTRADICTED, closer[0])
+        rivals.sort(key=lambda value: -likeness(value, fact))
+        if about:
+            finding = self._find_about(about, given, rivals, expected)
+        elif given:
+            finding = Finding(Stance.STATED, given[0])
+        else:
+            finding = _first_unexpected(rivals, expected)
+        if finding.stance is Stance.MISSING and mentions and not given:
+            return Finding(Stance.CONTRADICTED, mentions[0])
+        return finding
+
+    def mentions(self, fact: Value) -> list[Value]:
+        """Every place where the value of `fact` stands, denied or not."""
+        if fact.kind in (Kind.NAME, Kind.IDENTIFIER):
+            written = list(find_written(self.plain, fact.text, fact.kind))
+            if written:
+                return written
+        return [value for value in self.values if states(value, fact)] or self._in_pieces(fact)
+
+    def _in_pieces(self, fact: Value) -> list[Value]:
+        match fact.meaning:
+            case Clock(minutes=(opens, closes)) as clock:  # "opens at 9am and closes at 5pm"
+                times = [v for v in self.values if isinstance(v.meaning, Clock)]
+                ends = [
+                    replace(fact, meaning=replace(clock, minutes=(m,))) for m in (opens, closes)
+                ]
+                if len(times) == 2 and all(map(states, times, ends)):
+                    return times
+            case Day(year=int(year), month=month, day=int(day)):  # "In 2026, on March 3"
+                if any(is_year(value) and value.text == str(year) for value in self.values):
+                    return [v for v in self.values if v.meaning == Day(None, month, day)]
+            case Amount(high=high) if high == 0 and fact.kind is Kind.MONEY:
+                phrases = {found[0] for found in _FREE.finditer(self.plain.text)}
+                return [v for phrase in sorted(phrases) for v in find_written(self.plain, phrase)]
+        return []
+
+    def _find_about(
+        self, about: str, given: list[Value], rivals: list[Value], expected: Sequence[Value]
+    ) -> Finding:
+        everything = sorted([*given, *rivals], key=lambda value: value.start)
+        settings: dict[Value, Setting] = dict(
+            zip(everything, self.clauses.settings(everything), strict=True)
+        )
+        score = {value: closeness(about, setting) for value, setting in settings.items()}
+        own = [value for value in given if not names_another(about, settings[value])]
+        rivals = [value for value in rivals if not names_another(about, settings[value])]
+        rival = max(rivals, key=score.__getitem__, default=None)
+        for value in own:
+            if rival is None or score[value] >= score[rival]:
+                return Finding(Stance.STATED, value)
+            if value.start < rival.start and not has_subject(settings[value]):
+                return Finding(Stance.STATED, value)
+        if rival and score[rival] > 0:
+            return Finding(Stance.CONTRADICTED, rival)
+        return Finding(Stance.MISSING, given[0]) if given else _first_unexpected(rivals, expected)
+
+
+def _counts_something(value: Value) -> bool:
+    return isinstance(value.meaning, Amount) and len(value.meaning.counted) > 1
+
+
+def _first_unexpected(rivals: list[Value], expected: Sequence[Value]) -> Finding:
+    for value in rivals:
+        if not any(states(value, other) for other in expected):
+            return Finding(Stance.CONTRADICTED, value)
+    return Finding(Stance.MISSING)
