@@ -1,0 +1,31 @@
+"""The answers in the output of `ciagent test --format json`."""
+
+from pathlib import Path
+
+from ciagent.compat.document import read_json
+from ciagent.errors import CiagentError
+
+_HINT = (
+    'Give the output of `ciagent test --format json`: {"results": [{"query": …, "answer": …}]}. '
+    "For a table, use `ciagent import`."
+)
+
+
+def read_results(path: Path) -> list[tuple[str, str | None]]:
+    """Each result's query and answer. The answer is None where the agent gave none."""
+    try:
+        document = read_json(path)
+    except CiagentError as error:
+        error.hint = _HINT if error.line else error.hint
+        raise
+    results = document.get("results") if isinstance(document, dict) else document
+    if not isinstance(results, list):
+        raise CiagentError("there is no list of results", file=path, hint=_HINT)
+    pairs = []
+    for number, result in enumerate(results, 1):
+        if not isinstance(result, dict) or not isinstance(result.get("query"), str):
+            raise CiagentError(f"result {number} has no query", file=path, hint=_HINT)
+        if not isinstance(result.get("answer"), str | None):
+            raise CiagentError(f"the answer of result {number} is not text", file=path, hint=_HINT)
+        pairs.append((result["query"], result.get("answer")))
+    return pairs
