@@ -59,6 +59,8 @@ class FactCheck(_Strict):
     """The subject that the value must be said of."""
     source: Text | None = None
     """Where the knowledge base says so, as `path:line`."""
+    quote: Text | None = None
+    """The knowledge base's words, by which `mine-checks --check` finds a fact that has moved."""
 
 
 class Rubric(_Strict):

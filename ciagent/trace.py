@@ -48,6 +48,8 @@ class Span(Struct, kw_only=True, gc=False):
     tags: list[str] | None = None
     error: str | None = None
     dropped_attributes: int | None = None
+    scope: str | None = None
+    """The instrumentation that recorded the span."""
 
     tool_name: str | None = None
     call_id: str | None = None
@@ -67,6 +69,14 @@ class Span(Struct, kw_only=True, gc=False):
     """False for work that belongs to another run, such as copied context."""
     has_children: bool | None = None
     """True if the source says so; should none be exported, tool use is unknown."""
+    parent_by_time: bool = False
+    """For a source without ids: the parent is the shortest span that encloses this one."""
+    trace_by_parent: bool = False
+    """For a span that names no trace: `trace_id` is its parent's id, and its root decides."""
+    position: int | None = None
+    """The order of spans without times. By default, their order in the input."""
+    document_key: str | None = None
+    """For a source whose ids are not unique: spans with another key form another trace."""
 
     question: str | None = None
     answer: str | None = None
@@ -97,6 +107,17 @@ class Score(Struct, kw_only=True, gc=False):
     score_id: str | None = None
     scored_us: int | None = None
     attributes: dict[str, Any] | None = None
+
+
+class Cutoff(Struct, frozen=True):
+    """Where a numeric score turns from fail to pass."""
+
+    pass_at: float
+    lower_is_better: bool = False
+    """If so, scores below `pass_at` pass; otherwise `pass_at` and above."""
+
+    def verdict(self, score: float) -> Status:
+        return Status.PASS if (score < self.pass_at) == self.lower_is_better else Status.FAIL
 
 
 class Attempt(Struct, kw_only=True, gc=False):

@@ -49,7 +49,7 @@ def _price(model: str, day: date | None, **tokens: int) -> float | None:
     listing = _listing(model)
     if listing is None:
         return None
-    when = day and datetime.combine(day, time(12), UTC)
+    when = datetime.combine(day, time(12), UTC) if day else None
     price = calc_price(
         Usage(**tokens), listing[1], provider_id=listing[0], genai_request_timestamp=when
     )

@@ -8,3 +8,22 @@ CREATE OR REPLACE VIEW answers AS
 SELECT trace_id, source, dataset, session_id, started_at, question, answer, context,
        retrieval_empty, reference, cluster, model, tags
 FROM data.traces;
+
+CREATE OR REPLACE VIEW conversations AS
+SELECT session_id, row_number() OVER (PARTITION BY session_id ORDER BY started_at, trace_id) AS turn,
+       trace_id, started_at, question, answer
+FROM data.traces WHERE session_id IS NOT NULL;
+
+CREATE OR REPLACE VIEW spans AS
+SELECT trace_id, span_id, parent_id, coalesce(kind, 'other') AS kind, name, started_at, ended_at,
+       coalesce(input, json_extract_string(attributes, input_pointer)) AS input,
+       coalesce(output, json_extract_string(attributes, output_pointer)) AS output,
+       coalesce(attributes, '{}')::JSON AS attributes, resource::JSON AS resource,
+       events::JSON[] AS events, tool_name, model, input_tokens, output_tokens, cache_read_tokens,
+       cache_write_tokens, reasoning_tokens, cost_usd, error, dropped_attributes, in_totals
+FROM data.spans WHERE kind IS DISTINCT FROM 'trace';
+
+-- What the source says of a whole trace: a Langfuse trace, an ATIF root, a table's row.
+CREATE OR REPLACE VIEW trace_attributes AS
+SELECT trace_id, name, input, output, coalesce(attributes, '{}')::JSON AS attributes
+FROM data.spans WHERE kind = 'trace';

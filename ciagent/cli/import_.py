@@ -1,0 +1,157 @@
+import math
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from ciagent.cli import shared
+from ciagent.cli.shared import Exit
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.importer import TableOptions
+from ciagent.importer.roles import ROLES
+from ciagent.ingest.inputs import STANDARD_INPUT
+from ciagent.ingest.options import ImportOptions
+from ciagent.ingest.result import ImportResult
+from ciagent.ingest.workers import default_workers
+from ciagent.trace import Cutoff
+
+_ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
+    f"  {role:<11}{meaning}" for role, meaning in ROLES.items()
+)
+
+
+@click.command("import", epilog=_ROLES_HELP)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=NAME",
+    help="Read the input as a table, with this column in this role. A+B joins columns.",
+)
+@click.option("--dataset", help="The name of this set of answers.  [default: a table's file stem]")
+@click.option(
+    "--pass-at", multiple=True, metavar="[NAME=]NUMBER", help="Scores at or above this pass."
+)
+@click.option(
+    "--pass-below", multiple=True, metavar="[NAME=]NUMBER", help="Scores below this pass."
+)
+@click.option("--redact", is_flag=True, help="Replace keys, emails, phones and card numbers.")
+@click.option(
+    "--redact-pattern",
+    "redact_patterns",
+    multiple=True,
+    metavar="REGEX",
+    help="Replace this too. Implies --redact.",
+)
+@click.option("--strict", is_flag=True, help="Store nothing if any record must be left out.")
+@click.option("--dry-run", is_flag=True, help="Say what would be stored, and store nothing.")
+@click.option(
+    "--workers",
+    "-w",
+    type=click.IntRange(1, 61),
+    help="Processes that translate.  [default: one for each core, up to 8]",
+)
+@shared.store_option
+@shared.format_option()
+@shared.output_option
+def command(
+    paths: tuple[Path, ...],
+    columns: tuple[str, ...],
+    dataset: str | None,
+    pass_at: tuple[str, ...],
+    pass_below: tuple[str, ...],
+    redact: bool,
+    redact_patterns: tuple[str, ...],
+    strict: bool,
+    dry_run: bool,
+    workers: int | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+) -> None:
+    """Read traces, or a table of results, into the store.
+
+    Each PATH is a file, a folder, or "-" for standard input. The format is detected:
+
+    \b
+      OpenTelemetry  OTLP JSON and protobuf, collector files, console output,
+                     span lists, Tempo, Jaeger
+      Langfuse       trace downloads, API pages, UI and blob exports
+      LangSmith      runs, post/patch batches, feedback, bulk exports
+      ATIF           versions 1.0 to 1.8
+      Tables         CSV, TSV, JSON Lines, Parquet, xlsx
+
+    Any of them may be in gzip, zstd or zip. Importing again changes nothing.
+
+    Exits 1 if some records were left out, and 2 if nothing was stored.
+    """
+    from ciagent.ingest.pipeline import import_paths
+    from ciagent.report.imported import render_import, render_left_out
+    from ciagent.report.progress import progress
+    from ciagent.report.terminal import make_console
+    from ciagent.store import Store
+
+    options = ImportOptions(
+        table=TableOptions(_roles(columns), _cutoffs(pass_at, False) | _cutoffs(pass_below, True)),
+        dataset=dataset,
+        redact=redact,
+        redact_patterns=redact_patterns,
+        redact_key=os.environ.get("CIAGENT_REDACT_KEY", ""),
+        dry_run=dry_run,
+        strict=strict,
+        workers=workers or default_workers(),
+    )
+    if not paths and sys.stdin.isatty():
+        raise click.UsageError("Name a file or folder to import, or pipe one in.")
+    with progress("Importing", "MB") as show:
+        result = import_paths(
+            Store(store_path),
+            paths or [STANDARD_INPUT],
+            options,
+            lambda done, total: show(done // 10**6, total and total // 10**6),
+        )
+    shared.emit(result, render_import, output_format, output)
+    render_left_out(result, make_console(sys.stderr))
+    sys.exit(_exit_code(result, strict))
+
+
+def _exit_code(result: ImportResult, strict: bool) -> Exit:
+    if not result.read_something or (strict and result.left_out):
+        return Exit.NOT_MEASURED
+    return Exit.GATE_FAILED if result.left_out else Exit.DONE
+
+
+def _roles(columns: tuple[str, ...]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for given in columns:
+        role, _, name = (part.strip() for part in given.partition("="))
+        role = role.lower()
+        if not name:
+            raise CiagentError(f"--column {given} names no column", hint="Write it as ROLE=NAME.")
+        if role not in ROLES:
+            hint = did_you_mean(role, ROLES) or f"The roles are: {', '.join(ROLES)}."
+            raise CiagentError(f"--column {given}: {role!r} is not a role", hint=hint)
+        if roles.setdefault(role, name) != name:
+            raise CiagentError(
+                f"--column gives the role {role!r} twice",
+                hint="Import the file once for each column; its answers are stored only once.",
+            )
+    return roles
+
+
+def _cutoffs(given: tuple[str, ...], lower_is_better: bool) -> dict[str | None, Cutoff]:
+    cutoffs: dict[str | None, Cutoff] = {}
+    for setting in given:
+        name, _, number = setting.rpartition("=")
+        try:
+            value = float(number)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise CiagentError(
+                f"the cut-off {setting!r} is not a number", hint="Write 0.7, or NAME=0.7."
+            )
+        cutoffs[name or None] = Cutoff(value, lower_is_better)
+    return cutoffs

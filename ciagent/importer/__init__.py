@@ -1,0 +1,25 @@
+"""What an importer or a source is written against. See docs/architecture.md."""
+
+from ciagent.importer.plugin import (
+    Importer,
+    Origin,
+    TableOptions,
+    Translated,
+    WholeFileError,
+    translate_each,
+)
+from ciagent.outcome import Status
+from ciagent.trace import Score, Span, SpanKind
+
+__all__ = [
+    "Importer",
+    "Origin",
+    "Score",
+    "Span",
+    "SpanKind",
+    "Status",
+    "TableOptions",
+    "Translated",
+    "WholeFileError",
+    "translate_each",
+]

@@ -1,0 +1,207 @@
+"""Opening whatever a file is wrapped in, down to its records. Content decides, not the name."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from ciagent.errors import CiagentError
+from ciagent.files.tables import Row, delimited_rows, workbook_rows
+from ciagent.files.text import detect_encoding
+from ciagent.ingest import streams
+from ciagent.ingest.inputs import Skipped, skip_reason
+from ciagent.ingest.json_stream import MAX_RECORD_BYTES, json_records
+from ciagent.ingest.pieces import Found, Record
+from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
+from ciagent.ingest.streams import Stream
+
+MAX_WRAPPINGS = 4
+FORMATS_HINT = "`ciagent import --help` lists the formats that are read."
+
+_GZIP, _ZSTD, _ZIP, _PARQUET = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[\s*(?:[\[\]{\"\d]|\Z))")
+_JSON_LINE = re.compile(rb'^\{\s*"', re.MULTILINE)
+_TABLE_NAME = re.compile(r"\.(csv|tsv)(\.\w+)?$", re.IGNORECASE)
+
+
+class Unpacker:
+    def __init__(self, expected_columns: Collection[str]) -> None:
+        self._expected_columns = expected_columns
+
+    def records(
+        self, name: str, stream: Stream, path: Path | None = None, wrappings: int = 0
+    ) -> Iterator[Found]:
+        """`path` is the file that holds exactly the stream's bytes, if there is one."""
+        try:
+            for found in self._open(name, stream, path, wrappings):
+                yield found.at(name) if isinstance(found, CiagentError) else found
+        except CiagentError as error:
+            if not stream.fault:  # which would be the cause of this one
+                yield error.at(name)
+        if stream.fault:
+            yield stream.fault.at(name)
+
+    def _open(
+        self, name: str, stream: Stream, path: Path | None, wrappings: int
+    ) -> Iterator[Found]:
+        head = stream.head
+        if wrappings > MAX_WRAPPINGS:
+            raise CiagentError(f"packed more than {MAX_WRAPPINGS} times over", hint="Unpack it.")
+        if head.startswith((_GZIP, _ZSTD)):
+            unpack = streams.gunzipped if head.startswith(_GZIP) else streams.unzstd
+            yield from self.records(name, Stream(unpack(stream)), None, wrappings + 1)
+        elif head.startswith(_ZIP):
+            with _seekable(stream, path) as file:
+                yield from self._zip(name, file, wrappings)
+        elif head.startswith(_PARQUET):
+            with _seekable(stream, path) as file:
+                yield from _parquet(name, file)
+        elif _is_framed(head):
+            yield from _frames(name, stream)
+        elif starts_like_otlp(head):
+            yield Record(name, None, OtlpMessage(_whole(stream)))
+        else:
+            yield from self._text(name, stream)
+
+    def _text(self, name: str, stream: Stream) -> Iterator[Found]:
+        encoding = detect_encoding(stream.head)
+        if stream.head.startswith(_OLD_EXCEL):
+            raise CiagentError("an old or encrypted Excel file", hint="Save it as xlsx or CSV.")
+        if encoding is None:
+            raise CiagentError("a binary file in no known format", hint=FORMATS_HINT)
+        if not encoding.startswith("utf-8"):
+            stream = Stream(streams.as_utf8(stream, encoding))
+        head = stream.head
+        blank = not head.removeprefix(b"\xef\xbb\xbf").strip()
+        if (
+            blank
+            or _JSON_START.match(head)
+            or (_JSON_LINE.search(head) and not _TABLE_NAME.search(name))
+        ):
+            found = _json(name, stream)
+            nothing = "the file is empty" if blank else "the file holds no records"
+        else:
+            found = _rows(name, delimited_rows(stream.lines("utf-8-sig"), self._expected_columns))
+            nothing = "neither JSON nor a table with rows"
+        yield from _or_error(found, nothing)
+
+    def _zip(self, name: str, file: IO[bytes], wrappings: int) -> Iterator[Found]:
+        try:
+            archive = zipfile.ZipFile(file)
+        except (*_ZIP_ERRORS, ValueError):
+            raise CiagentError(
+                "the zip is truncated or corrupt", hint="Download it again."
+            ) from None
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        if "xl/workbook.xml" in archive.namelist():
+            rows = _rows(name, workbook_rows(file, self._expected_columns))
+            yield from _or_error(rows, "the workbook has no rows")
+            return
+        streams.refuse_expansion(file.seek(0, 2), sum(member.file_size for member in members))
+        for member in (member for member in members if not member.filename.endswith("/")):
+            inner = f"{name}/{member.filename}"
+            if reason := skip_reason(PurePosixPath(member.filename)):
+                yield Skipped(inner, reason)
+            else:
+                stream = Stream(_member_blocks(archive, member))
+                yield from self.records(inner, stream, None, wrappings + 1)
+
+
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+
+
+def _member_blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    try:
+        with archive.open(member) as file:
+            yield from iter(lambda: file.read(2**20), b"")
+    except (*_ZIP_ERRORS, ValueError) as error:
+        cause = "it is encrypted" if member.flag_bits & 1 else error
+        raise CiagentError(f"cannot be unpacked: {cause}", hint="Unpack it first.") from None
+
+
+@contextmanager
+def _seekable(stream: Stream, path: Path | None) -> Iterator[IO[bytes]]:
+    with path.open("rb") if path else tempfile.TemporaryFile() as file:
+        if not path:
+            shutil.copyfileobj(stream, file, 2**20)
+            file.seek(0)
+        yield file
+
+
+def _or_error(found: Iterator[Found], cause: str) -> Iterator[Found]:
+    yield next(found, None) or CiagentError(cause, hint=FORMATS_HINT)
+    yield from found
+
+
+def _json(name: str, stream: Stream) -> Iterator[Found]:
+    for found in json_records(stream.take):
+        yield found if isinstance(found, CiagentError) else Record(name, *found)
+
+
+def _rows(name: str, rows: Iterator[Row | CiagentError]) -> Iterator[Found]:
+    for row in rows:
+        yield row if isinstance(row, CiagentError) else Record(name, row.line, row.cells)
+
+
+def _parquet(name: str, file: IO[bytes]) -> Iterator[Found]:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    number = 0
+    try:
+        for batch in ParquetFile(file).iter_batches(batch_size=512):
+            for row in batch.to_pylist(maps_as_pydicts="lossy"):
+                number += 1
+                yield Record(name, number, row)
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
+        raise CiagentError(
+            "the Parquet file is truncated or corrupt", hint="Export it again."
+        ) from None
+    if not number:
+        yield CiagentError("the Parquet file has no rows")
+
+
+def _is_framed(head: bytes) -> bool:
+    """The collector's file exporter puts each message's length before it, in four bytes."""
+    body = head[4:]
+    return 0 < int.from_bytes(head[:4]) < 9 << 24 and (
+        body.startswith((_ZSTD, b'{"')) or starts_like_otlp(body)
+    )
+
+
+def _frames(name: str, stream: Stream) -> Iterator[Found]:
+    number = 0
+    while prefix := stream.take(4):
+        number += 1
+        size = int.from_bytes(prefix)
+        body = stream.take(size) if size <= MAX_RECORD_BYTES else b""
+        if len(prefix) < 4 or len(body) < size:
+            raise CiagentError(
+                "the message is truncated or its length is corrupt",
+                line=number,
+                hint="Export the file again.",
+            )
+        try:
+            body = (
+                _whole(Stream(streams.unzstd(Stream(iter([body]))))) if body[:4] == _ZSTD else body
+            )
+        except CiagentError as error:
+            yield error.at(name, number)
+            continue
+        if body:
+            yield Record(name, number, body if body.startswith(b"{") else OtlpMessage(body))
+
+
+def _whole(stream: Stream) -> bytes:
+    body = stream.take(MAX_RECORD_BYTES + 1)
+    if len(body) > MAX_RECORD_BYTES:
+        raise CiagentError(f"a message is larger than the limit of {MAX_RECORD_BYTES >> 20} MB")
+    if stream.fault:
+        raise stream.fault
+    return body

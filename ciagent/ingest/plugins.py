@@ -1,0 +1,38 @@
+"""Finding the installed importers and sources."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
+
+from ciagent.errors import CiagentError
+from ciagent.importer import Importer
+
+_T = TypeVar("_T")
+
+
+@cache
+def importers() -> dict[str, Importer]:
+    """In the order of asking: a third party's first, so that it can refine one of ours."""
+    points = sorted(
+        entry_points(group="ciagent.importers"),
+        key=lambda point: (point.module.startswith("ciagent_importers."), point.name),
+    )
+    if not points:
+        raise CiagentError("no importers are installed", hint="Install ciagent with pip.")
+    loaded = [(point.name, _load(point, Importer)) for point in points]
+    return dict(sorted(loaded, key=lambda entry: entry[1].last_resort))
+
+
+def _load(point: EntryPoint, expected: type[_T]) -> _T:
+    try:
+        plugin = point.load()
+    except Exception as error:  # a third party's module may raise anything
+        cause = f"{type(error).__name__}: {error}"
+    else:
+        if isinstance(plugin, expected):
+            return plugin
+        cause = f"it is not a ciagent.importer.{expected.__name__}"
+    raise CiagentError(
+        f"the plug-in {point.name!r} ({point.value}) cannot be loaded: {cause}",
+        hint="Upgrade or uninstall it.",
+    )

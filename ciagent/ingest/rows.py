@@ -1,0 +1,168 @@
+"""Spans, scores and attempts as the column batches that the store merges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import xxhash
+
+from ciagent.errors import CiagentError
+from ciagent.ingest.content import find_content
+from ciagent.jsontext import json_bytes, json_text
+from ciagent.redact import Redactor
+from ciagent.trace import Attempt, Score, Span
+
+_TEXT, _COUNT, _TIME, _FLAG = pa.string(), pa.int64(), pa.timestamp("us"), pa.bool_()
+_TEXTS = pa.list_(_TEXT)
+# Where a row came from. `seq` is its place in the whole import.
+_PLACE = {"file": _TEXT, "line": _COUNT, "record": _COUNT, "seq": _COUNT}
+
+# These three follow the fields of their types, in order.
+_SPAN = {
+    **dict.fromkeys(("trace_id", "span_id", "parent_id", "kind", "name"), _TEXT),
+    **dict.fromkeys(("started_at", "ended_at"), _TIME),
+    **dict.fromkeys(("input", "output", "attributes", "resource"), _TEXT),
+    "events": _TEXTS,
+    "session_id": _TEXT,
+    "tags": _TEXTS,
+    "error": _TEXT,
+    "dropped_attributes": _COUNT,
+    **dict.fromkeys(("scope", "tool_name", "call_id", "model"), _TEXT),
+    **dict.fromkeys(("llm_calls", "input_tokens", "output_tokens"), _COUNT),
+    **dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "reasoning_tokens"), _COUNT),
+    "cost_usd": pa.float64(),
+    **dict.fromkeys(("in_totals", "has_children", "parent_by_time", "trace_by_parent"), _FLAG),
+    "position": _COUNT,
+    **dict.fromkeys(("document_key", "question", "answer", "context"), _TEXT),
+    "requested_tools": _TEXTS,
+    **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
+}
+_SCORE = {
+    **dict.fromkeys(("trace_id", "name", "span_id"), _TEXT),
+    "human": _FLAG,
+    "rater": _TEXT,
+    "verdict": _TEXT,
+    "score": pa.float64(),
+    "reason": _TEXT,
+    "repeat": pa.int32(),
+    "score_id": _TEXT,
+    "scored_at": _TIME,
+    "attributes": _TEXT,
+}
+_ATTEMPT = dict.fromkeys(("trace_id", "dataset", "case_id", "run", "status"), _TEXT)
+_FOUND = {
+    **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
+    **dict.fromkeys(("question_is_raw", "answer_is_raw"), _FLAG),
+    "digest": pa.uint64(),
+}
+SCHEMAS = {
+    "spans": pa.schema(_SPAN | _FOUND | _PLACE),
+    "scores": pa.schema(_SCORE | _PLACE),
+    "attempts": pa.schema(_ATTEMPT | _PLACE),
+}
+
+_SPAN_TEXTS = (
+    *("name", "input", "output", "attributes", "resource", "events", "session_id", "tags"),
+    *("error", "question", "answer", "context", "reference", "cluster"),
+)
+_pack = msgspec.msgpack.Encoder().encode
+_as_tuple = msgspec.structs.astuple
+_WRONG_TYPE = (pa.ArrowException, TypeError, OverflowError, ValueError)
+
+Place = tuple[str, int | None, int]
+"""File, line and record number."""
+
+
+@dataclass
+class RowBuilder:
+    """Collects the rows of one bundle. The objects that it is given are used up."""
+
+    first_seq: int
+    redactor: Redactor | None = None
+    dataset: str | None = None
+    _rows: dict[str, list[tuple[Any, ...]]] = field(
+        default_factory=lambda: {table: [] for table in SCHEMAS}
+    )
+    _resource: tuple[object, str | None] = (None, None)
+
+    def add(self, item: Span | Score | Attempt, source: str, place: Place) -> None:
+        if isinstance(item, Span):
+            rows, row = self._rows["spans"], self._span(item, source)
+        elif isinstance(item, Score):
+            rows, row = self._rows["scores"], self._score(item)
+        else:
+            rows, row = self._rows["attempts"], _as_tuple(item)
+        rows.append((*row, *place, self.first_seq + len(rows)))
+
+    def tables(self, problems: list[CiagentError]) -> dict[str, pa.Table]:
+        """A row with a value of the wrong type is added to `problems` and left out."""
+        tables = {}
+        for name, rows in self._rows.items():
+            if not rows:
+                continue
+            try:
+                tables[name] = _table(rows, SCHEMAS[name])
+            except _WRONG_TYPE:
+                sound = [row for row in rows if _fits(row, SCHEMAS[name], problems)]
+                tables[name] = _table(sound, SCHEMAS[name])
+        return tables
+
+    def _span(self, span: Span, source: str) -> tuple[Any, ...]:
+        if not (span.trace_id and span.span_id):
+            raise CiagentError("a span has no id", hint="Export it with its ids.")
+        if self.redactor:
+            for name in _SPAN_TEXTS:
+                setattr(span, name, self.redactor.redact(getattr(span, name)))
+        raw = find_content(span)
+        span.dataset = span.dataset or self.dataset
+        pointers = _pointer(span.input, span.attributes), _pointer(span.output, span.attributes)
+        if span.resource is not self._resource[0]:
+            self._resource = span.resource, json_text(span.resource) if span.resource else None
+        stored: Any = span  # from here on, its fields hold their stored form
+        stored.input = None if pointers[0] else _stored(span.input)
+        stored.output = None if pointers[1] else _stored(span.output)
+        stored.attributes = json_bytes(span.attributes) if span.attributes else None
+        stored.resource = self._resource[1]
+        stored.events = [json_bytes(event) for event in span.events] if span.events else None
+        row = (*_as_tuple(span), source, *pointers, *raw)
+        return (*row, xxhash.xxh3_64_intdigest(_pack(row)))
+
+    def _score(self, score: Score) -> tuple[Any, ...]:
+        if self.redactor:
+            for name in ("rater", "reason", "attributes"):
+                setattr(score, name, self.redactor.redact(getattr(score, name)))
+        return (*_as_tuple(score)[:-1], json_bytes(score.attributes) if score.attributes else None)
+
+
+def _stored(value: Any) -> str | bytes | None:
+    return value if value is None or isinstance(value, str) else json_bytes(value)
+
+
+def _pointer(value: Any, attributes: dict[str, Any] | None) -> str | None:
+    """Prompts are most of an export's bytes, so one that is an attribute is stored once."""
+    if attributes and isinstance(value, str):
+        for key, attribute in attributes.items():
+            if attribute == value:
+                return "/" + key.replace("~", "~0").replace("/", "~1")
+    return None
+
+
+def _table(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    if not rows:
+        return schema.empty_table()
+    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+    return pa.Table.from_arrays([pa.array(values, kind) for values, kind in columns], schema=schema)
+
+
+def _fits(row: tuple[Any, ...], schema: pa.Schema, problems: list[CiagentError]) -> bool:
+    for value, column in zip(row, schema, strict=True):
+        try:
+            pa.scalar(value, column.type)
+        except _WRONG_TYPE:
+            file, line = row[-len(_PLACE) :][:2]
+            cause = f"{column.name} cannot be {str(value)[:40]!r}"
+            problems.append(CiagentError(cause, file=file, line=line))
+            return False
+    return True

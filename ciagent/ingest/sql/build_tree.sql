@@ -1,0 +1,133 @@
+-- Rebuilds the tree of every trace that changed, and marks what counts: each model call once.
+-- Texts stay out of these tables, which must fit in memory for millions of spans.
+
+CREATE TEMP VIEW changed_spans AS
+SELECT rowid AS node, * FROM data.spans
+WHERE trace_id IN (SELECT trace_id FROM trace_changes WHERE change <> 'already_stored');
+
+-- Without ids, a span's parent is the shortest span around it. Calls that run side by side may
+-- enclose each other too, so a call only encloses another record of the same call.
+UPDATE data.spans SET parent_id = enclosed.parent_id FROM (
+    WITH timed AS (
+        SELECT trace_id, span_id, kind, name, started_at, ended_at, input_tokens, output_tokens,
+               (ended_at - started_at, position) AS size
+        FROM changed_spans WHERE parent_by_time
+    )
+    SELECT c.trace_id, c.span_id, arg_min(p.span_id, p.size) AS parent_id
+    FROM timed c JOIN timed p ON p.trace_id = c.trace_id AND p.size > c.size
+         AND p.started_at <= c.started_at AND p.ended_at >= c.ended_at
+    WHERE p.kind IS NULL OR p.kind IS DISTINCT FROM c.kind OR p.kind IN ('agent', 'chain')
+       OR (p.kind = 'llm' AND p.name <> c.name
+           AND (p.input_tokens = c.input_tokens AND p.output_tokens = c.output_tokens) IS NOT false)
+    GROUP BY ALL
+) enclosed
+WHERE spans.trace_id = enclosed.trace_id AND spans.span_id = enclosed.span_id;
+
+CREATE TEMP TABLE nodes AS
+SELECT node, trace_id, span_id, parent_id, source, coalesce(kind, 'other') AS kind,
+       coalesce(tool_name, name) AS name, started_at, ended_at, session_id, tags, error,
+       dropped_attributes, scope, call_id, model, llm_calls, input_tokens, output_tokens,
+       cache_read_tokens, cache_write_tokens, cost_usd, in_totals, has_children, requested_tools,
+       dataset, cluster, question_is_raw, answer_is_raw, context = '' AS found_nothing,
+       coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
+       -- Start order. Times order a trace only if all its steps have one.
+       row_number() OVER (PARTITION BY trace_id ORDER BY if(timed, started_at, NULL), position,
+                          span_id) AS step,
+       row_number() OVER (PARTITION BY trace_id ORDER BY
+                          if(timed, coalesce(ended_at, started_at), NULL),
+                          if(timed, started_at, NULL), position, span_id) AS finish
+FROM (
+    SELECT *, bool_and(started_at IS NOT NULL OR kind IS NOT DISTINCT FROM 'trace' OR name IS NULL)
+              OVER (PARTITION BY trace_id) AS timed
+    FROM changed_spans
+);
+
+-- Every span with each of its ancestors. `nested` is true when a tool or an agent lies between
+-- them, so that the span is separate work and not a second record of its ancestor.
+CREATE TEMP TABLE lineage AS
+WITH RECURSIVE edges AS MATERIALIZED (
+    SELECT c.node, p.node AS parent, c.kind, p.kind AS parent_kind
+    FROM nodes c JOIN nodes p ON p.trace_id = c.trace_id AND p.span_id = c.parent_id
+    WHERE c.node <> p.node
+), up AS (
+    SELECT node, parent AS ancestor, parent_kind AS ancestor_kind, 1 AS distance, false AS nested
+    FROM edges
+    UNION ALL
+    SELECT up.node, parent, parent_kind, distance + 1, nested OR edges.kind IN ('tool', 'agent')
+    FROM up JOIN edges ON edges.node = up.ancestor
+    WHERE distance < 200 AND parent <> up.node  -- broken ids can form a loop
+)
+FROM up;
+
+CREATE TEMP TABLE marks AS
+WITH above AS (
+    SELECT node, max(distance) AS depth,
+           bool_or(ancestor_kind IN ('tool', 'retriever')) AS in_tool,
+           bool_or(ancestor_kind IN ('evaluator', 'guardrail')) AS in_review
+    FROM lineage GROUP BY node
+), below AS (
+    SELECT ancestor AS node,
+           bool_or(kind = 'llm' AND NOT nested) AS wraps_call,
+           bool_or(kind = 'llm' AND NOT nested AND requested_tools IS NOT NULL) AS wraps_requests,
+           bool_or(has_usage AND kind IN ('llm', 'agent', 'other', 'chain')
+                   AND NOT (nested AND ancestor_kind = 'llm')) AS wraps_usage,
+           bool_or(cost_usd IS NOT NULL AND NOT (nested AND ancestor_kind = 'llm')) AS wraps_cost
+    FROM lineage JOIN nodes USING (node) GROUP BY ancestor
+), whole AS (
+    SELECT trace_id, bool_or(has_usage AND kind = 'llm') AS calls_have_usage,
+           bool_or(has_usage AND kind NOT IN ('trace', 'embedding')) AS steps_have_usage,
+           bool_or(cost_usd IS NOT NULL AND kind <> 'trace') AS steps_have_cost
+    FROM nodes WHERE in_totals GROUP BY trace_id
+), steps AS (
+    SELECT *, kind = 'llm' AND wraps_call IS NOT true AS is_leaf_call
+    FROM nodes LEFT JOIN below USING (node)
+), twins AS (
+    -- Two instrumentations can each record one call or tool, on separate branches.
+    SELECT b.node FROM steps a JOIN steps b
+      ON a.trace_id = b.trace_id AND a.kind = b.kind
+     AND a.input_tokens IS NOT DISTINCT FROM b.input_tokens
+     AND a.output_tokens IS NOT DISTINCT FROM b.output_tokens
+     AND if(a.kind = 'tool', a.name, '') = if(b.kind = 'tool', b.name, '')
+    WHERE (a.kind = 'tool' OR a.is_leaf_call) AND (b.kind = 'tool' OR b.is_leaf_call)
+      AND a.step <> b.step
+      AND ((b.kind = 'tool' AND b.parent_id = a.span_id)
+           OR (a.step < b.step AND a.parent_id IS DISTINCT FROM b.span_id
+               AND b.started_at < a.ended_at
+               AND coalesce(a.call_id = b.call_id,
+                            a.scope <> b.scope AND (a.has_usage OR a.kind = 'tool'))))
+), once AS (
+    SELECT *, in_totals AND node NOT IN (SELECT node FROM twins) AS counts FROM steps
+)
+SELECT node, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
+       in_review IS true AS in_review,
+       counts AND is_leaf_call AS is_call,
+       counts AND kind = 'tool' AS is_tool,
+       counts AND kind = 'llm' AND wraps_requests IS NOT true AS has_own_requests,
+       counts AND has_usage AND wraps_usage IS NOT true AND CASE kind
+           WHEN 'llm' THEN true WHEN 'agent' THEN true WHEN 'embedding' THEN false
+           WHEN 'trace' THEN NOT steps_have_usage ELSE NOT calls_have_usage END AS usage_counts,
+       counts AND cost_usd IS NOT NULL AND wraps_cost IS NOT true
+           AND NOT (kind = 'trace' AND steps_have_cost) AS cost_counts
+FROM once LEFT JOIN above USING (node) LEFT JOIN whole USING (trace_id);
+
+CREATE TEMP VIEW tree AS FROM nodes JOIN marks USING (node);
+
+-- Calls whose usage, or whose cost, is recorded on a span around them.
+CREATE TEMP TABLE covered AS
+SELECT lineage.node, bool_or(a.usage_counts AND NOT (nested AND kind = 'llm')) AS usage_above,
+       bool_or(a.cost_counts AND NOT (nested AND kind = 'llm')) AS cost_above
+FROM lineage JOIN tree a ON a.node = ancestor
+WHERE a.usage_counts OR a.cost_counts GROUP BY ALL;
+
+-- Usage that the source put no price on. Rates change with the size of long prompts only.
+CREATE TEMP TABLE priced AS
+SELECT node, model, started_at::DATE AS day,
+       if(input_tokens > 100000, (input_tokens + 999) // 1000 * 1000, 0) AS size
+FROM tree LEFT JOIN covered USING (node)
+WHERE usage_counts AND cost_usd IS NULL AND cost_above IS NOT true
+  AND trace_id NOT IN (SELECT trace_id FROM tree WHERE kind = 'trace' AND cost_counts);
+
+CREATE TEMP TABLE rates (
+    model VARCHAR, day DATE, size BIGINT,
+    input DOUBLE, output DOUBLE, cache_read DOUBLE, cache_write DOUBLE
+);

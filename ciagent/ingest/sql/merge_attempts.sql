@@ -1,0 +1,25 @@
+-- A dataset's attempts form one run.
+
+CREATE TEMP TABLE attempt_plan AS
+SELECT n.*, CASE WHEN n.status <> coalesce(s.status, first(n.status) OVER tries) THEN 'conflict'
+                 WHEN seq <> first(seq) OVER tries THEN 'repeated'
+                 WHEN s.status IS NULL THEN 'new' ELSE 'already_stored' END AS change
+FROM (SELECT *, 'import:' || dataset AS run_id
+      FROM attempts_parts ANTI JOIN conflicts USING (file, record)) n
+LEFT JOIN data.attempts s USING (run_id, case_id, run)
+WINDOW tries AS (PARTITION BY run_id, case_id, run ORDER BY seq);
+
+CREATE TEMP VIEW attempt_changes AS
+SELECT change FROM attempt_plan WHERE change IN ('new', 'already_stored');
+
+INSERT INTO conflicts
+SELECT file, line, record, 'this case already has another result in this run',
+       'Tell the attempts apart (--column run=A+B joins columns), or name another --dataset.'
+FROM attempt_plan WHERE change = 'conflict';
+
+INSERT INTO data.attempts BY NAME
+SELECT run_id, case_id, run, trace_id, status FROM attempt_plan WHERE change = 'new';
+
+INSERT INTO data.runs (run_id, command, name)
+SELECT DISTINCT run_id, 'import', dataset FROM attempt_plan
+WHERE run_id NOT IN (SELECT run_id FROM data.runs);

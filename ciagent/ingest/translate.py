@@ -1,0 +1,107 @@
+"""From a bundle of records to Parquet parts. No connection is in hand, so it can run anywhere."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pyarrow import parquet
+
+from ciagent.errors import CiagentError
+from ciagent.importer import Origin, Translated, WholeFileError, translate_each
+from ciagent.ingest.containers import FORMATS_HINT
+from ciagent.ingest.inputs import stem
+from ciagent.ingest.options import ImportOptions
+from ciagent.ingest.pieces import Piece, decode
+from ciagent.ingest.plugins import importers
+from ciagent.ingest.rows import Place, RowBuilder
+from ciagent.redact import PatternTimeoutError
+
+_TABLE = "table"
+
+
+@dataclass
+class Translation:
+    parts: dict[str, Path] = field(default_factory=dict)
+    records: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many were recognised, by file and format."""
+    problems: list[CiagentError] = field(default_factory=list)
+    refused: dict[str, CiagentError] = field(default_factory=dict)
+    """The files of which nothing may be stored."""
+
+    def write(self, rows: RowBuilder, folder: Path, number: int) -> "Translation":
+        for name, table in rows.tables(self.problems).items():
+            self.parts[name] = folder / f"{name}-{number:08}.parquet"
+            parquet.write_table(
+                table, self.parts[name], use_dictionary=["resource"], write_statistics=False
+            )
+        return self
+
+
+def translate(
+    number: int, pieces: list[Piece], options: ImportOptions, folder: Path
+) -> Translation:
+    translator = _Translator(number, options)
+    for piece in pieces:
+        translator.piece(piece)
+    return translator.result.write(translator.rows, folder, number)
+
+
+class _Translator:
+    def __init__(self, number: int, options: ImportOptions) -> None:
+        self.result = Translation()
+        self.rows = RowBuilder(number << 32, options.redactor(), options.dataset)
+        self._options = options
+        self._importers = importers()
+        if options.table.columns:
+            self._importers = {_TABLE: self._importers[_TABLE]}
+
+    def piece(self, piece: Piece) -> None:
+        records = []
+        for number, (line, payload) in enumerate(piece.records, piece.first_number):
+            try:
+                records.append((decode(payload), (piece.file, line, number)))
+            except CiagentError as error:
+                self.result.problems.append(error.at(piece.file, line))
+        keys = tuple({key: None for record, _ in records for key in record})
+        dataset = self._options.dataset or stem(piece.file)
+        origin = Origin(dataset, piece.file_key, 0, keys, self._options.table)
+        for record, place in records:
+            origin.number = place[2]
+            self._record(record, origin, place)
+            if piece.file in self.result.refused:
+                break
+
+    def _record(self, record: dict[str, Any], origin: Origin, place: Place) -> None:
+        file, line, _ = place
+        source = next((n for n, i in self._importers.items() if i.recognises(record, origin)), None)
+        if source is None:
+            self.result.problems.append(_unknown(record).at(file, line))
+            return
+        self.result.records[file, source] += 1
+        what = f"the {source} record"
+        items = translate_each(
+            [record], lambda whole: self._importers[source].translate(whole, origin), what
+        )
+        for error in translate_each(items, partial(self._add, source, place), what):
+            assert isinstance(error, CiagentError)
+            if isinstance(error, WholeFileError | PatternTimeoutError):
+                self.result.refused.setdefault(file, error.at(file, line))
+                return
+            self.result.problems.append(error.at(file, line))
+
+    def _add(self, source: str, place: Place, item: Translated) -> Iterable[CiagentError]:
+        if isinstance(item, CiagentError):
+            return (item,)
+        self.rows.add(item, source, place)
+        return ()
+
+
+def _unknown(record: dict[str, Any]) -> CiagentError:
+    keys = ", ".join(key[:30] for key in list(record)[:6]) + (", …" if len(record) > 6 else "")
+    return CiagentError(
+        f"unknown format, with the fields: {keys}" if keys else "the record is empty",
+        hint=f"For a table, name its columns with --column ROLE=NAME. {FORMATS_HINT}",
+    )

@@ -1,0 +1,69 @@
+"""Translating bundles on every core, with a bounded number in memory."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from itertools import chain, islice
+from typing import TypeVar
+
+from ciagent.errors import CiagentError
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+# Starting a worker takes as long as translating about this many bundles.
+_WORTH_A_POOL = 4
+_MOST_WORKERS = 8
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_WORKERS)
+
+
+def map_in_order(
+    function: Callable[[int, _T], _R], items: Iterator[_T], workers: int
+) -> Iterator[_R]:
+    """`function(number, item)` for each item."""
+    first = list(islice(items, _WORTH_A_POOL)) if workers > 1 else []
+    few = len(first) < _WORTH_A_POOL
+    numbered = enumerate(chain(first, items))
+    if few:
+        yield from (function(number, item) for number, item in numbered)
+        return
+    # Forking would copy the locks of DuckDB's and the progress bar's threads.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    pending: deque[Future[_R]] = deque()
+    try:
+        for number, item in numbered:
+            pending.append(pool.submit(function, number, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except BrokenProcessPool:
+        raise CiagentError(
+            "a worker process died, most likely for lack of memory; nothing was stored",
+            hint="Try --workers 1.",
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    # Decoded JSON has no cycles, and the collector would walk it again and again.
+    gc.set_threshold(200_000)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,280 @@
+"""Finding the question, the answer and the tool traffic in any provider's message layout."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ciagent.jsontext import decoded, json_text
+
+_ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "chatbot"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
+}
+_LANGCHAIN_CLASS = re.compile(r"(human|ai|system|tool|function)message(?:chunk)?", re.IGNORECASE)
+_LANGCHAIN_TURN = re.compile(r"^(System|Human|AI|Tool): ", re.MULTILINE)
+
+# Where wrappers and providers keep what was said, best first.
+_KEYS = {
+    "user": (
+        *("question", "query", "user_input", "user_message", "new_message", "input", "inputs"),
+        *("messages", "contents", "prompt", "prompts", "message", "task", "text", "content"),
+        *("user", "q", "kwargs", "args"),
+    ),
+    "assistant": (
+        *("answer", "final_answer", "final_output", "final_result", "response", "reply"),
+        *("output_text", "choices", "candidates", "generations", "generation", "output"),
+        *("outputs", "messages", "message", "update", "result", "raw", "completion", "text"),
+        "content",
+    ),
+}
+_KEY_ENDINGS = {
+    "user": ("question", "query", "input", "message"),
+    "assistant": ("answer", "response", "reply", "output"),
+}
+_ALTERNATIVES = ("choices", "candidates", "generations")
+
+_TEXT_PARTS = {None, "text", "input_text", "output_text", "refusal"}
+_CALL_PARTS = {"tool_call", "tool-call", "tool_use", "function_call", "function", "server_tool_use"}
+_CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_RESULT_PARTS = {"tool_call_response", "tool_result", "tool-result", "function_call_output"}
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_SILENT_PARTS = {
+    *("reasoning", "thinking", "redacted_thinking", "image", "image_url", "input_image"),
+    *("file", "input_file", "audio", "input_audio", "blob", "uri", "web_search_call"),
+}
+_PART_TYPES = (_TEXT_PARTS - {None}) | _CALL_PARTS | _RESULT_PARTS | _SILENT_PARTS
+_PART_KEYS = {*_CALL_KEYS, *_RESULT_KEYS, "toolCallId", "reasoningContent", "inline_data"}
+# pydantic-ai asks for structured output as a call of this tool, which nothing executes.
+_OUTPUT_TOOL = "final_result"
+_EMPTY_RESULTS = ("", "[]", "{}", "null", "None")
+_RESULT_HOLDERS = (
+    *("documents", "docs", "results", "hits", "matches", "output", "result", "response"),
+    *("page_content", "content", "text"),
+)
+_RESULT_WRAPPING = {
+    *("type", "id", "name", "role", "status", "tool_call_id", "artifact", "isError"),
+    *("additional_kwargs", "response_metadata", "metadata", "score", "source"),
+}
+
+
+@dataclass(slots=True)
+class _Message:
+    role: str
+    texts: list[str] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
+
+    @property
+    def text(self) -> str | None:
+        text = "\n".join(self.texts)
+        return text if text.strip() else None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    question: str | None
+    """The user's last words."""
+    tool_results: str | None
+    """What tools have returned since."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    answer: str | None
+    requested_tools: list[str]
+
+
+def read_prompt(value: Any) -> Prompt | None:
+    """None if `value` is in no layout that we know."""
+    results: list[Any] = []
+    question, known = None, False
+    for message in _newest_first(value, "user"):
+        known = True
+        results[:0] = message.results
+        # Anthropic and Gemini return tool results in the user's role.
+        if message.role == "user" and not message.results and (question := message.text):
+            break
+    return Prompt(question, result_text(results) if results else None) if known else None
+
+
+def read_reply(value: Any) -> Reply | None:
+    """None if `value` is in no layout that we know."""
+    answer, known = None, False
+    calls: list[str] = []
+    for message in _newest_first(value, "assistant"):
+        known = True
+        if message.role != "assistant":
+            break
+        answer = answer or message.text
+        calls[:0] = message.calls
+    return Reply(answer, calls) if known else None
+
+
+def result_text(value: Any) -> str:
+    """A tool's or retriever's result as plain text; "" if it found nothing."""
+    value = decoded(value)
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(result_text, value)))
+    if isinstance(value, dict):
+        if "lc" in value and "kwargs" in value:
+            return result_text(value["kwargs"])
+        payload = value.keys() - _RESULT_WRAPPING
+        if len(payload) == 1 and (key := payload.pop()) in _RESULT_HOLDERS:
+            return result_text(value[key])
+    text = value if isinstance(value, str) else json_text(value)
+    return "" if text.strip() in _EMPTY_RESULTS else text
+
+
+def _newest_first(value: Any, speaker: str) -> Iterator[_Message]:
+    """The messages in `value`; bare text is `speaker`'s. Lazy, since histories are long."""
+    value = decoded(value)
+    if isinstance(value, str):
+        yield _Message(speaker, [value])
+    elif isinstance(value, dict):
+        yield from _from_mapping(value, speaker)
+    elif isinstance(value, list | tuple):
+        if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
+            yield _message(_ROLES[value[0]], {"content": value[1]})
+        elif value and all(_is_part(item) for item in value):
+            yield _message(speaker, {"content": value})
+        elif speaker == "user" or len(value) == 1 or not all(isinstance(v, str) for v in value):
+            for item in reversed(value):
+                yield from _newest_first(item, speaker)
+
+
+def _from_mapping(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
+    if "lc" in mapping and isinstance(mapping.get("kwargs"), dict):
+        mapping = {"type": str(mapping.get("id", [""])[-1]), **mapping["kwargs"]}
+    if role := _role_of(mapping):
+        yield _message(role, mapping)
+    elif _is_part(mapping):
+        kind = mapping.get("type")
+        role = "tool" if kind in _RESULT_PARTS else speaker if kind in _TEXT_PARTS else "assistant"
+        yield _message(role, {"content": [mapping]})
+    elif "parts" in mapping or "tool_calls" in mapping:
+        yield _message(speaker, mapping)
+    else:
+        yield from _from_wrapper(mapping, speaker)
+
+
+def _from_wrapper(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
+    keys = [key for key in _KEYS[speaker] if key in mapping]
+    keys += (
+        key
+        for key, held in mapping.items()
+        if isinstance(held, str) and key.lower().endswith(_KEY_ENDINGS[speaker])
+    )
+    for key in keys:
+        held = mapping[key]
+        if key in _ALTERNATIVES and isinstance(held, list):
+            held = held[:1]
+        elif key == "args" and isinstance(held, list):
+            held = held[::-1]  # the first argument is the likeliest question
+        elif key == "prompts" and isinstance(held, list) and held:
+            held = _langchain_turns(str(held[-1]))
+        messages = _newest_first(held, speaker) if held else iter(())
+        if first := next(messages, None):
+            yield first
+            yield from messages
+            return
+        if isinstance(held, str) and held:  # text that happens to be JSON
+            yield _Message(speaker, [json_text(decoded(held))])
+            return
+
+
+def _langchain_turns(prompt: str) -> list[Any]:
+    """LangChain flattens a chat to "System: …\\nHuman: …" for handlers that take text."""
+    before, *pieces = _LANGCHAIN_TURN.split(prompt)
+    if before or not pieces:
+        return [prompt]
+    turns = zip(pieces[::2], pieces[1::2], strict=True)
+    return [[role.lower(), text.removesuffix("\n")] for role, text in turns]
+
+
+def _role_of(mapping: dict[str, Any]) -> str | None:
+    role = mapping.get("role")
+    if isinstance(role, str):
+        return _ROLES.get(role.lower().removeprefix("messagerole."))
+    kind = mapping.get("type")
+    if not isinstance(kind, str) or not ("content" in mapping or "data" in mapping):
+        return None
+    named = _LANGCHAIN_CLASS.fullmatch(kind)
+    return _ROLES.get(named[1].lower() if named else kind)
+
+
+def _is_part(item: Any) -> bool:
+    if not isinstance(item, dict) or "role" in item:
+        return False
+    kind = item.get("type")
+    if kind is None:
+        return item.keys() == {"text"} or not _PART_KEYS.isdisjoint(item)
+    return isinstance(kind, str) and kind in _PART_TYPES
+
+
+def _message(role: str, fields: dict[str, Any]) -> _Message:
+    if isinstance(fields.get("data"), dict):  # LangChain's messages_to_dict
+        fields = fields["data"]
+    message = _Message(role)
+    content = fields.get("parts") or fields.get("content") or fields.get("contents")
+    for part in content if isinstance(content, list) else [content]:
+        _add_part(message, part)
+    extra = fields.get("additional_kwargs")
+    calls = fields.get("tool_calls") or (isinstance(extra, dict) and extra.get("tool_calls"))
+    if calls and not message.calls:  # LangChain lists Anthropic's calls in both places
+        for call in decoded(calls):
+            _add_call(message, call)
+    if fields.get("function_call"):
+        _add_call(message, fields["function_call"])
+    if isinstance(fields.get("refusal"), str):
+        message.texts.append(fields["refusal"])
+    if role == "tool":
+        message.results += message.texts
+    return message
+
+
+def _add_part(message: _Message, part: Any) -> None:
+    if not isinstance(part, dict):
+        if part not in (None, ""):
+            message.texts.append(part if isinstance(part, str) else json_text(part))
+        return
+    kind = part.get("type") if isinstance(part.get("type"), str) else None
+    if kind in _RESULT_PARTS:
+        message.results.append(_first(part, "response", "result", "output", "content"))
+    elif kind in _CALL_PARTS or (kind is None and "toolCallId" in part):
+        _add_call(message, part)
+    elif kind in _TEXT_PARTS and not part.get("thought"):
+        _add_untyped_part(message, part, typed=kind is not None)
+
+
+def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -> None:
+    text = _first(part, "text", "content", "refusal")
+    if isinstance(text, str):
+        message.texts.append(text)
+    elif call := _first(part, *_CALL_KEYS):
+        _add_call(message, call)
+    elif isinstance(result := _first(part, *_RESULT_KEYS), dict):
+        message.results.append(_first(result, "response", "content"))
+    elif not typed and not _is_part(part) and "inlineData" not in part:
+        message.texts.append(json_text(part))  # structured output
+
+
+def _add_call(message: _Message, call: Any) -> None:
+    if not isinstance(call, dict):
+        return
+    if isinstance(call.get("function"), dict):
+        call = call["function"]
+    name = _first(call, "name", "toolName", "tool_name")
+    if name == _OUTPUT_TOOL:
+        message.texts.append(json_text(decoded(_first(call, "arguments", "args", "input"))))
+    elif isinstance(name, str):
+        message.calls.append(name)
+
+
+def _first(mapping: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None

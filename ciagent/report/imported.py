@@ -1,0 +1,80 @@
+"""What an import did."""
+
+from collections import Counter
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ciagent.ingest.result import ImportResult, LeftOut
+from ciagent.report.terminal import count, excerpt, printable
+
+_MOST_LISTED = 8
+_MOST_FAULTS = 25
+_MOST_LINES = 5
+
+
+def render_import(result: ImportResult, console: Console) -> None:
+    console.print(_headline(result), style="bold", soft_wrap=True)
+    if result.read_something:
+        console.print(_counts(result))
+    for note in result.notes:
+        console.print(Text.assemble(("Note: ", "yellow"), printable(note)))
+    if result.skipped:
+        names = [f"{excerpt(s.file)} ({s.reason})" for s in result.skipped[:_MOST_LISTED]]
+        more = ", …" if len(result.skipped) > _MOST_LISTED else ""
+        console.print(f"Skipped {count(len(result.skipped), 'file')}: {', '.join(names)}{more}")
+    if result.committed and not result.left_out:
+        scored = result.judgments.total
+        step = "judge-audit" if scored else 'sql "SELECT question, answer FROM traces LIMIT 5"'
+        console.print(f"Next: ciagent {step}", style="dim")
+
+
+def render_left_out(result: ImportResult, console: Console) -> None:
+    if not (faults := result.left_out):
+        return
+    console.print("Left out:", style="bold red")
+    for fault in faults[:_MOST_FAULTS]:
+        console.print(f"  {printable(_place(fault))}: {printable(fault.cause)}", soft_wrap=True)
+        if fault.hint:
+            console.print(Padding(printable(fault.hint), (0, 0, 0, 4), expand=False), style="dim")
+    if len(faults) > _MOST_FAULTS:
+        console.print(f"  … and {len(faults) - _MOST_FAULTS:,} more; --format json lists them.")
+
+
+def _headline(result: ImportResult) -> str:
+    if not result.committed and not (result.dry_run and result.read_something):
+        return "Nothing was stored."
+    formats = Counter(source for _, source in result.records)
+    files = count(len({file for file, _ in result.records}), "file")
+    kinds = ", ".join(f"{n} {name}" if len(formats) > 1 else name for name, n in formats.items())
+    if result.dry_run:
+        return f"Dry run: read {files} ({kinds}) and stored nothing. It would store:"
+    return f"Imported {files} ({kinds}) into {printable(result.store)}"
+
+
+def _counts(result: ImportResult) -> Table | str:
+    if not (result.committed or result.dry_run):
+        return "--strict stores all or nothing."
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table.add_column()
+    for title in ("new", "updated", "already there"):
+        table.add_column(title, justify="right")
+    for name, tally in result.tallies.items():
+        if tally.total:
+            table.add_row(
+                name, *(f"{n:,}" for n in (tally.new, tally.updated, tally.already_stored))
+            )
+    return table
+
+
+def _place(fault: LeftOut) -> str:
+    if not fault.lines:
+        return str(fault.file)
+    lines = sorted(fault.lines)
+    others = "".join(f", {line}" for line in lines[1:_MOST_LINES])
+    more = ", …" if len(lines) > _MOST_LINES else ""
+    total = f" ({fault.records:,} records)" if fault.records > 1 else ""
+    return f"{fault.file}:{lines[0]}{others}{more}{total}"

@@ -1,0 +1,68 @@
+"""Langfuse: trace downloads, API pages, and the tables of UI and blob exports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ciagent.importer import Importer, Origin, Translated, translate_each
+from ciagent.importer.fields import listed, mapping
+from ciagent_importers.langfuse.observations import observation_span, trace_records
+from ciagent_importers.langfuse.rows import RowKind, kind_of, normalised
+from ciagent_importers.langfuse.scores import score
+
+
+def _page(record: dict[str, Any]) -> list[Any] | None:
+    rows = record.get("data")
+    return rows if isinstance(rows, list) and "meta" in record else None
+
+
+def _is_manifest(record: dict[str, Any]) -> bool:
+    return isinstance(record.get("files"), list) and not {"projectId", "project_id"}.isdisjoint(
+        record
+    )
+
+
+def _recognises(record: dict[str, Any], origin: Origin) -> bool:
+    if isinstance(record.get("trace"), dict):
+        return "observations" in record or kind_of(record["trace"]) is not None
+    if (rows := _page(record)) is not None:
+        return not rows or (isinstance(rows[0], dict) and kind_of(rows[0]) is not None)
+    return kind_of(record) is not None or _is_manifest(record)
+
+
+def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
+    if isinstance(record.get("trace"), dict):
+        trace = dict(record["trace"])
+        for part in ("observations", "scores"):
+            trace[part] = listed(trace.get(part)) + listed(record.get(part))
+        yield from _trace(normalised(trace))
+    elif (rows := _page(record)) is not None:
+        yield from translate_each(rows, _row, "a Langfuse row")
+    elif not _is_manifest(record):
+        yield from _row(record)
+
+
+def _row(row: dict[str, Any]) -> Iterator[Translated]:
+    kind, row = kind_of(row), normalised(row)
+    if kind is RowKind.SCORE:
+        yield score(row)
+    elif kind is RowKind.TRACE:
+        yield from _trace(row)
+    else:
+        yield from observation_span(row)
+
+
+def _trace(trace: dict[str, Any]) -> Iterator[Translated]:
+    yield from trace_records(trace)
+
+    def within(part: str) -> Iterator[dict[str, Any]]:
+        # A list of traces names its observations and scores by id only. Of an observation that
+        # is listed twice, the later copy is the fuller.
+        rows = [normalised(row) for row in map(mapping, listed(trace.get(part))) if row]
+        for row in {str(row.get("id", at)): row for at, row in enumerate(rows)}.values():
+            yield {**row, "traceId": row.get("traceId") or trace["id"]}
+
+    yield from translate_each(within("observations"), observation_span, "a Langfuse observation")
+    yield from translate_each(within("scores"), lambda row: [score(row)], "a Langfuse score")
+
+
+importer = Importer(_recognises, _translate)

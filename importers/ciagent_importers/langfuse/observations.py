@@ -1,0 +1,89 @@
+"""Langfuse's traces and observations."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ciagent.importer import Score, Span, SpanKind, fields
+from ciagent.importer.fields import first, mapping, text
+from ciagent_importers.langfuse.scores import column_scores
+from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
+from ciagent_importers.otel.dialects import identify
+
+_TOOL_NAME = re.compile(r"(?:execute_tool |running tool: |ai\.toolCall )(.+)")
+_VERCEL_WRAPPER = re.compile(r"ai\.(?:generate|stream)(?:Text|Object)")
+
+
+def trace_records(trace: dict[str, Any]) -> Iterator[Span | Score]:
+    started = fields.microseconds(trace.get("timestamp"))
+    span = Span(
+        trace_id=text(trace["id"]) or "",
+        span_id="trace",
+        kind=SpanKind.TRACE,
+        name=text(trace.get("name")),
+        started_us=started,
+        input=_content(trace.get("input")),
+        output=_content(trace.get("output")),
+        attributes=fields.without(trace, "input", "output", "observations", "scores"),
+        session_id=text(trace.get("sessionId")),
+        tags=fields.tags(trace.get("tags")),
+        cost_usd=fields.number(trace.get("totalCost")) or None,
+    )
+    yield span
+    yield from column_scores(trace, span.trace_id, None)
+
+
+def observation_span(row: dict[str, Any]) -> Iterator[Span | Score]:
+    name = text(row.get("name"))
+    span = Span(
+        trace_id=text(row["traceId"]) or "",
+        span_id=text(row["id"]) or "",
+        parent_id=text(row.get("parentObservationId")),
+        kind=KINDS.get(str(row.get("type")).lower()),
+        name=name,
+        started_us=fields.microseconds(row.get("startTime")),
+        ended_us=fields.microseconds(row.get("endTime")),
+        input=_content(row.get("input")),
+        output=_content(row.get("output")),
+        attributes=fields.without(row, "input", "output"),
+        session_id=text(row.get("sessionId")),
+        tags=fields.tags(first(row, "traceTags", "tags")),
+        model=text(first(row, "model", "providedModelName")),
+    )
+    if str(row.get("level")).upper() == "ERROR":
+        span.error = text(row.get("statusMessage")) or "error"
+    set_usage(span, mapping(row.get("usageDetails")) or _older_usage(row))
+    set_cost(span, mapping(row.get("costDetails")), first(row, "totalCost", "calculatedTotalCost"))
+    _find_role(span, mapping(row.get("metadata")))
+    yield span
+    yield from column_scores(row, span.trace_id, span.span_id)
+
+
+def _content(value: Any) -> Any:
+    return None if value == "null" else value
+
+
+def _older_usage(row: dict[str, Any]) -> dict[str, Any]:
+    usage = mapping(row.get("usage"))
+    if usage.get("unit") not in (None, "TOKENS"):
+        return {}
+    return {
+        "input": usage.get("input") or first(row, "promptTokens", "inputUsage"),
+        "output": usage.get("output") or first(row, "completionTokens", "outputUsage"),
+    }
+
+
+def _find_role(span: Span, metadata: dict[str, Any]) -> None:
+    """Langfuse's type is coarse; the span's first attributes, and its name, know better."""
+    span.scope = text(mapping(metadata.get("scope")).get("name"))
+    original = identify(span.name, mapping(metadata.get("attributes")))
+    named = _TOOL_NAME.fullmatch(span.name or "")
+    if original.kind is SpanKind.TOOL or named or span.name == "ai.toolCall":
+        span.kind = SpanKind.TOOL
+    elif _VERCEL_WRAPPER.fullmatch(span.name or "") and span.kind is SpanKind.LLM:
+        span.kind = SpanKind.CHAIN
+    span.call_id = original.call_id
+    if span.kind is SpanKind.TOOL:
+        span.tool_name = original.tool_name or (named[1] if named else None)
+        if span.output in (None, "{}", {}) and original.output is not None:
+            span.input, span.output = original.input, original.output

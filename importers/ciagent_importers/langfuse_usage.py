@@ -1,0 +1,48 @@
+"""Langfuse's types, usage and cost, which come in its exports and on its OpenTelemetry spans."""
+
+from typing import Any
+
+from ciagent.importer import Span, SpanKind, fields
+
+KINDS = {
+    "generation": SpanKind.LLM,
+    "embedding": SpanKind.EMBEDDING,
+    "tool": SpanKind.TOOL,
+    "retriever": SpanKind.RETRIEVER,
+    "agent": SpanKind.AGENT,
+    "chain": SpanKind.CHAIN,
+    "evaluator": SpanKind.EVALUATOR,
+    "guardrail": SpanKind.GUARDRAIL,
+}
+
+
+def set_usage(span: Span, usage: dict[str, Any]) -> None:
+    """Langfuse's buckets are meant to be disjoint, but some writers repeat a part in its whole."""
+    if "input" not in usage and "output" not in usage:
+        fields.set_provider_usage(span, usage)
+        return
+    buckets = {name: fields.count(value) or 0 for name, value in usage.items()}
+    given, made, total = (buckets.pop(name, 0) for name in ("input", "output", "total"))
+
+    def within(*marks: str) -> int:
+        return sum(n for name, n in buckets.items() if any(mark in name for mark in marks))
+
+    more_given = within("input", "prompt", "cache")
+    more_made = within("output", "completion", "reasoning", "thought")
+    if total and total < given + made + more_given + more_made:
+        # The total says which of the extra buckets are really extra.
+        spare = total - given - made
+        more_given, more_made = (
+            more_given if spare == more_given else 0,
+            more_made if spare == more_made and spare != more_given else 0,
+        )
+    fields.set_tokens(span, given + more_given, made + more_made)
+    span.cache_write_tokens = within("cache_creation", "cache_write") or None
+    span.cache_read_tokens = within("cache_read", "cached") or None
+    span.reasoning_tokens = within("reasoning", "thought") or None
+
+
+def set_cost(span: Span, details: dict[str, Any], total: Any = None) -> None:
+    """Langfuse writes 0 for a model whose price it does not know."""
+    parts = sum(fields.number(cost) or 0 for name, cost in details.items() if name != "total")
+    span.cost_usd = fields.number(details.get("total")) or fields.number(total) or parts or None

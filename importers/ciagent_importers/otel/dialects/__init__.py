@@ -1,0 +1,80 @@
+"""What a span's attributes mean. One span can speak several dialects: the first to speak wins.
+
+To add one, write a module with a `Dialect` and list it here.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from ciagent.importer import Score, Span, SpanKind, fields
+from ciagent_importers.otel.dialects import (
+    adk,
+    crewai,
+    genai,
+    langfuse,
+    logfire,
+    monocle,
+    openinference,
+    openllmetry,
+    vercel,
+)
+from ciagent_importers.otel.dialects.dialect import Dialect
+
+# The specific before the general: many frameworks add GenAI attributes that say less.
+DIALECTS = (
+    langfuse.DIALECT,
+    vercel.DIALECT,
+    adk.DIALECT,
+    openinference.DIALECT,
+    crewai.DIALECT,
+    logfire.DIALECT,
+    genai.DIALECT,
+    openllmetry.DIALECT,
+    monocle.DIALECT,
+)
+_SESSION_KEYS = ("session.id", "gen_ai.conversation.id", "session_id")
+
+
+def interpret(span: Span) -> Iterator[Span | Score]:
+    """The span, filled in from its attributes and events, and the scores that it carries."""
+    attributes = span.attributes or {}
+    event_names = (str(event["name"]) for event in span.events or ())
+    dialects = _spoken((*attributes, *event_names))
+    for dialect in dialects:
+        dialect.read(span, attributes)
+    if span.session_id is None:
+        session = fields.first(attributes, *_SESSION_KEYS)
+        span.session_id = fields.text(session or (span.resource or {}).get("session.id"))
+    if span.kind is not SpanKind.TOOL:
+        span.tool_name = None
+    if span.events:
+        _note_exception(span, span.events)
+    yield span
+    for dialect in dialects:
+        if dialect.scores:
+            yield from dialect.scores(span, attributes)
+
+
+def identify(name: str | None, attributes: dict[str, Any]) -> Span:
+    """What these attributes say, for a format that keeps a span's original ones."""
+    span = Span(trace_id="", span_id="", name=name)
+    for dialect in _spoken(tuple(attributes)):
+        dialect.read(span, attributes)
+    return span
+
+
+@lru_cache(maxsize=4096)
+def _spoken(keys: tuple[str, ...]) -> tuple[Dialect, ...]:
+    return tuple(d for d in DIALECTS if any(key.startswith(d.marks) for key in keys))
+
+
+def _note_exception(span: Span, events: list[dict[str, Any]]) -> None:
+    # On plumbing, such as a cancelled queue read, an exception is not a failure.
+    if span.error == "error" or (span.error is None and span.kind is not None):
+        for event in events:
+            if event["name"] == "exception":
+                said = (
+                    event["attributes"].get(f"exception.{part}") for part in ("type", "message")
+                )
+                span.error = ": ".join(map(str, filter(None, said))) or "error"

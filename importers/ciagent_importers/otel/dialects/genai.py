@@ -1,0 +1,143 @@
+"""The GenAI semantic conventions: the current attributes, and the older ones with their events."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ciagent.importer import Score, Span, SpanKind, fields
+from ciagent.importer.fields import first, mapping, text
+from ciagent.jsontext import decoded
+from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
+
+_MESSAGE_EVENTS = {
+    f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
+}
+_OPERATIONS = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content"), SpanKind.LLM),
+    **dict.fromkeys(("invoke_agent", "create_agent"), SpanKind.AGENT),
+    "invoke_workflow": SpanKind.CHAIN,
+    "embeddings": SpanKind.EMBEDDING,
+    "execute_tool": SpanKind.TOOL,
+    "retrieval": SpanKind.RETRIEVER,
+}
+_BLOCK_KEYS = ("text", "toolUse", "toolResult", "type", "image", "reasoningContent")
+_INPUTS = ("gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
+_OUTPUTS = ("gen_ai.output.messages", "gen_ai.tool.call.result", "gen_ai.retrieval.documents")
+
+
+def _usage(*names: str) -> tuple[str, ...]:
+    return tuple(f"gen_ai.usage.{name}" for name in names)
+
+
+def _after(span: Span, attributes: Attributes) -> None:
+    if span.kind is None and not attributes.keys() & {"traceloop.span.kind", "llm.request.type"}:
+        _infer_kind(span, attributes)
+    if span.kind is SpanKind.TOOL and span.name and span.name.startswith("execute_tool "):
+        fill(span, "tool_name", span.name.removeprefix("execute_tool "))
+    if span.events:
+        read_events(span, span.events)
+    if span.cost_usd is None and "gen_ai.usage.input_cost" in attributes:
+        costs = (
+            fields.number(attributes.get(key)) or 0 for key in _usage("input_cost", "output_cost")
+        )
+        fill(span, "cost_usd", sum(costs))
+    # The convention counts the cache within the input. An input smaller than its cache shows
+    # that the writer passed on Anthropic's or Bedrock's figure, which does not.
+    if span.cache_read_tokens or span.cache_write_tokens:
+        cached = (span.cache_read_tokens or 0) + (span.cache_write_tokens or 0)
+        if span.input_tokens is not None and span.input_tokens < cached:
+            span.input_tokens += cached
+
+
+def _infer_kind(span: Span, attributes: Attributes) -> None:
+    """Before there was an operation name."""
+    if "gen_ai.operation.name" in attributes:
+        return
+    if "gen_ai.tool.name" in attributes:
+        span.kind = SpanKind.TOOL
+    elif "rpc.system" in attributes and span.input_tokens is None:
+        return  # a cloud SDK's request to some model, which may make images or speech
+    elif span.model and "gen_ai.agent.name" not in attributes:
+        span.kind = SpanKind.EMBEDDING if "embed" in span.model.lower() else SpanKind.LLM
+
+
+def read_events(span: Span, events: list[dict[str, Any]]) -> None:
+    messages, choices = [], []
+    for event in events:
+        name, said = event["name"], event["attributes"]
+        said = mapping(said.get("gen_ai.event.content")) or said
+        if name in _MESSAGE_EVENTS:
+            messages.append(_message(_MESSAGE_EVENTS[name], said, said.get("content")))
+        elif name == "gen_ai.choice":
+            inner = decoded(said.get("message"))
+            is_message = isinstance(inner, dict) and not inner.keys().isdisjoint(
+                ("role", "content", "tool_calls")
+            )
+            choices.append(
+                _message("assistant", inner, inner.get("content"))
+                if is_message
+                else _message("assistant", said, first(said, "message", "content"))
+            )
+        else:
+            fill(span, "input", first(said, "gen_ai.input.messages", "gen_ai.prompt"))
+            fill(span, "output", first(said, "gen_ai.output.messages", "gen_ai.completion"))
+    if span.kind is SpanKind.TOOL:
+        fill(span, "input", messages[-1]["content"] if messages else None)
+        fill(span, "output", choices[0]["content"] if choices else None)
+    else:
+        fill(span, "input", messages or None)
+        fill(span, "output", choices[:1] or None)
+
+
+def _message(role: str, said: dict[str, Any], content: Any) -> dict[str, Any]:
+    calls = {"tool_calls": said["tool_calls"]} if said.get("tool_calls") else {}
+    return {"role": role, "content": with_blocks(content), **calls}
+
+
+def with_blocks(content: Any) -> Any:
+    """A message's content, decoded if it is a provider's content blocks as JSON text."""
+    blocks = decoded(content)
+    if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict):
+        return content if blocks[0].keys().isdisjoint(_BLOCK_KEYS) else blocks
+    return content
+
+
+def _scores(span: Span, attributes: Attributes) -> Iterator[Score]:
+    for event in span.events or ():
+        if event["name"] != "gen_ai.evaluation.result":
+            continue
+        said = event["attributes"]
+        score = Score(
+            trace_id=span.trace_id,
+            span_id=span.span_id,
+            name=text(said.get("gen_ai.evaluation.name")) or "evaluation",
+            reason=text(first(said, "gen_ai.evaluation.explanation", "error.type")),
+            score_id=fields.content_key([span.span_id, event]),
+            scored_us=event["time_us"],
+            attributes=said,
+        )
+        value, label = (said.get(f"gen_ai.evaluation.score.{part}") for part in ("value", "label"))
+        fields.set_opinion(score, value, label)
+        yield score
+
+
+DIALECT = Dialect(
+    marks=("gen_ai.",),
+    kinds={"gen_ai.operation.name": _OPERATIONS},
+    fields={
+        "input": (*_INPUTS, "gen_ai.prompt"),
+        "output": (*_OUTPUTS, "gen_ai.completion", "gen_ai.output"),
+        "model": ("gen_ai.response.model", "gen_ai.request.model"),
+        "tool_name": ("gen_ai.tool.name",),
+        "call_id": ("gen_ai.tool.call.id", "gen_ai.response.id"),
+        "input_tokens": _usage("input_tokens", "prompt_tokens"),
+        "output_tokens": _usage("output_tokens", "completion_tokens"),
+        "cache_read_tokens": _usage("cache_read.input_tokens", "cache_read_input_tokens"),
+        "cache_write_tokens": _usage(
+            "cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens"
+        ),
+        "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens"),
+        "cost_usd": (*_usage("cost"), "operation.cost"),
+    },
+    after=_after,
+    scores=_scores,
+)

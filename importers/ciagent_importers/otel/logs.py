@@ -1,0 +1,43 @@
+"""GenAI log records. Each is an event of its span, and the store merges it into that span."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ciagent.importer import Span, Translated
+from ciagent.importer.fields import first, mapping, microseconds, text
+from ciagent.messages import read_prompt
+from ciagent_importers.otel import values
+from ciagent_importers.otel.dialects import interpret
+from ciagent_importers.otel.values import SPAN_ID_DIGITS, TRACE_ID_DIGITS, hex_id
+
+_TIME = (
+    "timeUnixNano",
+    "time_unix_nano",
+    "timestamp",
+    "observedTimeUnixNano",
+    "observed_timestamp",
+)
+
+
+def log_records(raw: dict[str, Any]) -> Iterator[Translated]:
+    attributes = values.attributes(raw.get("attributes"))
+    name = text(first(raw, "eventName", "event_name") or attributes.get("event.name")) or ""
+    trace_id = hex_id(first(raw, "traceId", "trace_id"), TRACE_ID_DIGITS)
+    span_id = hex_id(first(raw, "spanId", "span_id"), SPAN_ID_DIGITS)
+    if not (name.startswith("gen_ai.") and trace_id and span_id):
+        return  # an application's own logs are no part of its traces
+    body = values.any_value(raw.get("body"))
+    said = mapping(body) or ({} if body is None else {"content": body})
+    event = {
+        "name": name,
+        "time_us": microseconds(first(raw, *_TIME)),
+        "attributes": attributes | said,
+    }
+    span = Span(trace_id=trace_id, span_id=span_id, events=[event])
+    translated = list(interpret(span))
+    # One message is not the span's whole input, so only what it contributes is kept.
+    if isinstance(span.input, list) and name.endswith(".message"):
+        if prompt := read_prompt(span.input):
+            span.question, span.context = prompt.question, prompt.tool_results
+        span.input = None
+    yield from translated
