@@ -15,10 +15,14 @@ def check_facts(checks: Sequence[FactCheck], answer: str) -> list[Outcome]:
         return []
     statement = Statement(answer)
     values = [check.value for check in checks]
-    return [
-        _outcome(check, statement.find(check.value, check.about, values), statement)
-        for check in checks
-    ]
+    subjects = [check.about for check in checks if check.about]
+    outcomes = []
+    for check in checks:
+        found = statement.find(
+            check.value, check.about, other_facts=values, other_subjects=subjects
+        )
+        outcomes.append(_outcome(check, found, statement))
+    return outcomes
 
 
 def quote_around(statement: Statement, value: Value) -> str:

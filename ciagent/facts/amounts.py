@@ -39,7 +39,7 @@ _PERIOD_BEFORE = re.compile(
     r"\b(hourly|daily|weekly|monthly|quarterly|yearly|annual)(?: \w+){1,2} (?:is|of|costs) $", re.I
 )
 _PERIODS = {"daily": "day", "annual": "year", "annually": "year"}
-_RATE_NOUN = re.compile(r"(?:(?:additional|extra|active|\d[\d,]*[kKM]?) )?([^\W\d_]{2,})\b")
+_RATE_NOUN = re.compile(r"(?:(?:additional|extra|active) )?([^\W\d_]{2,})\b")
 _ONE_ALONE = re.compile(r"(?:^|\b(?:only|just|is|to|most|least|get|of)|:) ?$", re.IGNORECASE)
 _IDIOM = re.compile(r"one[ -](?:time|off|way|another|day,)|a second\b|a day or two", re.IGNORECASE)
 _SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
@@ -251,6 +251,12 @@ def _read_per(text: str, position: int, *, chained: bool) -> tuple[str, int] | N
         return None
     if unit := read_unit(text, link.end()):
         return unit[0].name, unit[1]
+    if "per" in link[0].lower() and (batch := _read_simple_term(text, link.end())):
+        # "per 1,000 requests" is another rate than "per request".
+        size, thing = f"{batch.number.normalize():f}", _RATE_NOUN.match(text, batch.end + 1)
+        if batch.unit:
+            return f"{size} {batch.unit.name}", batch.end
+        return (f"{size} {stem(thing[1].lower())}", thing.end()) if thing else None
     noun = _RATE_NOUN.match(text, link.end())
     if noun is None or noun[1].lower() in FUNCTION_WORDS:
         return None

@@ -107,7 +107,9 @@ def _rates_clash(given: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
         return True
     things = [{per for per in side if not is_period(per)} for side in (only_given, only_wanted)]
     # "per order" and "per shipment" may be one thing; "per GB" and "per user" are nothing else.
-    return all(things) and any(per in UNITS or per == "person" for per in things[0] | things[1])
+    return all(things) and any(
+        per in UNITS or per == "person" or per[0].isdigit() for per in things[0] | things[1]
+    )
 
 
 def _same_day(given: Day, wanted: Day) -> bool:
@@ -153,3 +155,17 @@ def _same_phone(first: str, second: str) -> bool:
     return short == long or (
         len(short) >= 9 and long.endswith(short) and len(long) - len(short) <= 3
     )
+
+
+def lookup_keys(value: Value) -> set[object]:
+    """For indexing: values that state one another share a key, as do a few that do not."""
+    match value.meaning:
+        case Amount(low=low, unit=unit):
+            keys: set[object] = {low, *(low * size for _, size in (unit.scales if unit else ()))}
+            return keys | ({low * Decimal("1.8") + 32} if unit and unit.name == "°c" else set())
+        case Day(year=year, month=month, day=day, swappable=swappable):
+            return {year, ("month", month), ("month", day if swappable else month)} - {None}
+        case Clock(minutes=minutes):
+            return {("time", minute % 720) for minute in minutes}
+        case Code(key=key):
+            return {key[-7:] if value.kind is Kind.PHONE else key.partition("?")[0].rstrip("/")}

@@ -58,15 +58,22 @@ class Statement:
     def clauses(self) -> Clauses:
         return Clauses(self.plain, self.values)
 
-    def find(self, fact: str, about: str | None = None, others: Sequence[str] = ()) -> Finding:
-        """What the text says of `fact`. A value that gives one of `others` contradicts nothing."""
+    def find(
+        self,
+        fact: str,
+        about: str | None = None,
+        *,
+        other_facts: Sequence[str] = (),
+        other_subjects: Sequence[str] = (),
+    ) -> Finding:
+        """What the text says of `fact`, given what else is expected of it."""
         wanted = parse_fact(fact)
-        expected = [*wanted, *(value for other in others for value in parse_fact(other))]
-        findings = [self.find_value(value, about, expected) for value in wanted]
+        expected = [*wanted, *(value for other in other_facts for value in parse_fact(other))]
+        findings = [self._find(value, about, expected, other_subjects) for value in wanted]
         return next((f for f in findings if f.stance is not Stance.STATED), findings[0])
 
-    def find_value(
-        self, fact: Value, about: str | None = None, expected: Sequence[Value] = ()
+    def _find(
+        self, fact: Value, about: str | None, expected: Sequence[Value], subjects: Sequence[str]
     ) -> Finding:
         mentions = self.mentions(fact)
         starts = {value.start for value in mentions}
@@ -85,7 +92,7 @@ class Statement:
                 return Finding(Stance.CONTRADICTED, closer[0])
         rivals.sort(key=lambda value: -likeness(value, fact))
         if about:
-            finding = self._find_about(about, given, rivals, expected)
+            finding = self._find_about(about, given, rivals, expected, subjects)
         elif given:
             finding = Finding(Stance.STATED, given[0])
         else:
@@ -120,15 +127,25 @@ class Statement:
         return []
 
     def _find_about(
-        self, about: str, given: list[Value], rivals: list[Value], expected: Sequence[Value]
+        self,
+        about: str,
+        given: list[Value],
+        rivals: list[Value],
+        expected: Sequence[Value],
+        subjects: Sequence[str],
     ) -> Finding:
         everything = sorted([*given, *rivals], key=lambda value: value.start)
         settings: dict[Value, Setting] = dict(
             zip(everything, self.clauses.settings(everything), strict=True)
         )
         score = {value: closeness(about, setting) for value, setting in settings.items()}
-        own = [value for value in given if not names_another(about, settings[value])]
-        rivals = [value for value in rivals if not names_another(about, settings[value])]
+        foreign = {
+            value
+            for value, setting in settings.items()
+            if names_another(about, setting, subjects, priced=value.kind is Kind.MONEY)
+        }
+        own = [value for value in given if value not in foreign]
+        rivals = [value for value in rivals if value not in foreign]
         rival = max(rivals, key=score.__getitem__, default=None)
         for value in own:
             if rival is None or score[value] >= score[rival]:

@@ -1,23 +1,43 @@
 """Whether a value is said of a given subject, or of another."""
 
 import re
+from collections.abc import Sequence
 
 from ciagent.facts.clauses import Setting
-from ciagent.facts.words import subject_terms, terms, words_of
+from ciagent.facts.words import stem, subject_terms, terms, word_set, words_of
 
-_SET_ASIDE = re.compile(r"\b(?:unlike|not|than|instead of|except)(?: (?:on|for|the))* \w+", re.I)
+_SET_ASIDE = re.compile(
+    r"\b(?:unlike|not|than|instead of|except|compared (?:to|with))(?: (?:on|for|the))* \w+", re.I
+)
 _PLAN = re.compile(r"\b([A-Z][\w+]*) (?:[Pp]lan|[Tt]ier|[Ee]dition|[Pp]ackage)\b")
-_NAMED_SUBJECT = re.compile(r"(?:^|\s)([A-Z][a-z]+)(?::| is| costs) +(?:only |just )?$")
-_NAME_AFTER = re.compile(r"^ (?:for|on) (?:the )?([A-Z][a-z]+)\s*$")
+# A check is run without its knowledge base, so these are the rivals it can know unaided.
+_USUAL_PLANS = word_set(
+    """Free Trial Hobby Starter Basic Lite Essential Essentials Personal Individual Family Standard
+    Plus Pro Professional Premium Advanced Growth Team Business Enterprise Ultimate Bronze Silver
+    Gold Platinum"""
+)
+_OPPOSED = [
+    word_set("standard express overnight priority economy expedited"),
+    word_set("domestic international"),
+    word_set("monthly annual weekly"),
+    word_set("adult child senior student"),
+]
+# "Zephyr is $20" prices a product; by its ending, "Shipping is $20" does not.
+_PRICED = re.compile(
+    r"^\s*([A-Z][a-z]+)(?<!ing)(?<!ship)(?<!age)(?<!ion)(?<!ent)(?<![sy]) (?:is|costs) $"
+)
 
 
 def closeness(about: str, setting: Setting) -> float:
     """How much of `about` stands with the value; its own clause counts for most."""
-    wanted = set(subject_terms(about) or terms(about))
+    telling = set(subject_terms(about))
+    wanted = (set(terms(about)) - {stem("plan"), stem("tier")}) or set(terms(about))
+    if any(word.istitle() for word in words_of(about)[:1]):
+        wanted = telling or wanted  # in "Pro price", "price" is said of every plan
     score = 0.0
     for weight, words in ((1.0, setting.clause), (0.75, setting.lead), (0.5, setting.tail)):
-        present = wanted.intersection(terms(_SET_ASIDE.sub(" ", words)))
-        score += weight * len(present)
+        present = wanted.intersection(_affirmed_terms(words))
+        score += weight * sum(1 if term in telling else 0.4 for term in present)
         wanted -= present
     return score
 
@@ -27,27 +47,38 @@ def has_subject(setting: Setting) -> bool:
     return bool(subject_terms(f"{setting.lead} {setting.clause}"))
 
 
-def names_another(about: str, setting: Setting) -> bool:
-    """Whether the value's own clause plainly gives it to a subject that is not `about`."""
+def names_another(about: str, setting: Setting, rivals: Sequence[str], *, priced: bool) -> bool:
+    """Whether the value is plainly given to another subject, such as one of `rivals`."""
     wanted = set(subject_terms(about) or terms(about))
-    words = words_of(about)
-    if len(words) == 2 and _has_other_modifier(words, setting):
-        return True
-    if wanted.intersection(terms(_SET_ASIDE.sub(" ", setting.clause))):
-        return False
-    if not any(word.istitle() for word in words):
-        return False
-    names = _PLAN.findall(setting.clause) + _NAME_AFTER.findall(setting.after)
-    if not wanted.intersection(terms(setting.lead)):
-        names += _NAMED_SUBJECT.findall(setting.before)
-    return any(map(subject_terms, names))
+    is_name = any(word.istitle() for word in words_of(about))
+    for words in (setting.clause, setting.lead):
+        words = _SET_ASIDE.sub(" ", words)
+        present = set(terms(words))
+        if _has_opposite(about, words):
+            return True
+        if wanted <= present:
+            return False
+        others = [set(subject_terms(rival)) for rival in rivals]
+        if any(other - wanted and other <= present for other in others):
+            return True
+        if wanted & present:
+            return False
+        if is_name and (_USUAL_PLANS.intersection(words_of(words)) or _names_a_plan(words)):
+            return True
+    subject = _PRICED.match(setting.before) if is_name and priced else None
+    return bool(subject and subject_terms(subject[1]))
 
 
-def _has_other_modifier(words: list[str], setting: Setting) -> bool:
-    """ "Standard shipping is $5" is not about "express shipping"."""
-    modifier, noun = words
-    everything = terms(f"{setting.lead} {setting.clause} {setting.tail}")
-    if not subject_terms(modifier) or set(terms(modifier)) <= set(everything):
-        return False
-    other = re.search(rf"(\w+) {re.escape(noun)}(?::| is| costs| takes) ", setting.before, re.I)
-    return bool(other and subject_terms(other[1]))
+def _affirmed_terms(words: str) -> list[str]:
+    return terms(_SET_ASIDE.sub(" ", words))
+
+
+def _names_a_plan(words: str) -> bool:
+    return any(map(subject_terms, _PLAN.findall(words)))
+
+
+def _has_opposite(about: str, words: str) -> bool:
+    wanted, present = set(words_of(about.lower())), set(words_of(words.lower()))
+    return not wanted <= present and any(
+        wanted & group and present & group and not wanted & group & present for group in _OPPOSED
+    )

@@ -160,4 +160,5 @@ def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
 
 
 def is_period(name: str) -> bool:
-    return name in UNITS and UNITS[name].kind is Kind.DURATION
+    unit = UNITS.get(name.lstrip("0123456789. "))
+    return unit is not None and unit.kind is Kind.DURATION

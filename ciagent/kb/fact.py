@@ -1,0 +1,137 @@
+"""A hard fact of the knowledge base, and how it is found in a block of text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ciagent.facts import Kind, Statement, Value, find_values
+from ciagent.facts.clauses import sentences
+from ciagent.facts.find import find_written, is_year
+from ciagent.facts.plain import plain_text
+from ciagent.facts.units import UNITS
+from ciagent.facts.words import subject_terms, words_of
+from ciagent.kb.outline import Block
+
+_ITEM_BREAK = re.compile(r"<br\s?/?>", re.IGNORECASE)
+_PLAN = re.compile(r"\b([A-Z][a-z]+|[A-Z]{3,}) (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
+_NO_NAME = re.compile(r"(?i:paid|pricing|default|change|upgrade|select|choose|monthly|annual)\b")
+_NAME_COLUMN = re.compile(r"(?:\w+ )?(?:plan|tier|product|edition|package|model)s?(?: name)?|name")
+_AROUND = 200
+
+
+@dataclass(frozen=True, slots=True)
+class KbFact:
+    path: str
+    """Relative to the knowledge base's folder."""
+    line: int
+    value: Value
+    sentence: str
+    clause: str
+    """The words nearest to the value, without it."""
+    block: Block
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def label(self) -> str:
+        """A table cell's row and column."""
+        return tidy(" · ".join(filter(None, (self.block.row, self.block.column))))
+
+    @property
+    def about(self) -> str | None:
+        return self.label or tidy("".join(self.block.headings[-1:])) or None
+
+    @property
+    def passage(self) -> str:
+        """The words that state the fact."""
+        is_row_label = self.block.row_text and not self.block.row
+        text = tidy(self.block.row_text) if is_row_label else self.sentence
+        return f"{self.label}: {text}" if self.label else text
+
+    def to_json(self) -> dict[str, str | int | None]:
+        return {
+            "path": self.path,
+            "line": self.line,
+            "kind": self.value.kind.value,
+            "value": self.value.text,
+            "about": self.about,
+            "passage": self.passage,
+        }
+
+
+def tidy(text: str) -> str:
+    return " ".join(plain_text(text).text.split())
+
+
+def facts_in(path: str, block: Block) -> Iterator[KbFact]:
+    line = block.line
+    for item in _ITEM_BREAK.split(block.text):
+        counted = 0
+        for start, sentence in sentences(item):
+            line, counted = line + item.count("\n", counted, start), start
+            if not sentence.endswith("?"):
+                yield from _facts_in_sentence(path, line, sentence, block)
+        line += item.count("\n", counted)
+
+
+def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Iterator[KbFact]:
+    statement = Statement(sentence.replace("\n", " "))
+    values = [value for value in statement.values if not value.denied]
+    settings = statement.clauses.settings(values) if values else []
+    clauses = [f"{setting.lead} {setting.clause}" for setting in settings]
+    for name in _names_defined(statement.plain.text, block):
+        for value in list(find_written(statement.plain, name))[:1]:
+            values.append(value)
+            clauses.append(statement.plain.text[: 2 * _AROUND])
+    for value, clause in zip(values, clauses, strict=True):
+        if value.kind is Kind.NUMBER and len(value.text) == len(statement.plain.text.strip()):
+            value = _with_unit_of_label(value, block)
+        words = statement.plain.original
+        if len(words) > 2 * _AROUND:
+            words = words[max(0, value.start - _AROUND) : value.end + _AROUND]
+        own_line = line + (sentence.count("\n", 0, value.start) if "\n" in sentence else 0)
+        yield KbFact(path, own_line, value, tidy(words), clause, block)
+
+
+def _names_defined(text: str, block: Block) -> list[str]:
+    """Plans and products: what a table's rows are called, and the "Pro" of "the Pro plan"."""
+    column = block.column.strip("* ").lower()
+    if _NAME_COLUMN.fullmatch(column) and (not block.row or not block.row_text):
+        text = re.sub(r" plans?\b|\(.*", "", text, flags=re.IGNORECASE)
+        names = [name.strip() for name in re.split(r" / | or ", text)]
+        return [name for name in names if name[:1].isalpha() and len(name.split()) <= 4]
+    names = _PLAN.findall(text) if "lan" in text or "ier" in text or "dition" in text else []
+    return [
+        name for name in dict.fromkeys(names) if subject_terms(name) and not _NO_NAME.match(name)
+    ]
+
+
+def _with_unit_of_label(value: Value, block: Block) -> Value:
+    """A cell "20" under "Price (USD)" is 20 USD, and "6" under "Replicas" is 6 replicas."""
+    for label in map(tidy, (block.column, block.row)):
+        unit, _, rate = re.sub(r"\s*/\s*", " per ", label).partition(" per ")
+        rate = f" per {rate.strip(' )')}" if rate else ""
+        symbols = re.findall(r"[$€£%]", label)
+        known = [word for word in words_of(label) if len(word) > 2 or word.isupper()]
+        known = [w for w in known if w.lower() in UNITS and w.lower() not in rate.lower()[:12]]
+        known += [word for word in words_of(unit) if word in ("kg", "gb", "mb", "tb", "ml", "cm")]
+        noun = "".join(words_of(unit)[-1:]).lower()
+        if symbols:
+            written = f"{value.text}%" if symbols[0] == "%" else f"{symbols[0]}{value.text}{rate}"
+        elif known:
+            business = "business " if re.search(r"(?i)(business|working) days", label) else ""
+            written = f"{value.text} {business}{_spelling(known[0])}{rate}"
+        elif re.search(r"[^su]s$", noun) and not is_year(value):
+            written = f"{value.text} {noun[:-1] if value.text == '1' else noun}{rate}"
+        else:
+            continue
+        if parsed := find_values(written):
+            return replace(parsed[0], start=value.start, end=value.end)
+    return value
+
+
+def _spelling(unit: str) -> str:
+    is_code = UNITS[unit.lower()].kind is Kind.MONEY or unit.lower().endswith("b")
+    return unit.upper() if len(unit) <= 3 and is_code else unit.lower() if unit.istitle() else unit

@@ -1,0 +1,69 @@
+"""What every format is read into: paragraphs and table cells, each under its headings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+TableRow = tuple[int, Sequence[str]]
+"""A line and its cells."""
+_LONGEST_ROW = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    line: int
+    """In a PDF the page, and in a docx the number of the paragraph or table row."""
+    text: str
+    """A line break in it is one in the file, and "<br>" starts a new item on the same line."""
+    headings: tuple[str, ...] = ()
+    lead: str = ""
+    """The words that introduce a list item."""
+    row: str = ""
+    column: str = ""
+    row_text: str = ""
+    """The other cells of the row."""
+
+
+@dataclass
+class Outline:
+    blocks: list[Block] = field(default_factory=list)
+    _headings: list[tuple[int, str]] = field(default_factory=list)
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(text for _, text in self._headings)
+
+    def add_heading(self, line: int, level: int, text: str) -> None:
+        """Level 0 is the document's title."""
+        self._headings = [heading for heading in self._headings if heading[0] < level]
+        if not text.rstrip().endswith("?"):  # "Can I return it after 60 days?" states nothing
+            self.add_paragraph(line, text)
+        self._headings.append((level, " ".join(text.split())[:_LONGEST_ROW]))
+
+    def add_paragraph(self, line: int, text: str, lead: str = "") -> None:
+        if text.strip():
+            self.blocks.append(Block(line, text, self.headings, lead[-_LONGEST_ROW:]))
+
+    def add_cell(self, line: int, text: str, row: str, column: str) -> None:
+        self.blocks.append(Block(line, text, self.headings, "", row[:_LONGEST_ROW], column))
+
+    def add_table(self, header: Sequence[str], rows: Sequence[TableRow]) -> None:
+        headings = self.headings
+        for line, cells in rows:
+            label = _label_position(header, cells)
+            whole = " · ".join(cell for cell in cells[:20] if cell)[:_LONGEST_ROW]
+            for position, cell in enumerate(cells):
+                if cell.strip():
+                    column = header[position] if position < len(header) else ""
+                    row = "" if position == label else cells[label][:_LONGEST_ROW]
+                    self.blocks.append(Block(line, cell, headings, "", row, column, whole))
+
+
+LABEL_COLUMNS = ("plan", "tier", "product", "edition", "package", "model", "name", "title")
+
+
+def _label_position(header: Sequence[str], cells: Sequence[str]) -> int:
+    """The cell that says what the row is about: the first, unless that is a mere key."""
+    names = [name.strip("* ").lower() for name in header[: min(len(cells), 4)]]
+    if names and names[0] in ("id", "#", "no", "no.", "sku", "code", "key", "slug"):
+        return next((n for n, name in enumerate(names) if name.endswith(LABEL_COLUMNS)), 0)
+    return 0
