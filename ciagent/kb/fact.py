@@ -14,7 +14,9 @@ from ciagent.kb.outline import Block
 
 _ITEM_BREAK = re.compile(r"<br\s?/?>", re.IGNORECASE)
 _PLAN = re.compile(r"\b([A-Z][a-z]+|[A-Z]{3,}) (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
-_NO_NAME = re.compile(r"(?i:paid|pricing|default|change|upgrade|select|choose|monthly|annual)\b")
+_NO_NAME = re.compile(
+    r"(?i:paid|active|cancel|support|pricing|default|change|upgrade|select|choose|monthly|annual)\b"
+)
 _NAME_COLUMN = re.compile(r"(?:\w+ )?(?:plan|tier|product|edition|package|model)s?(?: name)?|name")
 _AROUND = 200
 
@@ -49,6 +51,11 @@ class KbFact:
         is_row_label = self.block.row_text and not self.block.row
         text = tidy(self.block.row_text) if is_row_label else self.sentence
         return f"{self.label}: {text}" if self.label else text
+
+    @property
+    def quote(self) -> str:
+        """The passage under its heading, which is enough to find it again."""
+        return " › ".join([*map(tidy, self.block.headings[-1:]), self.passage])
 
     def to_json(self) -> dict[str, str | int | None]:
         return {

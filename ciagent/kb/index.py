@@ -70,6 +70,7 @@ class FactIndex:
             names = self.names_of(fact)
             for group in (
                 ("family", family(fact.value)),
+                ("kind", fact.value.kind),
                 *(("value", key) for key in lookup_keys(fact.value)),
                 *(("name", name) for name in names or [""]),
             ):
@@ -126,8 +127,12 @@ class Ranking:
         self._index = index
         self._scores = scores
 
-    def of_families(self, families: Iterable[str]) -> list[Match]:
-        return [m for m in self._best(self._index.members("family", families)) if m.score > 0]
+    def of_family(self, value: Value) -> list[Match]:
+        members = self._index.members("family", [family(value)])
+        return [match for match in self._best(members) if match.score > 0]
+
+    def of_kind(self, kind: Kind) -> list[Match]:
+        return [m for m in self._best(self._index.members("kind", [kind])) if m.score > 0]
 
     def stating(self, value: Value) -> list[Match]:
         """The facts that give `value`, the most relevant first."""
@@ -138,7 +143,7 @@ class Ranking:
         """The relevant facts that give another value of the same sort."""
         return [
             match
-            for match in self.of_families([family(value)])
+            for match in self.of_family(value)
             if likeness(match.fact.value, value) and not agrees(match.fact.value, value)
         ]
 

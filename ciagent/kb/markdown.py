@@ -22,7 +22,11 @@ _UNSEEN = re.compile(
     re.S | re.M,
 )
 _TITLED = re.compile(r"<[A-Z]\w*\s[^<>]{0,200}?\b(?:title|label|question)=\"([^\"\n]+)\"[^<>\n]*>")
-_TAG = re.compile(r"</?(?!(?:br|s|del)\b)[A-Za-z][\w.]*(?:\s[^<>]{0,2000})?/?>")
+_TAG = re.compile(
+    r"""</?(?!(?:br|s|del)\b)[A-Za-z][\w.]*
+    (?:\s(?:"[^"]{0,2000}"|\{[^{}]{0,2000}\}|[^<>]){0,1000}+)?/?>""",
+    re.VERBOSE,
+)
 _LINK = re.compile(r"\[([^\[\]]{0,500})\](?:\((?:[^()\n]|\([^()\n]*\)){0,2000}\)|\[[\w -]{0,50}\])")
 _MAILTO = re.compile(r"\((?:mailto|tel):([^?)]+)")
 

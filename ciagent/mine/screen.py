@@ -1,0 +1,240 @@
+"""Screens stored answers against the knowledge base and what they retrieved. No spec is needed.
+
+A false alarm here would count against a judge, so a doubtful value gets no outcome at all.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ciagent.checks.facts import quote_around
+from ciagent.errors import CiagentError
+from ciagent.facts import Kind, Statement, Value, likeness
+from ciagent.facts.arithmetic import follows_from
+from ciagent.facts.clauses import Setting
+from ciagent.kb import KbFact, KnowledgeBase
+from ciagent.kb.index import FactIndex, Ranking, agrees
+from ciagent.kb.read import facts_in_text
+from ciagent.mine.evidence import Evidence
+from ciagent.mine.propose import weigh
+from ciagent.outcome import Outcome, Status
+from ciagent.store import Store
+from ciagent.store.checks import StoredAnswer, replace_screen, stored_answers
+
+_CONTRADICTS = 0.5
+_CONTRADICTS_DESPITE_CONTEXT = 0.7
+_MOST_VALUES = 200
+_MOST_FINDINGS_KEPT = 1000
+_POLICY_KINDS = (Kind.MONEY, Kind.PERCENT, Kind.DURATION, Kind.QUANTITY, Kind.EMAIL, Kind.PHONE)
+_SUPPOSED = re.compile(r"\b(?:for (?:example|instance)|e\.g|such as|suppose|let's say)\b", re.I)
+_PERSONAL = re.compile(
+    r"\b(?:your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
+    r"(?: \w+)? (?:is|was|of|came|comes|has)|you(?:'ve| have)? (?:used|paid|spent|were|ordered))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Flagged:
+    answer: StoredAnswer
+    outcome: Outcome
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self.outcome)
+        return {"trace_id": self.answer.trace_id, "question": self.answer.question} | {
+            key: fields[key] for key in ("cause", "reason", "found", "expected", "source")
+        }
+
+
+@dataclass
+class Screening:
+    kb: KnowledgeBase | None
+    counts: Counter[str] = field(default_factory=Counter)
+    """Answers by result: `contradicted`, `unsupported`, `supported` or `unchecked`."""
+    findings: list[Flagged] = field(default_factory=list)
+    """The first of them; the `outcomes` view has all."""
+    saved: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        results = ("contradicted", "unsupported", "supported", "unchecked")
+        return {
+            "kb": self.kb.summary() if self.kb else None,
+            "summary": {"answers": self.counts.total()} | {r: self.counts[r] for r in results},
+            "findings": [flagged.to_json() for flagged in self.findings],
+        }
+
+
+def screen_store(
+    store: Store,
+    kb: KnowledgeBase | None,
+    *,
+    save: bool = True,
+    progress: Callable[[int, int | None], None] = lambda done, total: None,
+) -> Screening:
+    """Screen every stored answer. The outcomes replace those of the last screening."""
+    screening = Screening(kb, saved=save)
+    outcomes: list[tuple[str, Outcome]] = []
+    for done, (answer, total) in enumerate(stored_answers(store), 1):
+        found = screen_answer(
+            answer.answer,
+            answer.question,
+            answer.context,
+            kb,
+            earlier=answer.earlier,
+            used_tools=answer.used_tools,
+        )
+        outcomes += [(answer.trace_id, outcome) for outcome in found]
+        causes = sorted(outcome.cause for outcome in found if outcome.cause)
+        screening.counts[causes[0] if causes else "supported" if found else "unchecked"] += 1
+        if causes and len(screening.findings) < _MOST_FINDINGS_KEPT:
+            screening.findings += [Flagged(answer, outcome) for outcome in found if outcome.cause]
+        progress(done, total)
+    if not screening.counts:
+        raise CiagentError(
+            "the store holds no answers to screen",
+            file=store.path,
+            hint="Import traces that have their content.",
+        )
+    screening.findings.sort(key=lambda flagged: flagged.outcome.cause or "")
+    if save:
+        replace_screen(store, outcomes)
+    return screening
+
+
+def screen_answer(
+    answer: str,
+    question: str | None,
+    context: str | None,
+    kb: KnowledgeBase | None,
+    *,
+    earlier: str = "",
+    used_tools: bool = False,
+) -> list[Outcome]:
+    """An outcome for each hard fact of the answer that could be settled.
+
+    `context` is what the agent retrieved, or None if that is unknown. `earlier` is what it was
+    told or retrieved in earlier turns. If it `used_tools` whose results are unknown, no value can
+    be called unsupported.
+    """
+    screen = _Screen(Statement(answer), question or "", context, kb, earlier, used_tools)
+    outcomes = (screen.settle(value, setting) for value, setting in screen.claims())
+    return list({(o.status, o.found): o for o in outcomes if o}.values())
+
+
+@dataclass
+class _Screen:
+    answer: Statement
+    question: str
+    context: str | None
+    kb: KnowledgeBase | None
+    earlier: str
+    used_tools: bool
+
+    @cached_property
+    def _asked(self) -> Evidence:
+        return Evidence(self.question)
+
+    @cached_property
+    def _retrieved(self) -> Evidence:
+        return Evidence(self.context or "")
+
+    @cached_property
+    def _retrieved_index(self) -> FactIndex:
+        return FactIndex(facts_in_text("context", self.context or ""))
+
+    def claims(self) -> Iterator[tuple[Value, Setting]]:
+        values = [value for value in self.answer.values[:_MOST_VALUES] if not value.denied]
+        for value, setting in zip(values, self.answer.clauses.settings(values), strict=True):
+            if _is_hard(value) and not self._asked.backs(value):
+                yield value, setting
+
+    def settle(self, value: Value, setting: Setting) -> Outcome | None:
+        words = {f"{setting.lead} {setting.clause} {_noun_of(value)}": 1, self.question: 0.7}
+        ranking = self.kb.index.search(words) if self.kb else None
+        support, rival = weigh(ranking, value) if ranking else (None, None)
+        retrieved = self._retrieved.backs(value)
+        bar = _CONTRADICTS_DESPITE_CONTEXT if retrieved else _CONTRADICTS
+        if rival and rival.score >= bar and self._contradicts(rival.fact, value, setting):
+            return self._contradicted(value, rival.fact, rival.fact.source)
+        if retrieved:
+            return _supported(value, "what was retrieved", None)
+        if support and not rival:
+            return _supported(value, support.fact.source, support.fact.source)
+        if support or not self._could_be_known(value, setting, ranking):
+            return None
+        if self.context:
+            _, rival = weigh(self._retrieved_index.search(words), value)
+            if rival and rival.score >= bar and self._contradicts(rival.fact, value, setting):
+                return self._contradicted(value, rival.fact, None)
+        sources = ["the knowledge base"] * bool(self.kb)
+        sources += ["what was retrieved"] * (self.context is not None)
+        reason = f'"{value.text}" is not in {" or ".join(sources)}: "{self._quote(value)}"'
+        return Outcome("facts", Status.FAIL, reason, "unsupported", found=value.text)
+
+    def _contradicts(self, fact: KbFact, value: Value, setting: Setting) -> bool:
+        if value.kind in (Kind.NUMBER, Kind.IDENTIFIER, Kind.URL, Kind.DATE):
+            return False  # a page holds many, with little to say which is which
+        if likeness(fact.value, value) < 2 or self._is_not_general(setting):
+            return False
+        index = self.kb.index if self.kb else self._retrieved_index
+        names = index.names_of(fact)
+        said_of = index.names.within(f"{setting.lead} {setting.clause}")
+        if names and not set(names) & set(said_of or index.names.within(self.question)):
+            return False
+        # An answer that also gives the known value is speaking of two things.
+        about = " ".join(said_of[:1]) or None
+        also = self.answer.find(fact.value.text, about).stance == "stated"
+        return not also and not follows_from(value, self._asked.values, [fact.value])
+
+    def _is_not_general(self, setting: Setting) -> bool:
+        words = f"{setting.lead} {setting.before}"
+        return bool(_SUPPOSED.search(words) or _PERSONAL.search(words))
+
+    def _could_be_known(self, value: Value, setting: Setting, ranking: Ranking | None) -> bool:
+        """Whether the value would have been found, had the agent any ground for it."""
+        if (ranking and ranking.stating(value)) or Evidence(self.earlier).backs(value):
+            return False
+        if self.context is None and (
+            ranking is None
+            or self.used_tools
+            or value.kind not in _POLICY_KINDS
+            or _PERSONAL.search(f"{setting.lead} {setting.before}")
+        ):
+            return False
+        if _SUPPOSED.search(f"{setting.lead} {setting.before}"):
+            return False
+        others = [other for other in self.answer.values if not agrees(other, value)]
+        near = [m.fact.value for m in ranking.differing(value)[:3]] if ranking else []
+        given = [*self._asked.values, *others]
+        return not follows_from(value, given, [*given, *near])
+
+    def _quote(self, value: Value) -> str:
+        return quote_around(self.answer, value)
+
+    def _contradicted(self, value: Value, fact: KbFact, source: str | None) -> Outcome:
+        reason = (
+            f'says "{value.text}" where {source or "what was retrieved"} says '
+            f'"{fact.value.text}": "{self._quote(value)}"'
+        )
+        return Outcome(
+            "facts", Status.FAIL, reason, "contradicted", fact.value.text, value.text, source
+        )
+
+
+def _supported(value: Value, where: str, source: str | None) -> Outcome:
+    reason = f'"{value.text}" is in {where}'
+    return Outcome("facts", Status.PASS, reason, found=value.text, source=source)
+
+
+def _noun_of(value: Value) -> str:
+    return value.text if value.kind is Kind.COUNT else ""
+
+
+def _is_hard(value: Value) -> bool:
+    """ "Two ways", "a day" and "step 3" are manners of speech."""
+    if value.kind in (Kind.NUMBER, Kind.COUNT):
+        return value.text[0].isdigit() and (value.kind is Kind.COUNT or len(value.text) > 1)
+    return not re.match(r"(?i)(?:an?|one|half) ", value.text)

@@ -1,0 +1,215 @@
+"""Whether the knowledge base still supports the checks that were mined from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from enum import StrEnum
+from typing import Any
+
+from ciagent.errors import CiagentError
+from ciagent.facts import Kind, family, find_values, parse_fact
+from ciagent.facts.numbers import NUMBER_WORDS
+from ciagent.facts.words import subject_terms, terms, words_of
+from ciagent.kb import KbFact, KnowledgeBase
+from ciagent.kb.index import agrees
+from ciagent.mine.propose import weigh
+from ciagent.spec import FactCheck, Query
+from ciagent.specfile.load import SpecFile
+
+_SAME_PASSAGE = 0.8
+_STILL_SAID = 0.2
+
+
+class Freshness(StrEnum):
+    CURRENT = "current"
+    MOVED = "moved"
+    CHANGED = "changed"
+    REMOVED = "removed"
+    UNKNOWN = "unknown"
+    """Its document could not be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedFact:
+    query: Query
+    check: FactCheck
+    status: Freshness
+    now: KbFact | None
+
+    @property
+    def is_stale(self) -> bool:
+        return self.status in (Freshness.CHANGED, Freshness.REMOVED)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "query": self.query.query,
+            "status": self.status.value,
+            "old_value": self.check.value,
+            "old_source": self.check.source,
+            "new_value": self.now.value.text if self.now else None,
+            "new_source": self.now.source if self.now else None,
+        }
+
+
+@dataclass(frozen=True)
+class Staleness:
+    kb: KnowledgeBase
+    checks: list[CheckedFact]
+    without_source: int
+    """Facts that name no `source`, and so were not checked."""
+
+    @property
+    def stale(self) -> list[CheckedFact]:
+        return [checked for checked in self.checks if checked.is_stale]
+
+    @property
+    def unknown(self) -> list[CheckedFact]:
+        return [checked for checked in self.checks if checked.status is Freshness.UNKNOWN]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kb": self.kb.summary(),
+            "summary": {
+                "checked": len(self.checks),
+                "stale": len(self.stale),
+                "unknown": len(self.unknown),
+                "without_source": self.without_source,
+            },
+            "checks": [checked.to_json() for checked in self.checks],
+        }
+
+
+def find_stale(spec_file: SpecFile, kb: KnowledgeBase) -> Staleness:
+    """Look up every fact that has a `source`. Raises CiagentError if none has."""
+    facts = [
+        (query, check)
+        for query in spec_file.spec.queries
+        for check in (query.correctness.facts if query.correctness else ())
+    ]
+    checks = [_look_up(query, check, kb) for query, check in facts if check.source]
+    if not checks:
+        raise CiagentError(
+            "no fact has a `source`, so there is nothing to check",
+            file=spec_file.path,
+            hint="Run `ciagent mine-checks` first.",
+        )
+    return Staleness(kb, checks, len(facts) - len(checks))
+
+
+def _look_up(query: Query, check: FactCheck, kb: KnowledgeBase) -> CheckedFact:
+    search = _Search(query, check, kb)
+    if any(file.unreadable and file.path == search.path for file in kb.skipped):
+        return CheckedFact(query, check, Freshness.UNKNOWN, None)
+    now = search.by_quote() or search.by_subject()
+    if now is None:
+        status = Freshness.REMOVED
+    elif not agrees(now.value, search.value):
+        status = Freshness.CHANGED
+    else:
+        status = Freshness.CURRENT if search.is_in_place(now) else Freshness.MOVED
+    return CheckedFact(query, check, status, now)
+
+
+class _Search:
+    """For the fact that stands now where a check's fact once stood."""
+
+    def __init__(self, query: Query, check: FactCheck, kb: KnowledgeBase) -> None:
+        self._query, self._check, self._kb = query, check, kb
+        self._quote = check.quote or ""
+        self._passage = self._quote.rpartition(" › ")[2]
+        self.value = parse_fact(check.value)[0]
+        path, _, line = (check.source or "").rpartition(":")
+        self._line = int(line) if path and line.isdecimal() else None
+        path = path if self._line is not None else check.source or ""
+        path = path.replace("\\", "/").removeprefix("./")
+        # People also write a source from the spec's folder, as in kb/returns.md.
+        self.path = path if path in kb.documents else path.removeprefix(f"{kb.root.name}/")
+
+    def is_in_place(self, fact: KbFact) -> bool:
+        return fact.path == self.path and self._line in (None, fact.line)
+
+    def by_quote(self) -> KbFact | None:
+        """In the quoted words, wherever they have gone."""
+        ranking = self._kb.index.search({self._quote: 1, self.path: 0.5})
+        matches = [*ranking.of_family(self.value)[:50], *ranking.stating(self.value)[:50]]
+        quoted = _wording(self._quote)
+        alike = {
+            match.fact: share
+            for match in matches
+            if self._has_same_subject(match.fact)
+            and (share := _similarity(quoted, _wording(match.fact.quote))) >= _SAME_PASSAGE
+        }
+        if self.path in self._kb.documents:  # a look-alike elsewhere is another product's
+            alike = {f: s for f, s in alike.items() if f.path == self.path or self._agrees(f)}
+        if not alike:
+            return None
+        best = max(
+            alike,
+            key=lambda f: (
+                alike[f] == 1,
+                f.path == self.path,
+                alike[f],
+                self.is_in_place(f),
+                self._agrees(f),
+            ),
+        )
+        return self._heir([f for f in alike if f.block is best.block and f.quote == best.quote])
+
+    def by_subject(self) -> KbFact | None:
+        """For a passage that was reworded, or never quoted."""
+        words = {self._check.about or "": 1, self._query.query: 1, self._passage: 0.8}
+        ranking = self._kb.index.search(words)
+        stating = [m for m in ranking.stating(self.value) if self._has_same_names(m.fact)]
+        if unmoved := next((m for m in stating if self.is_in_place(m.fact)), None):
+            return unmoved.fact
+        support, rival = weigh(ranking, self.value)
+        differing = [m for m in ranking.differing(self.value) if self._has_same_names(m.fact)]
+        for match in differing[:3]:
+            if self.is_in_place(match.fact) and match.score > (support.score if support else 0):
+                return match.fact
+        if support in stating and support and not rival and support.score >= _STILL_SAID:
+            return support.fact
+        if self.value.kind is Kind.NAME and not self._kb.index.names.within(self.value.text):
+            return self._kb.find_phrase(self.value.text)
+        return rival.fact if rival and rival in differing else None
+
+    def _agrees(self, fact: KbFact) -> bool:
+        return agrees(fact.value, self.value)
+
+    def _has_same_names(self, fact: KbFact) -> bool:
+        named = set(self._kb.index.names.within(self._check.about or ""))
+        names = set(self._kb.index.names_of(fact))
+        return not (named and names) or bool(named & names)
+
+    def _has_same_subject(self, fact: KbFact) -> bool:
+        """ "Express shipping costs" is nearly "Standard shipping costs", but is another fact."""
+        if self.value.kind is Kind.NAME:
+            return self._agrees(fact) or self.is_in_place(fact)
+        was, now = set(subject_terms(self._passage)), set(subject_terms(fact.passage))
+        spelling = {*subject_terms(self._check.value), *subject_terms(fact.value.text)}
+        was, now = was - spelling - NUMBER_WORDS, now - spelling - NUMBER_WORDS
+        return was <= now or now <= was
+
+    def _heir(self, facts: list[KbFact]) -> KbFact:
+        """Of one sentence's values, the one in the position that the check's value had."""
+        facts.sort(key=lambda fact: fact.value.start)
+        sentence = self._passage.removeprefix(f"{facts[0].label}: ")
+        was = [v for v in find_values(sentence) if family(v) == family(self.value) and not v.denied]
+        if len(was) != len(facts):
+            return next(filter(self._agrees, facts), facts[0])
+        heirs = [fact for old, fact in zip(was, facts, strict=True) if agrees(old, self.value)]
+        asked = set(terms(f"{self._query.query} {self._check.about or ''}"))
+        return max(heirs or facts, key=lambda fact: _similarity_of_terms(asked, fact.clause))
+
+
+def _similarity_of_terms(asked: set[str], words: str) -> float:
+    present = set(terms(words))
+    return len(asked & present) / (len(asked | present) or 1)
+
+
+def _wording(text: str) -> list[str]:
+    return [word for word in words_of(text.lower()) if word not in NUMBER_WORDS]
+
+
+def _similarity(first: Sequence[str], second: Sequence[str]) -> float:
+    return SequenceMatcher(None, first, second, autojunk=False).ratio()
