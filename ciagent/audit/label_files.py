@@ -1,0 +1,141 @@
+"""Reading `--labels`: a mapping in YAML or JSON, a list of records, or a table."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.files.tables import column_key, read_table
+from ciagent.files.text import read_text
+from ciagent.files.yaml import read_yaml
+from ciagent.outcome import Status, parse_verdict
+
+_COLUMNS = {
+    "id": ("id", "trace_id"),
+    "question": ("question", "query"),
+    "answer": ("answer",),
+    "label": ("label", "human_label", "human"),
+    "rater": ("rater",),
+}
+_BLANKS = {"", "null", "none", "n/a", "#n/a", "na", "nan", "-", "–", "—", "?", "skip"}
+_SHAPES = "Give a mapping from question to pass or fail, or a table with the columns id and label."
+
+
+@dataclass(frozen=True, slots=True)
+class LabelRow:
+    file: Path
+    line: int | None
+    label: Status | None
+    """None where it was left blank."""
+    id: str | None = None
+    question: str | None = None
+    answer: str | None = None
+    rater: str | None = None
+
+
+def read_labels(path: Path) -> list[LabelRow]:
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        rows = list(_from_yaml(path))
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        rows = list(_from_json(path))
+    else:
+        expected = [name for names in _COLUMNS.values() for name in names]
+        rows = [_from_record(path, row.line, row.cells) for row in read_table(path, expected)]
+    if not rows:
+        raise CiagentError("holds no labels", file=path, hint=_SHAPES)
+    return rows
+
+
+def _from_yaml(path: Path) -> Iterator[LabelRow]:
+    document = read_yaml(path)
+    if isinstance(document.data, dict):
+        for key, value in document.data.items():
+            yield _from_pair(path, document.line_of([key]), key, value)
+    elif isinstance(document.data, list):
+        for index, record in enumerate(document.data):
+            yield _from_record(path, document.line_of([index]), record)
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object that keeps a repeated key, which may contradict itself."""
+
+
+def _from_json(path: Path) -> Iterator[LabelRow]:
+    text = read_text(path)
+    decoder = json.JSONDecoder(object_pairs_hook=_Pairs)
+    position, line = 0, 1
+    while (start := _next_value(text, position)) < len(text):
+        line += text.count("\n", position, start)
+        try:
+            document, position = decoder.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = f"not valid JSON: {getattr(error, 'msg', 'nested too deeply').lower()}"
+            raise CiagentError(cause, file=path, line=getattr(error, "lineno", None)) from None
+        if not isinstance(document, _Pairs):
+            for record in document if isinstance(document, list) else [document]:
+                yield _from_record(
+                    path, None, dict(record) if isinstance(record, _Pairs) else record
+                )
+        elif any(column_key(key) in _COLUMNS["label"] for key, _ in document):
+            yield _from_record(path, line, dict(document))
+        else:
+            yield from (_from_pair(path, None, key, value) for key, value in document)
+        line += text.count("\n", start, position)
+
+
+def _next_value(text: str, position: int) -> int:
+    while position < len(text) and text[position].isspace():
+        position += 1
+    return position
+
+
+def _from_pair(path: Path, line: int | None, key: object, value: object) -> LabelRow:
+    """The key may be an id or a question."""
+    return LabelRow(path, line, _label(path, line, value, key), _text(key), _text(key))
+
+
+def _from_record(path: Path, line: int | None, record: object) -> LabelRow:
+    if not isinstance(record, Mapping):
+        raise CiagentError("not a file of labels", file=path, line=line, hint=_SHAPES)
+    cells = {column_key(str(name)): cell for name, cell in record.items()}
+    found = {
+        role: cells[name]
+        for role, names in _COLUMNS.items()
+        for name in reversed(names)
+        if name in cells
+    }
+    if "label" not in found:
+        near = did_you_mean("label", map(str, record))
+        hint = "Rename the column that holds the labels." if near else _SHAPES
+        columns = ", ".join(map(str, list(record)[:12]))
+        raise CiagentError(f"there is no column `label` among {columns}", file=path, hint=hint)
+    label = found.pop("label")
+    texts = {role: _text(cell) for role, cell in found.items()}
+    if "id" not in found and "question" not in found and "answer" not in found:
+        raise CiagentError("no column says which answer is labelled", file=path, hint=_SHAPES)
+    return LabelRow(
+        path, line, _label(path, line, label, texts.get("id") or texts.get("question")), **texts
+    )
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return None if cell is None else str(cell).strip() or None
+
+
+def _label(path: Path, line: int | None, value: object, of: object) -> Status | None:
+    if str(value).strip().casefold() in _BLANKS:
+        return None
+    if label := parse_verdict(value):
+        return label
+    raise CiagentError(
+        f"the label {str(value)[:40]!r} of {str(of)[:60]!r} "
+        "is not pass/fail, true/false, yes/no or 1/0",
+        file=path,
+        line=line,
+        hint="Mend or clear it.",
+    )

@@ -1,0 +1,42 @@
+"""What the store already holds of the calls that are about to be made."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from ciagent.store.connection import Store, sql_literal
+
+CallKey = tuple[str, str, int]
+"""Answer, judge and repeat."""
+ContentKey = tuple[str, str, int]
+"""Content hash, judge and repeat."""
+
+_REUSED_COLUMNS = ("verdict", "score", "reason", "reply", "attributes")
+
+
+@dataclass(frozen=True)
+class StoredCalls:
+    answered: dict[CallKey, str] = field(default_factory=dict)
+    """The hash of what the judge was shown."""
+    failed: set[CallKey] = field(default_factory=set)
+    by_content: dict[ContentKey, dict[str, Any]] = field(default_factory=dict)
+
+
+def stored_calls(store: Store, judge_ids: Collection[str]) -> StoredCalls:
+    stored = StoredCalls()
+    if not judge_ids or not store.exists():
+        return stored
+    theirs = f"judge_id IN ({', '.join(map(sql_literal, judge_ids))})"
+    with store.read() as db:
+        judgments = db.execute(
+            f"SELECT trace_id, judge_id, repeat, content_hash, {', '.join(_REUSED_COLUMNS)} "
+            f"FROM data.judgments WHERE {theirs}"
+        ).fetchall()
+        failures = db.execute(f"SELECT trace_id, judge_id, repeat FROM failed_calls WHERE {theirs}")
+        stored.failed.update(failures.fetchall())
+    for trace_id, judge_id, repeat, content, *columns in judgments:
+        stored.answered[trace_id, judge_id, repeat] = content
+        stored.by_content[content, judge_id, repeat] = dict(
+            zip(_REUSED_COLUMNS, columns, strict=True)
+        )
+    return stored
