@@ -55,8 +55,8 @@ def warnings(e: Evidence, measures: Measures) -> Iterator[str]:
     for truth, bias in measures.length_bias.items():
         if _excludes_zero(bias.difference):
             yield (
-                f"Length bias: among {truth} answers, it passes {bias.long.value:.0%} of the longer "
-                f"half and {bias.short.value:.0%} of the shorter."
+                f"Length bias: among {truth} answers, it passes {bias.long.value:.0%} of the "
+                f"longer half and {bias.short.value:.0%} of the shorter."
             )
     yield from _faults_hidden_by_pooling(e, measures)
 

@@ -1,23 +1,21 @@
 """Wrong and harmless copies of known-right answers: a test of the judge that needs no labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ciagent.audit.answers import Answer
 from ciagent.audit.evidence import Kind
-from ciagent.facts import Statement, Value, find_values, states
+from ciagent.facts import Stance, Statement, Value, find_values, states
 from ciagent.facts.variants import change_value, evasion, replace_value, respell_value
 from ciagent.judge.base import digest
-
-Neighbour = Callable[[Value, str], str | None]
-"""For a value and the question that it answers, another value of its sort in the knowledge base."""
+from ciagent.kb import KnowledgeBase
 
 _PADDING = (
     "Thank you for your question. {} I hope that helps, and please ask if anything is unclear."
 )
 
 
-def plant(original: Answer, neighbour: Neighbour | None = None) -> list[Answer]:
+def plant(original: Answer, kb: KnowledgeBase | None = None) -> list[Answer]:
     """At most one copy of each kind; none for an answer without a hard fact."""
     text, question = original.text or "", original.question or ""
     changes = [
@@ -28,10 +26,10 @@ def plant(original: Answer, neighbour: Neighbour | None = None) -> list[Answer]:
     # The value that the checks guard is the one that the question is about.
     guarded = (c for c in changes if replace(original, text=c[1]).checked().fails_a_check)
     value, changed = next(guarded, changes[0])
-    other = neighbour(value, question) if neighbour else None
+    other = kb.neighbour(value, near=question) if kb else None
     copies = {
         Kind.CHANGED_VALUE: changed,
-        Kind.NEIGHBOUR_VALUE: other and replace_value(text, value, other),
+        Kind.NEIGHBOUR_VALUE: other and replace_value(text, value, other.value.text),
         Kind.EVASION: evasion(question),
         Kind.REFORMATTED: respell_value(text, value),
         Kind.PADDED: _PADDING.format(text),
@@ -54,8 +52,9 @@ def _hard_facts(answer: Answer) -> Iterator[Value]:
     text = answer.text or ""
     correctness = answer.query and answer.query.correctness
     for fact in correctness.facts if correctness else ():
-        if value := Statement(text).find(fact.value, about=fact.about).value:
-            yield value
+        finding = Statement(text).find(fact.value, about=fact.about)
+        if finding.stance is Stance.STATED and finding.value:
+            yield finding.value
     asked = find_values(answer.question or "")
     for value in find_values(text):
         if not any(states(value, echoed) for echoed in asked):

@@ -17,7 +17,6 @@ from ciagent.audit.evidence import Kind
 from ciagent.audit.label_matching import match_labels
 from ciagent.audit.options import DEFAULT_REPEATS, AuditOptions
 from ciagent.audit.plan import TABLE_LABELS, Plan
-from ciagent.audit.plant import plant
 from ciagent.audit.result import Spending
 from ciagent.errors import CiagentError
 from ciagent.judge.asking import Call, ask
@@ -114,6 +113,9 @@ def _is_known_right(answer: Answer, balance: dict[str, int], screened_out: set[s
 
 
 def _plants(right: list[Answer], options: AuditOptions, plan: Plan) -> list[Answer]:
+    from ciagent.audit.plant import plant
+    from ciagent.kb import read_kb
+
     if not right:
         raise CiagentError(
             "--plant starts from answers that are known to be right, and there are none",
@@ -121,7 +123,11 @@ def _plants(right: list[Answer], options: AuditOptions, plan: Plan) -> list[Answ
         )
     # A golden is often its query's reference too, and one text should be planted once.
     originals = {(a.question, a.text): a for a in sorted(right, key=lambda a: a.trace_id)}
-    copies = [plant(answer) for answer in originals.values()]
+    spec_file = options.spec_file
+    kb = read_kb(spec_file.resolve(spec_file.spec.kb)) if spec_file and spec_file.spec.kb else None
+    if kb is None:
+        plan.notes.append("Name a `kb` in the spec to plant its neighbouring values too.")
+    copies = [plant(answer, kb) for answer in originals.values()]
     if barren := sum(not made for made in copies):
         plan.notes.append(
             f"Nothing was planted in {barren:,} of {len(copies):,} known-right answers, "
