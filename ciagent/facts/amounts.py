@@ -13,8 +13,9 @@ from ciagent.facts.words import FUNCTION_WORDS, stem
 
 _START = re.compile(
     rf"(?<![\w.])(?:(?:{CURRENCY_PREFIX}) ?\.?\d|(?:(?<![^\s(])-)?\.?\d"
-    rf"|(?i:an?|{'|'.join(sorted(NUMBER_WORDS))})\b)|[$€£]\d"
+    rf"|minus (?=\d+ ?(?:°|degree))|(?i:an?|{'|'.join(sorted(NUMBER_WORDS))})\b)|[$€£]\d"
 )
+_MINUS = re.compile("-|minus ")
 _PREFIX = re.compile(rf"({CURRENCY_PREFIX}) ?")
 _SHORT_MAGNITUDE = re.compile(r"(k|m|mm|mn|b|bn)\b| (bn|mn)\b", re.IGNORECASE)
 _SHORT_MAGNITUDES = {"k": 10**3, "m": 10**6, "b": 10**9}
@@ -27,8 +28,10 @@ _BEFORE_UNIT = re.compile(
 _TO = re.compile(r" ?[-—~] ?|[ -](?:to|through)[ -]", re.IGNORECASE)
 _AND = re.compile(r" and ", re.IGNORECASE)
 _BETWEEN = re.compile(r"\bbetween (?:about |around )?$", re.IGNORECASE)
-_THEN_SMALLER = re.compile(r" (?:and )?")
+_THEN_SMALLER = re.compile(r",? (?:and )?")
 _AND_A_HALF = re.compile(r" and a half\b", re.IGNORECASE)
+_INCHES = re.compile(r" (\d\d?) ?in\b")
+_INCHES_ALONE = re.compile(r'"(?= [a-z]| x )|in\b| in\.(?= [a-z]|$)| in(?=[,)]|$| x )')
 _COMPACT_DURATION = re.compile(r"(\d{1,3})h ?(\d\d?)(?:m|min)?\b")
 _NOUN = re.compile(r"[ -]([^\W\d_]{2,}(?:-[^\W\d_]+)?)\b(?!')")
 _PER = re.compile(
@@ -42,6 +45,10 @@ _PERIODS = {"daily": "day", "annual": "year", "annually": "year"}
 _RATE_NOUN = re.compile(r"(?:(?:additional|extra|active) )?([^\W\d_]{2,})\b")
 _ONE_ALONE = re.compile(r"(?:^|\b(?:only|just|is|to|most|least|get|of)|:) ?$", re.IGNORECASE)
 _IDIOM = re.compile(r"one[ -](?:time|off|way|another|day,)|a second\b|a day or two", re.IGNORECASE)
+_RUNS_ON = re.compile(r"(?![a-z]{2,}\b)[A-Za-z\d]")
+# "section 10" counts nothing, and the 80 of "1979-80" is a year.
+_NUMBERED = re.compile(r"\b(?:section|step|page|chapter|figure|table|option|clause) $", re.I)
+_SEASON = re.compile(r"(1\d|20)\d\d-(\d\d)(?![\d-]| ?%)")
 _SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
 
 
@@ -76,6 +83,11 @@ def _read_amount(text: str, start: int) -> Found | None:
     is_year = looks_like_year(first.number, written)
     if first.unit is None and written.lower() in ("a", "an", "half", "a half", "half a", "half an"):
         return None
+    if _NUMBERED.search(text, max(0, start - 12), start) and first.unit is None:
+        return start, first.end, Kind.NUMBER, Amount(first.number, first.number, None, ("§",))
+    if season := _SEASON.match(text, start - 5) if start >= 5 else None:
+        year = Decimal(season[1] + season[2])
+        return start, season.end(), Kind.NUMBER, Amount(year, year)
     amount, end = _read_range(text, start, first, is_year) or (
         Amount(first.number, first.number, first.unit),
         first.end,
@@ -100,6 +112,8 @@ def _read_term(text: str, start: int) -> _Term | None:
         return term
     if half := _AND_A_HALF.match(text, term.end):
         return replace(term, number=term.number + HALF, end=half.end())
+    if term.unit.name == "foot" and (inches := _INCHES.match(text, term.end)):
+        return _Term(term.number * 12 + int(inches[1]), UNITS["inch"], inches.end())
     # "1 hour 30 minutes" and "nine dollars and fifty cents" are one amount each.
     gap = _THEN_SMALLER.match(text, term.end)
     rest = gap and _START.match(text, gap.end()) and _read_simple_term(text, gap.end())
@@ -127,8 +141,8 @@ def _read_simple_term(text: str, start: int) -> _Term | None:
     prefix = _PREFIX.match(text, start)
     currency = UNITS.get(_currency_key(prefix[1])) if prefix else None
     position = prefix.end() if prefix and currency else start
-    negative = text[position : position + 1] == "-"
-    read = read_number(text, position + negative)
+    negative = _MINUS.match(text, position)
+    read = read_number(text, negative.end() if negative else position)
     if read is None:
         return None
     number, end = read
@@ -139,9 +153,12 @@ def _read_simple_term(text: str, start: int) -> _Term | None:
         magnitude = _SHORT_MAGNITUDES[short[0].strip()[0].lower()]
         number, end = number * magnitude, short.end()
     unit, end = _unit_after(text, end, written, currency)
+    in_quotes = text.count('"', max(0, start - 200), start) % 2
+    if unit is None and not in_quotes and (inches := _INCHES_ALONE.match(text, end)):
+        unit, end = UNITS["inch"], inches.end()
     if unit is None and (ending := _ORDINAL_ENDING.match(text, end)):
         end = ending.end()
-    if text[end : end + 1].isalnum() and text[end].isascii() and unit is None:
+    if unit is None and _RUNS_ON.match(text, end):
         return None
     return _Term(-number if negative else number, unit, end, magnitude)
 
@@ -216,6 +233,8 @@ def _with_counted(text: str, end: int, amount: Amount, *, plural_only: bool) -> 
         word = noun[1].lower()
         if word in _SHORTHANDS:
             return replace(amount, counted=(stem("request"),), per=(_SHORTHANDS[word],)), noun.end()
+        if plural_only and not noun[1].islower():  # "the 2026 Summer Games"
+            break
         if word in ("more", "other") and not words:
             position = noun.end()
             continue

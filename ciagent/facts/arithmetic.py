@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
+from ciagent.facts.compare import family
 from ciagent.facts.value import Amount, Kind, Value
 
 _MOST_OPERANDS = 16
+_ROUNDING = Decimal("0.05")
+_USUAL_SECONDS = {"month": 30 * 86400, "business_day": 7 * 86400 // 5, "business_hour": 3600}
 _CENT = Decimal("0.005")
 
 
@@ -22,6 +25,21 @@ def follows_from(value: Value, given: Iterable[Value], known: Iterable[Value]) -
             ):
                 return True
     return False
+
+
+def is_near(value: Value, exact: Value) -> bool:
+    """Whether `value` could be `exact` rounded, as six months is 180 days."""
+    sizes = [_size(value), _size(exact)]
+    if sizes[0] is None or sizes[1] is None or family(value) != family(exact):
+        return False
+    return abs(sizes[0] - sizes[1]) <= abs(sizes[1]) * _ROUNDING
+
+
+def _size(value: Value) -> Decimal | None:
+    if not isinstance(value.meaning, Amount):
+        return None
+    dimension, size = value.meaning.unit.scales[0] if value.meaning.unit else ("", Decimal(1))
+    return value.meaning.low * size * _USUAL_SECONDS.get(dimension, 1)
 
 
 def _operands(values: Iterable[Value]) -> list[tuple[Value, Decimal]]:

@@ -18,20 +18,22 @@ _MONTH = rf"(?P<month>{_MONTH_NAMES})\b\.?"
 _DAY_NUMBER = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _DAY = rf"(?P<day>{_DAY_NUMBER}|{'|'.join(sorted(ORDINALS, key=len, reverse=True))})"
 _LAST_DAY = rf"(?:(?: ?- ?| to | and | through )(?P<last>{_DAY_NUMBER})\b(?! ?[ap]\.?m|:))?"
-_YEAR = r"(?:(?: ?, ?| of |[ -])(?P<year>[12]\d{3})(?!\d))?"
+# After a month, a fifth digit can only be a footnote's mark that lost its raised type.
+_YEAR_NUMBER = r"(?P<year>[12]\d{3})(?:(?!\d)|(?P<footnote>\d\d?)(?=\.))"
+_YEAR = rf"(?:(?: ?, ?| of |[ -]){_YEAR_NUMBER})?"
 _HAS_MONTH = re.compile(rf"\b(?:{_MONTH_NAMES})\b", re.IGNORECASE)
 _NAMED_DATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"(?<![\w.,:$]){_DAY}{_LAST_DAY}(?: day)?(?: of |\.? |-){_MONTH}(?! \d\d?\b){_YEAR}",
         rf"\b{_MONTH} {{1,2}}(?:the )?{_DAY}\b(?![:%]|[.,]\d{{1,3}}\b){_LAST_DAY}{_YEAR}",
-        rf"\b{_MONTH}(?:,| of)? (?P<year>[12]\d{{3}})\b",
+        rf"\b{_MONTH}(?:,| of)? {_YEAR_NUMBER}",
     )
 ]
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?![./-]?\d)")
 
 _HOUR_WORDS = {in_words(hour): hour for hour in range(1, 13)}
-_MERIDIEM = r" ?[ap](?:\.m\.?|m)(?![a-z])| in the (?:morning|afternoon|evening)| at night"
+_MERIDIEM = r" ?[ap](?:\. ?m\.?|m)(?![a-z])| in the (?:morning|afternoon|evening)| at night"
 _ZONES = (
     r"UTC|GMT|[ECMP][SD]?T|CES?T|BST|IST|JST|AE[SD]T|(?:Eastern|Central|Mountain|Pacific)(?: Time)?"
 )
@@ -43,7 +45,9 @@ _POINT = re.compile(
     (?:\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_HAS_TIME = re.compile(r"\d:\d\d|[\d ][ap]\.?m\b|noon|midday|midnight|o'clock|\d (?:in the|at) ")
+_HAS_TIME = re.compile(
+    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|o'clock|\d (?:in the|at) "
+)
 _POINT_START = re.compile(
     rf"(?:(?<![\w:.,$])|(?<=\0T))(?:\d|noon|mid|(?:{'|'.join(_HOUR_WORDS)})\b)", re.IGNORECASE
 )

@@ -42,7 +42,7 @@ _VERSION = re.compile(
 _TOKEN = re.compile(r"(?<![\w$])[A-Za-z0-9]{1,64}(?:(?:[-_]|/(?=\d))[A-Za-z0-9]{1,64}){0,9}(?!\w)")
 _MAY_HOLD_IDENTIFIER = re.compile(r"[A-Za-z][-/]?\d|\d[A-Z]|[A-Za-z]-[A-Z]|_|\d[-/]\d")
 _PRICE = re.compile(rf"(?:{CURRENCY_PREFIX})\d")
-_AMOUNT = re.compile(r"\d+(?:-(?:to-)?\d+)?(?:[kKMB]\b|-?(?P<rest>[A-Za-z]+))?")
+_AMOUNT = re.compile(r"\d+(?:-\d+)?(?:[kKMB]\b|-?(?P<rest>[A-Za-z]+))?")
 _SPELLED_CODE = re.compile(r"\b(?i:code|coupon|sku):? \"?([A-Z]{4,20})\b(?![-\d])")
 
 
@@ -111,6 +111,8 @@ def _is_identifier(token: str) -> bool:
         return all(part[0].isupper() for part in parts) and (len(parts) > 2 or token.isupper())
     if all(map(str.isdigit, parts)):
         return len(parts) > 2 and "/" not in token
+    if re.match(r"\d+-to-\d", token):
+        return False
     if amount := _AMOUNT.match(token):
         rest = amount["rest"]
         is_unit = rest and rest.lower() in UNITS and (len(rest) > 1 or rest in "LWVxhsmgdl")

@@ -69,6 +69,7 @@ def _pattern_of(written: str, kind: Kind) -> re.Pattern[str]:
     parts = re.findall(r"[^\W\d_]+|\d+|[+#]", written) or [written]
     body = r"[\W_]{0,3}".join(map(re.escape, parts))
     if kind is Kind.IDENTIFIER:
+        body = "[-_]?".join(parts) if written.isalnum() else body  # "save 20%" is not SAVE20
         return re.compile(rf"(?<!\w)(?<![A-Z\d]-)(?i:{body})(?!\w|-[A-Z\d]|\.\d)")
     # Scripts without spaces have no word boundaries to respect.
     return re.compile(rf"(?<![0-9A-Za-zÀ-ӿ])(?i:{body})(?![0-9A-Za-zÀ-ӿ]|[.,]\d){_EDITION}")

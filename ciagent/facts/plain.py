@@ -13,6 +13,8 @@ _NOISE = re.compile(
       |\[\^?\d{1,2}\^?\](?!\()
       |</?(?:b|i|u|em|strong|code|span|sup|mark|small)(?:\s[^<>]{0,200})?>
       |(?<=\d)[\u00a0\u2009\u202f'’](?=\d{3}(?!\d)))
+  | (?P<glued>\b(?:in|on|of|to|by|at|is|was|has|and|from|until|since|the|about|around|within)
+      (?=\d+(?![\w-]{0,20}[A-Z_])|[A-Z][a-z]{2,8}[ ]\d))
   | (?P<line><br\s?/?>|</?(?:p|li|ul|ol|div)>)
   | (?P<strike></?(?:s|del)>)
   | (?P<entity>&\#?\w{2,8};)
@@ -20,7 +22,7 @@ _NOISE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_MAY_HOLD_NOISE = re.compile(r"[^ a-zA-Z0-9,.$%()/:?!;\"-]|^[ \d-]")
+_MAY_HOLD_NOISE = re.compile(r"[^ a-zA-Z0-9,.$%()/:?!;\"-]|^[ \d-]|[a-z][A-Z\d]")
 _PLAIN_FORMS = {
     **dict.fromkeys("‐‑‒–−", "-"),
     **dict.fromkeys("‘’ʼ", "'"),
@@ -73,6 +75,8 @@ def plain_text(original: str) -> PlainText:
 
 def _replacement(found: re.Match[str]) -> str:
     match found.lastgroup:
+        case "glued":  # text from a PDF or a web page loses spaces: "in1980"
+            return found[0] + " "
         case "line":
             return "\n"
         case "strike":

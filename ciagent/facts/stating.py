@@ -15,6 +15,7 @@ from ciagent.facts.subject import closeness, has_subject, names_another
 from ciagent.facts.value import Amount, Clock, Code, Day, Kind, Value
 from ciagent.facts.words import subject_terms
 
+_LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
 _FREE = re.compile(r"\b(?:(?:is|are|'s|for) free|free of charge|no (?:charge|cost|fee))\b", re.I)
 
 
@@ -42,7 +43,7 @@ def parse_fact(written: str) -> tuple[Value, ...]:
         if label and not label[0].islower() and subject_terms(label[0]):
             values = []
     if not values:
-        name = plain.text.strip() or written
+        name = _LEADING_WORDS.sub("", plain.text.strip()) or written
         return (Value(Kind.NAME, name, 0, len(written), Code(identifier_key(name))),)
     return tuple(replace(value, denied=False) for value in values)
 

@@ -31,9 +31,9 @@ _QUANTITIES = """
     mebibyte mib: 1048576 byte
     gibibyte gib: 1073741824 byte
     tebibyte tib: 1099511627776 byte
-    kbps kbit/s kilobits_per_second: 1e3 bps
-    mbps mbit/s megabits_per_second: 1e6 bps
-    gbps gbit/s gigabits_per_second: 1e9 bps
+    kbps kb/s kbit/s kilobits_per_second: 1e3 bps
+    mbps mb/s mbit/s megabits_per_second: 1e6 bps
+    gbps gb/s gbit/s gigabits_per_second: 1e9 bps
     milligram mg: 0.001 g
     gram gramme g: 1 g
     kilogram kilo kg: 1000 g
@@ -41,6 +41,7 @@ _QUANTITIES = """
     ounce oz: 28.349523125 g
     lb: 453.59237 g
     pound: 453.59237 g, 1 GBP
+    micrometre micrometer micron μm: 1e-6 m
     millimetre millimeter mm: 0.001 m
     centimetre centimeter cm: 0.01 m
     metre meter m: 1 m
@@ -153,6 +154,8 @@ def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
     if "/" in found[1]:
         ends.append(start + found[1].index("/"))
     for end in ends:
+        if text[start:end].endswith("B/s"):  # bytes at a rate, where "b/s" is bits
+            continue
         unit = UNITS.get(text[start:end].lower().replace("-", " "))
         if unit and not text[end : end + 1].isdigit():
             return unit, end

@@ -45,6 +45,7 @@ _SYNONYMS = """
     egress outbound
     child children kid
     point pt pts
+    bc bce
 """
 _WORD = re.compile(r"[^\W\d_][^\W_]*")
 

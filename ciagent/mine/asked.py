@@ -14,6 +14,7 @@ from ciagent.kb.index import Names
 from ciagent.mine.asks import Ask, asks_of
 
 _CONDITION = re.compile(r"^\W*(?:if|when|once|unless|for example|e\.g)\b", re.IGNORECASE)
+_IS = re.compile(r"\b(?:is|be|comes to|pay|costs) $")
 _SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b")
 _MOST_ABOUT_WORDS = 3
 _MOST_VALUES = 200
@@ -71,18 +72,21 @@ def _answers(
             - 0.3 * min(values.index(value), 4)
             - (1.5 if _CONDITION.match(setting.before) else 0)
             - (1.5 if re.match(r"an? ", value.text) and len(values) > 1 else 0)
-            - (1.2 if _echoes(value, question) else 0)
+            - (2.5 if _echoes(value, question) and not _IS.search(setting.before) else 0)
         )
 
     best = max(values, key=merit, default=None)
-    if best is None or not _is_the_point(best, ask, question, reference):
+    if best is None or not _is_the_point(best, settings[best], ask, question, reference):
         return
     listed = [best]
     if ask.several and name is None:
         listed = [v for v in values if family(v) == family(best) and sentence[v] == sentence[best]]
     for value in listed:
         words = None if len(listed) > 1 else _shared_words(question, value, settings[value])
-        subjects = (name,) if name else (words, None) if words else (None,)
+        is_subject = name and (
+            name.lower() in ask.words or name in reference.plain.text or not words
+        )
+        subjects = (name,) if is_subject else (words, None) if words else (None,)
         yield Asked(value, settings[value], ask, subjects, name)
 
 
@@ -94,9 +98,11 @@ def _echoes(value: Value, question: Statement) -> bool:
     return any(states(value, given) for given in question.values)
 
 
-def _is_the_point(value: Value, ask: Ask, question: Statement, reference: Statement) -> bool:
-    if _echoes(value, question):  # "Your total is $7" may repeat the question, but must open it
-        return ask.explicit and value == reference.values[0] and len(reference.values) > 1
+def _is_the_point(
+    value: Value, setting: Setting, ask: Ask, question: Statement, reference: Statement
+) -> bool:
+    if _echoes(value, question):  # "Your total is $7" may happen to repeat the question
+        return ask.explicit and bool(_IS.search(setting.before))
     if ask.explicit:
         return True
     # An open question is answered by how the reference opens, greetings apart.

@@ -151,10 +151,15 @@ def _fit(match: Match, value: Value) -> float:
 
 def _fitting(ranking: Ranking, ask: Ask, question: Statement) -> Iterator[Match]:
     """The facts of a kind that is asked for, the likelier kinds ahead."""
+    asked = set(terms(ask.words))
     for rank, kind in enumerate(dict.fromkeys(ask.kinds)):
         for match in ranking.of_kind(kind):
-            if not question.mentions(match.fact.value):
-                yield Match(match.fact, match.score * (0.75 if rank and ask.explicit else 1))
+            value = match.fact.value
+            counted = value.meaning.counted if isinstance(value.meaning, Amount) else ()
+            if question.mentions(value) or (counted and not asked.intersection(counted)):
+                continue
+            weight = 0.6 if rank and ask.explicit else 1
+            yield Match(match.fact, match.score * weight * (1.3 if asked & {*counted[-1:]} else 1))
 
 
 def _check(value: str, about: str | None, fact: KbFact | None) -> FactCheck:

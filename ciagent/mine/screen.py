@@ -13,7 +13,7 @@ from typing import Any
 from ciagent.checks.facts import quote_around
 from ciagent.errors import CiagentError
 from ciagent.facts import Kind, Statement, Value, likeness
-from ciagent.facts.arithmetic import follows_from
+from ciagent.facts.arithmetic import follows_from, is_near
 from ciagent.facts.clauses import Setting
 from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.kb.index import FactIndex, Ranking, agrees
@@ -30,6 +30,8 @@ _MOST_VALUES = 200
 _MOST_FINDINGS_KEPT = 1000
 _POLICY_KINDS = (Kind.MONEY, Kind.PERCENT, Kind.DURATION, Kind.QUANTITY, Kind.EMAIL, Kind.PHONE)
 _SUPPOSED = re.compile(r"\b(?:for (?:example|instance)|e\.g|such as|suppose|let's say)\b", re.I)
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)  # its values are examples
+_ROUNDED = re.compile(r"(?:\b(?:roughly|about|around|approximately|nearly|almost) |~)$", re.I)
 _PERSONAL = re.compile(
     r"\b(?:your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
     r"(?: \w+)? (?:is|was|of|came|comes|has)|you(?:'ve| have)? (?:used|paid|spent|were|ordered))\b",
@@ -147,8 +149,10 @@ class _Screen:
 
     def claims(self) -> Iterator[tuple[Value, Setting]]:
         values = [value for value in self.answer.values[:_MOST_VALUES] if not value.denied]
+        code = [found.span() for found in _CODE_BLOCK.finditer(self.answer.plain.original)]
         for value, setting in zip(values, self.answer.clauses.settings(values), strict=True):
-            if _is_hard(value) and not self._asked.backs(value):
+            in_code = any(start <= value.start < end for start, end in code)
+            if _is_hard(value) and not in_code and not self._asked.backs(value):
                 yield value, setting
 
     def settle(self, value: Value, setting: Setting) -> Outcome | None:
@@ -207,9 +211,18 @@ class _Screen:
         if _SUPPOSED.search(f"{setting.lead} {setting.before}"):
             return False
         others = [other for other in self.answer.values if not agrees(other, value)]
+        if _ROUNDED.search(setting.before) and any(
+            is_near(value, v) for v in self._grounded(others)
+        ):
+            return False
         near = [m.fact.value for m in ranking.differing(value)[:3]] if ranking else []
         given = [*self._asked.values, *others]
         return not follows_from(value, given, [*given, *near])
+
+    def _grounded(self, values: list[Value]) -> list[Value]:
+        """What was retrieved, and those of `values` that the knowledge base has."""
+        known = self.kb.index.search({}) if self.kb else None
+        return [*self._retrieved.values, *(v for v in values if known and known.stating(v))]
 
     def _quote(self, value: Value) -> str:
         return quote_around(self.answer, value)
@@ -237,4 +250,4 @@ def _is_hard(value: Value) -> bool:
     """ "Two ways", "a day" and "step 3" are manners of speech."""
     if value.kind in (Kind.NUMBER, Kind.COUNT):
         return value.text[0].isdigit() and (value.kind is Kind.COUNT or len(value.text) > 1)
-    return not re.match(r"(?i)(?:an?|one|half) ", value.text)
+    return not re.match(r"(?i)(?:an?|one|half)[ -]", value.text)

@@ -61,9 +61,8 @@ def _render_totals(mining: Mining, console: Console) -> None:
     covered = sum(mined.is_covered for mined in mining.queries)
     totals = [f"{len(mining.new(status)):,} {status}" for status in Standing]
     console.print()
-    console.print(
-        f"Coverage: {covered:,} of {count(len(mining.queries), 'query', 'queries')} can be checked by a fact."
-    )
+    queries = count(len(mining.queries), "query", "queries")
+    console.print(f"Coverage: {covered:,} of {queries} can be checked by a fact.")
     console.print(f"New candidates: {', '.join(totals)}.")
     if any(not mined.references for mined, _ in mining.new(Standing.UNVALIDATED)):
         console.print("To validate a candidate, give its query a `reference`: a known-good answer.")
