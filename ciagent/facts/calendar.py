@@ -39,20 +39,22 @@ _ZONES = (
 )
 _POINT = re.compile(
     rf"""(?:(?:12(?::00)?\ )?(?P<word>noon|midday|midnight)\b
-      | (?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
+      | (?:(?P<offset>half[ ]past|quarter[ ](?:past|to))[ ])?(?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
         (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?!\d)
         (?P<oclock>\ o'clock)?(?P<half>{_MERIDIEM.replace(" ", "[ ]")})?)
     (?:\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _HAS_TIME = re.compile(
-    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|o'clock|\d (?:in the|at) "
+    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|half past|quarter (?:past|to)|(?:morning|evening)\b|o'clock|\d (?:in the|at) "
 )
 _POINT_START = re.compile(
-    rf"(?:(?<![\w:.,$])|(?<=\0T))(?:\d|noon|mid|(?:{'|'.join(_HOUR_WORDS)})\b)", re.IGNORECASE
+    rf"(?:(?<![\w:.,$])|(?<=\0T))(?:\d|noon|mid|half|quarter|(?:{'|'.join(_HOUR_WORDS)})\b)",
+    re.IGNORECASE,
 )
 _UNTIL = re.compile(r" ?[-—] ?| (?:to|until|till|through) ", re.IGNORECASE)
 _AND = re.compile(" and ")
+_OFFSETS = {"half past": 30, "quarter past": 15, "quarter to": -15}
 _HALF_DAY = 12 * 60
 
 
@@ -121,7 +123,7 @@ def read_times(text: str) -> Iterator[Found]:
 
 
 def _is_time(point: re.Match[str]) -> bool:
-    return any(point[part] for part in ("word", "minute", "oclock", "half"))
+    return any(point[part] for part in ("word", "minute", "oclock", "half", "offset"))
 
 
 def _single_time(point: re.Match[str]) -> Found | None:
@@ -166,7 +168,8 @@ def _minutes(point: re.Match[str]) -> int:
     if half and hour <= 12:
         is_morning = half.startswith(("am", "a.")) or half.endswith("morning")
         hour = hour % 12 + (0 if is_morning else 12)
-    return hour * 60 + int(point["minute"] or 0)
+    offset = _OFFSETS.get((point["offset"] or "").lower(), 0)
+    return (hour * 60 + int(point["minute"] or 0) + offset) % (2 * _HALF_DAY)
 
 
 def _zone(point: re.Match[str]) -> str | None:

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciagent.facts.plain import PlainText
 from ciagent.facts.value import Value
+from ciagent.facts.words import subject_terms
 
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Za-z])(?<!\b(?:vs|Mr|Ms|Dr|St|No))(?<!approx)(?<!\bSept)[.!?][\"')*_]{0,3}\s+"
@@ -16,6 +17,9 @@ _BREAK = re.compile(
     r"(?P<sentence>\n|[.!?](?=[\s\"')]|$))|[;,](?=\s)|—| - |[()]| / (?=[A-Z][a-z])"
     r"|\b(?:and|but|or|while|whereas|versus|vs|compared|since|because|so|plus|although|though)\b"
 )
+_LIST_LINK = re.compile(r",|(?:, )?(?:and|or)")
+_FOR = re.compile(r"\b(?:for|on|with|in|if)\b")
+_PRONOUN = re.compile(r"\s*(?:It|They|That plan|This plan)\b")
 _LONGEST_REACH = 300
 _MOST_CLAUSES = 6
 
@@ -46,6 +50,15 @@ class Setting:
         return f"{self.before} … {self.after}"
 
 
+def _sharing_subject(previous: Setting, own: Setting) -> Setting:
+    """ "Pro has 5 GB of RAM and 100 GB of disk" says both of Pro; "and 1 GB on Free" does not."""
+    if subject_terms(own.before) or (_FOR.search(own.after) and not _FOR.search(previous.after)):
+        return own
+    return replace(
+        own, before=f"{previous.before[-_LONGEST_REACH:]} {own.before}", lead=previous.lead
+    )
+
+
 class Clauses:
     """A text cut into clauses, none of them inside one of its values."""
 
@@ -70,7 +83,19 @@ class Clauses:
         """The setting of each of `values`, which compete for the clauses that hold none."""
         taken = {self._clause_of(value) for value in values}
         paired = self._paired_in_order(values)
-        return [paired.get(value.start) or self._setting(value, taken) for value in values]
+        settings: list[Setting] = []
+        for number, value in enumerate(values):
+            setting = paired.get(value.start) or self._setting(value, taken)
+            if number and not paired and self._is_next_in_list(values[number - 1], value):
+                setting = _sharing_subject(settings[-1], setting)
+            settings.append(setting)
+        return settings
+
+    def _is_next_in_list(self, first: Value, second: Value) -> bool:
+        one, other = self._clause_of(first), self._clause_of(second)
+        if not 0 < other - one <= 2:
+            return False
+        return bool(_LIST_LINK.fullmatch(self._text, self._ends[one], self._starts[other]))
 
     def _span(self, value: Value) -> tuple[int, int]:
         return self._plain.to_plain(value.start), self._plain.to_plain(value.end - 1) + 1
@@ -94,9 +119,19 @@ class Clauses:
         if tail and tail[-1] + 1 in taken and self._same_sentence(tail[-1] + 1, clause):
             tail = []  # they lead into the next value
         lead_words = [*map(self._words, reversed(lead))]
-        if heading := self._heading(start):
+        first = lead[-1] if lead else clause
+        if _PRONOUN.match(self._words(first)) and (earlier := self._last_subject(first, taken)):
+            lead_words.insert(0, earlier)
+        elif heading := self._heading(start):
             lead_words.insert(0, heading)
         return Setting(before, after, ", ".join(lead_words), ", ".join(map(self._words, tail)))
+
+    def _last_subject(self, clause: int, taken: set[int]) -> str:
+        """How the sentence before opens, which is what a pronoun most often stands for."""
+        sentence = self._sentence_of[clause] - 1
+        opening = bisect_left(self._sentence_of, sentence)
+        is_free = sentence >= 0 and opening not in taken
+        return self._words(opening) if is_free else ""
 
     def _same_sentence(self, first: int, second: int) -> bool:
         return self._sentence_of[first] == self._sentence_of[second]

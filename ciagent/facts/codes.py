@@ -40,7 +40,7 @@ _VERSION = re.compile(
     re.VERBOSE,
 )
 _TOKEN = re.compile(r"(?<![\w$])[A-Za-z0-9]{1,64}(?:(?:[-_]|/(?=\d))[A-Za-z0-9]{1,64}){0,9}(?!\w)")
-_MAY_HOLD_IDENTIFIER = re.compile(r"[A-Za-z][-/]?\d|\d[A-Z]|[A-Za-z]-[A-Z]|_|\d[-/]\d")
+_MAY_HOLD_IDENTIFIER = re.compile(r"[A-Za-z][-/]?\d|\d-?[A-Z]|[A-Za-z]-[A-Z]|_|\d[-/]\d")
 _PRICE = re.compile(rf"(?:{CURRENCY_PREFIX})\d")
 _AMOUNT = re.compile(r"\d+(?:-\d+)?(?:[kKMB]\b|-?(?P<rest>[A-Za-z]+))?")
 _SPELLED_CODE = re.compile(r"\b(?i:code|coupon|sku):? \"?([A-Z]{4,20})\b(?![-\d])")

@@ -32,13 +32,13 @@ _DOUBT = re.compile(
     r"(?: you| for sure)? (?:whether|if|that)\b(?:(?! but )[^,.;:\n])*$"
 )
 _PAST = re.compile(r"\b(?:was|were|originally)\b(?: [a-z]+){0,2}:? $")
-_PRESENT = re.compile(r"[^.\n]{0,60}(?:\. [^.\n]{0,30})?\b(?:now|currently|nowadays)\b")
+_PRESENT = re.compile(r"[^.\n]{0,60}(?:\. [^.\n]{0,30})?\b(?:now|currently|nowadays|today)\b")
 _AFTER = re.compile(
     r"(?: [a-z]+){0,3}? (?:(?:is |are )?no longer (?:appl|valid|availab|offer|correct|accura|the"
     r"|support|work|exist|in |active|accept)|(?:is|was) (?:the|our|an) (?:old|previous|former)"
     r"|is(?:n't| not) (?:correct|right|accurate|valid|the (?:price|fee|cost|limit))"
     r"|is (?:incorrect|wrong|outdated|out of date|obsolete)"
-    r"|(?:has been|was) (?:discontinued|retired|superseded))"
+    r"|has expired|(?:has been|was) (?:discontinued|retired|superseded|replaced|dropped|withdrawn))"
 )
 _ENDS_SUBJECT = re.compile(r"\b(?:and|but|or|that|which|if|after|it|you|they)\b")
 _LIMIT = re.compile(r"\b(?:after|than|over|beyond|within|past|under|before|until|above) $")

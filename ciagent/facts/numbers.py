@@ -53,6 +53,7 @@ _NEXT_WORD = re.compile(r"[ -]?([A-Za-z]+)")
 _MAGNITUDE = re.compile(rf"[ -]({'|'.join(MAGNITUDES)})\b", re.IGNORECASE)
 _AND_A_HALF = re.compile(r"[ -]and[ -]a[ -]half\b", re.IGNORECASE)
 _HALF = re.compile(r"(?:an? )?half(?:[ -]an?\b)?", re.IGNORECASE)
+_QUARTERS = re.compile(r"(?:a|(?P<three>three))[ -]quarters? of an?\b", re.IGNORECASE)
 _DECIMALS = re.compile(rf" point((?: (?:{'|'.join(_SMALL[:10])})\b)+)", re.IGNORECASE)
 HALF = Decimal("0.5")
 
@@ -86,6 +87,8 @@ def _read_digits(text: str, start: int) -> tuple[Decimal, int] | None:
 def _read_words(text: str, start: int) -> tuple[Decimal, int] | None:
     if half := _HALF.match(text, start):
         return HALF, half.end()
+    if quarters := _QUARTERS.match(text, start):
+        return Decimal("0.75" if quarters["three"] else "0.25"), quarters.end()
     total = group = 0
     end = position = start
     room = 100  # the next word must be smaller: "twenty five" is one number, "five five" two

@@ -125,6 +125,11 @@ class Statement:
             case Amount(high=high) if high == 0 and fact.kind is Kind.MONEY:
                 phrases = {found[0] for found in _FREE.finditer(self.plain.text)}
                 return [v for phrase in sorted(phrases) for v in find_written(self.plain, phrase)]
+            case Amount(low=low, high=high) if len(self.values) == 1:  # "How old?" "16."
+                is_alone = len(self.plain.text.strip(" \n.!")) == len(self.values[0].text)
+                return (
+                    self.values if is_alone and self.values[0].meaning == Amount(low, high) else []
+                )
         return []
 
     def _find_about(

@@ -49,8 +49,8 @@ def has_subject(setting: Setting) -> bool:
 
 def names_another(about: str, setting: Setting, rivals: Sequence[str], *, priced: bool) -> bool:
     """Whether the value is plainly given to another subject, such as one of `rivals`."""
-    wanted = set(subject_terms(about) or terms(about))
-    is_name = any(word.istitle() for word in words_of(about))
+    name = " ".join(word for word in words_of(about) if word.istitle())
+    wanted = set(subject_terms(name) or subject_terms(about) or terms(about))
     for words in (setting.clause, setting.lead):
         words = _SET_ASIDE.sub(" ", words)
         present = set(terms(words))
@@ -58,14 +58,14 @@ def names_another(about: str, setting: Setting, rivals: Sequence[str], *, priced
             return True
         if wanted <= present:
             return False
-        others = [set(subject_terms(rival)) for rival in rivals]
+        others = [set(subject_terms(rival)) for rival in rivals if rival != about]
         if any(other - wanted and other <= present for other in others):
             return True
         if wanted & present:
             return False
-        if is_name and (_USUAL_PLANS.intersection(words_of(words)) or _names_a_plan(words)):
+        if name and (_USUAL_PLANS.intersection(words_of(words)) or _names_a_plan(words)):
             return True
-    subject = _PRICED.match(setting.before) if is_name and priced else None
+    subject = _PRICED.match(setting.before) if name and priced else None
     return bool(subject and subject_terms(subject[1]))
 
 

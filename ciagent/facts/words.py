@@ -26,7 +26,7 @@ FUNCTION_WORDS = word_set(
 )
 # The first word of a line stands for the rest.
 _SYNONYMS = """
-    person people user seat member passenger traveler traveller guest attendee employee teammate
+    person people user seat member passenger traveler traveller guest attendee employee staff
     bag baggage luggage suitcase
     request call
     replica instance

@@ -10,6 +10,7 @@ from ciagent.facts.units import UNITS
 _AMOUNTS = (Kind.COUNT, Kind.QUANTITY, Kind.MONEY, Kind.DURATION, Kind.PERCENT, Kind.NUMBER)
 _CONTACTS = (Kind.EMAIL, Kind.PHONE, Kind.URL)
 _WHICH = r"\b(?:what|which)(?:'s| is| are)?(?: [\w'-]+){0,3}? "
+_AUXILIARY = "(?:is|are|am|was|were|do|does|did|can|could|will|would|should|must|may|has|have)"
 # The first cue that applies decides. Kinds are listed from the likeliest.
 _CUES: list[tuple[str, tuple[Kind, ...]]] = [
     (r"\bhow many\b", (Kind.COUNT, Kind.NUMBER, Kind.QUANTITY)),
@@ -19,11 +20,11 @@ _CUES: list[tuple[str, tuple[Kind, ...]]] = [
     (r"\bhow (?:big|large|small|heavy|far|tall|wide|high|deep|hot|cold)",
      (Kind.QUANTITY, *_AMOUNTS)),
     (r"\bhow (?:much|expensive|cheap)", (Kind.MONEY, Kind.QUANTITY, Kind.PERCENT, *_AMOUNTS)),
-    (r"\b(?:what|which) (?:[\w-]+ )?(?:plan|tier|edition|product|model|package)s?\b",
+    (r"\b(?:what|which) (?:[\w-]+ ){0,2}(?:plan|tier|edition|product|model|package)s?\b",
      (Kind.NAME, Kind.MONEY, Kind.VERSION, Kind.IDENTIFIER)),
     (r"\bwhat times?\b|\b(?:opening|office|business|support|your|store) hours\b",
      (Kind.TIME, Kind.IDENTIFIER, Kind.DURATION)),
-    (r"^(?:(?:and|so|by|until|since|from) )?when\b|, when\b|\bwhat (?:date|day|year)|\bdeadline",
+    (rf"^when(?:'s)? \w+$|\bwhen(?:'s| {_AUXILIARY}\b)|\bwhat (?:date|day|year)|\bdeadline",
      (Kind.DATE, Kind.TIME, Kind.DURATION)),
 ]  # fmt: skip
 # These count only in a question that asks for a thing, and not for a way or a reason.
@@ -36,7 +37,7 @@ _NOUN_CUES: list[tuple[str, tuple[Kind, ...]]] = [
     (rf"{_WHICH}(?:code|sku|header|variable|form|id|part number|model number|port|status)\b",
      (Kind.IDENTIFIER, Kind.NUMBER, Kind.COUNT)),
     (r"\bnumber of\b", (Kind.COUNT, Kind.NUMBER)),
-    (r"\b(?:price|pricing|costs?|fees?|charges?|bill|total|fare)\b", (Kind.MONEY, Kind.PERCENT)),
+    (r"\b(?:price|pricing|costs?|fees?|charges?|bill|fare|fine|owe|compensation|refund amount)\b", (Kind.MONEY, Kind.PERCENT)),
     (r"\b(?:discount|uptime|apr|interest|commission|tax)\b", (Kind.PERCENT, Kind.MONEY)),
     (r"\b(?:window|period|duration|timeout|retention|turnaround|warranty|time)\b",
      (Kind.DURATION, Kind.TIME, Kind.DATE)),
@@ -45,22 +46,21 @@ _NOUN_CUES: list[tuple[str, tuple[Kind, ...]]] = [
      _AMOUNTS),
 ]  # fmt: skip
 _ANYTHING = (*_AMOUNTS[:-1], Kind.DATE, Kind.TIME, Kind.VERSION, Kind.IDENTIFIER, *_CONTACTS)
+_MOST_PARTS = 8
+_LONGEST_PART = 1000
 _PARTS = re.compile(r"(?<=[?.!])\s+|(?:,| and|, and|;) (?=(?:how|what|when|which|where|who)\b)")
 _POLITE = re.compile(
     r"^(?:(?:hi|hello|hey|please|ok|so|also|and)\W+)*"
     r"(?:(?:can|could|would|do) you (?:please )?(?:tell me|know|remind me|confirm)(?: about)? )?"
 )
-_YES_OR_NO = re.compile(
-    r"(?:^|, |^if .* )(?:is|are|am|was|were|do|does|did|can|could|will|would|should|may|has|have)"
-    r"(?:n't)? "
-)
+_YES_OR_NO = re.compile(rf"(?:^|, |- |\bbut |\bso |^if .* ){_AUXILIARY}(?:n't)? ")
 _IS_THERE = re.compile(r"^(?:is there|are there|do you (?:have|charge))\b")
 _WAY_OR_REASON = re.compile(
     r"\b(?:why|how (?:do|does|can|to|should|would|is|are|will)|what happens|what if|what should"
     r"|what (?:do|can) (?:i|we) do|where|who|difference)\b"
 )
 _WAY_TO_REACH = re.compile(r"\b(?:contact|reach|e-?mail|call|report|send|write|talk|speak|touch)\b")
-_WH = re.compile(r"\b(?:what|which|how)\b")
+_WH = re.compile(rf"\b(?:what|which|how|where|who|why)\b|\bwhen {_AUXILIARY}\b")
 _SEVERAL = re.compile(r"\b(?:what|which) (?:are\b|(?!is\b|does\b|was\b|has\b)\w+[^s\W]s\b)")
 
 
@@ -81,8 +81,7 @@ def asks_of(question: str) -> list[Ask]:
     """One for each part of the question that wants a value. Yes or no, how and why want none."""
     parts = [_POLITE.sub("", part) for part in _PARTS.split(plain_text(question).text.lower())]
     asking = [part for part in parts if part.endswith("?") or _WH.search(part)] or parts[-1:]
-    asks = [ask for part in asking if (ask := _ask(part))]
-    return [ask for ask in asks if ask.explicit] or asks[-1:]
+    return [ask for part in asking[:_MOST_PARTS] if (ask := _ask(part[:_LONGEST_PART]))]
 
 
 def _ask(part: str) -> Ask | None:
@@ -90,14 +89,15 @@ def _ask(part: str) -> Ask | None:
         unit := UNITS.get(counted[1])
     ):
         return Ask(part, (unit.kind, Kind.NUMBER), explicit=True)
-    is_yes_or_no = _YES_OR_NO.search(part) and not _WH.search(part) and "when" not in part[:12]
+    is_yes_or_no = _YES_OR_NO.search(part) and not _WH.search(part)
     if is_yes_or_no and not _IS_THERE.match(part):
         return None
     is_way = _WAY_OR_REASON.search(part) and not re.match(r"what(?:'s| is| are) (?!.*differ)", part)
-    cues = _CUES if is_way else _CUES + _NOUN_CUES
-    for cue, kinds in cues:
+    for cue, kinds in _CUES:
         if re.search(cue, part):
             return Ask(part, kinds, explicit=True)
     if is_way:
         return Ask(part, _CONTACTS, explicit=True) if _WAY_TO_REACH.search(part) else None
+    if cued := [kind for cue, kinds in _NOUN_CUES if re.search(cue, part) for kind in kinds]:
+        return Ask(part, tuple(dict.fromkeys([*cued, *_AMOUNTS[:-1]])), explicit=True)
     return None if is_yes_or_no else Ask(part, _ANYTHING, explicit=False)

@@ -102,7 +102,9 @@ def _disagree(first: _Claim, second: _Claim, group: list[_Claim], kb: KnowledgeB
         return False
     if not likeness(one.value, other.value) or _rate(one) != _rate(other):
         return False
-    if one.path == other.path and (one.block.row_text or first.scope != second.scope):
+    if one.path == other.path and (
+        one.block.row_text or one.block.lead or first.scope != second.scope
+    ):
         return False  # one author, telling two cases apart
     if kb.index.names_of(one) != kb.index.names_of(other) or _bound(one) * _bound(other) < 0:
         return False

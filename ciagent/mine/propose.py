@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ciagent.facts import Kind, Statement, Value, family, likeness, parse_fact, states
 from ciagent.facts.arithmetic import follows_from
 from ciagent.facts.value import Amount
-from ciagent.facts.words import terms
+from ciagent.facts.words import subject_terms, terms, words_of
 from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.kb.index import Match, Ranking
 from ciagent.mine.asked import Asked, asked_values
@@ -81,9 +81,13 @@ class Proposer:
         known = [*statement.values, *(m.fact.value for m in ranking.differing(value)[:3])]
         known = [other for other in known if not states(other, value)]
         if rival is None and support:
-            self._try(_spelling(value, support.fact.value), asked.subjects, support.fact)
+            self._try(
+                _spelling(value, support.fact.value),
+                _subjects(asked, self.question, support.fact),
+                support.fact,
+            )
         elif follows_from(value, question.values, known):
-            self._try(value.text, asked.subjects, None)
+            self._try(value.text, _subjects(asked, self.question, None), None)
         elif rival:
             self.conflicts.append(ReferenceConflict(reference, value.text, rival.fact))
             check = _check(rival.fact.value.text, asked.name, rival.fact)
@@ -91,7 +95,7 @@ class Proposer:
             self._add(Candidate(check, Standing.REJECTED, reason, reference.answer))
         elif value.kind not in (Kind.EMAIL, Kind.PHONE, Kind.IDENTIFIER, Kind.NAME):
             # Those may be one customer's details, and a spec gets committed.
-            candidate = self._gated(value.text, asked.subjects, None)
+            candidate = self._gated(value.text, _subjects(asked, self.question, None), None)
             if candidate.status is Standing.VALIDATED:
                 reason = "the reference states it, but the knowledge base does not"
                 candidate = Candidate(candidate.check, Standing.UNVALIDATED, reason)
@@ -135,8 +139,8 @@ def weigh(ranking: Ranking, value: Value) -> tuple[Match | None, Match | None]:
 
 
 def same_fact(first: FactCheck, second: FactCheck) -> bool:
-    subjects = [check.about for check in (first, second) if check.about and check.about.istitle()]
-    if len(subjects) == 2 and not set(terms(subjects[0])) & set(terms(subjects[1])):
+    names = [{w for w in words_of(check.about or "") if w.istitle()} for check in (first, second)]
+    if all(names) and not names[0] & names[1]:
         return False
     return any(
         states(one, other) or states(other, one)
@@ -160,6 +164,16 @@ def _fitting(ranking: Ranking, ask: Ask, question: Statement) -> Iterator[Match]
                 continue
             weight = 0.6 if rank and ask.explicit else 1
             yield Match(match.fact, match.score * weight * (1.3 if asked & {*counted[-1:]} else 1))
+
+
+def _subjects(asked: Asked, question: str, fact: KbFact | None) -> list[str | None]:
+    """What `about` may be, the strictest first. A name is never dropped to get a check through."""
+    if asked.name is None:
+        return [asked.words, None] if asked.words else [None]
+    label = words_of(fact.label) if fact else []
+    asked_for = set(subject_terms(question)) - set(terms(f"{asked.name} {asked.value.text}"))
+    column = [w if w.isupper() else w.lower() for w in label if asked_for.intersection(terms(w))]
+    return [" ".join([asked.name, *column]), asked.name] if column else [asked.name]
 
 
 def _check(value: str, about: str | None, fact: KbFact | None) -> FactCheck:
