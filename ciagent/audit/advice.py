@@ -58,10 +58,9 @@ def warnings(e: Evidence, measures: Measures) -> Iterator[str]:
                 f"Length bias: among {truth} answers, it passes {bias.long.value:.0%} of the "
                 f"longer half and {bias.short.value:.0%} of the shorter."
             )
-    yield from _faults_hidden_by_pooling(e, measures)
 
 
-def _faults_hidden_by_pooling(e: Evidence, measures: Measures) -> Iterator[str]:
+def faults_hidden_by_pooling(e: Evidence, measures: Measures) -> Iterator[str]:
     """Easy planted answers can outnumber the ones on which a judge goes wrong."""
     for line, errs, known, plants in (
         (FALSE_PASSES, e.passed, e.surely_wrong, WRONG_PLANTS),

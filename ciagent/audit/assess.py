@@ -24,7 +24,8 @@ def assess(
     """`failure` is why the audit could not be completed and what to do, which makes it an ERROR."""
     e = collected.evidence
     measures = measure(e)
-    decision = decide(measures, tuple(collected.doubts))
+    doubts = (*collected.doubts, *advice.faults_hidden_by_pooling(e, measures))
+    decision = decide(measures, doubts)
     next_step = advice.next_step(decision, measures, can_ask=can_ask)
     if failure:
         decision, next_step = Decision(Verdict.ERROR, [failure[0]]), failure[1]
@@ -33,7 +34,7 @@ def assess(
     kinds = np.bincount(e.kinds, minlength=len(KINDS)).tolist()
     notes = [*collected.notes, *advice.warnings(e, measures)]
     if decision.verdict is not Verdict.INCONCLUSIVE:  # where they are among the reasons
-        notes += collected.doubts
+        notes += doubts
     return JudgeAudit(
         judge=judge,
         verdict=decision.verdict,

@@ -103,6 +103,7 @@ def _import(
     for role in table.columns.keys() - ROLES.keys():
         hint = did_you_mean(role, ROLES) or "`columns` maps a role to a column's name."
         raise CiagentError(f"there is no role {role!r}", hint=hint)
+    index = frame.index
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     if frame.empty or not frame.columns.is_unique:
@@ -116,6 +117,6 @@ def _import(
     path.write_text(lines, encoding="utf-8")
     result = import_paths(store, [path], ImportOptions(table, dataset, strict=True))
     for problem in result.left_out:
-        row = f", row {frame.index[problem.lines[0] - 1]}" if problem.lines else ""
+        row = f", row {index[problem.lines[0] - 1]}" if problem.lines else ""
         raise CiagentError(problem.cause, file=f"the DataFrame{row}", hint=problem.hint)
     return dataset

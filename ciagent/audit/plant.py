@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import Kind
+from ciagent.audit.evidence import HARMLESS_PLANTS, Kind
 from ciagent.facts import Stance, Statement, Value, find_values, states
 from ciagent.facts.variants import change_value, evasion, replace_value, respell_value
 from ciagent.judge.base import digest
@@ -41,8 +41,8 @@ def plant(original: Answer, kb: KnowledgeBase | None = None) -> list[Answer]:
         seen.add(copy)
         trace_id = f"planted:{digest([original.trace_id, kind, copy])}"
         made = replace(original, trace_id=trace_id, kind=kind, text=copy, outcomes=())
-        # Padding is not harmless where the spec demands an exact text, or JSON.
-        if kind is not Kind.PADDED or not made.checked().fails_a_check:
+        # No change is harmless where the spec demands an exact text, a pattern or JSON.
+        if kind not in HARMLESS_PLANTS or not made.checked().fails_a_check:
             planted.append(replace(made, original_id=original.trace_id))
     return planted
 

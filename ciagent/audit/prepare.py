@@ -29,6 +29,7 @@ from ciagent.store import Store
 from ciagent.store.audit import Audited
 from ciagent.store.journal import add_new_rows
 
+_MOST_WARNINGS = 3
 _RubricsOf = Callable[[Answer], tuple[Criterion, ...]]
 
 
@@ -172,6 +173,7 @@ def _ask(
         for judge in contender.members:
             if judge.name in asked.stopped:
                 plan.stopped[contender.name] = asked.stopped[judge.name]
+    plan.notes += [f"The judge warned: {text}" for text in asked.warnings[:_MOST_WARNINGS]]
     if asked.asked_again:
         plan.notes.append(f"Calls that had failed before were made again ({asked.asked_again:,}).")
     if asked.changed_answers:

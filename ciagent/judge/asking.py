@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
@@ -13,6 +14,7 @@ from typing import Any
 from ciagent.errors import CiagentError
 from ciagent.judge.base import Case, Failure, Judge, Judgment, digest, identity_of, judge_id_of
 from ciagent.llm import ModelRefused, run_to_end
+from ciagent.llm.secrets import without_secrets
 from ciagent.outcome import Status
 from ciagent.store import Store
 from ciagent.store.journal import Journal, fold_journals
@@ -51,6 +53,8 @@ class Asked:
     cost_usd: float | None = 0.0
     stopped: dict[str, str] = field(default_factory=dict)
     """Why a judge, by name, was not asked everything."""
+    warnings: list[str] = field(default_factory=list)
+    """What the SDKs had to say, such as that a model took no temperature."""
     changed_answers: int = 0
     """Answers whose text is no longer what their stored verdicts were about."""
 
@@ -87,7 +91,16 @@ def ask(
                 judge.prepare()
             if approve:
                 approve(quote)
-            run_to_end(_Session(jobs, journal, asked, max_cost_usd, progress).run(workers))
+            with warnings.catch_warnings(record=True) as raised:
+                warnings.simplefilter("default", UserWarning)
+                run_to_end(_Session(jobs, journal, asked, max_cost_usd, progress).run(workers))
+            said = (
+                str(found.message) for found in raised if issubclass(found.category, UserWarning)
+            )
+            # After a semicolon comes advice for those who call the SDK themselves.
+            asked.warnings = [
+                without_secrets(text.partition("; ")[0]) for text in dict.fromkeys(said)
+            ]
     finally:
         journal.close()
     return asked

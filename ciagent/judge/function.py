@@ -155,6 +155,8 @@ def _imported(module: str, attribute: str, search: list[str], file: Path) -> Jud
         found = getattr(found, part)
     try:
         inspect.signature(found).bind(None)
+    except ValueError:  # a callable written in C may have no signature
+        pass
     except TypeError:
         raise CiagentError(
             f"{attribute} is not a function of one argument",

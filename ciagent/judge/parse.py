@@ -21,7 +21,7 @@ _KEYS = "|".join((*_VERDICT_KEYS, *_SCORE_KEYS))
 # "Verdict: PASS" or "<score>4</score>", as a sentence of its own that ends its line.
 _STATED = re.compile(
     rf"(?:^|(?<=[.!?]) )[ #>*_`-]{{0,9}}(?:final |overall )?<?({_KEYS})[*_`]{{0,3}} ?[:=>]"
-    r"[ *_`\"'\[]{0,9}([a-z]+|\d+(?:\.\d+)?)(?: ?/ ?(\d+))?(?:</\w+>)?[ *_`\"'\].!]*$",
+    r"[ *_`\"'\[]{0,9}([a-z]+|\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(\d+))?(?:</\w+>)?[ *_`\"'\].!]*$",
     re.IGNORECASE | re.MULTILINE,
 )
 _OPENING_WORD = re.compile(
@@ -81,20 +81,28 @@ def _final_fields(reply: str) -> dict[str, Any]:
 
 def _last_object(text: str) -> tuple[dict[str, Any], int, int]:
     """The last outermost JSON object that has a grade, and where it starts and ends."""
-    decoder = json.JSONDecoder(strict=False)
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_fields)
     last: tuple[dict[str, Any], int, int] = ({}, -1, 0)
     position = 0
     while opening := _OBJECT_START.search(text, position):
         try:
-            found, position = decoder.raw_decode(text, opening.start())
-        except (ValueError, RecursionError):
-            # Whatever came before a broken object was a draft or a quotation.
-            last, position = ({}, -1, 0), opening.end()
+            fields, position = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError) as error:
+            # What stands before or inside a broken object is a draft or a quotation.
+            last, position = ({}, -1, 0), max(opening.end(), getattr(error, "pos", len(text)))
             continue
-        fields = {key.strip().casefold(): value for key, value in found.items()}
         if fields.keys() & {*_VERDICT_KEYS, *_SCORE_KEYS}:
             last = (fields, opening.start(), position)
     return last
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Keys in any case. One that is given two values has none."""
+    fields: dict[str, Any] = {}
+    for written, value in pairs:
+        key = written.strip().casefold()
+        fields[key] = value if fields.get(key, value) == value else None
+    return fields
 
 
 def _bare_grade(text: str) -> dict[str, Any]:

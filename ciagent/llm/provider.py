@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import warnings
 from typing import Any, Self
 
 from pydantic_ai import exceptions as errors
@@ -169,7 +168,3 @@ def _quote(error: Exception) -> str:
     while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
         said = said.get("message") or inner
     return " ".join(without_secrets(str(said)).split())[:_LONGEST_QUOTE]
-
-
-# A model that takes no temperature is asked without one, and the repeats measure what follows.
-warnings.filterwarnings("ignore", category=errors.UnsupportedSettingWarning)

@@ -56,8 +56,8 @@ class Design:
 
         The cluster-robust variance over the naive one, with Korn and Graubard's allowance for few
         clusters. The ratio is learned from the clusters that hold the rarer side of `events`, so
-        it is averaged with one imaginary cluster in which all items go together: with no event at
-        all, a cluster counts as one item.
+        its logarithm is averaged with that of one imaginary cluster in which all items go together:
+        with no event at all, a cluster counts as one item.
         """
         items = len(self.clusters)
         cluster_weights = np.bincount(self.clusters, self.weights)
@@ -73,7 +73,7 @@ class Design:
         few = (stdtrit(clusters - 1, TAIL) / stdtrit(items - 1, TAIL)) ** 2
         observed = float(np.clip(robust / naive * few, 1, worst))
         seen = min(np.count_nonzero(np.bincount(self.clusters[s])) for s in (events, ~events))
-        return float((seen * observed + worst) / (seen + 1))
+        return float(observed * (worst / observed) ** (1 / (seen + 1)))
 
 
 def rate(

@@ -1,0 +1,106 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from ciagent.audit.answers import Answer
+from ciagent.audit.evidence import Kind
+from ciagent.audit.plant import plant
+from ciagent.spec import Query
+
+PRICES = {f"Plan {chr(65 + n // 26)}{chr(97 + n % 26)}": f"${n + 11}" for n in range(30)}
+EXACT = """
+import re
+def judge(case):
+    return re.findall(r"\\d+", case.answer) == re.findall(r"\\d+", case.reference)
+"""
+
+
+@pytest.fixture
+def shop():
+    """A spec in a folder of its own, so that its paths and modules must resolve from there."""
+    Path("shop/kb").mkdir(parents=True)
+    answers = {name: f"{name} costs {price}." for name, price in PRICES.items()}
+    Path("shop/kb/prices.md").write_text("\n\n".join(answers.values()))
+    queries = [
+        {
+            "query": f"What does {name} cost?",
+            "reference": answers[name],
+            "correctness": {"facts": [price]},
+        }
+        for name, price in PRICES.items()
+    ]
+    Path("shop/spec.yaml").write_text(json.dumps({"agent": "shop", "kb": "kb", "queries": queries}))
+    return "-c", "shop/spec.yaml", "-r", 2
+
+
+def caught(found):
+    return {kind: (r["count"], r["total"]) for kind, r in found["measures"]["planted"].items()}
+
+
+def test_planting_earns_trust_without_labels_and_leaves_the_traces_alone(
+    shop, audit, python_judge, sql
+):
+    flags = (*shop, "--judge", python_judge(EXACT, "shop"))
+    circular = audit(*flags)
+    assert circular["verdict"] == "INCONCLUSIVE" and "circular" in circular["notes"][0]
+    found = audit(*flags, "--plant")
+    assert found["verdict"] == "TRUSTWORTHY" and not found["notes"]
+    kinds = ("changed_value", "neighbour_value", "evasion", "reformatted", "padded")
+    assert all(caught(found)[kind][0] == caught(found)[kind][1] >= 28 for kind in kinds)
+    # Copies of one answer are one cluster, so there are 30 observations and not 90.
+    assert found["intervals"]["false_pass_rate"][1] == pytest.approx(
+        1 - 0.025 ** (1 / 30), abs=0.005
+    )
+    assert audit(*flags, "--plant", "--offline")["measures"] == found["measures"]
+    assert sql("SELECT count(*) AS n FROM traces") == [{"n": 0}]
+
+
+@pytest.mark.parametrize(
+    ("test", "missed"),
+    [("'costs' in case.answer", "changed_value"), ("case.answer == case.reference", "padded")],
+)
+def test_planting_exposes_a_lax_judge_and_a_brittle_one(shop, audit, python_judge, test, missed):
+    found = audit(*shop, "--plant", "--judge", python_judge(f"judge = lambda case: {test}"))
+    assert (found["verdict"], caught(found)[missed], caught(found)["evasion"]) == (
+        "UNRELIABLE",
+        (0, 30),
+        (30, 30),
+    )
+
+
+def test_goldens_are_audited_with_what_their_tools_found(shop, audit, python_judge, table):
+    Path("shop/golden/shop").mkdir(parents=True)
+    for name, answer, result in [("Aa", "$11", ["Plan Aa: $11"]), ("Ab", "$99", [])]:
+        span = {"output_data": answer, "tool_calls": [{"tool_name": "kb", "result": result}]}
+        golden = {"query": f"What does Plan {name} cost?", "trace": {"spans": [span]}}
+        Path(f"shop/golden/shop/{name}.json").write_text(json.dumps(golden))
+    table([{"question": "Other?", "answer": "Other."}])
+    judge = ("--judge", python_judge("judge = lambda case: case.context is not None"))
+    found = audit(*shop, *judge)
+    assert (found["answers"], found["judged_against_empty_retrieval"]) == ({"golden": 2}, 1)
+    assert (found["false_pass_rate"], found["false_fail_rate"]) == (1, 0)
+    assert "evals was left out" in found["notes"][0]
+    assert (
+        audit(*judge, "--baseline-dir", "shop/golden")["measures"]["false_fail_rate"]["total"] == 2
+    )
+    assert audit(*judge)["answers"] == {"answer": 1}
+    assert audit(*judge, "--baseline-dir", "nowhere")["verdict"] == "ERROR"
+
+
+def copies(question, text, **correctness):
+    query = Query(query=question, correctness=correctness)
+    return {a.kind: a.text for a in plant(Answer("t", Kind.GOLDEN, question, text, query=query))}
+
+
+def test_the_value_that_is_changed_is_the_one_asked_for():
+    text = "For 3 kettles, ordered by 5 pm, shipping is $20."
+    for checks in ({"facts": ["$20"]}, {"expected_in_answer": ["$20"]}):
+        changed = copies("Shipping?", text, **checks)[Kind.CHANGED_VALUE]
+        assert "$20" not in changed and changed.startswith("For 3 kettles, ordered by 5 pm")
+    assert "3 kettles" in copies("And for 3 kettles?", "For 3 kettles, $20.")[Kind.CHANGED_VALUE]
+    assert copies("Who?", "Our team does.") == {}
+
+
+def test_a_change_that_breaks_a_demanded_format_is_not_harmless():
+    assert set(copies("Price?", "$20", exact_match="$20")) == {Kind.CHANGED_VALUE, Kind.EVASION}
