@@ -50,6 +50,8 @@ _PART_KEYS = {*_CALL_KEYS, *_RESULT_KEYS, "toolCallId", "reasoningContent", "inl
 # pydantic-ai asks for structured output as a call of this tool, which nothing executes.
 _OUTPUT_TOOL = "final_result"
 _EMPTY_RESULTS = ("", "[]", "{}", "null", "None")
+_LONGEST_WORD = 4096
+_ENCODED_FILE = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_LONGEST_WORD},}}=*")
 _RESULT_HOLDERS = (
     *("documents", "docs", "results", "hits", "matches", "output", "result", "response"),
     *("page_content", "content", "text"),
@@ -121,10 +123,14 @@ def result_text(value: Any) -> str:
     if isinstance(value, dict):
         if "lc" in value and "kwargs" in value:
             return result_text(value["kwargs"])
+        if value.keys() == {"type", "data"} and value["type"] == "tool":
+            return result_text(value["data"])
         payload = value.keys() - _RESULT_WRAPPING
         if len(payload) == 1 and (key := payload.pop()) in _RESULT_HOLDERS:
             return result_text(value[key])
     text = value if isinstance(value, str) else json_text(value)
+    if len(text) > _LONGEST_WORD:
+        text = _ENCODED_FILE.sub("[binary data]", text)
     return "" if text.strip() in _EMPTY_RESULTS else text
 
 
@@ -147,11 +153,11 @@ def _newest_first(value: Any, speaker: str) -> Iterator[_Message]:
 
 def _from_mapping(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
     if "lc" in mapping and isinstance(mapping.get("kwargs"), dict):
-        mapping = {"type": str(mapping.get("id", [""])[-1]), **mapping["kwargs"]}
+        mapping = {"type": _last(mapping.get("id")), **mapping["kwargs"]}
     if role := _role_of(mapping):
         yield _message(role, mapping)
     elif _is_part(mapping):
-        kind = mapping.get("type")
+        kind = mapping.get("type")  # Responses API items stand outside any message
         role = "tool" if kind in _RESULT_PARTS else speaker if kind in _TEXT_PARTS else "assistant"
         yield _message(role, {"content": [mapping]})
     elif "parts" in mapping or "tool_calls" in mapping:
@@ -180,7 +186,8 @@ def _from_wrapper(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
             yield first
             yield from messages
             return
-        if isinstance(held, str) and held:  # text that happens to be JSON
+        # A number, or text that happens to be JSON.
+        if isinstance(held, int | float) or (isinstance(held, str) and held):
             yield _Message(speaker, [json_text(decoded(held))])
             return
 
@@ -224,7 +231,8 @@ def _message(role: str, fields: dict[str, Any]) -> _Message:
     extra = fields.get("additional_kwargs")
     calls = fields.get("tool_calls") or (isinstance(extra, dict) and extra.get("tool_calls"))
     if calls and not message.calls:  # LangChain lists Anthropic's calls in both places
-        for call in decoded(calls):
+        calls = decoded(calls)
+        for call in calls if isinstance(calls, list) else [calls]:
             _add_call(message, call)
     if fields.get("function_call"):
         _add_call(message, fields["function_call"])
@@ -271,6 +279,10 @@ def _add_call(message: _Message, call: Any) -> None:
         message.texts.append(json_text(decoded(_first(call, "arguments", "args", "input"))))
     elif isinstance(name, str):
         message.calls.append(name)
+
+
+def _last(path: Any) -> Any:
+    return path[-1] if isinstance(path, list) and path else None
 
 
 def _first(mapping: dict[str, Any], *keys: str) -> Any:

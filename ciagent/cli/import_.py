@@ -1,6 +1,8 @@
 import math
 import os
+import re
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import click
@@ -14,6 +16,7 @@ from ciagent.ingest.inputs import STANDARD_INPUT
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.workers import default_workers
+from ciagent.report.progress import progress
 from ciagent.trace import Cutoff
 
 _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
@@ -23,6 +26,14 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 
 @click.command("import", epilog=_ROLES_HELP)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--from", "source", metavar="langfuse|langsmith", help="Pull from this service.")
+@click.option("--project", help="With --from: the project.")
+@click.option(
+    "--since",
+    metavar="7d|12h|DATE",
+    help="With --from: how far back.  [default: where the last pull ended, else 7d]",
+)
+@click.option("--refetch", is_flag=True, help="With --from: fetch again what was fetched before.")
 @click.option(
     "--column",
     "columns",
@@ -58,6 +69,10 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 @shared.output_option
 def command(
     paths: tuple[Path, ...],
+    source: str | None,
+    project: str | None,
+    since: str | None,
+    refetch: bool,
     columns: tuple[str, ...],
     dataset: str | None,
     pass_at: tuple[str, ...],
@@ -87,11 +102,8 @@ def command(
 
     Exits 1 if some records were left out, and 2 if nothing was stored.
     """
-    from ciagent.ingest.pipeline import import_paths
     from ciagent.report.imported import render_import, render_left_out
-    from ciagent.report.progress import progress
     from ciagent.report.terminal import make_console
-    from ciagent.store import Store
 
     options = ImportOptions(
         table=TableOptions(_roles(columns), _cutoffs(pass_at, False) | _cutoffs(pass_below, True)),
@@ -103,21 +115,78 @@ def command(
         strict=strict,
         workers=workers or default_workers(),
     )
-    if not paths and sys.stdin.isatty():
-        raise click.UsageError("Name a file or folder to import, or pipe one in.")
-    with progress("Importing", "MB") as show:
-        result = import_paths(
-            Store(store_path),
-            paths or [STANDARD_INPUT],
-            options,
-            lambda done, total: show(done // 10**6, total and total // 10**6),
-        )
+    if source and paths:
+        raise click.UsageError("Give either paths or --from, not both.")
+    if not source and (project or since or refetch):
+        raise click.UsageError("--project, --since and --refetch go with --from.")
+    if source:
+        result = _pull(store_path, source, options, project, since, refetch)
+    else:
+        result = _import(store_path, paths, options)
     shared.emit(result, render_import, output_format, output)
     render_left_out(result, make_console(sys.stderr))
     sys.exit(_exit_code(result, strict))
 
 
+def _import(
+    store_path: Path | None, paths: tuple[Path, ...], options: ImportOptions
+) -> ImportResult:
+    from ciagent.ingest.pipeline import import_paths
+    from ciagent.store import Store
+
+    if not paths and sys.stdin.isatty():
+        raise click.UsageError("Name a file or folder to import, or pipe one in.")
+    with progress("Importing", "MB") as show:
+        return import_paths(
+            Store(store_path),
+            paths or [STANDARD_INPUT],
+            options,
+            lambda done, total: show(done // 10**6, total and total // 10**6),
+        )
+
+
+def _pull(
+    store_path: Path | None,
+    source: str,
+    options: ImportOptions,
+    project: str | None,
+    since: str | None,
+    refetch: bool,
+) -> ImportResult:
+    from ciagent.ingest.pull import pull
+    from ciagent.store import Store
+
+    with progress("Pulling", "records") as show:
+        return pull(
+            Store(store_path),
+            source.lower(),
+            options,
+            project=project,
+            since=_time(since) if since else None,
+            refetch=refetch,
+            show_progress=show,
+        )
+
+
+def _time(since: str) -> datetime:
+    now = datetime.now(UTC)
+    try:
+        if ago := re.fullmatch(r"(\d+)\s*([mhdw])", since):
+            unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[ago[2]]
+            return now - timedelta(**{unit: int(ago[1])})
+        time = datetime.fromisoformat(since)
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        hint = "Write 30m, 12h, 7d, 2w, or a date such as 2026-01-31."
+        raise CiagentError(f"--since {since} is not a time", hint=hint) from None
+    if time > now:
+        raise CiagentError(f"--since {since} is in the future")
+    return time
+
+
 def _exit_code(result: ImportResult, strict: bool) -> Exit:
+    if result.up_to_date:
+        return Exit.DONE
     if not result.read_something or (strict and result.left_out):
         return Exit.NOT_MEASURED
     return Exit.GATE_FAILED if result.left_out else Exit.DONE

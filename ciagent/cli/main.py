@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from ciagent import __version__
 from ciagent.cli.shared import Exit, report_error
 from ciagent.errors import CiagentError
+from ciagent.version import __version__
 
 # section -> name -> (module in this package, summary)
 SECTIONS = {

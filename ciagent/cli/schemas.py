@@ -5,6 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from ciagent.audit.result import AuditReport
 from ciagent.spec import Spec
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -12,6 +15,7 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 def schemas() -> dict[str, dict[str, Any]]:
     return {
+        "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
         "spec.schema.json": _DIALECT | Spec.model_json_schema(),
     }
 

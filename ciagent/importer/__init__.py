@@ -8,18 +8,22 @@ from ciagent.importer.plugin import (
     WholeFileError,
     translate_each,
 )
+from ciagent.importer.source import Feed, Source, Window
 from ciagent.outcome import Status
 from ciagent.trace import Score, Span, SpanKind
 
 __all__ = [
+    "Feed",
     "Importer",
     "Origin",
     "Score",
+    "Source",
     "Span",
     "SpanKind",
     "Status",
     "TableOptions",
     "Translated",
     "WholeFileError",
+    "Window",
     "translate_each",
 ]

@@ -32,6 +32,7 @@ class TableOptions:
 class Origin:
     """Where a record comes from."""
 
+    file: str
     dataset: str
     """`--dataset`, or the file's stem."""
     file_key: str

@@ -109,7 +109,7 @@ class _Scanner:
             # msgspec has no call that reads one value of many, but its error says where it ends.
             if trailing := _TRAILING.search(str(error)):
                 return int(trailing[1]) - 1
-            if "truncated" in str(error):
+            if "truncated" in str(error) and not self._ended:
                 raise _Incomplete from None
             return self._measure_tolerantly(rest)
         return len(rest)
@@ -125,7 +125,8 @@ class _Scanner:
                 if not error.msg.startswith("Unterminated") and error.pos < len(window) - 16:
                     raise self._malformed(error) from None
                 if size >= len(rest):
-                    if self._ended and not error.msg.startswith("Unterminated"):
+                    closed = window[error.pos :].rstrip().endswith(("}", "]"))
+                    if self._ended and closed and not error.msg.startswith("Unterminated"):
                         raise self._malformed(error) from None
                     raise _Incomplete from None
             size *= 4

@@ -31,10 +31,11 @@ def merge(
             db.register(f"{table}_parts", schema.empty_table())
             continue
         paths = ", ".join(map(sql_literal, parts[table]))
-        kept = f"file NOT IN ({', '.join(map(sql_literal, refused_files))})"
+        refused = ", ".join(map(sql_literal, refused_files))
+        kept = f"file NOT IN ({refused})" if refused else "true"
         db.execute(
             f"CREATE TEMP VIEW {table}_parts AS "
-            f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept if refused_files else 'true'}"
+            f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept}"
         )
     _merge_spans(db)
     _summarise_traces(db)

@@ -16,7 +16,7 @@ from ciagent.errors import CiagentError
 from ciagent.files.text import unreadable
 from ciagent.importer.roles import ROLES
 from ciagent.ingest.containers import Unpacker
-from ciagent.ingest.inputs import STANDARD_INPUT, display_name, find_files
+from ciagent.ingest.inputs import STANDARD_INPUT, Skipped, display_name, find_files
 from ciagent.ingest.merge import merge
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pieces import Found, bundle
@@ -46,7 +46,7 @@ def import_records(
     store: Store,
     found: Iterable[Found],
     options: ImportOptions,
-    before_commit: Callable[[Connection, ImportResult], None] = lambda db, result: None,
+    before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> ImportResult:
     options.redactor()  # a bad pattern is refused before any reading
     result = ImportResult(str(store.path), dry_run=options.dry_run)
@@ -72,7 +72,7 @@ def store_records(
     result = ImportResult(str(store.path))
     with _staging_folder() as folder:
         translation = Translation().write(rows, folder, 0)
-        _store(store, [translation], folder, ImportOptions(), result, lambda db, result: None)
+        _store(store, [translation], folder, ImportOptions(), result, lambda db: None)
     return result
 
 
@@ -82,35 +82,49 @@ def _store(
     folder: Path,
     options: ImportOptions,
     result: ImportResult,
-    before_commit: Callable[[Connection, ImportResult], None],
+    before_commit: Callable[[Connection], None],
 ) -> None:
-    parts: dict[str, list[Path]] = {}
-    refused: dict[str, CiagentError] = {}
-    for translation in translations:
-        result.records += translation.records
-        refused = translation.refused | refused
-        for problem in translation.problems:
-            result.set_aside(problem)
-        for table, part in translation.parts.items():
-            parts.setdefault(table, []).append(part)
-    for file, error in refused.items():
-        result.set_aside(
-            CiagentError(f"{error.cause}, so nothing in this file was stored", hint=error.hint).at(
-                file, error.line
-            )
-        )
-    for entry in [entry for entry in result.records if entry[0] in refused]:
-        del result.records[entry]
-    if not parts or (refused and not result.records) or (options.strict and result.left_out):
+    parts, refused = _gather(translations, result)
+    if not parts or (options.strict and result.left_out):
         return
     if options.dry_run and not store.exists():
         store = Store(folder / "rehearsal.duckdb")
     with store.write(commit=False) as db:
-        merge(db, parts, list(refused), options.table.cutoffs, result)
+        merge(db, parts, refused, options.table.cutoffs, result)
         if not options.dry_run and not (options.strict and result.left_out):
-            before_commit(db, result)
+            before_commit(db)
             db.commit()
             result.committed = True
+
+
+def _gather(
+    translations: Iterable[Translation], result: ImportResult
+) -> tuple[dict[str, list[Path]], list[str]]:
+    """The parts to merge, and the files whose rows in them must be passed over."""
+    parts: dict[str, list[Path]] = {}
+    refused: dict[str, CiagentError] = {}
+    fruitful: set[str] = set()
+    for translation in translations:
+        result.records.update(translation.records)
+        fruitful |= translation.fruitful
+        for file, error in translation.refused.items():
+            refused.setdefault(file, error)
+        for problem in translation.problems:
+            result.set_aside(problem)
+        for table, part in translation.parts.items():
+            parts.setdefault(table, []).append(part)
+    for error in refused.values():
+        cause = f"{error.cause}, so nothing in this file was stored"
+        result.set_aside(CiagentError(cause, file=error.file, line=error.line, hint=error.hint))
+    fruitful -= refused.keys()
+    explained = {group.file for group in result.left_out}
+    for file, source in [entry for entry in result.records if entry[0] not in fruitful]:
+        del result.records[file, source]
+        if file not in explained:
+            # Beside real data, an empty page or a manifest is no fault.
+            cause = "it holds no spans or scores"
+            result.set_aside(Skipped(file, cause) if fruitful else CiagentError(cause, file=file))
+    return (parts if fruitful or not refused else {}), list(refused)
 
 
 def _read(

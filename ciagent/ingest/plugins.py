@@ -4,8 +4,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TypeVar
 
-from ciagent.errors import CiagentError
-from ciagent.importer import Importer
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.importer import Importer, Source
 
 _T = TypeVar("_T")
 
@@ -21,6 +21,14 @@ def importers() -> dict[str, Importer]:
         raise CiagentError("no importers are installed", hint="Install ciagent with pip.")
     loaded = [(point.name, _load(point, Importer)) for point in points]
     return dict(sorted(loaded, key=lambda entry: entry[1].last_resort))
+
+
+def source(name: str) -> Source:
+    points = entry_points(group="ciagent.sources")
+    if name not in points.names:
+        hint = did_you_mean(name, points.names) or f"There are: {', '.join(sorted(points.names))}."
+        raise CiagentError(f"there is no source named {name!r}", hint=hint)
+    return _load(points[name], Source)
 
 
 def _load(point: EntryPoint, expected: type[_T]) -> _T:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from typing import Any
 
 from ciagent.errors import CiagentError
@@ -39,6 +40,7 @@ class ImportResult:
     store: str
     dry_run: bool = False
     committed: bool = False
+    pulled_since: datetime | None = None
     records: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By file and format."""
     traces: Tally = field(default_factory=Tally)
@@ -59,6 +61,11 @@ class ImportResult:
     @property
     def read_something(self) -> bool:
         return any(tally.total for tally in self.tallies.values())
+
+    @property
+    def up_to_date(self) -> bool:
+        """A pull that worked and found nothing."""
+        return bool(self.pulled_since) and not (self.read_something or self.left_out)
 
     @property
     def left_out(self) -> list[LeftOut]:
@@ -82,6 +89,7 @@ class ImportResult:
             "store": self.store,
             "dry_run": self.dry_run,
             "committed": self.committed,
+            "pulled_since": self.pulled_since and self.pulled_since.isoformat(),
             "files": [
                 {"file": file, "format": source, "records": records}
                 for (file, source), records in self.records.items()

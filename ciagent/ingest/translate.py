@@ -27,6 +27,8 @@ class Translation:
     parts: dict[str, Path] = field(default_factory=dict)
     records: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many were recognised, by file and format."""
+    fruitful: set[str] = field(default_factory=set)
+    """The files that gave at least one row."""
     problems: list[CiagentError] = field(default_factory=list)
     refused: dict[str, CiagentError] = field(default_factory=dict)
     """The files of which nothing may be stored."""
@@ -43,13 +45,13 @@ class Translation:
 def translate(
     number: int, pieces: list[Piece], options: ImportOptions, folder: Path
 ) -> Translation:
-    translator = _Translator(number, options)
+    translator = Translator(number, options)
     for piece in pieces:
         translator.piece(piece)
     return translator.result.write(translator.rows, folder, number)
 
 
-class _Translator:
+class Translator:
     def __init__(self, number: int, options: ImportOptions) -> None:
         self.result = Translation()
         self.rows = RowBuilder(number << 32, options.redactor(), options.dataset)
@@ -67,7 +69,7 @@ class _Translator:
                 self.result.problems.append(error.at(piece.file, line))
         keys = tuple({key: None for record, _ in records for key in record})
         dataset = self._options.dataset or stem(piece.file)
-        origin = Origin(dataset, piece.file_key, 0, keys, self._options.table)
+        origin = Origin(piece.file, dataset, piece.file_key, 0, keys, self._options.table)
         for record, place in records:
             origin.number = place[2]
             self._record(record, origin, place)
@@ -96,6 +98,7 @@ class _Translator:
         if isinstance(item, CiagentError):
             return (item,)
         self.rows.add(item, source, place)
+        self.result.fruitful.add(place[0])
         return ()
 
 

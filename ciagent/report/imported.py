@@ -45,14 +45,20 @@ def render_left_out(result: ImportResult, console: Console) -> None:
 
 
 def _headline(result: ImportResult) -> str:
+    if result.up_to_date:
+        return f"The service has nothing since {result.pulled_since:%Y-%m-%d %H:%M} UTC."
     if not result.committed and not (result.dry_run and result.read_something):
         return "Nothing was stored."
     formats = Counter(source for _, source in result.records)
     files = count(len({file for file, _ in result.records}), "file")
     kinds = ", ".join(f"{n} {name}" if len(formats) > 1 else name for name, n in formats.items())
+    what = f"{files} ({kinds})"
+    if result.pulled_since:
+        records = count(result.records.total(), f"{kinds} record")
+        what = f"{records} since {result.pulled_since:%Y-%m-%d %H:%M} UTC"
     if result.dry_run:
-        return f"Dry run: read {files} ({kinds}) and stored nothing. It would store:"
-    return f"Imported {files} ({kinds}) into {printable(result.store)}"
+        return f"Dry run: read {what} and stored nothing. It would store:"
+    return f"Imported {what} into {printable(result.store)}"
 
 
 def _counts(result: ImportResult) -> Table | str:

@@ -4,7 +4,7 @@ import os
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,13 @@ class Store:
         self.path = Path(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH).expanduser()
 
     def exists(self) -> bool:
-        return self.path.exists()
+        """An empty file, such as `mktemp` makes, is a store yet to be created."""
+        try:
+            return self.path.stat().st_size > 0
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError as error:
+            raise self._unusable(error.strerror or str(error)) from None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -81,8 +87,7 @@ class Store:
         try:
             with duckdb.connect(draft, config=_OFFLINE) as db:
                 migrate.upgrade(db, self.path)
-            with suppress(FileExistsError):
-                _publish(draft, self.path)
+            _publish(draft, self.path)
         except (duckdb.IOException, OSError) as error:
             raise self._unusable(str(error)) from None
         finally:
@@ -103,7 +108,8 @@ class Store:
     def _attach(self, *, read_only: bool) -> Connection:
         # ATTACH, not connect: a file named like one of our schemas would shadow it, and a file
         # with another ending would be opened as CSV or JSON.
-        options = "TYPE duckdb, READ_ONLY" if read_only else "TYPE duckdb"
+        # Spans are wide: small row groups are written in parallel, and in less memory.
+        options = "TYPE duckdb, " + ("READ_ONLY" if read_only else "ROW_GROUP_SIZE 16384")
         spill = f"{self.path.absolute()}.tmp-{os.getpid()}"
         wait_s = _wait_s()
         deadline = time.monotonic() + wait_s
@@ -129,7 +135,7 @@ class Store:
 
     def _unusable(self, cause: str) -> CiagentError:
         return CiagentError(
-            f"the store cannot be used: {cause.splitlines()[0]}",
+            f"the store cannot be used: {cause.splitlines()[0].rstrip('!')}",
             file=self.path,
             hint="Check the path, its permissions and the free space, or choose another --store.",
         )
@@ -138,11 +144,9 @@ class Store:
 def _publish(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)
-    except FileExistsError:
-        raise
-    except OSError:  # a file system without hard links
-        if not path.exists():
-            draft.rename(path)
+    except OSError:  # another process was first, the file is empty, or links are not supported
+        if not path.exists() or (path.is_file() and not path.stat().st_size):
+            draft.replace(path.resolve())
 
 
 def _is_busy(error: duckdb.Error) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from ciagent import __version__
 from ciagent.errors import CiagentError
+from ciagent.version import __version__
 
 _HERE = Path(__file__).parent
 STEPS = sorted((_HERE / "migrations").iterdir())

@@ -81,20 +81,25 @@ WITH above AS (
 ), steps AS (
     SELECT *, kind = 'llm' AND wraps_call IS NOT true AS is_leaf_call
     FROM nodes LEFT JOIN below USING (node)
+), alike AS (
+    SELECT node, trace_id, span_id, parent_id, kind, scope, call_id, step, started_at, ended_at,
+           has_usage, if(kind = 'tool', name, concat(input_tokens, '/', output_tokens)) AS likeness,
+           row_number() OVER (PARTITION BY trace_id, scope, kind, likeness ORDER BY step) AS nth,
+           (question_is_raw IS NULL AND answer_is_raw IS NULL, scope, step) AS preference
+    FROM steps WHERE kind = 'tool' OR is_leaf_call
 ), twins AS (
-    -- Two instrumentations can each record one call or tool, on separate branches.
-    SELECT b.node FROM steps a JOIN steps b
-      ON a.trace_id = b.trace_id AND a.kind = b.kind
-     AND a.input_tokens IS NOT DISTINCT FROM b.input_tokens
-     AND a.output_tokens IS NOT DISTINCT FROM b.output_tokens
-     AND if(a.kind = 'tool', a.name, '') = if(b.kind = 'tool', b.name, '')
-    WHERE (a.kind = 'tool' OR a.is_leaf_call) AND (b.kind = 'tool' OR b.is_leaf_call)
-      AND a.step <> b.step
-      AND ((b.kind = 'tool' AND b.parent_id = a.span_id)
-           OR (a.step < b.step AND a.parent_id IS DISTINCT FROM b.span_id
-               AND b.started_at < a.ended_at
-               AND coalesce(a.call_id = b.call_id,
-                            a.scope <> b.scope AND (a.has_usage OR a.kind = 'tool'))))
+    -- Two instrumentations can each record one tool or call: one inside the other, or on separate
+    -- branches at the same time. Calls that merely run side by side are paired off one to one.
+    SELECT b.node FROM alike a JOIN alike b
+      ON b.trace_id = a.trace_id AND b.parent_id = a.span_id AND b.likeness = a.likeness
+    WHERE a.kind = 'tool' AND b.kind = 'tool'
+    UNION ALL
+    SELECT b.node FROM alike a JOIN alike b USING (trace_id, kind, likeness)
+    WHERE a.preference < b.preference AND b.started_at < a.ended_at AND a.started_at < b.ended_at
+      AND a.parent_id IS DISTINCT FROM b.span_id
+      AND coalesce(a.call_id = b.call_id, a.scope <> b.scope AND (a.has_usage OR kind = 'tool'))
+    QUALIFY a.call_id = b.call_id OR a.nth = b.nth
+         OR count(*) OVER (PARTITION BY a.node, b.scope) = 1
 ), once AS (
     SELECT *, in_totals AND node NOT IN (SELECT node FROM twins) AS counts FROM steps
 )

@@ -1,6 +1,7 @@
 """Langfuse: trace downloads, API pages, and the tables of UI and blob exports."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 from ciagent.importer import Importer, Origin, Translated, translate_each
@@ -9,15 +10,18 @@ from ciagent_importers.langfuse.observations import observation_span, trace_reco
 from ciagent_importers.langfuse.rows import RowKind, kind_of, normalised
 from ciagent_importers.langfuse.scores import score
 
+_MANIFEST = ("files", "projectId", "project_id", "version", "tables")
+
 
 def _page(record: dict[str, Any]) -> list[Any] | None:
     rows = record.get("data")
     return rows if isinstance(rows, list) and "meta" in record else None
 
 
-def _is_manifest(record: dict[str, Any]) -> bool:
-    return isinstance(record.get("files"), list) and not {"projectId", "project_id"}.isdisjoint(
-        record
+def _is_manifest(record: dict[str, Any], origin: Origin) -> bool:
+    """A blob export's list of its own files."""
+    return "manifests" in PurePath(origin.file).parts[-3:-1] and not record.keys().isdisjoint(
+        _MANIFEST
     )
 
 
@@ -26,7 +30,7 @@ def _recognises(record: dict[str, Any], origin: Origin) -> bool:
         return "observations" in record or kind_of(record["trace"]) is not None
     if (rows := _page(record)) is not None:
         return not rows or (isinstance(rows[0], dict) and kind_of(rows[0]) is not None)
-    return kind_of(record) is not None or _is_manifest(record)
+    return kind_of(record) is not None or _is_manifest(record, origin)
 
 
 def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
@@ -37,7 +41,7 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         yield from _trace(normalised(trace))
     elif (rows := _page(record)) is not None:
         yield from translate_each(rows, _row, "a Langfuse row")
-    elif not _is_manifest(record):
+    elif not _is_manifest(record, origin):
         yield from _row(record)
 
 

@@ -73,3 +73,10 @@ CREATE TABLE data.traces (
     tags VARCHAR[],
     answer_span_ids VARCHAR[]  -- the spans whose output is, or holds, the answer
 );
+
+-- The start times that have been fetched from each service's project.
+CREATE TABLE data.pulls (
+    feed VARCHAR NOT NULL,
+    since TIMESTAMP NOT NULL,
+    until TIMESTAMP NOT NULL
+);

@@ -1,13 +1,15 @@
-"""CrewAI, whose question is its first task."""
+"""CrewAI, whose question is its list of tasks."""
 
 from ciagent.importer import Span
 from ciagent.importer.fields import listed, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect
 
 
-def _first_task(span: Span, attributes: Attributes) -> None:
-    if tasks := listed(attributes.get("crew_tasks")):
-        span.question = text(mapping(tasks[0]).get("description"))
+def _tasks(span: Span, attributes: Attributes) -> None:
+    tasks = (
+        text(mapping(task).get("description")) for task in listed(attributes.get("crew_tasks"))
+    )
+    span.question = "\n\n".join(filter(None, tasks)) or None
 
 
-DIALECT = Dialect(marks=("crew_tasks",), before=_first_task)
+DIALECT = Dialect(marks=("crew_tasks",), before=_tasks)

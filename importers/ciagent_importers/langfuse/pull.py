@@ -1,0 +1,85 @@
+"""Fetching observations and scores through the Langfuse SDK."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from ciagent import CiagentError
+from ciagent.importer import Feed, Source, Window
+from ciagent_importers.service import RETRIES, TIMEOUT_S, explained, host_of, missing_sdk
+
+_SDK = "langfuse>=5"
+_KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+# Unless they are named, input, output and usage are left out without a word.
+_OBSERVATION_FIELDS = "core,basic,time,io,metadata,model,usage,prompt,metrics,trace_context"
+
+
+def _connect(project: str | None) -> Feed:
+    try:
+        # The API client alone: `Langfuse()` would also set up tracing in this process.
+        from langfuse.api import LangfuseAPI
+    except ImportError:
+        raise missing_sdk(_SDK) from None
+    public_key, secret_key = map(os.environ.get, _KEYS)
+    if not (public_key and secret_key):
+        raise CiagentError("there is no Langfuse key", hint=f"Set {' and '.join(_KEYS)}.")
+    url = os.environ.get("LANGFUSE_BASE_URL") or os.environ.get("LANGFUSE_HOST")
+    url = (url or "https://cloud.langfuse.com").rstrip("/")
+    api = LangfuseAPI(base_url=url, username=public_key, password=secret_key, timeout=TIMEOUT_S)
+    if project:
+        with explained("Langfuse", _KEYS):
+            reachable = api.projects.get().data
+        if not any(project in (own.id, own.name) for own in reachable):
+            raise CiagentError(
+                f"the Langfuse keys are not those of the project {project!r}",
+                hint=f"They belong to: {', '.join(own.name for own in reachable)}.",
+            )
+    fingerprint = hashlib.sha256(public_key.encode()).hexdigest()[:8]
+    return Feed(f"langfuse:{host_of(url)}/{fingerprint}", partial(_records, api))
+
+
+def _records(api: Any, window: Window) -> Iterator[dict[str, Any]]:
+    with explained("Langfuse", _KEYS):
+        yield from _pages(
+            api.observations.get_many,
+            limit=1000,
+            fields=_OBSERVATION_FIELDS,
+            expand_metadata="attributes",
+            from_start_time=window.since,
+            to_start_time=window.until,
+        )
+        yield from _pages(
+            api.scores.get_many,
+            limit=100,
+            fields="details,subject,annotation",
+            from_timestamp=window.since,
+            to_timestamp=window.until,
+        )
+
+
+def _pages(get_many: Callable[..., Any], limit: int, **query: Any) -> Iterator[dict[str, Any]]:
+    cursor = None
+    while True:
+        try:
+            # The SDK waits as long as Retry-After says.
+            options = {"max_retries": RETRIES}
+            page = get_many(cursor=cursor, limit=limit, request_options=options, **query)
+        except Exception as error:
+            # A reply may be at most 5 MB.
+            if getattr(error, "status_code", None) not in (413, 422) or limit == 1:
+                raise
+            limit = max(1, limit // 8)
+            continue
+        yield from (json.loads(row.json()) for row in page.data)
+        # A page may be short or empty and still have a next.
+        if not page.meta.cursor:
+            return
+        if page.meta.cursor == cursor:
+            raise CiagentError("Langfuse keeps sending the same page", hint="Try again later.")
+        cursor = page.meta.cursor
+
+
+source = Source(_connect)

@@ -1,0 +1,44 @@
+"""What pulling from any service needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from ciagent import CiagentError
+
+RETRIES = 8
+TIMEOUT_S = 60
+
+
+def host_of(url: str) -> str:
+    """Without the user and password that a URL may carry."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def missing_sdk(package: str) -> CiagentError:
+    return CiagentError(
+        "pulling needs the service's own SDK", hint=f"Install it: pip install '{package}'"
+    )
+
+
+@contextmanager
+def explained(service: str, key_variables: tuple[str, ...]) -> Iterator[None]:
+    """Turns an SDK's failure into our error. A server may quote the key, so that is cut out."""
+    try:
+        yield
+    except CiagentError:
+        raise
+    except Exception as error:  # the SDKs pass on the errors of three HTTP libraries
+        status = getattr(error, "status_code", None)
+        if status in (401, 403) or "Auth" in type(error).__name__:
+            hint = f"Check {' and '.join(key_variables)}, and the address."
+            raise CiagentError(f"{service} refused the key", hint=hint) from None
+        said = f"status {status}: {getattr(error, 'body', '')}" if status else str(error)
+        for key in filter(None, map(os.environ.get, key_variables)):
+            said = said.replace(key, "[key]")
+        cause = " ".join(said.split())[:300] or type(error).__name__
+        raise CiagentError(
+            f"the pull from {service} stopped: {cause}",
+            hint="Check the address, then run it again; nothing will be stored twice.",
+        ) from None
