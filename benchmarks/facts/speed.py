@@ -52,15 +52,17 @@ def product(number):
     name = "".join(rng.choice("bdfgklmnprtvz") + rng.choice("aiou") for _ in range(5)).title()
     days, low, size = rng.randint(2, 5), rng.randint(3, 19), rng.randint(2, 50)
     return {
-        "name": name, "slug": name.lower(), "family": rng.choice(["home", "office", "travel"]),
-
-            "low": low,
-            "high": low * 4,
-            "size": size,
-            "large": size * 10,
-            "fee": rng.randint(5, 25)
-        ,
-        "days": days, "later": days + 3, "window": rng.randint(14, 90),
+        "name": name,
+        "slug": name.lower(),
+        "family": rng.choice(["home", "office", "travel"]),
+        "low": low,
+        "high": low * 4,
+        "size": size,
+        "large": size * 10,
+        "fee": rng.randint(5, 25),
+        "days": days,
+        "later": days + 3,
+        "window": rng.randint(14, 90),
         "years": rng.randint(2, 9),
     }
 

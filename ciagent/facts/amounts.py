@@ -25,7 +25,7 @@ _BEFORE_UNIT = re.compile(
     r"|further) )?",
     re.IGNORECASE,
 )
-_TO = re.compile(r" ?[-—~] ?|[ -](?:to|through)[ -]", re.IGNORECASE)
+_TO = re.compile(r"[ -](?:to|through)[ -]| ?[-—~] ?", re.IGNORECASE)
 _AND = re.compile(r" and ", re.IGNORECASE)
 _BETWEEN = re.compile(r"\bbetween (?:about |around )?$", re.IGNORECASE)
 _THEN_SMALLER = re.compile(r",? (?:and )?")

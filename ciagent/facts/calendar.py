@@ -39,14 +39,16 @@ _ZONES = (
 )
 _POINT = re.compile(
     rf"""(?:(?:12(?::00)?\ )?(?P<word>noon|midday|midnight)\b
-      | (?:(?P<offset>half[ ]past|quarter[ ](?:past|to))[ ])?(?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
+      | (?:(?P<offset>half[ ]past|quarter[ ](?:past|to))[ ])?
+        (?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
         (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?!\d)
         (?P<oclock>\ o'clock)?(?P<half>{_MERIDIEM.replace(" ", "[ ]")})?)
     (?:\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _HAS_TIME = re.compile(
-    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|half past|quarter (?:past|to)|(?:morning|evening)\b|o'clock|\d (?:in the|at) "
+    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|"
+    r"half past|quarter (?:past|to)|(?:morning|evening)\b|o'clock|\d (?:in the|at) "
 )
 _POINT_START = re.compile(
     rf"(?:(?<![\w:.,$])|(?<=\0T))(?:\d|noon|mid|half|quarter|(?:{'|'.join(_HOUR_WORDS)})\b)",

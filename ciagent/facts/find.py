@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ciagent.facts.amounts import looks_like_year, read_amounts
-from ciagent.facts.calendar import read_dates, read_times
+from ciagent.facts.calendar import MONTHS, read_dates, read_times
 from ciagent.facts.codes import (
     identifier_key,
     read_emails,
@@ -24,6 +24,14 @@ _LETTERS = re.compile("[a-z]+")
 _SPELLED_TIME = frozenset({"noon", "midday", "midnight"})
 _SPELLED_ORDINAL = re.compile(r"(?:first|second|third|th)\b")
 _ONE_PERIOD = re.compile(r"\ban? (?:\w+ )?(?:minute|hour|day|week|fortnight|month|year|decade)\b")
+_SIGN_OF_VALUE = re.compile(r"[\d@_&½¼¾]|\.[A-Za-z]{2}|-[A-Z]|://")
+_WORDS_OF_VALUE = (
+    NUMBER_WORDS
+    | _SPELLED_TIME
+    | {month.lower() for month in MONTHS if month != "May"}
+    | {"code", "coupon", "sku", "minute", "hour", "day", "week", "fortnight", "month", "year"}
+    | {"decade", "first", "third"}
+)
 # "Pro Max" is not "Pro".
 _EDITION = r"(?!\+| (?:Plus|Max|Pro|Mini|Ultra|Lite|Premium|Air|XL)\b)"
 
@@ -31,6 +39,13 @@ _EDITION = r"(?!\+| (?:Plus|Max|Pro|Mini|Ultra|Lite|Premium|Air|XL)\b)"
 def find_values(text: str) -> list[Value]:
     """Every value in `text`, in order and without overlaps. Names need `find_written`."""
     return values_in(plain_text(text))
+
+
+def may_hold_value(text: str) -> bool:
+    """A quick test that most prose fails. It may say yes to text that holds none."""
+    if _SIGN_OF_VALUE.search(text):
+        return True
+    return not _WORDS_OF_VALUE.isdisjoint(_LETTERS.findall(text.lower()))
 
 
 def values_in(plain: PlainText) -> list[Value]:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ciagent.facts import Kind, Statement, Value, find_values
 from ciagent.facts.clauses import sentences
-from ciagent.facts.find import find_written, is_year
+from ciagent.facts.find import find_written, is_year, may_hold_value
 from ciagent.facts.plain import plain_text
 from ciagent.facts.units import UNITS
 from ciagent.facts.words import subject_terms, words_of
@@ -14,6 +15,7 @@ from ciagent.kb.outline import Block
 
 _ITEM_BREAK = re.compile(r"<br\s?/?>", re.IGNORECASE)
 _PLAN = re.compile(r"\b([A-Z][a-z]+|[A-Z]{3,}) (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
+_PLAN_WORD = re.compile(r" (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
 _NO_NAME = re.compile(
     r"(?i:paid|active|cancel|support|pricing|default|change|upgrade|select|choose|monthly|annual)\b"
 )
@@ -68,19 +70,31 @@ class KbFact:
         }
 
 
+@lru_cache(maxsize=1024)
 def tidy(text: str) -> str:
     return " ".join(plain_text(text).text.split())
 
 
 def facts_in(path: str, block: Block) -> Iterator[KbFact]:
+    if not _may_hold_fact(block.text, block):
+        return
     line = block.line
     for item in _ITEM_BREAK.split(block.text):
         counted = 0
         for start, sentence in sentences(item):
             line, counted = line + item.count("\n", counted, start), start
-            if not sentence.endswith("?"):
+            if not sentence.endswith("?") and _may_hold_fact(sentence, block):
                 yield from _facts_in_sentence(path, line, sentence, block)
         line += item.count("\n", counted)
+
+
+def _may_hold_fact(text: str, block: Block) -> bool:
+    return may_hold_value(text) or bool(_PLAN_WORD.search(text)) or _is_name_cell(block)
+
+
+def _is_name_cell(block: Block) -> bool:
+    is_label = not block.row or not block.row_text
+    return is_label and bool(_NAME_COLUMN.fullmatch(block.column.strip("* ").lower()))
 
 
 def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Iterator[KbFact]:
@@ -92,24 +106,24 @@ def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Ite
         for value in list(find_written(statement.plain, name))[:1]:
             values.append(value)
             clauses.append(statement.plain.text[: 2 * _AROUND])
+    whole = " ".join(statement.plain.text.split())
     for value, clause in zip(values, clauses, strict=True):
-        if value.kind is Kind.NUMBER and len(value.text) == len(statement.plain.text.strip()):
+        if value.kind is Kind.NUMBER and len(value.text) == len(whole):
             value = _with_unit_of_label(value, block)
-        words = statement.plain.original
+        words = whole
         if len(words) > 2 * _AROUND:
-            words = words[max(0, value.start - _AROUND) : value.end + _AROUND]
+            words = tidy(sentence[max(0, value.start - _AROUND) : value.end + _AROUND])
         own_line = line + (sentence.count("\n", 0, value.start) if "\n" in sentence else 0)
-        yield KbFact(path, own_line, value, tidy(words), clause, block)
+        yield KbFact(path, own_line, value, words, clause, block)
 
 
 def _names_defined(text: str, block: Block) -> list[str]:
     """Plans and products: what a table's rows are called, and the "Pro" of "the Pro plan"."""
-    column = block.column.strip("* ").lower()
-    if _NAME_COLUMN.fullmatch(column) and (not block.row or not block.row_text):
+    if _is_name_cell(block):
         text = re.sub(r" plans?\b|\(.*", "", text, flags=re.IGNORECASE)
         names = [name.strip() for name in re.split(r" / | or ", text)]
         return [name for name in names if name[:1].isalpha() and len(name.split()) <= 4]
-    names = _PLAN.findall(text) if "lan" in text or "ier" in text or "dition" in text else []
+    names = _PLAN.findall(text) if _PLAN_WORD.search(text) else []
     return [
         name for name in dict.fromkeys(names) if subject_terms(name) and not _NO_NAME.match(name)
     ]

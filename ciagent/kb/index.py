@@ -3,9 +3,10 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ciagent.facts.words import subject_terms, terms
 from ciagent.kb.fact import KbFact, tidy
 
 _OTHER_NAME = 0.3
+_GENERIC = 0.5
 _CANDIDATES = 200
 _PLAN_WORD = re.compile(r"plan|tier|edition|account", re.IGNORECASE)
 
@@ -53,7 +55,7 @@ def _is_used_as_name(words: list[str], start: int, end: int) -> bool:
     following = "".join(words[end : end + 1])
     if not words[start].islower() or end - start > 1 or _PLAN_WORD.match(following):
         return True
-    return words[start] != "free" and not subject_terms(following)
+    return words[start] != "free" and (following.endswith("er") or not subject_terms(following))
 
 
 class FactIndex:
@@ -100,7 +102,11 @@ class FactIndex:
         """Rank the facts for texts, each with the weight that its words carry."""
         wanted: dict[str, float] = {}
         for text, weight in words.items():
-            wanted |= {t: max(weight, wanted.get(t, 0)) for t in terms(text)}
+            telling = set(subject_terms(text))
+            for term in terms(text):
+                # "window" and "take" say little, and nothing if the documents never use them.
+                share = 1 if term in telling else _GENERIC if term in self._postings else 0
+                wanted[term] = max(weight * share, wanted.get(term, 0))
         shared = np.zeros(len(self.facts))
         total = 1e-9
         unknown = math.log(2 + len(self.facts)) / 2
@@ -115,45 +121,66 @@ class FactIndex:
             factors = np.full(len(self.facts), _OTHER_NAME)
             factors[self.members("name", ["", *names])] = 1
             scores *= factors
-        return Ranking(self, scores)
+        return Ranking(self, scores, frozenset(t for text in words for t in subject_terms(text)))
 
     def members(self, group: str, keys: Iterable[object]) -> np.ndarray:
-        parts = [self._groups[group, key] for key in keys if (group, key) in self._groups]
+        parts = [
+            self._groups[group, key]
+            for key in sorted(keys, key=str)
+            if (group, key) in self._groups
+        ]
         return np.concatenate(parts) if parts else np.zeros(0, dtype=int)
 
 
 class Ranking:
-    def __init__(self, index: FactIndex, scores: np.ndarray) -> None:
+    """Each method gives the few most relevant facts, the best first."""
+
+    def __init__(self, index: FactIndex, scores: np.ndarray, subject: frozenset[str]) -> None:
         self._index = index
         self._scores = scores
+        self._subject = subject
+
+    def tells_apart(self, meant: KbFact, other: KbFact) -> bool:
+        """Whether two parallel statements differ in a word that was searched for, as "Express
+        shipping is $15" and "Standard shipping is $5" do for "express"."""
+        first, second = (
+            set(subject_terms(f"{fact.label} {fact.clause}")) for fact in (meant, other)
+        )
+        own, others = first - second, second - first
+        is_parallel = meant.path == other.path and meant.block.headings == other.block.headings
+        is_parallel &= 0 < len(own) <= 2 and 0 < len(others) <= 2
+        return is_parallel and own <= self._subject and not others & self._subject
 
     def of_family(self, value: Value) -> list[Match]:
-        members = self._index.members("family", [family(value)])
-        return [match for match in self._best(members) if match.score > 0]
+        return self._best("family", [family(value)], lambda match: match.score > 0, 40)
 
     def of_kind(self, kind: Kind) -> list[Match]:
-        return [m for m in self._best(self._index.members("kind", [kind])) if m.score > 0]
+        return self._best("kind", [kind], lambda match: match.score > 0, 20)
 
     def stating(self, value: Value) -> list[Match]:
-        """The facts that give `value`, the most relevant first."""
-        matches = self._best(np.unique(self._index.members("value", lookup_keys(value))))
-        return [match for match in matches if agrees(match.fact.value, value)]
+        """The facts that give `value`, however unrelated."""
+        return self._best("value", lookup_keys(value), lambda m: agrees(m.fact.value, value), 10)
 
     def differing(self, value: Value) -> list[Match]:
-        """The relevant facts that give another value of the same sort."""
-        return [
-            match
-            for match in self.of_family(value)
-            if likeness(match.fact.value, value) and not agrees(match.fact.value, value)
-        ]
+        """The related facts that give another value of the same sort."""
 
-    def _best(self, numbers: np.ndarray) -> list[Match]:
+        def differs(match: Match) -> bool:
+            other = match.fact.value
+            return match.score > 0 and likeness(other, value) > 0 and not agrees(other, value)
+
+        return self._best("family", [family(value)], differs, 10)
+
+    def _best(
+        self, group: str, keys: Iterable[object], keep: Callable[[Match], bool], most: int
+    ) -> list[Match]:
+        numbers = self._index.members(group, keys)
         scores = self._scores[numbers]
-        order = np.argsort(-scores, kind="stable")[:_CANDIDATES]
-        facts = self._index.facts
-        return [
-            Match(facts[n], s) for n, s in zip(numbers[order], scores[order].tolist(), strict=True)
-        ]
+        if len(numbers) > _CANDIDATES:
+            leading = scores >= np.partition(scores, -_CANDIDATES)[-_CANDIDATES]
+            numbers, scores = numbers[leading], scores[leading]
+        order = dict.fromkeys(numbers[np.argsort(-scores, kind="stable")[:_CANDIDATES]].tolist())
+        matches = (Match(self._index.facts[n], float(self._scores[n])) for n in order)
+        return list(islice(filter(keep, matches), most))
 
 
 def agrees(known: Value, value: Value) -> bool:

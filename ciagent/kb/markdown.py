@@ -28,6 +28,7 @@ _TAG = re.compile(
     re.VERBOSE,
 )
 _LINK = re.compile(r"\[([^\[\]]{0,500})\](?:\((?:[^()\n]|\([^()\n]*\)){0,2000}\)|\[[\w -]{0,50}\])")
+_PADDING = re.compile(r"(?<=\S) {2,}+\|")  # the parser takes as long over a space as over a letter
 _MAILTO = re.compile(r"\((?:mailto|tel):([^?)]+)")
 
 
@@ -51,7 +52,8 @@ def read_markdown(text: str) -> Outline:
         html_tables[line + 1] = table[0]
     text = _TABLE.sub(lambda table: "###### \0" + _blank(table), text)
     text = _TAG.sub(_blank, _TITLED.sub(r"###### \1", text))
-    _add_tokens(outline, iter(_parser().parse(_LINK.sub(_link_words, text))), html_tables)
+    text = _LINK.sub(_link_words, _PADDING.sub("|", text))
+    _add_tokens(outline, iter(_parser().parse(text)), html_tables)
     return outline
 
 

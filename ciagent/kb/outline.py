@@ -26,18 +26,17 @@ class Block:
 @dataclass
 class Outline:
     blocks: list[Block] = field(default_factory=list)
-    _headings: list[tuple[int, str]] = field(default_factory=list)
-
-    @property
-    def headings(self) -> tuple[str, ...]:
-        return tuple(text for _, text in self._headings)
+    _levels: tuple[int, ...] = ()
+    headings: tuple[str, ...] = ()
 
     def add_heading(self, line: int, level: int, text: str) -> None:
         """Level 0 is the document's title."""
-        self._headings = [heading for heading in self._headings if heading[0] < level]
+        self._levels = tuple(above for above in self._levels if above < level)
+        self.headings = self.headings[: len(self._levels)]
         if not text.rstrip().endswith("?"):  # "Can I return it after 60 days?" states nothing
             self.add_paragraph(line, text)
-        self._headings.append((level, " ".join(text.split())[:_LONGEST_ROW]))
+        self._levels += (level,)
+        self.headings += (" ".join(text.split())[:_LONGEST_ROW],)
 
     def add_paragraph(self, line: int, text: str, lead: str = "") -> None:
         if text.strip():

@@ -24,7 +24,8 @@ _CUES: list[tuple[str, tuple[Kind, ...]]] = [
      (Kind.NAME, Kind.MONEY, Kind.VERSION, Kind.IDENTIFIER)),
     (r"\bwhat times?\b|\b(?:opening|office|business|support|your|store) hours\b",
      (Kind.TIME, Kind.IDENTIFIER, Kind.DURATION)),
-    (rf"^when(?:'s)? \w+$|\bwhen(?:'s| {_AUXILIARY}\b)|\bwhat (?:date|day|year)|\bdeadline",
+    (rf"^when(?:'s)? \w+$|\bwhen(?:'s| {_AUXILIARY}\b)"
+     r"|\bwhat (?:date|day|year)|\bdeadline",
      (Kind.DATE, Kind.TIME, Kind.DURATION)),
 ]  # fmt: skip
 # These count only in a question that asks for a thing, and not for a way or a reason.

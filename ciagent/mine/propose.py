@@ -134,7 +134,8 @@ def weigh(ranking: Ranking, value: Value) -> tuple[Match | None, Match | None]:
     if rival and rival.score < ON_TOPIC:
         rival = None
     if rival and support and _fit(support, value) >= OUTWEIGHED * _fit(rival, value):
-        rival = None
+        is_mix_up = rival.score > support.score and ranking.tells_apart(rival.fact, support.fact)
+        rival = rival if is_mix_up else None
     return support, rival
 
 

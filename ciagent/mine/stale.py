@@ -7,11 +7,11 @@ from enum import StrEnum
 from typing import Any
 
 from ciagent.errors import CiagentError
-from ciagent.facts import Kind, family, find_values, parse_fact
+from ciagent.facts import Kind, family, find_values, likeness, parse_fact
 from ciagent.facts.numbers import NUMBER_WORDS
 from ciagent.facts.words import subject_terms, terms, words_of
 from ciagent.kb import KbFact, KnowledgeBase
-from ciagent.kb.index import agrees
+from ciagent.kb.index import Match, agrees
 from ciagent.mine.propose import weigh
 from ciagent.spec import FactCheck, Query
 from ciagent.specfile.load import SpecFile
@@ -131,7 +131,14 @@ class _Search:
     def by_quote(self) -> KbFact | None:
         """In the quoted words, wherever they have gone."""
         ranking = self._kb.index.search({self._quote: 1, self.path: 0.5})
-        matches = [*ranking.of_family(self.value)[:50], *ranking.stating(self.value)[:50]]
+        matches = [*ranking.of_family(self.value), *ranking.stating(self.value)]
+        for match in matches:
+            if (
+                self.is_in_place(match.fact)
+                and match.fact.quote == self._quote
+                and self._agrees(match.fact)
+            ):
+                return match.fact
         quoted = _wording(self._quote)
         alike = {
             match.fact: share
@@ -160,18 +167,26 @@ class _Search:
         words = {self._check.about or "": 1, self._query.query: 1, self._passage: 0.8}
         ranking = self._kb.index.search(words)
         stating = [m for m in ranking.stating(self.value) if self._has_same_names(m.fact)]
-        if unmoved := next((m for m in stating if self.is_in_place(m.fact)), None):
-            return unmoved.fact
         support, rival = weigh(ranking, self.value)
+        unmoved = next((m for m in stating if self.is_in_place(m.fact) and m.score > 0), None)
+        if unmoved and not (rival and ranking.tells_apart(rival.fact, unmoved.fact)):
+            return unmoved.fact
         differing = [m for m in ranking.differing(self.value) if self._has_same_names(m.fact)]
         for match in differing[:3]:
             if self.is_in_place(match.fact) and match.score > (support.score if support else 0):
                 return match.fact
-        if support in stating and support and not rival and support.score >= _STILL_SAID:
-            return support.fact
+        if not rival and (reworded := next(filter(self._is_rewording, stating), None)):
+            return reworded.fact
         if self.value.kind is Kind.NAME and not self._kb.index.names.within(self.value.text):
             return self._kb.find_phrase(self.value.text)
         return rival.fact if rival and rival in differing else None
+
+    def _is_rewording(self, match: Match) -> bool:
+        """ "Pro includes $20 of credit" does not stand in for "Pro is $20 a month"."""
+        known = set(terms(f"{self._quote} {self._query.query} {self._query.reference or ''}"))
+        said = set(subject_terms(f"{match.fact.label} {match.fact.clause}"))
+        is_close = match.score >= 2 * _STILL_SAID and likeness(match.fact.value, self.value) == 2
+        return is_close or (match.score >= _STILL_SAID and 2 * len(said & known) >= len(said))
 
     def _agrees(self, fact: KbFact) -> bool:
         return agrees(fact.value, self.value)

@@ -27,6 +27,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+_HIGH_BYTES = {byte: 0x100 + byte for byte in range(0x80, 0x100)}  # letters, to a YAML parser
 _Fact = dict[str, str]
 
 
@@ -38,11 +39,19 @@ def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]])
         raise CiagentError("was changed in the meantime", file=path, hint="Run the command again.")
     mark = next((mark for mark in _MARKS if content.startswith(mark)), b"")
     encoding = _MARKS.get(mark) or detect_encoding(content) or "utf-8"
-    editor = _Editor(content[len(mark) :].decode(encoding), ascii_only=encoding == "cp1252")
+    try:
+        text = content[len(mark) :].decode(encoding)
+    except UnicodeDecodeError:
+        # Windows-1252, or a mixture: one character for each byte gives every byte back.
+        text, encoding = content[len(mark) :].decode("latin-1").translate(_HIGH_BYTES), "bytes"
+    editor = _Editor(text, ascii_only=encoding == "bytes")
     for position, checks in additions.items():
         correctness = spec_file.spec.queries[position].correctness or Correctness()
         editor.add(position, _plain(correctness.facts), _plain(checks))
-    edited = mark + editor.result().encode(encoding)
+    text = editor.result()
+    if encoding == "bytes":
+        text, encoding = text.translate({new: old for old, new in _HIGH_BYTES.items()}), "latin-1"
+    edited = mark + text.encode(encoding)
     if _read_back(edited) != _expected(spec_file.spec, additions):
         raise CiagentError(
             "cannot be edited without changing what else it says, so it was left as it is",
