@@ -7,7 +7,10 @@ import numpy as np
 from ciagent.stats.rates import TAIL, Counts, Design, Estimate, Flags, Numbers, gamma_of
 
 DRAWS = 4000
-_JEFFREYS = 0.5
+# Dirichlet priors, in the order of the fields of `Matrix`.
+_JEFFREYS = (0.5, 0.5, 0.5, 0.5)
+_ONE_AGREEMENT = (0.5, 0, 0, 0.5)
+_ONE_DISAGREEMENT = (0, 0.5, 0.5, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,11 @@ def _cells(judge_passes: Flags, truth_passes: Flags) -> Counts:
 
 
 def cohens_kappa(judge_passes: Flags, truth_passes: Flags, design: Design) -> Estimate:
-    """Cohen's κ with the interval of a Dirichlet posterior. Undefined if truth has one class."""
+    """Cohen's κ with the interval of a Dirichlet posterior. Undefined if truth has one class.
+
+    As in Clopper-Pearson, the lower limit allows for one more disagreement and the upper for one
+    more agreement. A single prior for both covers too little on a handful of labels.
+    """
     if not len(truth_passes):
         return Estimate(None, why_undefined="no labels")
     if truth_passes.all() or not truth_passes.any():
@@ -45,8 +52,13 @@ def cohens_kappa(judge_passes: Flags, truth_passes: Flags, design: Design) -> Es
     step = masses.sum() * 1e-6
     influence = (_kappa(masses[:, None] + step * np.eye(4)) - value) / 1e-6
     effect = design.effect(influence[cells], judge_passes != truth_passes)
-    draws = matrix_draws(judge_passes, truth_passes, design, (effect,) * 4)
-    return around(value, _kappa(draws))
+    low, high = (
+        np.nanquantile(
+            _kappa(matrix_draws(judge_passes, truth_passes, design, (effect,) * 4, prior)), level
+        )
+        for prior, level in ((_ONE_DISAGREEMENT, TAIL), (_ONE_AGREEMENT, 1 - TAIL))
+    )
+    return Estimate(value, (min(float(low), value), max(float(high), value)))
 
 
 def _kappa(masses: Numbers) -> Numbers:
@@ -57,7 +69,11 @@ def _kappa(masses: Numbers) -> Numbers:
 
 
 def matrix_draws(
-    judge_passes: Flags, truth_passes: Flags, design: Design, effects: tuple[float, ...]
+    judge_passes: Flags,
+    truth_passes: Flags,
+    design: Design,
+    effects: tuple[float, ...],
+    prior: tuple[float, ...] = _JEFFREYS,
 ) -> Numbers:
     """Seeded posterior draws of the four cells' masses, each with its design effect."""
     random = np.random.default_rng(0)
@@ -66,7 +82,7 @@ def matrix_draws(
     for cell, effect in enumerate(effects):
         # Weights follow the verdict, so an unseen item weighs as its verdict's items do.
         unseen = design.weights[cells // 2 == cell // 2].max(initial=design.weights.min())
-        shape, scale = gamma_of(design.weights[cells == cell], effect, unseen, _JEFFREYS)
+        shape, scale = gamma_of(design.weights[cells == cell], effect, unseen, prior[cell])
         draws.append(random.gamma(shape, scale, DRAWS))
     return np.array(draws)
 

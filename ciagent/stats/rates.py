@@ -118,7 +118,7 @@ def gamma_of(weights: Numbers, effect: float, unseen: float, prior: float) -> tu
     """
     mean = float(weights.sum()) / effect + prior * unseen
     variance = float(np.sum(weights**2)) / effect + prior * unseen**2
-    return mean**2 / variance, variance / mean
+    return (mean**2 / variance, variance / mean) if mean else (0.0, 1.0)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

@@ -35,9 +35,9 @@ def test_only_missing_repeats_are_asked_and_offline_asks_nothing(server, audit, 
 
 
 def test_a_temperature_that_the_sdk_drops_is_reported(server, audit, results):
-    found = audit(*results(1), "--judge", "openai:o3", "--temperature", 0.5)
+    found = audit(*results(1), "--judge", "claude-sonnet-4-6", "--temperature", 0.5)
     assert "temperature" not in server.calls[0].body
-    assert "temperature" in found["notes"][0]
+    assert "temperature" in " ".join(found["notes"])
 
 
 def test_another_rubric_is_another_judge(server, audit, results):

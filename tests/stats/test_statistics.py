@@ -83,9 +83,11 @@ def test_kappa_is_undefined_on_one_class_of_label(counts):
 
 def test_kappas_interval_is_the_dirichlet_posteriors():
     counts = np.array([40, 6, 9, 25])
-    a, b, c, d = stats.dirichlet(counts + 0.5).rvs(100_000, random_state=3).T
-    chance = (a + b) * (a + c) + (c + d) * (b + d)
-    expected = np.quantile((a + d - chance) / (1 - chance), [0.025, 0.975])
+    expected = []
+    for prior, level in (((0, 0.5, 0.5, 0), 0.025), ((0.5, 0, 0, 0.5), 0.975)):
+        a, b, c, d = stats.dirichlet(counts + prior).rvs(100_000, random_state=3).T
+        chance = (a + b) * (a + c) + (c + d) * (b + d)
+        expected.append(np.quantile((a + d - chance) / (1 - chance), level))
     found = cohens_kappa(*cells(*counts), Design.independent(80))
     assert found.interval == pytest.approx(expected, abs=0.015)
     tripled = cohens_kappa(*cells(*counts * 3), Design(np.arange(240) // 3, np.ones(240)))
