@@ -3,6 +3,8 @@
 Whatever the bytes, nothing may be raised: faults are results.
 """
 
+import json
+import random
 import sys
 
 import atheris
@@ -28,6 +30,39 @@ def one_input(data: bytes) -> None:
     translator.rows.tables([])
 
 
+ODD_VALUES = (
+    None,
+    "",
+    "{",
+    0,
+    -1,
+    10**30,
+    1.5,
+    True,
+    [],
+    [None],
+    [[1]],
+    {},
+    {"type": []},
+    "\ud83d",
+)
+
+
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Changed bytes are seldom JSON still, so JSON mostly gets a value of the wrong type."""
+    rng = random.Random(seed)
+    try:
+        holder = [json.loads(data)]
+    except (ValueError, RecursionError):
+        return atheris.Mutate(data, max_size)
+    node, key = holder, 0
+    while isinstance(node[key], dict | list) and node[key] and rng.random() < 0.9:
+        node = node[key]
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    node[key] = rng.choice(ODD_VALUES)
+    return json.dumps(holder[0]).encode()[:max_size]
+
+
 if __name__ == "__main__":
-    atheris.Setup(sys.argv, one_input)
+    atheris.Setup(sys.argv, one_input, custom_mutator=mutate)
     atheris.Fuzz()

@@ -8,7 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,8 @@ MAX_WORKBOOK_BYTES = 2**30
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _ROWS_BEFORE_HEADER = 30
+_FOOTER = re.compile(r"```|(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_EXPORT_AGAIN = "Export the table again."
 
 _Cells = tuple[int, Sequence[Any]]
 
@@ -104,9 +106,6 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[_Cells | CiagentErr
             number += 1
 
 
-_EXPORT_AGAIN = "Export the table again."
-
-
 def _broken_row(error: csv.Error, line: str, delimiter: str, number: int) -> _Cells | CiagentError:
     if "field larger" in str(error):
         limit = MAX_CELL_CHARACTERS >> 20
@@ -137,7 +136,7 @@ def workbook_rows(file: IO[bytes], expected: Collection[str]) -> Iterator[Row | 
 def _sheet_cells(sheet: Any) -> Iterator[_Cells]:
     sheet.reset_dimensions()  # writers often declare a wrong size
     for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, ["" if cell is None else cell for cell in cells]
+        yield number, ["" if cell is None else cell for cell in (*cells, None)]
 
 
 def _sheet_fit(sheet: Any, expected: Collection[str]) -> tuple[int, bool]:
@@ -167,9 +166,14 @@ def _named(
     # A title has few cells and no known names. Of equal rows, `max` keeps the first.
     header = max(readable, key=lambda row: (_known(row[1], expected), _filled(row[1]) > widest / 2))
     names = _unique([str(cell).strip() for cell in header[1]])
-    for row in chain(top[top.index(header) + 1 :], rows):
+    for row, following in pairwise(chain(top[top.index(header) + 1 :], rows, [None])):
+        assert row is not None
         if isinstance(row, CiagentError):
             yield row
+        elif following is None and _is_footer(row[1]):
+            return
+        elif len(row[1]) == 1 and len(names) > 2:
+            yield CiagentError("the line is not a row of the table", line=row[0], hint="Remove it.")
         elif _filled(row[1][len(names) :]):
             yield CiagentError(
                 f"the row has {len(row[1])} cells, but the header has {len(names)}",
@@ -180,6 +184,13 @@ def _named(
             cells = dict.fromkeys(names, "") | dict(zip(names, row[1], strict=False))
             cells.pop("", None)
             yield Row(row[0], cells)
+
+
+def _is_footer(cells: Sequence[Any]) -> bool:
+    """A row of totals, or the end of a code block that the table was pasted in."""
+    first, *others = (text for cell in cells if (text := str(cell).strip()))
+    figures = all(re.fullmatch(r"[\d\s.,%$€£+-]+", other) for other in others)
+    return figures and bool(_FOOTER.fullmatch(first))
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -34,10 +34,10 @@ def detect_encoding(head: bytes) -> str | None:
         if head.startswith(mark):
             return encoding
     start = head[:4096]
-    if b"\0" in start:
-        return _unmarked_utf16(start)
+    if b"\0" in start and (encoding := _unmarked_utf16(start)):
+        return encoding
     controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 26)])))
-    return None if controls * 50 > len(start) else "utf-8"
+    return None if controls * 50 > max(len(start), 50) else "utf-8"
 
 
 def _unmarked_utf16(start: bytes) -> str | None:

@@ -2,6 +2,7 @@
 
 from ciagent.importer.plugin import (
     Importer,
+    Note,
     Origin,
     TableOptions,
     Translated,
@@ -15,6 +16,7 @@ from ciagent.trace import Score, Span, SpanKind
 __all__ = [
     "Feed",
     "Importer",
+    "Note",
     "Origin",
     "Score",
     "Source",

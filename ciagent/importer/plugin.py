@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 from ciagent.errors import CiagentError
 from ciagent.trace import Attempt, Cutoff, Score, Span
 
-Translated = Span | Score | Attempt | CiagentError
+
+@dataclass(frozen=True)
+class Note:
+    """Something to tell the user, once, of records that were stored all the same."""
+
+    text: str
+
+
+Translated = Span | Score | Attempt | Note | CiagentError
 """An error stands for a part of the record that was left out."""
 
 _T = TypeVar("_T")
@@ -59,7 +67,7 @@ class Importer:
 
 
 # What code that trusts a record's shape raises when the record has another.
-_SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 def translate_each(
@@ -73,7 +81,8 @@ def translate_each(
             translated = [error]
         except RecursionError:
             translated = [CiagentError(f"{what} is nested too deeply")]
-        except _SHAPE_ERRORS as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
+        except SHAPE_ERRORS as error:
+            lacks = isinstance(error, KeyError)
+            cause = f"it has no {error}" if lacks else "a field holds the wrong kind of value"
             translated = [CiagentError(f"{what} is malformed: {cause}", hint="Export it again.")]
         yield from translated

@@ -17,8 +17,8 @@ _BLOCK_BYTES = 4 * 2**20
 
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
-# Between records: white space, commas, and the byte-order marks of files joined end to end.
-_GAP = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf)*+")
+# Between records: white space, commas, the byte-order marks of joined files, and code fences.
+_GAP = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf|```[a-z]*+)*+")
 _tolerant = json.JSONDecoder(parse_int=str)
 _CUT_OFF = "The file was probably cut short; export it again."
 
@@ -161,7 +161,7 @@ class _Scanner:
             gap = _GAP.match(self._buffer, self._at)
             assert gap
             self._advance(gap.end())
-            if len(self._buffer) - self._at >= 3 or not self._fill():
+            if len(self._buffer) - self._at >= 16 or not self._fill():
                 return self._peek(1)
 
     def _peek(self, size: int) -> bytes:

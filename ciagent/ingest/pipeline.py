@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ciagent.errors import CiagentError
 from ciagent.files.text import unreadable
+from ciagent.importer import WholeFileError
 from ciagent.importer.roles import ROLES
 from ciagent.ingest.containers import Unpacker
 from ciagent.ingest.inputs import STANDARD_INPUT, Skipped, display_name, find_files
@@ -106,6 +107,7 @@ def _gather(
     fruitful: set[str] = set()
     for translation in translations:
         result.records.update(translation.records)
+        result.notes += [note for note in translation.notes if note not in result.notes]
         fruitful |= translation.fruitful
         for file, error in translation.refused.items():
             refused.setdefault(file, error)
@@ -114,8 +116,9 @@ def _gather(
         for table, part in translation.parts.items():
             parts.setdefault(table, []).append(part)
     for error in refused.values():
-        cause = f"{error.cause}, so nothing in this file was stored"
-        result.set_aside(CiagentError(cause, file=error.file, line=error.line, hint=error.hint))
+        result.set_aside(
+            WholeFileError(error.cause, file=error.file, line=error.line, hint=error.hint)
+        )
     fruitful -= refused.keys()
     explained = {group.file for group in result.left_out}
     for file, source in [entry for entry in result.records if entry[0] not in fruitful]:

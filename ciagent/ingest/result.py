@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from ciagent.errors import CiagentError
+from ciagent.importer import WholeFileError
 from ciagent.ingest.inputs import Skipped
 
 _MOST_LINES = 20
@@ -77,6 +78,9 @@ class ImportResult:
             return
         causes = self._left_out.setdefault(found.file, {})
         cause, hint = found.cause, found.hint
+        if isinstance(found, WholeFileError):
+            causes.clear()  # it says all that matters now
+            cause += ", so nothing in this file was stored"
         if cause not in causes and len(causes) >= _MOST_CAUSES_IN_A_FILE:
             cause, hint = "further causes", "Mend those above and import again to see them."
         group = causes.setdefault(cause, LeftOut(found.file, cause, hint))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 from pyarrow import parquet
 
 from ciagent.errors import CiagentError
-from ciagent.importer import Origin, Translated, WholeFileError, translate_each
+from ciagent.importer import Note, Origin, Translated, WholeFileError, translate_each
+from ciagent.importer.plugin import SHAPE_ERRORS
 from ciagent.ingest.containers import FORMATS_HINT
 from ciagent.ingest.inputs import stem
 from ciagent.ingest.options import ImportOptions
@@ -29,6 +31,7 @@ class Translation:
     """How many were recognised, by file and format."""
     fruitful: set[str] = field(default_factory=set)
     """The files that gave at least one row."""
+    notes: dict[str, None] = field(default_factory=dict)
     problems: list[CiagentError] = field(default_factory=list)
     refused: dict[str, CiagentError] = field(default_factory=dict)
     """The files of which nothing may be stored."""
@@ -78,7 +81,7 @@ class Translator:
 
     def _record(self, record: dict[str, Any], origin: Origin, place: Place) -> None:
         file, line, _ = place
-        source = next((n for n, i in self._importers.items() if i.recognises(record, origin)), None)
+        source = self._recognise(record, origin)
         if source is None:
             self.result.problems.append(_unknown(record).at(file, line))
             return
@@ -94,11 +97,21 @@ class Translator:
                 return
             self.result.problems.append(error.at(file, line))
 
+    def _recognise(self, record: dict[str, Any], origin: Origin) -> str | None:
+        for name, importer in self._importers.items():
+            with suppress(*SHAPE_ERRORS):  # a record that trips an importer is not its own
+                if importer.recognises(record, origin):
+                    return name
+        return None
+
     def _add(self, source: str, place: Place, item: Translated) -> Iterable[CiagentError]:
         if isinstance(item, CiagentError):
             return (item,)
-        self.rows.add(item, source, place)
-        self.result.fruitful.add(place[0])
+        if isinstance(item, Note):
+            self.result.notes[item.text] = None
+        else:
+            self.rows.add(item, source, place)
+            self.result.fruitful.add(place[0])
         return ()
 
 

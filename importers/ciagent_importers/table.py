@@ -1,7 +1,11 @@
 """Flat tables of answers, verdicts, labels and attempts, from any eval tool."""
 
 import re
+import unicodedata
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +14,7 @@ from ciagent.errors import did_you_mean
 from ciagent.files.tables import column_key
 from ciagent.importer import (
     Importer,
+    Note,
     Origin,
     Score,
     Span,
@@ -19,6 +24,7 @@ from ciagent.importer import (
     WholeFileError,
     fields,
 )
+from ciagent.importer.plugin import SHAPE_ERRORS
 from ciagent.importer.roles import ROLES
 from ciagent.messages import result_text
 from ciagent.outcome import parse_verdict
@@ -30,6 +36,12 @@ _Columns = dict[str, tuple[str, ...]]
 _SUBSTANCE = ("question", "answer", "verdict", "label", "passed")
 _PER_OPINION = ("judge", "repeat", "rater")
 _NOT_GIVEN = {"", "null", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
+_SERIAL_OF_1970 = 25_569
+_EARLIEST_EPOCH_S = 10**8
+_UNREAD_TIMES = (
+    "Some timestamps are unreadable or ambiguous, as 01/02/2026 is, so their answers have no "
+    "time. Write them as 2026-02-01."
+)
 _WORDS = "pass/fail, true/false, yes/no or 1/0"
 
 
@@ -115,6 +127,8 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         span = _answer(row, trace_id)
         span.attributes = None if per_opinion else record
         span.dataset = None if about_a_trace else origin.dataset
+        if span.started_us is None and row.opinion("timestamp") is not None:
+            yield Note(_UNREAD_TIMES)
         yield span
     if "verdict" in row.columns:
         yield _judgment(row, trace_id, row.others() if per_opinion else None)
@@ -141,17 +155,11 @@ def _answer(row: _Row, trace_id: str) -> Span:
     if isinstance(tags, str) and not fields.listed(tags):
         tags = [tag.strip() for tag in re.split("[,;]", tags)]
     references = fields.listed(row.value("reference"))
-    try:
-        started = fields.microseconds(row.value("timestamp"))
-    except CiagentError:
-        if "timestamp" in row.origin.options.columns:
-            raise
-        started = None  # a column that only happens to have this name stays among the attributes
     return Span(
         trace_id=trace_id,
         span_id="row",
         kind=SpanKind.TRACE,
-        started_us=started,
+        started_us=_time(row.value("timestamp")),
         question=row.text("question"),
         answer=row.text("answer"),
         context=None if context is None else result_text(context),
@@ -160,6 +168,28 @@ def _answer(row: _Row, trace_id: str) -> Span:
         model=row.text("model"),
         tags=fields.tags(tags),
     )
+
+
+def _time(cell: Any) -> int | None:
+    """None unless the cell can mean one time only."""
+    serial = None if isinstance(cell, bool) else fields.number(cell)
+    if serial is not None and serial < _EARLIEST_EPOCH_S:  # a spreadsheet's count of days
+        in_range = _SERIAL_OF_1970 < serial < 3 * _SERIAL_OF_1970
+        return round((serial - _SERIAL_OF_1970) * 86_400) * 10**6 if in_range else None
+    with suppress(CiagentError, *SHAPE_ERRORS):
+        return fields.microseconds(cell)
+    from dateutil.parser import parse
+
+    spelled = str(cell)[:60]
+    # Under two sets of assumptions, so that whatever the cell leaves open shows.
+    swappable = not re.match(r"\s*\d{4}", spelled)
+    readings = ((False, datetime(2000, 1, 1)), (swappable, datetime(2004, 3, 2)))
+    with suppress(*SHAPE_ERRORS), warnings.catch_warnings(action="ignore"):
+        one, other = (parse(spelled, dayfirst=first, default=rest) for first, rest in readings)
+        if re.match(r"\s*\d\d?\.\d", spelled):  # dots put the day first
+            return fields.microseconds(other)
+        return fields.microseconds(one) if one == other else None
+    return None
 
 
 def _judgment(row: _Row, trace_id: str, attributes: dict[str, Any] | None) -> Translated:
@@ -189,7 +219,7 @@ def _judgment(row: _Row, trace_id: str, attributes: dict[str, Any] | None) -> Tr
 def _score(cell: Any) -> float | None:
     if not isinstance(cell, str):
         return None if isinstance(cell, bool) else fields.number(cell)
-    spelled = cell.strip().replace("−", "-")
+    spelled = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", spelled):
         raise WholeFileError(
             f"the score {cell!r} may have a decimal comma or a thousands separator",

@@ -98,6 +98,12 @@ def test_a_call_without_usage_makes_the_total_unknown_unless_it_failed(imported)
     assert (totals(trace), trace["cost_usd"]) == ((3, None, None), None)
 
 
+def test_half_a_usage_is_no_total_and_no_price(imported):
+    half = span(2, chat() | {"gen_ai.usage.output_tokens": 5}, start=1)
+    [trace] = imported(request(span(1, chat(tokens=(9, 1))), half))
+    assert (totals(trace), trace["cost_usd"]) == ((2, None, 6), None)
+
+
 def test_dropped_attributes_and_missing_content_are_pointed_out(ciagent, sql):
     run = ciagent("import", write("t.json", request(span(1, chat(), droppedAttributesCount=7))))
     assert "1 trace has no content. Content capture was probably off" in run.text

@@ -17,6 +17,7 @@ import zstandard
 
 from benchmarks.ingest.make_traces import write_traces
 from ciagent.ingest import streams
+from tests.ingest import exports
 from tests.ingest.exports import EXPECTED, SUMMARY, Talk, chat, otlp, request, span, write
 
 WHOLE = json.dumps(otlp(Talk(trace_id="b" * 32)), indent=2).encode()
@@ -99,6 +100,35 @@ def test_a_bad_span_costs_only_itself(fault, ciagent, sql):
     run = ciagent("import", path)
     assert (run.code, "t.json:1" in run.err) == (1, True)
     assert sql("SELECT answer FROM traces") == [{"answer": "A"}]
+
+
+def with_one_odd_value(document, rng):
+    node, key = holder = [json.loads(json.dumps(document))], 0
+    while (
+        isinstance(node[key], dict | list)
+        and node[key]
+        and (node is holder[0] or rng.random() < 0.85)
+    ):
+        node = node[key]
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    node[key] = rng.choice([None, "", "{", -1, 10**30, 1.5, True, [], [None], {}, {"type": []}])
+    return holder[0][0]
+
+
+def test_values_of_the_wrong_kind_cost_only_their_records(ciagent, sql):
+    rng = random.Random(0)
+    formats = [otlp, exports.langfuse, exports.langsmith, exports.atif] * 150
+    odd = [with_one_odd_value(f(Talk(trace_id=f"c{n:031}")), rng) for n, f in enumerate(formats)]
+    run = ciagent("import", write("odd.jsonl", *odd, otlp(Talk())))
+    assert run.code == 1
+    assert "object has no attribute" not in run.text
+    assert sql(f"{SUMMARY} WHERE trace_id = '{Talk.trace_id}'") == [EXPECTED]
+
+
+def test_a_refused_file_says_so_however_many_other_faults_it_has(ciagent):
+    rows = [{"id": n, "label": f"odd {n}"} for n in range(80)]
+    run = ciagent("import", write("t.jsonl", *rows, {"id": "x", "verdict": 0.7}))
+    assert (run.code, "nothing in this file was stored" in run.text) == (2, True)
 
 
 def test_a_cut_archive_keeps_the_lines_before_the_cut(ciagent, sql):

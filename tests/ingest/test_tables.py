@@ -54,6 +54,8 @@ FORMS = {
     "all quoted": delimited(quoting=csv.QUOTE_ALL),
     "title rows": "Eval results,,,,\nExported,2026-03-01\n\n" + delimited() + ",,,,\n\n",
     "two files joined": delimited([HEADER, ROWS[0], HEADER, ROWS[1]]),
+    "total row": delimited([HEADER, *ROWS, ["Total", "", "", "50%", 1]]),
+    "pasted in a code block": "```csv\n" + delimited() + "```\n",
     "header spelling": delimited([[" ID", "Question ", "ANSWER", "Verdict", "Label"], *ROWS]),
     "yes and no": delimited(reworded("Yes", " NO")),
     "true and false": delimited(reworded("TRUE", "False")),
@@ -96,6 +98,7 @@ def test_any_text_survives_any_delimiter(rows, delimiter):
     ("line", "cause"),
     [
         ('2,"never closed,pass\n', "never closed"),
+        ("Exported by the eval team\n", "not a row of the table"),
         ("2,one, two,pass\n", "the row has 4 cells"),
         ("1,another answer,pass\n", "the id belongs to another question or answer"),
     ],
@@ -111,6 +114,15 @@ def test_a_bad_row_costs_that_row(line, cause, ciagent, sql):
 def test_a_cut_last_row_is_not_taken_for_an_answer(ciagent, sql):
     run = ciagent("import", save("id,answer,verdict\n1,A,pass\n2,It costs $1"))
     assert (run.code, len(sql("FROM traces"))) == (1, 1)
+
+
+def test_timestamps_are_read_only_where_they_can_mean_one_time(ciagent, sql):
+    clear = ["2026-03-01", "2026/03/01", "01.03.2026", "March 1 2026", "46082", "1772323200000"]
+    rows = [[n, "A", time] for n, time in enumerate([*clear, "01/03/2026", "March", "7"])]
+    run = ciagent("import", save(delimited([["id", "answer", "timestamp"], *rows])))
+    assert (run.code, run.text.count("unreadable or ambiguous")) == (0, 1)
+    times = [row["started_at"] for row in sql("FROM traces ORDER BY 1")]
+    assert times == ["2026-03-01T00:00:00"] * len(clear) + [None] * 3
 
 
 def test_mapped_and_joined_columns(ciagent, sql):

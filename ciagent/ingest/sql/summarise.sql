@@ -18,8 +18,8 @@ SELECT node, bool_or(first) AS around_first, bool_or(last) AS around_last FROM (
 CREATE TEMP TABLE summaries AS
 WITH costs AS (
     SELECT node,
-           greatest(coalesce(input_tokens, 0) - coalesce(cache_read_tokens, 0)
-                    - coalesce(cache_write_tokens, 0), 0) * rates.input
+           (input_tokens - least(input_tokens, coalesce(cache_read_tokens, 0)
+                                               + coalesce(cache_write_tokens, 0))) * rates.input
            + coalesce(cache_read_tokens, 0) * cache_read
            + coalesce(cache_write_tokens, 0) * cache_write
            + output_tokens * rates.output AS list_price,
@@ -77,8 +77,10 @@ SELECT
         if(steps_unknown OR bool_or(kind IN ('agent', 'tool') OR has_usage
                                     OR answer_is_raw IS NOT NULL), NULL, 0)) AS llm_calls,
     bool_or(lacks_usage) AND NOT bool_or(kind = 'trace' AND usage_counts) AS usage_unknown,
-    if(usage_unknown, NULL, sum(input_tokens) FILTER (usage_counts)) AS input_tokens,
-    if(usage_unknown, NULL, sum(output_tokens) FILTER (usage_counts)) AS output_tokens,
+    if(usage_unknown OR bool_or(usage_counts AND input_tokens IS NULL), NULL,
+       sum(input_tokens) FILTER (usage_counts)) AS input_tokens,
+    if(usage_unknown OR bool_or(usage_counts AND output_tokens IS NULL), NULL,
+       sum(output_tokens) FILTER (usage_counts)) AS output_tokens,
     if((bool_or(lacks_usage AND NOT cost_counts AND cost_above IS NOT true)
         OR bool_or(needs_price AND list_price IS NULL))
        AND NOT bool_or(kind = 'trace' AND cost_counts), NULL,
