@@ -9,11 +9,12 @@ from ciagent.facts.denial import tells_of_change
 from ciagent.facts.numbers import HALF, NUMBER_WORDS, read_number
 from ciagent.facts.units import CURRENCY_PREFIX, UNITS, is_period, read_unit
 from ciagent.facts.value import Amount, Found, Kind, Unit
-from ciagent.facts.words import FUNCTION_WORDS, stem
+from ciagent.facts.words import FUNCTION_WORDS, stem, word_set
 
+_NUMBER_WORD = "|".join(sorted(NUMBER_WORDS, reverse=True))
 _START = re.compile(
     rf"(?<![\w.])(?:(?:{CURRENCY_PREFIX}) ?\.?\d|(?:(?<![^\s(])-)?\.?\d"
-    rf"|minus (?=\d+ ?(?:°|degree))|(?i:an?|{'|'.join(sorted(NUMBER_WORDS))})\b)|[$€£]\d"
+    rf"|minus (?=\d+ ?(?:°|degree))|(?i:an?|{_NUMBER_WORD})\b)|[$€£]\d"
 )
 _MINUS = re.compile("-|minus ")
 _PREFIX = re.compile(rf"({CURRENCY_PREFIX}) ?")
@@ -21,11 +22,11 @@ _SHORT_MAGNITUDE = re.compile(r"(k|m|mm|mn|b|bn)\b| (bn|mn)\b", re.IGNORECASE)
 _SHORT_MAGNITUDES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _ORDINAL_ENDING = re.compile(r"(?:st|nd|rd|th)\b|'?s\b")
 _BEFORE_UNIT = re.compile(
-    r"[+~]?(?:\)| \(\d+\))?(?:[ \n]{1,3}|-)?(?:(?:full|whole|entire|single|more|extra|additional"
-    r"|further) )?",
+    rf"[+~]?(?:\)| \((?:\d+|(?:(?:{_NUMBER_WORD}|and)[ -]?)+)\))?(?:[ \n]{{1,3}}|-)?"
+    r"(?:(?:full|whole|entire|single|more|extra|additional|further) )?",
     re.IGNORECASE,
 )
-_TO = re.compile(r"[ -](?:to|through)[ -]| ?[-—~] ?", re.IGNORECASE)
+_TO = re.compile(r"[ -](?:to|up to|through)[ -]| ?[-—~] ?", re.IGNORECASE)
 _AND = re.compile(r" and ", re.IGNORECASE)
 _BETWEEN = re.compile(r"\bbetween (?:about |around )?$", re.IGNORECASE)
 _THEN_SMALLER = re.compile(r",? (?:and )?")
@@ -49,6 +50,10 @@ _RUNS_ON = re.compile(r"(?![a-z]{2,}\b)[A-Za-z\d]")
 # "section 10" counts nothing, and the 80 of "1979-80" is a year.
 _NUMBERED = re.compile(r"\b(?:section|step|page|chapter|figure|table|option|clause) $", re.I)
 _SEASON = re.compile(r"(1\d|20)\d\d-(\d\d)(?![\d-]| ?%)")
+_NO_NOUNS = (FUNCTION_WORDS | NUMBER_WORDS) | word_set(
+    """total maximum minimum adds allows applies brings comes fixes gets gives includes introduces
+    means needs requires ships supports takes works allowed included apiece onwards today"""
+)
 _SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
 
 
@@ -112,6 +117,8 @@ def _read_term(text: str, start: int) -> _Term | None:
         return term
     if half := _AND_A_HALF.match(text, term.end):
         return replace(term, number=term.number + HALF, end=half.end())
+    if term.unit.name in ("$", "eur", "pound") and (cents := _spoken_cents(text, start, term.end)):
+        return replace(term, number=term.number + cents[0] / 100, end=cents[1])
     if term.unit.name == "foot" and (inches := _INCHES.match(text, term.end)):
         return _Term(term.number * 12 + int(inches[1]), UNITS["inch"], inches.end())
     # "1 hour 30 minutes" and "nine dollars and fifty cents" are one amount each.
@@ -135,6 +142,13 @@ _COMPOUNDS = {
     ("foot", "inch"): 12,
     ("lb", "ounce"): 16,
 }
+
+
+def _spoken_cents(text: str, start: int, end: int) -> tuple[Decimal, int] | None:
+    """The "fifty" of "five pounds fifty"."""
+    is_spoken = text[start].isalpha() and text[end - 1].isalpha()
+    read = read_number(text, end + 1) if is_spoken and text[end : end + 1] == " " else None
+    return read if read and 10 <= read[0] < 100 and text[read[1] : read[1] + 1] in ".,!" else None
 
 
 def _read_simple_term(text: str, start: int) -> _Term | None:
@@ -238,7 +252,7 @@ def _with_counted(text: str, end: int, amount: Amount, *, plural_only: bool) -> 
         if word in ("more", "other") and not words:
             position = noun.end()
             continue
-        if word in FUNCTION_WORDS or word in NUMBER_WORDS or word.endswith("ly") or word == "total":
+        if word in _NO_NOUNS or word.endswith("ly"):
             break
         words.append(word)
         position = noun.end()

@@ -41,7 +41,8 @@ _POINT = re.compile(
     rf"""(?:(?:12(?::00)?\ )?(?P<word>noon|midday|midnight)\b
       | (?:(?P<offset>half[ ]past|quarter[ ](?:past|to))[ ])?
         (?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
-        (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?!\d)
+        (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d)(?::[0-5]\d)?
+          |[ -](?P<spoken>fifteen|thirty|forty-five))?(?!\d)
         (?P<oclock>\ o'clock)?(?P<half>{_MERIDIEM.replace(" ", "[ ]")})?)
     (?:\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
     re.IGNORECASE | re.VERBOSE,
@@ -57,6 +58,7 @@ _POINT_START = re.compile(
 _UNTIL = re.compile(r" ?[-—] ?| (?:to|until|till|through) ", re.IGNORECASE)
 _AND = re.compile(" and ")
 _OFFSETS = {"half past": 30, "quarter past": 15, "quarter to": -15}
+_OFFSETS |= {"fifteen": 15, "thirty": 30, "forty-five": 45}
 _HALF_DAY = 12 * 60
 
 
@@ -170,7 +172,7 @@ def _minutes(point: re.Match[str]) -> int:
     if half and hour <= 12:
         is_morning = half.startswith(("am", "a.")) or half.endswith("morning")
         hour = hour % 12 + (0 if is_morning else 12)
-    offset = _OFFSETS.get((point["offset"] or "").lower(), 0)
+    offset = _OFFSETS.get((point["offset"] or point["spoken"] or "").lower(), 0)
     return (hour * 60 + int(point["minute"] or 0) + offset) % (2 * _HALF_DAY)
 
 

@@ -33,7 +33,7 @@ _PHONE = re.compile(
 _KEYPAD = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "22233344455566677778889999")
 _MAY_HOLD_VERSION = re.compile(r"\d\.[\dx]|[vV]\.? ?\d|(?i:version)")
 _VERSION = re.compile(
-    r"""(?<![\w.$€£-])(?:(?P<label>[a-z]?[A-Z][A-Za-z.]{0,20}[A-Za-z])[ /]?)??
+    r"""(?<![\w.$€£])(?<!\d-)(?:(?P<label>[a-z]?[A-Z][A-Za-z.]{0,20}[A-Za-z])[ /]?)??
     (?P<mark>(?i:version:?\ v?|ver\.?\ |v\.?))?
     (?P<number>\d{1,5}(?:\.(?:\d{1,6}|x\b)){0,4})(?P<stage>-?(?:alpha|beta|rc)(?:\.?\d+)?)?
     (?![\w%]|[.,]\d)""",
@@ -111,7 +111,7 @@ def _is_identifier(token: str) -> bool:
         return all(part[0].isupper() for part in parts) and (len(parts) > 2 or token.isupper())
     if all(map(str.isdigit, parts)):
         return len(parts) > 2 and "/" not in token
-    if re.match(r"\d+-to-\d", token):
+    if re.match(r"\d+-to-\d|\d+[eE](?:-\d\d?)?$", token):
         return False
     if amount := _AMOUNT.match(token):
         rest = amount["rest"]

@@ -34,7 +34,8 @@ def states(said: Value, fact: Value) -> bool:
         case Day(year=year), Amount(low=number):
             return is_year(fact) and year == number
         case Amount(), Code(key=key) if said.kind in _BARE and fact.kind is Kind.VERSION:
-            return version_key(said.text.split()[0]) == key
+            is_plural = said.kind is Kind.COUNT and said.text.endswith("s")  # "5.2 stars"
+            return version_key(said.text.split()[0]) == key and not is_plural
         case Amount(), Code() as wanted if said.kind in _BARE and fact.kind is Kind.PHONE:
             return _same_phone(said.text.split()[0], wanted.key)
         case Code(key=key), Amount() if said.kind is Kind.VERSION and fact.kind in _BARE:

@@ -41,11 +41,13 @@ ORDINALS |= {"thirtieth": 30, "thirty-first": 31}
 _DIGITS = re.compile(
     r"""(?:
       (?:(?P<whole>\d{1,3})\ {1,2})?(?P<over>[1-7])/(?P<under>[2348])(?![\d/])
+    | (?P<spaced>(?:\A|(?<=[$€£])|(?=[\d ,.]{5,20}(?:€|EUR)))
+        [1-9]\d{0,2}(?:\ \d{3}){1,5}(?:[.,]\d\d?)?(?=\Z|\ ?[^\sa-z\d]))
     | (?P<english>\d{1,3}(?:(?:,\d{3}){1,9}|(?:,\d\d){1,5},\d{3}|(?:\ \d{3}){0,3}\ 000)(?:\.\d+)?)
     | (?P<continental>[1-9]\d{0,2}
         (?:(?:\.\d{3}){1,5},\d\d?|(?:\.\d{3}){2,5}|\.\d{3}(?=\ ?(?:€|EUR)))
         |\d{1,9},\d\d?(?![,\d])|0,\d{3,9})
-    | (?P<simple>\d{0,30}\.\d{1,30}|\d{1,30})
+    | (?P<simple>\d{0,30}\.\d{1,30}|\d{1,30})(?:(?<=\d)[eE][+-]\d\d?)?
     )(?!\d|\.\d)""",
     re.VERBOSE,
 )
@@ -77,6 +79,8 @@ def _read_digits(text: str, start: int) -> tuple[Decimal, int] | None:
         return None
     if found["over"]:
         number = int(found["whole"] or 0) + Decimal(found["over"]) / Decimal(found["under"])
+    elif found["spaced"]:
+        number = Decimal(found[0].replace(" ", "").replace(",", "."))
     elif found["continental"]:
         number = Decimal(found[0].replace(".", "").replace(",", "."))
     else:

@@ -10,7 +10,7 @@ _NOISE = re.compile(
     r"""
     (?P<marker>^[ \t>]{0,12}(?:\*\*)?(?:\d{1,2}[.)]|[-*+•]|\#{1,6})(?:\*\*)?[ \t]+(?=\S))
   | (?P<drop>\*+|`+|\\(?=[^\w\s])|(?<![^\W_])_+|_+(?![^\W_])
-      |\[\^?\d{1,2}\^?\](?!\()
+      |\x1b\[[\d;]{0,20}m|\[\^?\d{1,2}\^?\](?!\()
       |</?(?:b|i|u|em|strong|code|span|sup|mark|small)(?:\s[^<>]{0,200})?>
       |(?<=\d)[\u00a0\u2009\u202f'’](?=\d{3}(?!\d)))
   | (?P<glued>\b(?:in|on|of|to|by|at|is|was|has|and|from|until|since|the|about|around|within)
@@ -18,6 +18,7 @@ _NOISE = re.compile(
   | (?P<line><br\s?/?>|</?(?:p|li|ul|ol|div)>)
   | (?P<strike></?(?:s|del)>)
   | (?P<entity>&\#?\w{2,8};)
+  | (?P<accented>[A-Za-z][\u0300-\u036f]{1,3})
   | (?P<odd>[^\n -~])
     """,
     re.VERBOSE | re.MULTILINE,
@@ -83,6 +84,8 @@ def _replacement(found: re.Match[str]) -> str:
             return "~~"
         case "entity":
             return "".join(map(_plain_form, html.unescape(found[0])))
+        case "accented":
+            return unicodedata.normalize("NFC", found[0])
         case "odd":
             return _plain_form(found[0])
     return ""

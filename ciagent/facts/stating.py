@@ -119,6 +119,13 @@ class Statement:
                 ]
                 if len(times) == 2 and all(map(states, times, ends)):
                     return times
+                hours = [
+                    f"{minute // 60 % 12 or 12}" for minute in (opens, closes) if not minute % 60
+                ]
+                if len(hours) == 2 and opens < 720 <= closes:  # "open 9 to 5"
+                    return self._written_alone(rf"{hours[0]}(?: to | ?- ?){hours[1]}")
+            case Day(year=None, month=month, day=int(day)):
+                return self._written_alone(rf"0?{month}/0?{day}")
             case Day(year=int(year), month=month, day=int(day)):  # "In 2026, on March 3"
                 if any(is_year(value) and value.text == str(year) for value in self.values):
                     return [v for v in self.values if v.meaning == Day(None, month, day)]
@@ -131,6 +138,12 @@ class Statement:
                     self.values if is_alone and self.values[0].meaning == Amount(low, high) else []
                 )
         return []
+
+    def _written_alone(self, pattern: str) -> list[Value]:
+        """A short form that is only a value when it is the one looked for."""
+        alone = rf"(?<![\w/.$-]){pattern}(?![\w/%:]|\.\d| (?!on|and|every|at)\w)"
+        found = re.search(alone, self.plain.text)
+        return list(find_written(self.plain, found[0])) if found else []
 
     def _find_about(
         self,

@@ -24,7 +24,8 @@ _OPPOSED = [
 ]
 # "Zephyr is $20" prices a product; by its ending, "Shipping is $20" does not.
 _PRICED = re.compile(
-    r"^\s*([A-Z][a-z]+)(?<!ing)(?<!ship)(?<!age)(?<!ion)(?<!ent)(?<![sy]) (?:is|costs) $"
+    r"^\s*(?:[Tt]he )?([A-Z][a-z]+)"
+    r"(?<!ing)(?<!ship)(?<!age)(?<!ion)(?<!ent)(?<![sy]) (?:is|costs) $"
 )
 
 

@@ -144,7 +144,7 @@ def _with_unit_of_label(value: Value, block: Block) -> Value:
         elif known:
             business = "business " if re.search(r"(?i)(business|working) days", label) else ""
             written = f"{value.text} {business}{_spelling(known[0])}{rate}"
-        elif re.search(r"[^su]s$", noun) and not is_year(value):
+        elif re.search(r"[^su]s$", noun) and noun != "values" and not is_year(value):
             written = f"{value.text} {noun[:-1] if value.text == '1' else noun}{rate}"
         else:
             continue

@@ -26,6 +26,8 @@ def read_html(text: str) -> Outline:
 
 
 def add_html(outline: Outline, text: str, first_line: int) -> None:
+    closed = text.rfind(">") + 1  # the parser would search to the end from every "<" after it
+    text = text[:closed] + text[closed:].replace("<", "&lt;")
     with warnings.catch_warnings(action="ignore"):  # that a short page looks like a file name
         soup = BeautifulSoup(text, "html.parser")  # the only parser that keeps line numbers
     _Reader(outline, first_line - 1).add(soup)

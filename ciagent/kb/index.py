@@ -136,7 +136,7 @@ class Ranking:
     """Each method gives the few most relevant facts, the best first."""
 
     def __init__(self, index: FactIndex, scores: np.ndarray, subject: frozenset[str]) -> None:
-        self._index = index
+        self.index = index
         self._scores = scores
         self._subject = subject
 
@@ -173,13 +173,13 @@ class Ranking:
     def _best(
         self, group: str, keys: Iterable[object], keep: Callable[[Match], bool], most: int
     ) -> list[Match]:
-        numbers = self._index.members(group, keys)
+        numbers = self.index.members(group, keys)
         scores = self._scores[numbers]
         if len(numbers) > _CANDIDATES:
             leading = scores >= np.partition(scores, -_CANDIDATES)[-_CANDIDATES]
             numbers, scores = numbers[leading], scores[leading]
         order = dict.fromkeys(numbers[np.argsort(-scores, kind="stable")[:_CANDIDATES]].tolist())
-        matches = (Match(self._index.facts[n], float(self._scores[n])) for n in order)
+        matches = (Match(self.index.facts[n], float(self._scores[n])) for n in order)
         return list(islice(filter(keep, matches), most))
 
 

@@ -1,11 +1,16 @@
 """What every format is read into: paragraphs and table cells, each under its headings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from ciagent.facts.words import word_set
 
 TableRow = tuple[int, Sequence[str]]
 """A line and its cells."""
 _LONGEST_ROW = 400
+_FIGURE = re.compile(r"[\d., ]+")
+_NO_LABELS = word_set("id # no no. sku code key slug note notes comment comments description")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +66,13 @@ LABEL_COLUMNS = ("plan", "tier", "product", "edition", "package", "model", "name
 
 
 def _label_position(header: Sequence[str], cells: Sequence[str]) -> int:
-    """The cell that says what the row is about: the first, unless that is a mere key."""
-    names = [name.strip("* ").lower() for name in header[: min(len(cells), 4)]]
-    if names and names[0] in ("id", "#", "no", "no.", "sku", "code", "key", "slug"):
-        return next((n for n, name in enumerate(names) if name.endswith(LABEL_COLUMNS)), 0)
-    return 0
+    """The cell that says what the row is about: the first, unless that is a key or a remark."""
+    names = [name.strip("* ").lower() for name in header[: len(cells)]]
+    if names and names[0] not in _NO_LABELS and not _FIGURE.fullmatch(cells[0]):
+        return 0
+    worded = [
+        position
+        for position, name in enumerate(names)
+        if name not in _NO_LABELS and len(cells[position]) < 60 and cells[position][:1].isalpha()
+    ]
+    return next((n for n in worded if names[n].endswith(LABEL_COLUMNS)), worded[0] if worded else 0)

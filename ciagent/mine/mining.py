@@ -1,7 +1,7 @@
 """Mining a spec: candidates for every query, and writing the accepted ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ from ciagent.facts import likeness, parse_fact
 from ciagent.kb import KnowledgeBase
 from ciagent.mine.conflicts import KbConflict, find_conflicts
 from ciagent.mine.gate import Candidate, Standing
-from ciagent.mine.propose import Proposer, ReferenceConflict, same_fact
+from ciagent.mine.propose import MOST_REFERENCES_MINED, Proposer, ReferenceConflict, same_fact
 from ciagent.mine.references import Reference, gather_references
+from ciagent.mine.screen import contradictions
 from ciagent.mine.suggest import suggest
 from ciagent.outcome import Status
 from ciagent.spec import FactCheck, Query
@@ -128,13 +129,26 @@ def mine_checks(
     for position, (query, references) in enumerate(zip(spec.queries, gathered, strict=True)):
         proposer = proposers.get(position) or Proposer(query.query, references, kb)
         candidates = [_against_spec(c, query, references) for c in proposer.candidates]
-        mined.append(MinedQuery(position, query, references, candidates, proposer.conflicts))
+        conflicts = [*proposer.conflicts, *_conflicts_in_passing(proposer)]
+        mined.append(MinedQuery(position, query, references, candidates, conflicts))
     return Mining(spec_file, kb, mined, find_conflicts(kb), errors)
 
 
 def _is_checkable(query: Query) -> bool:
     refutes_premise = query.correctness is not None and query.correctness.refutes_premise
     return not (refutes_premise or query.query.startswith("TODO"))
+
+
+def _conflicts_in_passing(proposer: Proposer) -> Iterator[ReferenceConflict]:
+    """Wrong values that a reference gives beside those that were asked for."""
+    reported = {conflict.said for conflict in proposer.conflicts}
+    settled = [parse_fact(c.check.value)[0] for c in proposer.candidates if c.wrong_answers]
+    for reference in proposer.references[:MOST_REFERENCES_MINED]:
+        for value, fact in contradictions(
+            reference.answer, proposer.question, proposer.kb, settled
+        ):
+            if value.text not in reported:
+                yield ReferenceConflict(reference, value.text, fact)
 
 
 def _against_spec(candidate: Candidate, query: Query, references: Sequence[Reference]) -> Candidate:

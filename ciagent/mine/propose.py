@@ -21,7 +21,7 @@ RELATED = 0.08
 ON_TOPIC = 0.3
 OUTWEIGHED = 0.5
 """A fact with less than this share of a rival's score does not stand against it."""
-_MOST_REFERENCES_MINED = 5
+MOST_REFERENCES_MINED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Proposer:
     def propose(self) -> None:
         question = Statement(self.question)
         answered = False
-        for reference in self.references[:_MOST_REFERENCES_MINED]:
+        for reference in self.references[:MOST_REFERENCES_MINED]:
             statement = Statement(reference.answer)
             for asked in asked_values(question, statement, self.kb.index.names):
                 answered = True
@@ -78,15 +78,13 @@ class Proposer:
         setting = f"{asked.setting.lead} {asked.setting.clause}"
         ranking = self.kb.index.search({asked.name or "": 1, self.question: 1, setting: 0.8})
         support, rival = weigh(ranking, value)
-        known = [*statement.values, *(m.fact.value for m in ranking.differing(value)[:3])]
-        known = [other for other in known if not states(other, value)]
         if rival is None and support:
             self._try(
                 _spelling(value, support.fact.value),
                 _subjects(asked, self.question, support.fact),
                 support.fact,
             )
-        elif follows_from(value, question.values, known):
+        elif follows_from(value, question.values, _operands(value, statement, ranking)):
             self._try(value.text, _subjects(asked, self.question, None), None)
         elif rival:
             self.conflicts.append(ReferenceConflict(reference, value.text, rival.fact))
@@ -165,6 +163,14 @@ def _fitting(ranking: Ranking, ask: Ask, question: Statement) -> Iterator[Match]
                 continue
             weight = 0.6 if rank and ask.explicit else 1
             yield Match(match.fact, match.score * weight * (1.3 if asked & {*counted[-1:]} else 1))
+
+
+def _operands(value: Value, reference: Statement, ranking: Ranking) -> list[Value]:
+    """The knowledge base's values from which the reference may have worked `value` out."""
+    cited = [other for other in reference.values[:20] if ranking.stating(other)]
+    near = [match.fact.value for match in ranking.differing(value)[:3]]
+    shown = [other for other in reference.values if other != value and likeness(other, value)]
+    return [other for other in (cited if shown else cited + near) if not states(other, value)]
 
 
 def _subjects(asked: Asked, question: str, fact: KbFact | None) -> list[str | None]:

@@ -5,16 +5,18 @@ A false alarm here would count against a judge, so a doubtful value gets no outc
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ciagent.checks.facts import quote_around
 from ciagent.errors import CiagentError
-from ciagent.facts import Kind, Statement, Value, likeness
+from ciagent.facts import Kind, Stance, Statement, Value, likeness
 from ciagent.facts.arithmetic import follows_from, is_near
 from ciagent.facts.clauses import Setting
+from ciagent.facts.value import Amount
+from ciagent.facts.words import subject_terms, terms
 from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.kb.index import FactIndex, Ranking, agrees
 from ciagent.kb.read import facts_in_text
@@ -26,14 +28,17 @@ from ciagent.store.checks import StoredAnswer, replace_screen, stored_answers
 
 _CONTRADICTS = 0.5
 _CONTRADICTS_DESPITE_CONTEXT = 0.7
+_LONG_SENTENCE = 8
 _MOST_VALUES = 200
 _MOST_FINDINGS_KEPT = 1000
+# A page holds many of these, with little to say which is which.
+_UNCONTRADICTED = (Kind.NUMBER, Kind.IDENTIFIER, Kind.URL, Kind.DATE)
 _POLICY_KINDS = (Kind.MONEY, Kind.PERCENT, Kind.DURATION, Kind.QUANTITY, Kind.EMAIL, Kind.PHONE)
 _SUPPOSED = re.compile(r"\b(?:for (?:example|instance)|e\.g|such as|suppose|let's say)\b", re.I)
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)  # its values are examples
 _ROUNDED = re.compile(r"(?:\b(?:roughly|about|around|approximately|nearly|almost) |~)$", re.I)
 _PERSONAL = re.compile(
-    r"\b(?:your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
+    r"\b(?:total|your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
     r"(?: \w+)? (?:is|was|of|came|comes|has)|you(?:'ve| have)? (?:used|paid|spent|were|ordered))\b",
     re.IGNORECASE,
 )
@@ -126,6 +131,18 @@ def screen_answer(
     return list({(o.status, o.found): o for o in outcomes if o}.values())
 
 
+def contradictions(
+    answer: str, question: str, kb: KnowledgeBase, settled: Sequence[Value] = ()
+) -> Iterator[tuple[Value, KbFact]]:
+    """The answer's values, other than `settled`, that the knowledge base contradicts."""
+    screen = _Screen(Statement(answer), question, None, kb, "", used_tools=False)
+    for value, setting in screen.claims():
+        if not any(agrees(value, other) for other in settled):
+            ranking = screen.rank(kb.index, value, setting)
+            if fact := screen.contradiction(ranking, value, setting):
+                yield value, fact
+
+
 @dataclass
 class _Screen:
     answer: Statement
@@ -156,42 +173,51 @@ class _Screen:
                 yield value, setting
 
     def settle(self, value: Value, setting: Setting) -> Outcome | None:
-        words = {f"{setting.lead} {setting.clause} {_noun_of(value)}": 1, self.question: 0.7}
-        ranking = self.kb.index.search(words) if self.kb else None
-        support, rival = weigh(ranking, value) if ranking else (None, None)
-        retrieved = self._retrieved.backs(value)
-        bar = _CONTRADICTS_DESPITE_CONTEXT if retrieved else _CONTRADICTS
-        if rival and rival.score >= bar and self._contradicts(rival.fact, value, setting):
-            return self._contradicted(value, rival.fact, rival.fact.source)
-        if retrieved:
+        ranking = self.rank(self.kb.index, value, setting) if self.kb else None
+        if ranking and (fact := self.contradiction(ranking, value, setting)):
+            return self._contradicted(value, fact, fact.source)
+        if self._retrieved.backs(value):
             return _supported(value, "what was retrieved", None)
+        support, rival = weigh(ranking, value) if ranking else (None, None)
         if support and not rival:
             return _supported(value, support.fact.source, support.fact.source)
-        if support or not self._could_be_known(value, setting, ranking):
+        if not self._could_be_known(value, setting, ranking):
             return None
         if self.context:
-            _, rival = weigh(self._retrieved_index.search(words), value)
-            if rival and rival.score >= bar and self._contradicts(rival.fact, value, setting):
-                return self._contradicted(value, rival.fact, None)
+            retrieved = self.rank(self._retrieved_index, value, setting)
+            if fact := self.contradiction(retrieved, value, setting):
+                return self._contradicted(value, fact, None)
         sources = ["the knowledge base"] * bool(self.kb)
         sources += ["what was retrieved"] * (self.context is not None)
         reason = f'"{value.text}" is not in {" or ".join(sources)}: "{self._quote(value)}"'
         return Outcome("facts", Status.FAIL, reason, "unsupported", found=value.text)
 
-    def _contradicts(self, fact: KbFact, value: Value, setting: Setting) -> bool:
-        if value.kind in (Kind.NUMBER, Kind.IDENTIFIER, Kind.URL, Kind.DATE):
-            return False  # a page holds many, with little to say which is which
-        if likeness(fact.value, value) < 2 or self._is_not_general(setting):
-            return False
-        index = self.kb.index if self.kb else self._retrieved_index
-        names = index.names_of(fact)
-        said_of = index.names.within(f"{setting.lead} {setting.clause}")
-        if names and not set(names) & set(said_of or index.names.within(self.question)):
-            return False
-        # An answer that also gives the known value is speaking of two things.
-        about = " ".join(said_of[:1]) or None
-        also = self.answer.find(fact.value.text, about).stance == "stated"
-        return not also and not follows_from(value, self._asked.values, [fact.value])
+    def rank(self, index: FactIndex, value: Value, setting: Setting) -> Ranking:
+        own = f"{setting.lead} {setting.clause} {value.text if value.kind is Kind.COUNT else ''}"
+        # "It is $5" leans on the question; a clause with a subject may be about something else.
+        leaning = 0.4 if len(set(subject_terms(own))) > 2 else 0.7
+        return index.search({own: 1, self.question: leaning})
+
+    def contradiction(self, ranking: Ranking, value: Value, setting: Setting) -> KbFact | None:
+        """The fact that surely gives another value for the same thing, if there is one."""
+        if value.kind in _UNCONTRADICTED or self._is_not_general(setting):
+            return None
+        support, rival = weigh(ranking, value)
+        bar = _CONTRADICTS_DESPITE_CONTEXT if self._retrieved.backs(value) else _CONTRADICTS
+        if rival is None or rival.score < bar:
+            return None
+        fact, names = rival.fact, ranking.index.names
+        said_of = names.within(f"{setting.lead} {setting.clause}")
+        owners = set(ranking.index.names_of(fact))
+        is_doubtful = (
+            not _may_be_mistaken_for(value, fact.value, is_known=support is not None)
+            or (owners and owners.isdisjoint(said_of or names.within(self.question)))
+            or _shares_little(fact, f"{setting.lead} {setting.clause} {self.question}")
+            # An answer that also gives the known value is speaking of two things.
+            or self.answer.find(fact.value.text, "".join(said_of[:1])).stance is Stance.STATED
+            or follows_from(value, self._asked.values, [fact.value])
+        )
+        return None if is_doubtful else fact
 
     def _is_not_general(self, setting: Setting) -> bool:
         words = f"{setting.lead} {setting.before}"
@@ -242,8 +268,21 @@ def _supported(value: Value, where: str, source: str | None) -> Outcome:
     return Outcome("facts", Status.PASS, reason, found=value.text, source=source)
 
 
-def _noun_of(value: Value) -> str:
-    return value.text if value.kind is Kind.COUNT else ""
+def _may_be_mistaken_for(value: Value, other: Value, *, is_known: bool) -> bool:
+    """A value that the knowledge base has elsewhere must look just like the one it displaces."""
+    said, known = value.meaning, other.meaning
+    if not (isinstance(said, Amount) and isinstance(known, Amount)):
+        return True
+    if is_known and (said.low == said.high) != (known.low == known.high):
+        return False
+    return likeness(other, value) == 2
+
+
+def _shares_little(fact: KbFact, words: str) -> bool:
+    """A long sentence has a few words in common with anything."""
+    subject = set(subject_terms(fact.passage)) - set(terms(fact.value.text))
+    shared = len(subject.intersection(terms(words)))
+    return len(subject) > _LONG_SENTENCE and shared < min(len(subject) / 4, 4)
 
 
 def _is_hard(value: Value) -> bool:

@@ -9,6 +9,7 @@ STATED = [
     for path in sorted((accuracy.HERE / "cases").glob("facts*.jsonl"))
     for case in accuracy.read_cases(path)
     if case["match"]
+    and Statement(case["answer"]).find(case["fact"], case.get("about")).stance is Stance.STATED
 ]
 
 

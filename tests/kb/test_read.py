@@ -96,6 +96,15 @@ def test_a_column_gives_its_unit_to_bare_numbers():
     ]
 
 
+def test_a_spreadsheets_own_order_and_spelling():
+    table = "Notes;Fee (EUR);Charge\nRare;1 400,50;Lost bike\nOften;1.2E+01;Lost key\n"
+    facts("fees.csv", table)
+    assert [(fact.value.meaning.low, fact.block.row) for fact in read_kb("kb").facts] == [
+        (1400.5, "Lost bike"),
+        (12, "Lost key"),
+    ]
+
+
 def test_json_and_yaml():
     data = {"plans": [{"name": "Pro 😀", "trialDays": 14}], "refunds": {"window": "30 days"}}
     expected = [("14 days", "plans Pro 😀 · trial Days"), ("30 days", "refunds · window")]

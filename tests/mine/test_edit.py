@@ -21,7 +21,7 @@ LAYOUTS = {
     "kept blank lines": "  - query: q\n    reference: |+\n      one\n\n" + OTHER,
     "empty correctness": "  - query: q\n    correctness:  # later\n    tags: [a]\n",
     "empty last key": "  - query: q\n    description:\n" + OTHER,
-    "other checks": "  - query: q\n    correctness:\n        not_in_answer:\n        - x\n    tags: [a]\n",
+    "other checks": "  - query: q\n    correctness:\n        not_in_answer:\n        - x\n",
     "block facts": "  - query: q\n    correctness:\n      facts:\n      - 1.10  # mine\n",
     "flow facts": "  - query: q\n    correctness: {facts: ['no', ]}\n",
     "empty facts": "  - query: q\n    correctness:\n      facts: []\n",
@@ -41,7 +41,8 @@ LAYOUTS = {
         "  - query: other\n    correctness:\n      facts: *f\n"
     ),
     "shared query": (
-        "  - &base\n    query: q\n    correctness:\n      llm_judge: [{rule: 'a: b', threshold: 0.7}]\n"
+        "  - &base\n    query: q\n    correctness:\n      llm_judge: "
+        "[{rule: 'a: b', threshold: 0.7}]\n"
         "  - <<: *base\n    query: other\n"
     ),
 }

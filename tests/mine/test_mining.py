@@ -41,8 +41,12 @@ def test_yes_writes_only_what_was_asked_and_validated(shop, mine, sql):
     assert run.code == 0
     assert candidates(run)[2:] == [[("$15 per order", "unvalidated")], []]
     assert run.json["summary"] == {
-        "queries": 4, "covered": 2, "written": 2,
-        "validated": 2, "rejected": 0, "unvalidated": 1,
+        "queries": 4,
+        "covered": 2,
+        "written": 2,
+        "validated": 2,
+        "rejected": 0,
+        "unvalidated": 1,
     }
     assert written(spec) == [["$20 / month"], ["30 days"], [], []]
     pro, window = (q.correctness.facts[0] for q in load_spec_file(spec).spec.queries[:2])
@@ -106,6 +110,12 @@ def test_a_reference_that_contradicts_the_kb_is_reported(shop, mine, query, know
     [candidate] = run.json["queries"][0]["candidates"]
     assert conflict["fact"]["value"] == candidate["value"] == known
     assert (candidate["status"], candidate["answer"], written(spec)) == ("rejected", query[1], [[]])
+
+
+def test_a_wrong_value_mentioned_in_passing_is_reported_too(shop, mine):
+    shop(("Can I return a gift?", "Yes, returns are accepted within 60 days of delivery."))
+    [conflict] = mine().json["reference_conflicts"]
+    assert (conflict["says"], conflict["fact"]["value"]) == ("60 days", "30 days")
 
 
 def test_a_value_that_the_kb_lacks_is_validated_only_if_it_is_worked_out(shop, mine):
