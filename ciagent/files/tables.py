@@ -15,7 +15,7 @@ from typing import IO, Any
 from ciagent.errors import CiagentError
 from ciagent.files.text import read_bytes, read_text
 
-MAX_CELL_CHARACTERS = 64 * 2**20
+MAX_LINE_CHARACTERS = 64 * 2**20
 MAX_WORKBOOK_BYTES = 2**30
 
 _DELIMITERS = ",;\t|"
@@ -55,7 +55,7 @@ def read_table(path: Path, expected: Collection[str] = ()) -> list[Row]:
 
 
 def delimited_rows(lines: Iterable[str], expected: Collection[str]) -> Iterator[Row | CiagentError]:
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     lines = iter(lines)
     sample = list(islice(lines, _SAMPLE_LINES))
     if sample and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', sample[0], re.IGNORECASE)):
@@ -108,7 +108,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[_Cells | CiagentErr
 
 def _broken_row(error: csv.Error, line: str, delimiter: str, number: int) -> _Cells | CiagentError:
     if "field larger" in str(error):
-        limit = MAX_CELL_CHARACTERS >> 20
+        limit = MAX_LINE_CHARACTERS >> 20
         return CiagentError(f"a cell is larger than the limit of {limit} MB", line=number)
     if line.count('"') % 2 == 0:  # quotation marks typed as text, as in: "Pro" costs more
         return number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ciagent.errors import CiagentError
-from ciagent.files.tables import Row, delimited_rows, workbook_rows
+from ciagent.files.tables import MAX_LINE_CHARACTERS, Row, delimited_rows, workbook_rows
 from ciagent.files.text import detect_encoding
 from ciagent.ingest import streams
 from ciagent.ingest.inputs import Skipped, skip_reason
@@ -87,7 +87,9 @@ class Unpacker:
             found = _json(name, stream)
             nothing = "the file is empty" if blank else "the file holds no records"
         else:
-            found = _rows(name, delimited_rows(stream.lines("utf-8-sig"), self._expected_columns))
+            found = _rows(
+                name, delimited_rows(stream.lines(MAX_LINE_CHARACTERS), self._expected_columns)
+            )
             nothing = "neither JSON nor a table with rows"
         yield from _or_error(found, nothing)
 

@@ -41,9 +41,12 @@ class Stream(io.RawIOBase):
     def blocks(self, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
         return iter(lambda: self.take(size), b"")
 
-    def lines(self, encoding: str) -> IO[str]:
-        buffered = io.BufferedReader(self, _BLOCK_BYTES)
-        return io.TextIOWrapper(buffered, encoding, OR_WINDOWS_1252)
+    def lines(self, longest: int) -> Iterator[str]:
+        text = io.TextIOWrapper(io.BufferedReader(self, _BLOCK_BYTES), "utf-8-sig", OR_WINDOWS_1252)
+        while line := text.readline(longest + 1):
+            if len(line) > longest:
+                raise CiagentError(f"a line is longer than the limit of {longest >> 20} MB")
+            yield line
 
     def readable(self) -> bool:
         return True

@@ -19,6 +19,8 @@ def prefixed(prefix, **attributes):
 
 OLD = {"gen_ai.system": "openai", "gen_ai.request.model": MODEL}
 OLD |= prefixed("gen_ai.usage.", prompt_tokens="100", completion_tokens="20")
+GEMINI_USAGE = {"prompt_token_count": 100, "candidates_token_count": 5, "thoughts_token_count": 15}
+GEMINI_REPLY = {"content": {"parts": [{"text": "A."}]}, "usage_metadata": GEMINI_USAGE}
 LONG_CHAT = {
     f"gen_ai.prompt.{n}.{part}": value
     for n in range(11)
@@ -52,6 +54,17 @@ DIALECTS = {
     ),
     "anthropic's cache beside the input": (
         chat("Q?", "A.", (4, 20)) | {"gen_ai.usage.cache_read_input_tokens": 96},
+        [],
+        None,
+    ),
+    "an operation of the writer's own": (
+        chat("Q?", "A.", (100, 20)) | {"gen_ai.operation.name": "respond"},
+        [],
+        None,
+    ),
+    "adk with usage only in its response": (
+        {"gen_ai.request.model": MODEL, "gen_ai.operation.name": "generate_content"}
+        | prefixed("gcp.vertex.agent.", llm_request="Q?", llm_response=js(GEMINI_REPLY)),
         [],
         None,
     ),

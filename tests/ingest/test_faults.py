@@ -16,7 +16,7 @@ import pytest
 import zstandard
 
 from benchmarks.ingest.make_traces import write_traces
-from ciagent.ingest import streams
+from ciagent.ingest import containers, streams
 from tests.ingest import exports
 from tests.ingest.exports import EXPECTED, SUMMARY, Talk, chat, otlp, request, span, write
 
@@ -172,6 +172,12 @@ def test_a_decompression_bomb_is_refused(packer, ciagent, monkeypatch):
     Path("bomb").write_bytes(packed.get(packer, file.getvalue()))
     run = ciagent("import", "bomb")
     assert (run.code, "more than 500 times its size" in run.text) == (2, True)
+
+
+def test_an_endless_line_is_refused(ciagent, monkeypatch):
+    monkeypatch.setattr(containers, "MAX_LINE_CHARACTERS", 2**20)
+    run = ciagent("import", stdin="answer\n" + "x" * 2**21)
+    assert (run.code, "longer than the limit of 1 MB" in run.text) == (2, True)
 
 
 def test_text_is_never_markup(ciagent):

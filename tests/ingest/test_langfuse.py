@@ -100,10 +100,15 @@ def test_trace_rows_alone_say_nothing_of_tools_and_bring_their_score_columns(cia
         "input": '{"question": "Q?"}',
         "output": json.dumps(json.dumps({"answer": "Caf\xe9"})),
     }
-    write_csv("traces.csv", [TRACE | content | {"tags": ["a"], "is_right": [1, 0], "tone": None}])
+    extra = {"tags": ["a"], "is_right": [1, 0], "tone": None, "promptLabels": ["production"]}
+    extra |= {"latency": 1.5, "inputTokens": 40, "outputTokens": 4}
+    write_csv("traces.csv", [TRACE | content | extra])
     assert ciagent("import", "traces.csv").code == 0
     assert sql("SELECT question, answer, tools, llm_calls FROM traces") == [
         {"question": "Q?", "answer": "Café", "tools": None, "llm_calls": None}
+    ]
+    assert sql("SELECT duration_ms, input_tokens FROM traces") == [
+        {"duration_ms": 1500, "input_tokens": 40}
     ]
     assert sql("SELECT judge, repeat, verdict FROM judgments ORDER BY 2") == [
         {"judge": "is_right", "repeat": 1, "verdict": "pass"},

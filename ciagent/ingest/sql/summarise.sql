@@ -62,7 +62,7 @@ SELECT
         FILTER (answer_is_raw IS NOT NULL AND speaks AND kind <> 'llm') AS inner_answer_node,
     bool_or(around_last AND (requested_tools IS NOT NULL OR error IS NOT NULL)) AS ends_early,
     coalesce(outer_answer_node, if(ends_early, NULL, inner_answer_node)) AS answer_node,
-    list(span_id) FILTER (answer_rank < 3) AS answer_span_ids,
+    list(span_id) FILTER (answer_rank < 3 OR kind = 'evaluator') AS answer_span_ids,
 
     bool_and(kind = 'trace') OR (count(*) = 1 AND bool_or(has_children)) AS steps_unknown,
     list({'step': step, 'names': [name]}) FILTER (is_tool) AS executed,

@@ -11,6 +11,7 @@ from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
 from ciagent_importers.otel.dialects import identify
 
 _TOOL_NAME = re.compile(r"(?:execute_tool |running tool: |ai\.toolCall )(.+)")
+_LONGEST_MS = 10**11
 _VERCEL_WRAPPER = re.compile(r"ai\.(?:generate|stream)(?:Text|Object)")
 
 
@@ -29,8 +30,24 @@ def trace_records(trace: dict[str, Any]) -> Iterator[Span | Score]:
         tags=fields.tags(trace.get("tags")),
         cost_usd=fields.number(trace.get("totalCost")) or None,
     )
+    if not any(isinstance(row, dict) for row in fields.listed(trace.get("observations"))):
+        _set_totals(span, trace)
     yield span
     yield from column_scores(trace, span.trace_id, None)
+
+
+def _set_totals(span: Span, trace: dict[str, Any]) -> None:
+    """A row of the traces table sums up the observations that it comes without."""
+    usage = trace | mapping(trace.get("usage"))
+    fields.set_tokens(
+        span,
+        first(usage, "inputTokens", "promptTokens"),
+        first(usage, "outputTokens", "completionTokens"),
+    )
+    seconds = fields.number(trace.get("latency")) or 0
+    milliseconds = fields.number(trace.get("latencyMs")) or seconds * 1000
+    if span.started_us and 0 < milliseconds < _LONGEST_MS:
+        span.ended_us = span.started_us + round(milliseconds * 1000)
 
 
 def observation_span(row: dict[str, Any]) -> Iterator[Span | Score]:

@@ -6,6 +6,7 @@ from typing import Any
 from ciagent import CiagentError
 from ciagent.importer import Score, fields
 from ciagent.importer.fields import first, listed, mapping, text
+from ciagent.outcome import parse_verdict
 from ciagent_importers.langfuse.rows import LIST_FIELDS
 
 
@@ -52,7 +53,8 @@ def column_scores(row: dict[str, Any], trace_id: str, span_id: str | None) -> It
         if name in LIST_FIELDS or not isinstance(cell, list | str):
             continue
         for repeat, value in enumerate(listed(cell), 1):
-            if isinstance(value, str | int | float):
+            # A list of other words is some field that we do not know, such as labels or ids.
+            if isinstance(value, int | float) or parse_verdict(value):
                 found = Score(trace_id=trace_id, span_id=span_id, name=name, repeat=repeat)
                 fields.set_opinion(found, _as_number(value))
                 yield found

@@ -71,7 +71,7 @@ CREATE TABLE data.traces (
     cluster VARCHAR,
     model VARCHAR,
     tags VARCHAR[],
-    answer_span_ids VARCHAR[]  -- the spans whose output is, or holds, the answer
+    answer_span_ids VARCHAR[]  -- the spans whose scores are about the answer
 );
 
 -- The start times that have been fetched from each service's project.

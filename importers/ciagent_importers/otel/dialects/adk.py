@@ -1,6 +1,7 @@
 """Google's Agent Development Kit."""
 
 from ciagent.importer import Span, SpanKind
+from ciagent.importer.fields import mapping, set_provider_usage
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _PREFIX = "gcp.vertex.agent."
@@ -30,6 +31,8 @@ def _before(span: Span, attributes: Attributes) -> None:
         # "{}" stands for "not captured".
         if attributes.get(_PREFIX + key) != "{}":
             fill(span, field, attributes.get(_PREFIX + key))
+    if span.kind is not SpanKind.TOOL and "gen_ai.usage.input_tokens" not in attributes:
+        set_provider_usage(span, mapping(mapping(span.output).get("usage_metadata")))
 
 
 DIALECT = Dialect(

@@ -12,7 +12,7 @@ _MESSAGE_EVENTS = {
     f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
 }
 _OPERATIONS = {
-    **dict.fromkeys(("chat", "text_completion", "generate_content"), SpanKind.LLM),
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "call_llm"), SpanKind.LLM),
     **dict.fromkeys(("invoke_agent", "create_agent"), SpanKind.AGENT),
     "invoke_workflow": SpanKind.CHAIN,
     "embeddings": SpanKind.EMBEDDING,
@@ -49,13 +49,11 @@ def _after(span: Span, attributes: Attributes) -> None:
 
 
 def _infer_kind(span: Span, attributes: Attributes) -> None:
-    """Before there was an operation name."""
-    if "gen_ai.operation.name" in attributes:
-        return
+    """For a span with no operation name, or with one of its writer's own."""
     if "gen_ai.tool.name" in attributes:
         span.kind = SpanKind.TOOL
-    elif "rpc.system" in attributes and span.input_tokens is None:
-        return  # a cloud SDK's request to some model, which may make images or speech
+    elif span.input_tokens is None and attributes.keys() & {"rpc.system", "gen_ai.operation.name"}:
+        return  # it names a model, but may make images or speech, or only prepare a call
     elif span.model and "gen_ai.agent.name" not in attributes:
         span.kind = SpanKind.EMBEDDING if "embed" in span.model.lower() else SpanKind.LLM
 
@@ -124,7 +122,7 @@ DIALECT = Dialect(
     marks=("gen_ai.",),
     kinds={"gen_ai.operation.name": _OPERATIONS},
     fields={
-        "input": (*_INPUTS, "gen_ai.prompt"),
+        "input": (*_INPUTS, "gen_ai.prompt", "gen_ai.tool.args"),
         "output": (*_OUTPUTS, "gen_ai.completion", "gen_ai.output"),
         "model": ("gen_ai.response.model", "gen_ai.request.model"),
         "tool_name": ("gen_ai.tool.name",),
