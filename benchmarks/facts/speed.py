@@ -4,6 +4,7 @@ python benchmarks/facts/speed.py [DOCUMENTS...]
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -79,13 +80,13 @@ def measure(documents):
             lines += [f"  - query: {query}", f"    reference: {reference}"]
         Path(folder, "ciagent_spec.yaml").write_text("\n".join(lines) + "\n")
         command = [sys.executable, "-m", "ciagent", "mine-checks", "--yes", "--format", "json"]
-        started = time.perf_counter()
+        started, used = time.perf_counter(), sum(os.times()[2:4])
         run = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-        seconds = time.perf_counter() - started
+        seconds, used = time.perf_counter() - started, sum(os.times()[2:4]) - used
     report = json.loads(run.stdout)
     print(
         f"{documents:,} documents ({size / 1e6:.1f} MB, {report['kb']['facts']:,} facts), "
-        f"{report['summary']['queries']:,} queries: {seconds:.1f} s, "
+        f"{report['summary']['queries']:,} queries: {seconds:.1f} s ({used:.1f} s of CPU), "
         f"{report['summary']['written']:,} checks written, {len(report['kb_conflicts'])} conflicts"
     )
 

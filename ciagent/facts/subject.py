@@ -16,6 +16,7 @@ _USUAL_PLANS = word_set(
     Plus Pro Professional Premium Advanced Growth Team Business Enterprise Ultimate Bronze Silver
     Gold Platinum"""
 )
+_INNER_CAPITAL = re.compile(r"\b[Tt]he [A-Z][a-z]")
 _OPPOSED = [
     word_set("standard express overnight priority economy expedited"),
     word_set("domestic international"),
@@ -33,14 +34,16 @@ def closeness(about: str, setting: Setting) -> float:
     """How much of `about` stands with the value; its own clause counts for most."""
     telling = set(subject_terms(about))
     wanted = (set(terms(about)) - {stem("plan"), stem("tier")}) or set(terms(about))
-    if any(word.istitle() for word in words_of(about)[:1]):
+    if _name_in(about):
         wanted = telling or wanted  # in "Pro price", "price" is said of every plan
     score = 0.0
     for weight, words in ((1.0, setting.clause), (0.75, setting.lead), (0.5, setting.tail)):
         present = wanted.intersection(_affirmed_terms(words))
         score += weight * sum(1 if term in telling else 0.4 for term in present)
         wanted -= present
-    return score
+    name = set(terms(_name_in(about)))
+    is_of_another = name and name <= wanted and _INNER_CAPITAL.search(setting.before)
+    return score / 2 if is_of_another else score
 
 
 def has_subject(setting: Setting) -> bool:
@@ -50,7 +53,7 @@ def has_subject(setting: Setting) -> bool:
 
 def names_another(about: str, setting: Setting, rivals: Sequence[str], *, priced: bool) -> bool:
     """Whether the value is plainly given to another subject, such as one of `rivals`."""
-    name = " ".join(word for word in words_of(about) if word.istitle())
+    name = _name_in(about)
     wanted = set(subject_terms(name) or subject_terms(about) or terms(about))
     for words in (setting.clause, setting.lead):
         words = _SET_ASIDE.sub(" ", words)
@@ -68,6 +71,10 @@ def names_another(about: str, setting: Setting, rivals: Sequence[str], *, priced
             return True
     subject = _PRICED.match(setting.before) if name and priced else None
     return bool(subject and subject_terms(subject[1]))
+
+
+def _name_in(about: str) -> str:
+    return " ".join(word for word in words_of(about) if word.istitle())
 
 
 def _affirmed_terms(words: str) -> list[str]:

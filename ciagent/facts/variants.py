@@ -34,8 +34,7 @@ def change_value(answer: str, value: Value) -> str | None:
     """`answer` with a plausible wrong value, one that it does not already hold."""
     present = Statement(answer).values
     for wrong in _wrong_spellings(value):
-        parsed = parse_fact(wrong)[0]
-        is_new = not any(states(other, parsed) for other in present)
+        is_new = not all(any(states(old, new) for old in present) for new in parse_fact(wrong))
         if is_new and (changed := replace_value(answer, value, wrong)):
             return changed
     return None

@@ -10,7 +10,7 @@ from ciagent.facts.clauses import Setting
 from ciagent.facts.find import find_written, is_year
 from ciagent.facts.subject import closeness
 from ciagent.facts.value import Amount
-from ciagent.facts.words import subject_terms, terms
+from ciagent.facts.words import subject_terms, terms, word_set
 from ciagent.kb.index import Names
 from ciagent.mine.asks import Ask, asks_of
 
@@ -20,6 +20,7 @@ _SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b")
 _MANNER_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
 _HOW = re.compile(r"\bhow \w+")
 _WORD = re.compile(r"[^\W\d_][\w-]*|[,.?!;:]|\d\S*")
+_LIGHT_VERBS = word_set("get take takes cost costs use give make go come run last put set")
 _MOST_ABOUT_WORDS = 3
 _MOST_VALUES = 200
 
@@ -157,7 +158,7 @@ class _Choice:
         best = max(phrases, key=lambda words: _in_common(" ".join(words), near), default=[])
         if len(best) > _MOST_ABOUT_WORDS:
             best = [word for word in best if near.intersection(terms(word))][:_MOST_ABOUT_WORDS]
-        phrase = " ".join(best)
+        phrase = " ".join(word for word in best if word not in _LIGHT_VERBS)
         return phrase if subject_terms(phrase) and near.intersection(terms(phrase)) else None
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ciagent.checks.facts import quote_around
 from ciagent.errors import CiagentError
-from ciagent.facts import Kind, Stance, Statement, Value, likeness
+from ciagent.facts import Kind, Stance, Statement, Value, family, likeness
 from ciagent.facts.arithmetic import follows_from, is_near
 from ciagent.facts.clauses import Setting
 from ciagent.facts.value import Amount
@@ -167,9 +167,14 @@ class _Screen:
     def claims(self) -> Iterator[tuple[Value, Setting]]:
         values = [value for value in self.answer.values[:_MOST_VALUES] if not value.denied]
         code = [found.span() for found in _CODE_BLOCK.finditer(self.answer.plain.original)]
+        previous: Value | None = None
         for value, setting in zip(values, self.answer.clauses.settings(values), strict=True):
             in_code = any(start <= value.start < end for start, end in code)
-            if _is_hard(value) and not in_code and not self._asked.backs(value):
+            # "25°C (77°F)" is one claim, and the second figure may be rounded.
+            gap = self.answer.plain.original[previous.end : value.start] if previous else ""
+            restates = previous and gap.strip("* ~") == "(" and family(previous) == family(value)
+            previous = value
+            if _is_hard(value) and not (in_code or restates or self._asked.backs(value)):
                 yield value, setting
 
     def settle(self, value: Value, setting: Setting) -> Outcome | None:
@@ -289,4 +294,6 @@ def _is_hard(value: Value) -> bool:
     """ "Two ways", "a day" and "step 3" are manners of speech."""
     if value.kind in (Kind.NUMBER, Kind.COUNT):
         return value.text[0].isdigit() and (value.kind is Kind.COUNT or len(value.text) > 1)
+    if value.kind is Kind.IDENTIFIER:  # one without a digit is as often a tool's name or a term
+        return any(map(str.isdigit, value.text))
     return not re.match(r"(?i)(?:an?|one|half)[ -]", value.text)

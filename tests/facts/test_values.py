@@ -131,6 +131,13 @@ def test_a_subject_reaches_along_a_list_but_not_to_another(answer, expected):
     assert stated("$20", answer, "Pro") is expected
 
 
+def test_a_name_outweighs_the_rest_of_a_subject():
+    assert not stated(
+        "2 years", "The Heron has a warranty of 2 years, and the Wren 5 years.", "Wren warranty"
+    )
+    assert stated("48 GB", "Hobby has 100 GB of storage. Memory is 48 GB.", "Hobby RAM")
+
+
 @given(JUMBLES | st.text(max_size=60), JUMBLES)
 def test_any_text_gives_ordered_values_inside_it(text, fact):
     values = find_values(text)

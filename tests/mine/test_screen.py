@@ -30,6 +30,7 @@ WINDOW = "What is the return window?"
         ("Where is it?", "Parcel ZX-81 arrives on May 3.", "zx81: 2026-05-03", ["pass", "pass"]),
         ("Warranty?", "The warranty is 3 years.", "The warranty lasts 2 years.", ["contradicted"]),
         ("Warranty?", "The warranty is 3 years.", "", ["unsupported"]),
+        ("Weather?", "A high of 26°C (79°F), says `get_weather`.", '{"high": 26}', ["pass"]),
         ("Show me", "```\nsleep 45 seconds\n```", "", []),
     ],
 )
