@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 from ciagent.facts import Kind, Statement, Value, find_values
 from ciagent.facts.clauses import sentences
 from ciagent.facts.find import find_written, is_year, may_hold_value
-from ciagent.facts.plain import plain_text
+from ciagent.facts.plain import PlainText, plain_text
 from ciagent.facts.units import UNITS
 from ciagent.facts.words import subject_terms, words_of
 from ciagent.kb.outline import Block
@@ -16,6 +17,7 @@ from ciagent.kb.outline import Block
 _ITEM_BREAK = re.compile(r"<br\s?/?>", re.IGNORECASE)
 _PLAN = re.compile(r"\b([A-Z][a-z]+|[A-Z]{3,}) (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
 _PLAN_WORD = re.compile(r" (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
+_LISTED = re.compile(r"((?:[A-Z][a-z]+ ){1,3}[A-Z][a-z]+)(?: \([^()]*\))?(?::| -) [$€£]")
 _NO_NAME = re.compile(
     r"(?i:paid|active|cancel|support|pricing|default|change|upgrade|select|choose|monthly|annual)\b"
 )
@@ -97,17 +99,25 @@ def _is_name_cell(block: Block) -> bool:
     return is_label and bool(_NAME_COLUMN.fullmatch(block.column.strip("* ").lower()))
 
 
-def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Iterator[KbFact]:
+@lru_cache(maxsize=4096)  # table cells and boilerplate repeat
+def _read_sentence(sentence: str) -> tuple[PlainText, tuple[tuple[Value, str], ...]]:
+    """The sentence, and each value that it states with the words nearest to it."""
     statement = Statement(sentence.replace("\n", " "))
     values = [value for value in statement.values if not value.denied]
     settings = statement.clauses.settings(values) if values else []
-    clauses = [f"{setting.lead} {setting.clause}" for setting in settings]
-    for name in _names_defined(statement.plain.text, block):
-        for value in list(find_written(statement.plain, name))[:1]:
-            values.append(value)
-            clauses.append(statement.plain.text[: 2 * _AROUND])
-    whole = " ".join(statement.plain.text.split())
-    for value, clause in zip(values, clauses, strict=True):
+    clauses = (f"{setting.lead} {setting.clause}" for setting in settings)
+    return statement.plain, tuple(zip(values, clauses, strict=True))
+
+
+def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Iterator[KbFact]:
+    plain, stated = _read_sentence(sentence)
+    whole = " ".join(plain.text.split())
+    names = [
+        (value, whole[: 2 * _AROUND])
+        for name in _names_defined(plain.text, block)
+        for value in islice(find_written(plain, name), 1)
+    ]
+    for value, clause in (*stated, *names):
         if value.kind is Kind.NUMBER and len(value.text) == len(whole):
             value = _with_unit_of_label(value, block)
         words = whole
@@ -118,11 +128,13 @@ def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Ite
 
 
 def _names_defined(text: str, block: Block) -> list[str]:
-    """Plans and products: what a table's rows are called, and the "Pro" of "the Pro plan"."""
+    """Plans and products: the labels of rows and price lists, and "Pro" in "the Pro plan"."""
     if _is_name_cell(block):
         text = re.sub(r" plans?\b|\(.*", "", text, flags=re.IGNORECASE)
         names = [name.strip() for name in re.split(r" / | or ", text)]
         return [name for name in names if name[:1].isalpha() and len(name.split()) <= 4]
+    if (item := _LISTED.match(text)) and len(subject_terms(item[1])) == len(item[1].split()):
+        return [item[1]]
     names = _PLAN.findall(text) if _PLAN_WORD.search(text) else []
     return [
         name for name in dict.fromkeys(names) if subject_terms(name) and not _NO_NAME.match(name)

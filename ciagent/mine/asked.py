@@ -21,6 +21,9 @@ _MANNER_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
 _HOW = re.compile(r"\bhow \w+")
 _WORD = re.compile(r"[^\W\d_][\w-]*|[,.?!;:]|\d\S*")
 _LIGHT_VERBS = word_set("get take takes cost costs use give make go come run last put set")
+_COURTESIES = (
+    "absolutely certainly course glad great hear news problem question asking thank worries"
+)
 _MOST_ABOUT_WORDS = 3
 _MOST_VALUES = 200
 
@@ -137,7 +140,7 @@ class _Choice:
             return self._adds_to(value, [])
         # An open question is answered by how the reference opens, greetings apart.
         earlier = re.split(r"(?<=[.!?])\s", self._reference.plain.original[: value.start])[:-1]
-        opens = len(subject_terms(" ".join(earlier))) < 2
+        opens = set(subject_terms(" ".join(earlier))) <= set(terms(_COURTESIES))
         return (opens or self._adds_to(value, [])) and not _MANNER_OF_SPEECH.match(value.text)
 
     def _shared_words(self, value: Value) -> str | None:

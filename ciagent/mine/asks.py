@@ -26,7 +26,7 @@ _CUES: list[tuple[str, tuple[Kind, ...]]] = [
      (Kind.TIME, Kind.IDENTIFIER, Kind.DURATION)),
     (rf"^when(?:'s)? \w+$|\bwhen(?:'s| {_AUXILIARY}\b)"
      r"|\bwhat (?:date|day|year)|\bdeadline",
-     (Kind.DATE, Kind.TIME, Kind.DURATION)),
+     (Kind.DATE, Kind.TIME, Kind.DURATION, Kind.MONEY, Kind.PERCENT, Kind.QUANTITY)),
 ]  # fmt: skip
 # These count only in a question that asks for a thing, and not for a way or a reason.
 _NOUN_CUES: list[tuple[str, tuple[Kind, ...]]] = [

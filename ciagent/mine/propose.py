@@ -159,7 +159,8 @@ def _fitting(ranking: Ranking, ask: Ask, question: Statement) -> Iterator[Match]
         for match in ranking.of_kind(kind):
             value = match.fact.value
             counted = value.meaning.counted if isinstance(value.meaning, Amount) else ()
-            if question.mentions(value) or (counted and not asked.intersection(counted)):
+            must_name_it = rank or "how many" in ask.words
+            if question.mentions(value) or (must_name_it and counted and asked.isdisjoint(counted)):
                 continue
             weight = 0.6 if rank and ask.explicit else 1
             yield Match(match.fact, match.score * weight * (1.3 if asked & {*counted[-1:]} else 1))

@@ -55,6 +55,14 @@ def test_yes_writes_only_what_was_asked_and_validated(shop, mine, sql):
     assert sql("SELECT about FROM facts WHERE value = '10 GB'") == [{"about": "Hobby · Storage"}]
 
 
+def test_an_open_question_takes_only_the_value_that_answers_it(shop, mine):
+    shop(
+        ("What is your return policy?", "Great question! You have 30 days."),
+        ("What payment methods do you take?", "We take Visa. Returns are accepted within 30 days."),
+    )
+    assert candidates(mine()) == [[("30 days", "validated")], []]
+
+
 def test_a_second_run_changes_nothing(shop, mine, sql):
     spec = shop(PRO, WINDOW)
     mine("--yes")
