@@ -66,18 +66,19 @@ def _named(
         if name == (judge.name if judge.imported else _versioned(judge)):
             return [_recorded(judge, stored)]
 
-    # Offline, the rubric or the function's file may not be at hand; the verdicts still are.
-    versions = [_recorded(j, stored) for j in stored if j.name == name and j.datasets]
-    stand_ins = versions if options.offline and not options.rubrics else []
     settings = _settings(options)
-    if stand_ins and not options.spec_file and not options.settings and not options.plant:
-        return stand_ins
+    # Offline, the function's file or the model's rubric may not be at hand; the verdicts still are.
+    asks_for_more = options.rubrics or options.plant or options.answers_file or options.baseline_dir
+    versions = [_recorded(j, stored) for j in stored if j.name == name and j.datasets]
+    stand_ins = versions if options.offline and not asks_for_more else []
     try:
         members = tuple(_askable(judge, settings, options, stored) for judge in panel)
     except CiagentError:
         if stand_ins:
             return stand_ins
         raise
+    if stand_ins and members[0].needs_rubric and not options.spec_file:
+        return stand_ins
     if len({member.name for member in members}) < len(members):
         raise CiagentError("the ensemble names a model twice", hint="Use --repeats for that.")
     title = " + ".join(member.name for member in members)

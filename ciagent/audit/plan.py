@@ -16,6 +16,8 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)
     """Of the spec's checks, by trace id."""
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    """Of the spec's queries, by trace id."""
     labels: dict[str, list[Status]] = field(default_factory=dict)
     """From files, by trace id. They take the place of an answer's stored labels."""
     labels_from_sheets: set[str] = field(default_factory=set)

@@ -72,9 +72,13 @@ def prepare(
 
     if options.sample:
         pool = [a for a in answers if a.trace_id in recorded] if recorded else answers
-        answers = _sample(pool, options.sample, balance, plan)
-        made = _sample(made, options.sample, balance, None)
+        # A sheet's labels lean to one verdict, so preferring them would bend the sample.
+        first = {key for key, votes in balance.items() if votes} - plan.labels_from_sheets
+        answers, made = (_sample(some, options.sample, first) for some in (pool, made))
+        if len(answers) < len(pool):
+            plan.source = f"a sample of {plan.source}"
         plan.scope = replace(plan.scope, trace_ids=[answer.trace_id for answer in answers])
+    plan.tags = {a.trace_id: a.query.tags for a in (*answers, *made) if a.query and a.query.tags}
     plan.outcomes = {a.trace_id: a.outcomes for a in (*answers, *made) if a.outcomes}
     if options.plant:
         right = [a for a in (*answers, *made) if _is_known_right(a, balance, screened_out)]
@@ -94,15 +98,10 @@ def _note_unmatched_queries(answers: list[Answer], plan: Plan, *, has_queries: b
         plan.notes.append(f"Checks that could not be run are left out ({broken:,}).")
 
 
-def _sample(
-    answers: list[Answer], size: int, balance: dict[str, int], plan: Plan | None
-) -> list[Answer]:
-    """Labelled answers come first, being the evidence. A larger sample holds every smaller one."""
-    if plan and len(answers) > size:
-        plan.source = f"a sample of {plan.source}"
+def _sample(answers: list[Answer], size: int, first: set[str]) -> list[Answer]:
+    """Those in `first`, then others at random. A larger sample holds every smaller one."""
     return sorted(
-        answers,
-        key=lambda a: (a.text is None, not balance.get(a.trace_id), shuffle_key(a.trace_id)),
+        answers, key=lambda a: (a.text is None, a.trace_id not in first, shuffle_key(a.trace_id))
     )[:size]
 
 
@@ -132,7 +131,7 @@ def _plants(right: list[Answer], options: AuditOptions, plan: Plan) -> list[Answ
     if barren := sum(not made for made in copies):
         plan.notes.append(
             f"Nothing was planted in {barren:,} of {len(copies):,} known-right answers, "
-            "which state no hard fact."
+            "which turn on no hard fact."
         )
     return [answer for made in copies for answer in made]
 
@@ -178,8 +177,8 @@ def _ask(
         plan.notes.append(f"Calls that had failed before were made again ({asked.asked_again:,}).")
     if asked.changed_answers:
         plan.notes.append(
-            f"{asked.changed_answers:,} answers, or their context, changed after they were judged. "
-            "Their verdicts are the old ones; import into a new store to have them judged afresh."
+            f"Answers whose text or context changed after they were judged keep their old verdicts "
+            f"({asked.changed_answers:,}). Import them into a new store to have them judged afresh."
         )
 
 
@@ -189,10 +188,8 @@ def _cases(
     """Each answer that can be judged, once for each of its rubrics."""
     answers = [answer for answer in answers if answer.text is not None]
     rubrics = list(map(_rubrics_for(contender, options), answers))
-    fields = template_fields(contender.template) if contender.template else {"rubric"}
-    asks_a_model = any("model" in judge.identity for judge in contender.members)
     if answers and not any(rubrics):
-        if asks_a_model and "rubric" in fields:
+        if any(judge.needs_rubric for judge in contender.members):
             raise CiagentError(
                 f"{contender.name} has no rubric to grade by",
                 hint="Give one with --rubric, --prompt-file or `llm_judge` in the spec.",
@@ -202,8 +199,11 @@ def _cases(
         plan.notes.append(f"Answers with no rubric were not judged ({without:,}): see --rubric.")
     elif len(options.rubrics) == 1 and set(rubrics) != {(Criterion(options.rubrics[0]),)}:
         plan.notes.append("--rubric served only where the spec gives no rubric.")
-    if "reference" in fields and (lacking := sum(not a.reference for a in answers)):
-        plan.notes.append(f"The prompt's reference was left empty for {lacking:,} answers.")
+    shows_reference = "reference" in template_fields(contender.template or "")
+    if shows_reference and (lacking := sum(not a.reference for a in answers)):
+        plan.notes.append(
+            f"The prompt's reference is empty where an answer has none ({lacking:,})."
+        )
     for answer, criteria in zip(answers, rubrics, strict=True):
         for place, criterion in enumerate(criteria):
             question, text = answer.question or "", answer.text or ""

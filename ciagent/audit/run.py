@@ -138,7 +138,7 @@ def _conclude(
         collector = Collector(audited, plan, options)
         collected = {contender.name: collector.collect(contender) for contender in contenders}
         evidence = {name: found.evidence for name, found in collected.items()}
-        groups = audited.groups(options.by) if options.by else None
+        groups = audited.groups(options.by, plan.tags) if options.by else None
         if (answers := audited.answers_per_question()) >= _ANSWERS_PER_QUESTION_TO_WARN:
             plan.notes.append(
                 f"There are {answers:.1f} answers to a question, taken as independent. If they are "
@@ -190,11 +190,11 @@ def _coverage(contender: Contender, collected: Collected, options: AuditOptions)
         return
     asked_all = contender.members and not options.offline
     if not asked_all and (unjudged := int((attempts == 0).sum())):
-        yield f"{unjudged:,} of {len(attempts):,} answers have no verdict of this judge."
+        yield f"This judge has no verdict on {unjudged:,} of the {len(attempts):,} answers."
     wanted = options.repeats or 0
     if not asked_all and (short := int(((attempts > 0) & (attempts < wanted)).sum())):
         why = "--offline asks for none" if contender.members else "a recorded judge cannot be asked"
-        yield f"{short:,} answers have fewer than {wanted} repeats, and {why}."
+        yield f"Some answers have fewer than {wanted} repeats ({short:,}), and {why}."
     if contender.stored and contender.stored.inner_scores:
         yield f"Its scores on inner steps were left out ({contender.stored.inner_scores:,})."
     if contender.stored and contender.stored.rubric:
@@ -224,7 +224,7 @@ def _failure(
 def _report(
     audits: list[JudgeAudit], plan: Plan, comparisons: list[Comparison], sheet: Sheet | None
 ) -> AuditReport:
-    worst = min(audits, key=lambda audit: list(Verdict).index(audit.verdict))
+    worst = min(audits, key=lambda a: (list(Verdict).index(a.verdict), -(a.false_pass_rate or 0)))
     return AuditReport(
         **vars(worst),
         claim=ONE_WAY_CLAIM,

@@ -6,11 +6,12 @@ from typing import Any
 
 from ciagent.errors import CiagentError
 from ciagent.files.text import read_text
+from ciagent.jsontext import parse_json
 
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path))
+        return parse_json(read_text(path))
     except json.JSONDecodeError as error:
         raise CiagentError(
             f"not valid JSON: {error.msg.lower()}",

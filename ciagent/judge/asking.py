@@ -91,6 +91,7 @@ def ask(
                 judge.prepare()
             if approve:
                 approve(quote)
+            _register_judges(jobs, journal)
             with warnings.catch_warnings(record=True) as raised:
                 warnings.simplefilter("default", UserWarning)
                 run_to_end(_Session(jobs, journal, asked, max_cost_usd, progress).run(workers))
@@ -111,7 +112,7 @@ def _missing(store: Store, calls: list[Call], journal: Journal, asked: Asked) ->
     stored = stored_calls(store, set(ids.values()))
     content_of = cache(lambda judge, case: digest(judge.shown(case)))
     jobs: dict[ContentKey, _Job] = {}
-    seen, changed, judges_in_use = set(), set(), set()
+    seen, changed = set(), set()
     for call in calls:
         pair = (call.judge, call.case.criterion)
         key = (call.trace_id, ids[pair], call.repeat)
@@ -124,7 +125,6 @@ def _missing(store: Store, calls: list[Call], journal: Journal, asked: Asked) ->
             if stored.answered[key] != content[0]:
                 changed.add(call.trace_id)
             continue
-        judges_in_use.add(pair)
         if content in stored.by_content:
             asked.replayed += 1
             journal.append("judgments", _row(call.trace_id, content, stored.by_content[content]))
@@ -133,15 +133,18 @@ def _missing(store: Store, calls: list[Call], journal: Journal, asked: Asked) ->
             jobs[content].trace_ids.append(call.trace_id)
         else:
             jobs[content] = _Job(call, content, [call.trace_id], key in stored.failed)
-    for pair in judges_in_use:
-        identity = json.dumps(identity_of(*pair))
-        journal.append(
-            "judges", {"judge_id": ids[pair], "name": pair[0].name, "identity": identity}
-        )
     asked.changed_answers = len(changed)
     # Ordered by hash, a run that stops early has judged a fair sample. An answer's repeats stay
     # together, for the server's prompt cache.
     return sorted(jobs.values(), key=lambda job: (job.failed_before, job.key))
+
+
+def _register_judges(jobs: list[_Job], journal: Journal) -> None:
+    for judge_id, call in {job.key[1]: job.call for job in jobs}.items():
+        identity = json.dumps(identity_of(call.judge, call.case.criterion))
+        journal.append(
+            "judges", {"judge_id": judge_id, "name": call.judge.name, "identity": identity}
+        )
 
 
 def _quote(jobs: list[_Job]) -> Quote:

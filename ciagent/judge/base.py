@@ -86,6 +86,7 @@ class Judge(Protocol):
     name: str
     identity: Mapping[str, Any]
     """Everything but the rubric that can change a verdict."""
+    needs_rubric: bool
 
     def __hash__(self) -> int: ...
 

@@ -33,6 +33,7 @@ class FunctionJudge:
     ) -> None:
         self.name = name
         self.identity: Mapping[str, Any] = {"function": name, "source": source}
+        self.needs_rubric = False
         self._load = load
         self._timeout_s = timeout_s
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ciagent.judge.base import Case, Failure, JudgeSettings, Judgment
 from ciagent.judge.parse import read_judgment
-from ciagent.judge.prompt import prompt_identity, request_for
+from ciagent.judge.prompt import prompt_identity, request_for, template_fields
 from ciagent.llm import CallFailed, Model, open_model, prices
 from ciagent.outcome import Status
 
@@ -21,6 +21,7 @@ class ModelJudge:
     def __init__(self, name: str, settings: JudgeSettings) -> None:
         self.name = name
         self._settings = settings
+        self.needs_rubric = not settings.template or "rubric" in template_fields(settings.template)
         self.identity: Mapping[str, Any] = {
             "model": name,
             "prompt": prompt_identity(settings),

@@ -155,7 +155,7 @@ def _findings(report: AuditReport) -> Iterator[str]:
         )
     if m.judge_pass_rate.total and m.label_prevalence.total:
         corrected = m.corrected_pass_rate
-        outcome = f"it cannot be corrected, as {corrected.why_undefined}"
+        outcome = f"not corrected: {corrected.why_undefined}"
         if corrected.interval:
             low, high = corrected.interval
             outcome = f"corrected for its errors, {corrected.value:.1%} ({low:.1%} to {high:.1%})"
@@ -221,7 +221,9 @@ def _show_examples(examples: Sequence[Example], console: Console) -> None:
         detail = example.failed_check or example.judge_reason
         if example.passes and example.fails:
             problem += f", {example.passes} to {example.fails}"
-        console.print(excerpt(f"{problem}: {detail or example.trace_id}", width + 2))
+        if not detail and example.kind == Kind.ANSWER:
+            detail = example.trace_id
+        console.print(excerpt(f"{problem}: {detail}" if detail else problem, width + 2))
         if example.answer is not None:
             question = excerpt(example.question or "", width * 2 // 5)
             console.print(
@@ -247,6 +249,8 @@ def _label_notes(report: AuditReport) -> Iterator[str]:
 
 
 def _next_step(report: AuditReport) -> str:
+    if report.judges and "--to-label" in report.next_step:
+        return f"{report.next_step} A sheet is drawn for one --judge."
     if report.sheet is None:
         return report.next_step
     drawn = count(sum(drawn for drawn, _ in report.sheet.strata.values()), "answer")

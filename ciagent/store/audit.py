@@ -17,7 +17,7 @@ RESULTS_SOURCE = "results"
 # Values go into the SQL as literals, because binding a parameter makes DuckDB import pandas.
 _DATASET = "coalesce(dataset, source)"
 _GROUPS = {
-    "tag": "unnest(if(len(tags) > 0, tags, [NULL]))",
+    "tag": "unnest(coalesce(nullif(list_distinct(list_concat(tags, more_tags)), []), [NULL]))",
     "model": "model",
     "week": "strftime(started_at, '%G-W%V')",
     "dataset": _DATASET,
@@ -163,11 +163,16 @@ class Audited:
         ).fetchall()
         return {row[0]: row[1:] for row in found}
 
-    def groups(self, by: str) -> dict[str | None, NDArray[np.int64]]:
+    def groups(
+        self, by: str, more_tags: Mapping[str, list[str]]
+    ) -> dict[str | None, NDArray[np.int64]]:
         """The answers in each group. A planted answer is in its original's."""
+        rows = [{"trace_id": trace_id, "more_tags": tags} for trace_id, tags in more_tags.items()]
+        self._stage("tagged", "trace_id VARCHAR, more_tags VARCHAR[]", rows)
         found = self._db.execute(f"""
             SELECT name, list(n) FROM audited
-            JOIN (SELECT trace_id AS member, {_GROUPS[by]} AS name FROM texts)
+            JOIN (SELECT trace_id AS member, {_GROUPS[by]} AS name
+                  FROM texts LEFT JOIN tagged USING (trace_id))
               ON member = coalesce(original_id, trace_id)
             GROUP BY name ORDER BY name
         """).fetchall()

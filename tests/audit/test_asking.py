@@ -238,6 +238,28 @@ def test_an_edited_function_is_another_judge(audit, results, python_judge):
         assert (found["measures"]["judge_pass_rate"]["value"], found["flip_rate"]) == (verdict, 0)
 
 
+def test_offline_never_passes_off_an_old_version_as_the_named_function(
+    audit, results, python_judge
+):
+    answers, judge = results(2)[:2], ("--judge", python_judge("judge = lambda case: True"))
+    audit(*answers, *judge)
+    assert audit(*answers, *judge, "--offline")["answers_judged"] == 2
+    python_judge("judge = lambda case: False")
+    assert audit(*answers, *judge, "--offline")["verdict"] == "ERROR"
+    Path("judges.py").unlink()
+    assert audit(*judge, "--offline")["answers_judged"] == 2
+
+
+def test_odd_text_reaches_the_judge_and_the_store(server, audit, sql):
+    texts = ["a\x00b", "half \ud83d", "'); DROP TABLE x; --", "", None]
+    Path("r.json").write_text(json.dumps([{"query": "Q", "answer": text} for text in texts]))
+    server.respond = lambda call: json.dumps({"reason": texts[1], "verdict": "pass"})
+    found = audit("--answers", "r.json", *MODEL, "--rubric", "It's right", "-r", 1)
+    assert (found["judge_errors"], found["answers"]) == (0, {"answer": 5})
+    assert len(sql("FROM judgments")) == found["answers_judged"] >= 3
+    assert "no answer's text" in found["notes"][0]
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

@@ -135,13 +135,16 @@ def test_a_sheet_is_blind_and_reads_back_reweighted(production, audit, table, sq
     assert found["intervals"]["false_pass_rate"][0] < 0.5 < found["intervals"]["false_pass_rate"][1]
     assert found["measures"]["corrected_pass_rate"]["value"] == pytest.approx(0.95 - missed / 400)
 
+    sampled = audit(*both, "--sample", 140)["measures"]
+    assert sampled["judge_pass_rate"]["value"] > 0.9 and sampled["label_agreement"]["total"] < 100
+
     table(production, "--store", "fresh.duckdb")
     elsewhere = audit(*both, "--store", "fresh.duckdb")
     assert elsewhere["false_pass_rate"] == found["false_pass_rate"]
     assert "no record of how the sheet was drawn" in elsewhere["notes"][0]
 
 
-def test_a_stratum_without_labels_gives_no_verdict_on_the_labels(production, audit):
+def test_a_stratum_without_labels_rules_out_trust(production, audit):
     audit("--to-label", 60, "-o", "sheet.csv")
     fill_in("sheet.csv", only=lambda row: int(row["question"][1:]) >= 380)
     found = audit("--labels", "sheet.csv")

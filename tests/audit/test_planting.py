@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,16 @@ def test_the_value_that_is_changed_is_the_one_asked_for():
         assert "$20" not in changed and changed.startswith("For 3 kettles, ordered by 5 pm")
     assert "3 kettles" in copies("And for 3 kettles?", "For 3 kettles, $20.")[Kind.CHANGED_VALUE]
     assert copies("Who?", "Our team does.") == {}
+
+
+def test_an_aside_is_left_alone():
+    assert copies("Who is the villain?", "Scar, in the 1994 film.") == {}
+    assert Kind.CHANGED_VALUE in copies("Who do I write to?", "To help@example.com.")
+    answer = Answer("t", Kind.ANSWER, "What is the fee?", "Since 2019, it is $5.", reference="$5")
+    assert plant(answer)[0].text.startswith("Since 2019,")
+    assert plant(replace(answer, reference="a small one")) == []
+    # Another month would leave it right, by this reference.
+    assert plant(Answer("t", Kind.ANSWER, "When?", "On May 25, 1977.", reference="1977")) == []
 
 
 def test_a_change_that_breaks_a_demanded_format_is_not_harmless():

@@ -76,7 +76,7 @@ def test_repeats_takes_the_first_so_many(table, audit):
     table([{"id": 1, "repeat": repeat, "verdict": vote, "label": "pass"} for repeat, vote in votes])
     assert (audit("-r", 2)["flip_rate"], audit("-r", 2)["label_agreement"]) == (0, 1)
     assert (audit()["flip_rate"], audit()["label_agreement"], audit()["judge_errors"]) == (1, 0, 1)
-    assert "1 answers have fewer than 9 repeats" in audit("-r", 9)["notes"][0]
+    assert "fewer than 9 repeats (1)" in audit("-r", 9)["notes"][0]
 
 
 def test_groups_and_the_blind_spot(table, audit):
@@ -134,7 +134,9 @@ def test_the_specs_checks_and_stored_screens_meet_the_judge(table, audit, ciagen
     )
     spec = {
         "agent": "a",
-        "queries": [{"query": "Return window?", "correctness": {"facts": ["30 days"]}}],
+        "queries": [
+            {"query": "Return window?", "tags": ["smoke"], "correctness": {"facts": ["30 days"]}}
+        ],
     }
     Path("ciagent_spec.yaml").write_text(json.dumps(spec))
     found = audit("--offline")
@@ -145,6 +147,8 @@ def test_the_specs_checks_and_stored_screens_meet_the_judge(table, audit, ciagen
     shown = ciagent("judge-audit")
     assert "[/INST] \\x1b[2J" in shown.text and "proves nothing about the rest" in shown.text
     assert len(shown.out.splitlines()) <= 30
+
+    assert [group["name"] for group in audit("--by", "tag")["groups"]] == ["smoke"]
 
     screen({"evals:0": "fail"})
     found = audit()
