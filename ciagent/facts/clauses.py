@@ -10,7 +10,7 @@ from ciagent.facts.value import Value
 from ciagent.facts.words import subject_terms
 
 _SENTENCE_END = re.compile(
-    r"(?<!\b[A-Za-z])(?<!\b(?:vs|Mr|Ms|Dr|St|No))(?<!approx)(?<!\bSept)[.!?][\"')*_]{0,3}\s+"
+    r"[.!?](?<!\b[A-Za-z].)(?<!\b(?:vs|Mr|Ms|Dr|St|No).)(?<!approx.)(?<!\bSept.)[\"')*_]{0,3}\s+"
     r"(?=[^a-z\s])(?<!\b(?:Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec)\. )"
 )
 _BREAK = re.compile(

@@ -14,6 +14,7 @@ from ciagent.mine.asked import Asked, asked_values
 from ciagent.mine.asks import Ask, asks_of
 from ciagent.mine.gate import Candidate, Standing, run_gate
 from ciagent.mine.references import Reference
+from ciagent.redact import Redactor
 from ciagent.spec import FactCheck
 
 RELATED = 0.08
@@ -184,10 +185,18 @@ def _subjects(asked: Asked, question: str, fact: KbFact | None) -> list[str | No
     return [" ".join([asked.name, *column]), asked.name] if column else [asked.name]
 
 
+def redacted_quote(fact: KbFact) -> str:
+    """A spec gets committed, so any key or address beside the fact is hidden."""
+    redact = Redactor().redact
+    if fact.value.kind in (Kind.EMAIL, Kind.PHONE):
+        return fact.value.text.join(map(redact, fact.quote.split(fact.value.text)))
+    return str(redact(fact.quote))
+
+
 def _check(value: str, about: str | None, fact: KbFact | None) -> FactCheck:
     if fact is None:
         return FactCheck(value=value, about=about)
-    return FactCheck(value=value, about=about, source=fact.source, quote=fact.quote)
+    return FactCheck(value=value, about=about, source=fact.source, quote=redacted_quote(fact))
 
 
 def _spelling(said: Value, known: Value) -> str:

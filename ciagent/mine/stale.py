@@ -12,7 +12,7 @@ from ciagent.facts.numbers import NUMBER_WORDS
 from ciagent.facts.words import subject_terms, terms, words_of
 from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.kb.index import Match, agrees
-from ciagent.mine.propose import weigh
+from ciagent.mine.propose import redacted_quote, weigh
 from ciagent.spec import FactCheck, Query
 from ciagent.specfile.load import SpecFile
 
@@ -116,7 +116,7 @@ class _Search:
     def __init__(self, query: Query, check: FactCheck, kb: KnowledgeBase) -> None:
         self._query, self._check, self._kb = query, check, kb
         self._quote = check.quote or ""
-        self._passage = self._quote.rpartition(" › ")[2]
+        self._passage = _passage(self._quote)
         self.value = parse_fact(check.value)[0]
         path, _, line = (check.source or "").rpartition(":")
         self._line = int(line) if path and line.isdecimal() else None
@@ -135,7 +135,7 @@ class _Search:
         for match in matches:
             if (
                 self.is_in_place(match.fact)
-                and match.fact.quote == self._quote
+                and redacted_quote(match.fact) == self._quote
                 and self._agrees(match.fact)
             ):
                 return match.fact
@@ -144,7 +144,8 @@ class _Search:
             match.fact: share
             for match in matches
             if self._has_same_subject(match.fact)
-            and (share := _similarity(quoted, _wording(match.fact.quote))) >= _SAME_PASSAGE
+            and (share := _similarity(quoted, _wording(redacted_quote(match.fact))))
+            >= _SAME_PASSAGE
         }
         if self.path in self._kb.documents:  # a look-alike elsewhere is another product's
             alike = {f: s for f, s in alike.items() if f.path == self.path or self._agrees(f)}
@@ -200,7 +201,10 @@ class _Search:
         """ "Express shipping costs" is nearly "Standard shipping costs", but is another fact."""
         if self.value.kind is Kind.NAME:
             return self._agrees(fact) or self.is_in_place(fact)
-        was, now = set(subject_terms(self._passage)), set(subject_terms(fact.passage))
+        was, now = (
+            set(subject_terms(self._passage)),
+            set(subject_terms(_passage(redacted_quote(fact)))),
+        )
         spelling = {*subject_terms(self._check.value), *subject_terms(fact.value.text)}
         was, now = was - spelling - NUMBER_WORDS, now - spelling - NUMBER_WORDS
         return was <= now or now <= was
@@ -220,6 +224,10 @@ class _Search:
 def _similarity_of_terms(asked: set[str], words: str) -> float:
     present = set(terms(words))
     return len(asked & present) / (len(asked | present) or 1)
+
+
+def _passage(quote: str) -> str:
+    return quote.rpartition(" › ")[2]
 
 
 def _wording(text: str) -> list[str]:

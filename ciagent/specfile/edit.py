@@ -44,7 +44,12 @@ def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]])
     except UnicodeDecodeError:
         # Windows-1252, or a mixture: one character for each byte gives every byte back.
         text, encoding = content[len(mark) :].decode("latin-1").translate(_HIGH_BYTES), "bytes"
-    editor = _Editor(text, ascii_only=encoding == "bytes")
+    try:
+        editor = _Editor(text, ascii_only=encoding == "bytes")
+    except yaml.YAMLError as error:
+        raise CiagentError(
+            f"cannot be edited: {error}", file=path, hint="Save it as UTF-8."
+        ) from None
     for position, checks in additions.items():
         correctness = spec_file.spec.queries[position].correctness or Correctness()
         editor.add(position, _plain(correctness.facts), _plain(checks))
@@ -218,13 +223,8 @@ class _Editor:
         if merge:
             anchor = f" &{mapping.event.anchor}" if mapping.event.anchor else ""
             head = re.sub(r"^&\S+ *", "", self._text[mapping.start : first])
-            self._edits.append(
-                (
-                    mapping.start,
-                    first,
-                    f"{head.replace(self._newline, chr(10))}<<:{anchor}\n{' ' * (column + 2)}",
-                )
-            )
+            head = head.replace(self._newline, "\n") + f"<<:{anchor}\n{' ' * (column + 2)}"
+            self._edits.append((mapping.start, first, head))
             for found in _LINE_BREAK.finditer(self._text, first, self._last_line_end(mapping)):
                 self._edits.append((found.end(), found.end(), "  "))
         self._append_lines(mapping, self._block({key: value}), column)

@@ -63,6 +63,20 @@ def test_an_open_question_takes_only_the_value_that_answers_it(shop, mine):
     assert candidates(mine()) == [[("30 days", "validated")], []]
 
 
+def test_what_stands_beside_a_fact_is_redacted_and_it_can_still_be_found(shop, mine):
+    page = "Gift wrap costs $4 with card 4111 1111 1111 1111.\n\nFor gifts: gifts@example.com."
+    Path("kb/gifts.md").write_text(page)
+    spec = shop(
+        ("How much is gift wrap?", "It is $4."),
+        ("Which email is for gifts?", "It is gifts@example.com."),
+    )
+    mine("--yes")
+    assert written(spec) == [["$4"], ["gifts@example.com"]]
+    assert "4111" not in spec.read_text()
+    Path("kb/gifts.md").write_text("\n" + page.replace("$4", "$6"))
+    assert [check["status"] for check in mine("--check").json["checks"]] == ["changed", "moved"]
+
+
 def test_a_second_run_changes_nothing(shop, mine, sql):
     spec = shop(PRO, WINDOW)
     mine("--yes")
