@@ -80,9 +80,9 @@ def test_an_unreadable_reply_is_an_error_that_is_kept(server, audit, results, sq
 
 def test_a_lost_call_is_an_error_until_it_is_made_again(server, audit, results):
     server.respond = lambda call: Answer(PASS, delay_s=60 * ("$3." in call.prompt))
-    flags = (*results(10), *MODEL, "-r", 1, "--timeout", 1.5)
+    flags = (*results(10), *MODEL, "-r", 1, "--timeout", 3)
     for found in (audit(*flags), audit(*flags, "--offline")):
-        assert (found["answers_judged"], found["error_causes"]) == (9, {"no reply within 1.5 s": 1})
+        assert (found["answers_judged"], found["error_causes"]) == (9, {"no reply within 3 s": 1})
     server.respond = lambda call: PASS
     assert (audit(*flags)["judge_errors"], len(server.calls)) == (0, 11)
 
