@@ -142,7 +142,7 @@ def _conclude(
         if (answers := audited.answers_per_question()) >= _ANSWERS_PER_QUESTION_TO_WARN:
             plan.notes.append(
                 f"There are {answers:.1f} answers to a question, taken as independent. If they are "
-                "not, the intervals are too narrow: import with --column cluster=question."
+                "not, the intervals are too narrow. A table can say so: --column cluster=question."
             )
         texts = audited.texts(("trace_id", "question", "answer")) if options.keep_answers else {}
         first = evidence[contenders[0].name]
