@@ -32,6 +32,31 @@ class Outcome:
     """`path:line` in the knowledge base."""
 
 
+class FaultKind(StrEnum):
+    CRASH = "crash"
+    """The agent raised, or gave something that is not an answer."""
+    TIMEOUT = "timeout"
+    AUTH = "auth"
+    RATE_LIMIT = "rate-limit"
+    OUTAGE = "outage"
+    """A server answered 5xx, or could not be reached."""
+    WORLD_MISS = "world-miss"
+    """A frozen world had no fixture for a tool call."""
+    SIMULATED_USER = "simulated-user"
+    MAX_COST = "max-cost"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why an attempt has no answer to grade. It is never a wrong answer."""
+
+    kind: FaultKind
+    message: str
+    """Without keys."""
+    provider: str | None = None
+    """Whose service failed, where that is known."""
+
+
 _STATUS_OF_WORD = {
     **dict.fromkeys(("pass", "passed", "true", "yes", "y", "correct", "1", "1.0"), Status.PASS),
     **dict.fromkeys(("fail", "failed", "false", "no", "n", "incorrect", "0", "0.0"), Status.FAIL),

@@ -208,6 +208,16 @@ class Staging(_Strict):
     max_age_days: PositiveInt = 30
 
 
+class Endpoint(_Strict):
+    """An agent behind an HTTP chat-completions API."""
+
+    url: Text
+    headers: dict[str, str] = {}
+    """`${NAME}` here and in `url` stands for an environment variable."""
+    body: dict[str, Any] = {}
+    """Sent with each request; its `messages` precede the conversation."""
+
+
 class Spec(_Strict):
     agent: Text
     version: Literal[1] = 1
@@ -215,11 +225,14 @@ class Spec(_Strict):
     conversation_adapter: Text | None = Field(
         None, validation_alias=AliasChoices("conversation_adapter", "conversation_runner")
     )
+    endpoint: Endpoint | None = None
     baseline_dir: Text = "./golden"
     kb: Text | None = None
     """The knowledge base's folder."""
     timeout_s: PositiveFloat = 120
     """The deadline of each agent or judge call."""
+    retries: NonNegativeInt = 0
+    """How often a turn is tried again after a rate limit or an outage."""
     defaults: dict[str, Any] = {}
     """Merged into each query; the query wins, and lists are replaced."""
     judge_config: JudgeConfig | None = None

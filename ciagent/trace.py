@@ -17,6 +17,8 @@ class SpanKind(StrEnum):
     CHAIN = "chain"
     GUARDRAIL = "guardrail"
     EVALUATOR = "evaluator"
+    HANDOFF = "handoff"
+    """Its attribute `to_agent` names who took over; `handoffs` on any span, who could have."""
     MESSAGE = "message"
     """A turn of the user or the system in a recorded conversation."""
     TRACE = "trace"

@@ -7,7 +7,10 @@ from ciagent.messages import read_prompt, read_reply, result_text
 from ciagent.trace import Span, SpanKind
 
 _GIVES_CONTEXT = (SpanKind.TOOL, SpanKind.RETRIEVER)
-_SILENT = (SpanKind.EMBEDDING, SpanKind.GUARDRAIL, SpanKind.EVALUATOR, SpanKind.MESSAGE)
+_SILENT = (
+    *(SpanKind.EMBEDDING, SpanKind.GUARDRAIL, SpanKind.EVALUATOR),
+    *(SpanKind.HANDOFF, SpanKind.MESSAGE),
+)
 
 
 def find_content(span: Span) -> tuple[bool | None, bool | None]:

@@ -13,7 +13,7 @@ from ciagent.files.yaml import YamlDocument, read_yaml
 from ciagent.spec import Spec
 
 DEFAULT_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
-_FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version"})
+_FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "body"})
 
 
 @dataclass(frozen=True)

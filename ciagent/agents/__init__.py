@@ -1,0 +1,1 @@
+"""The agent under test, wherever it lives. `base` has the protocol, `names` finds one."""

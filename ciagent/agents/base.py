@@ -1,0 +1,40 @@
+"""All that the runner knows of an agent. Messages and replies can cross a process boundary."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from ciagent.outcome import Fault
+from ciagent.trace import Span
+
+
+class Message(Struct, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Reply(Struct, kw_only=True):
+    """An answer or a fault, and the steps that led to it."""
+
+    answer: str | None = None
+    fault: Fault | None = None
+    spans: list[Span] = []
+    """Empty if nothing was captured, which leaves tool use unknown. The runner sets `trace_id`."""
+
+
+Respond = Callable[[Sequence[Message]], Awaitable[Reply]]
+"""Answers the conversation so far, whose last message is the user's.
+
+Whatever the agent does wrong comes back as a fault. It never blocks the runner's event loop, and
+ends at once when it is cancelled, which is how the runner keeps its deadline.
+"""
+
+
+class Agent(Protocol):
+    def conversation(self, conversation_id: str, run: int) -> AbstractAsyncContextManager[Respond]:
+        """One attempt's dealings with the agent; many are open at once. `run` counts from 1.
+
+        An exception on the way in or out makes the attempt an error.
+        """
