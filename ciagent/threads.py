@@ -1,0 +1,176 @@
+"""Running the user's code where it can hang without stopping us, or the process from ending.
+
+The code sees its caller's context variables. Whatever it raises comes back as `Raised`.
+"""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from queue import Empty, SimpleQueue
+from typing import Any
+
+PATIENCE_S = 5.0
+"""How long a call waits for an event loop that is blocked, before it takes another."""
+_IDLE_S = 60.0
+
+_Outcome = tuple[Any, BaseException | None]
+
+
+class Raised(Exception):
+    """Carries even `SystemExit` and `CancelledError`, which asyncio would take for its own."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+async def run_user_code(function: Callable[[], Any], patience_s: float = PATIENCE_S) -> Any:
+    """The result of a sync or async `function`."""
+    if inspect.iscoroutinefunction(function):
+        return await _on_a_loop(function, patience_s)
+    result = await in_a_thread(function)
+    return await _on_a_loop(lambda: result, patience_s) if inspect.isawaitable(result) else result
+
+
+async def in_a_thread(function: Callable[[], Any]) -> Any:
+    outcome: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
+    context = copy_context()
+    _threads.start(lambda: _attempt(context.run, function), lambda done: _deliver(outcome, done))
+    return _unwrapped(await outcome)
+
+
+def _attempt(function: Callable[..., Any], *args: Any) -> _Outcome:
+    try:
+        return function(*args), None
+    except BaseException as error:
+        return None, error
+
+
+def _deliver(future: "asyncio.Future[_Outcome]", outcome: _Outcome) -> None:
+    def settle() -> None:
+        if not future.done():
+            future.set_result(outcome)
+
+    with suppress(RuntimeError):  # the caller's loop has closed
+        future.get_loop().call_soon_threadsafe(settle)
+
+
+def _unwrapped(outcome: _Outcome) -> Any:
+    result, error = outcome
+    if error is not None:
+        raise Raised(error)
+    return result
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """As many as are needed. It is a `ThreadPoolExecutor` only because asyncio demands one."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Callable[[], _Outcome], Callable[[_Outcome], None]]]
+        self._jobs = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def start(self, work: Callable[[], _Outcome], then: Callable[[_Outcome], None]) -> None:
+        self._jobs.put((work, then))
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="ciagent-call", daemon=True).start()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+        context = copy_context()
+        self.start(
+            lambda: _attempt(lambda: context.run(fn, *args, **kwargs)),
+            lambda done: future.set_exception(done[1]) if done[1] else future.set_result(done[0]),
+        )
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        pass
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                work, then = self._jobs.get(timeout=_IDLE_S)
+            except Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+                continue
+            outcome = work()
+            self._idle.release()  # first, so that the caller's next call finds this thread
+            then(outcome)
+            del work, then, outcome
+
+
+class _Loop:
+    def __init__(self) -> None:
+        self.blocked = False
+        self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(_threads)
+        threading.Thread(target=self._serve, name="ciagent-loop", daemon=True).start()
+
+    def set_aside(self) -> None:
+        """Until it runs again."""
+        self.blocked = True
+        self.loop.call_soon_threadsafe(setattr, self, "blocked", False)
+
+    def _serve(self) -> None:
+        asyncio.set_event_loop(self.loop)
+        while not self.loop.is_closed():
+            with suppress(SystemExit, KeyboardInterrupt):  # from a task that the user started
+                self.loop.run_forever()
+
+
+_threads = _DaemonThreads()
+_loops: list[_Loop] = []
+
+
+def _free_loop() -> _Loop:
+    # Always the first if possible: an async client at a module's top level belongs to one loop.
+    if all(loop.blocked for loop in _loops):
+        _loops.append(_Loop())
+    return next((loop for loop in _loops if not loop.blocked), _loops[-1])
+
+
+async def _on_a_loop(function: Callable[[], Awaitable[Any]], patience_s: float) -> Any:
+    here = asyncio.get_running_loop()
+    outcome: asyncio.Future[_Outcome] = here.create_future()
+    context = copy_context()
+    claim = threading.Lock()  # taken by the loop that runs the call, or by its cancellation
+    tasks: list[asyncio.Task[None]] = []
+
+    async def run() -> None:
+        if claim.acquire(blocking=False):
+            try:
+                _deliver(outcome, (await function(), None))
+            except BaseException as error:
+                _deliver(outcome, (None, error))
+
+    def begin(loop: asyncio.AbstractEventLoop) -> None:
+        if not claim.locked():
+            tasks.append(loop.create_task(run(), context=context.copy()))
+
+    def offer(late: _Loop | None = None) -> None:
+        nonlocal timer
+        if not claim.locked():
+            if late:
+                late.set_aside()
+            chosen = _free_loop()
+            chosen.loop.call_soon_threadsafe(begin, chosen.loop)
+            timer = here.call_later(patience_s, offer, chosen)
+
+    timer: asyncio.TimerHandle | None = None
+    offer()
+    try:
+        return _unwrapped(await outcome)
+    except asyncio.CancelledError:
+        claim.acquire(blocking=False)
+        for task in tasks:
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        raise
+    finally:
+        if timer:
+            timer.cancel()

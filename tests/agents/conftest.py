@@ -1,0 +1,53 @@
+import asyncio
+
+import msgspec
+import pytest
+
+from ciagent.agents.base import Message, Reply
+from ciagent.ingest.pipeline import store_records
+from ciagent.store import Store
+from ciagent.trace import Span, SpanKind
+
+
+async def converse(agent, *turns, system=None, deadline_s=30):
+    """The replies to one conversation, as they come back from a journal."""
+    messages = [Message("system", system)] if system else []
+    replies = []
+    async with agent.conversation("c1", 1) as respond:
+        for turn in turns:
+            messages.append(Message("user", turn))
+            reply = await asyncio.wait_for(respond(tuple(messages)), deadline_s)
+            replies.append(msgspec.json.decode(msgspec.json.encode(reply), type=Reply))
+            assert replies[-1] == reply
+            messages.append(Message("assistant", reply.answer or ""))
+    return replies
+
+
+def ask(agent, question="q", **options):
+    return asyncio.run(converse(agent, question, **options))[0]
+
+
+def ask_at_once(agent, questions):
+    async def all_of_them():
+        return await asyncio.gather(*(converse(agent, question) for question in questions))
+
+    return [replies[0] for replies in asyncio.run(all_of_them())]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """The store's row for each reply, by the names given."""
+
+    def rows(**replies):
+        records = []
+        for name, reply in replies.items():
+            whole = Span(trace_id=name, span_id="turn", kind=SpanKind.TRACE, answer=reply.answer)
+            records += [whole, *(msgspec.structs.replace(s, trace_id=name) for s in reply.spans)]
+        store = Store(tmp_path / "agents.duckdb")
+        assert not store_records(store, "test", records).left_out
+        with store.read() as db:
+            found = db.execute("FROM data.traces")
+            names = [column[0] for column in found.description]
+            return {row[0]: dict(zip(names, row, strict=True)) for row in found.fetchall()}
+
+    return rows
