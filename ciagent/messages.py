@@ -39,6 +39,7 @@ _ALTERNATIVES = ("choices", "candidates", "generations")
 _TEXT_PARTS = {None, "text", "input_text", "output_text", "refusal"}
 _CALL_PARTS = {"tool_call", "tool-call", "tool_use", "function_call", "function", "server_tool_use"}
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_CALL_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _RESULT_PARTS = {"tool_call_response", "tool_result", "tool-result", "function_call_output"}
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _SILENT_PARTS = {
@@ -63,11 +64,24 @@ _RESULT_WRAPPING = {
 
 
 @dataclass(slots=True)
+class ToolRequest:
+    call_id: str | None
+    name: str
+    arguments: Any
+
+
+@dataclass(slots=True)
 class _Message:
     role: str
     texts: list[str] = field(default_factory=list)
-    calls: list[str] = field(default_factory=list)
+    calls: list[ToolRequest] = field(default_factory=list)
     results: list[Any] = field(default_factory=list)
+    results_by_call: dict[str, Any] = field(default_factory=dict)
+
+    def add_result(self, holder: dict[str, Any], *keys: str) -> None:
+        self.results.append(_first(holder, *keys))
+        if call_id := _call_id(holder):
+            self.results_by_call[call_id] = self.results[-1]
 
     @property
     def text(self) -> str | None:
@@ -86,7 +100,11 @@ class Prompt:
 @dataclass(frozen=True, slots=True)
 class Reply:
     answer: str | None
-    requested_tools: list[str]
+    requests: list[ToolRequest]
+
+    @property
+    def requested_tools(self) -> list[str]:
+        return [request.name for request in self.requests]
 
 
 def read_prompt(value: Any) -> Prompt | None:
@@ -105,7 +123,7 @@ def read_prompt(value: Any) -> Prompt | None:
 def read_reply(value: Any) -> Reply | None:
     """None if `value` is in no layout that we know."""
     answer, known = None, False
-    calls: list[str] = []
+    calls: list[ToolRequest] = []
     for message in _newest_first(value, "assistant"):
         known = True
         if message.role != "assistant":
@@ -113,6 +131,16 @@ def read_reply(value: Any) -> Reply | None:
         answer = answer or message.text
         calls[:0] = message.calls
     return Reply(answer, calls) if known else None
+
+
+def read_tool_results(value: Any) -> dict[str, Any]:
+    """What tools have returned since the model last spoke in a prompt, by the id of their call."""
+    results: dict[str, Any] = {}
+    for message in _newest_first(value, "user"):
+        if message.role == "assistant" and results:
+            break
+        results = message.results_by_call | results
+    return results
 
 
 def result_text(value: Any) -> str:
@@ -240,6 +268,8 @@ def _message(role: str, fields: dict[str, Any]) -> _Message:
         message.texts.append(fields["refusal"])
     if role == "tool":
         message.results += message.texts
+        if not message.results_by_call and (call_id := _call_id(fields)):
+            message.results_by_call[call_id] = content if content else fields.get("content")
     return message
 
 
@@ -250,7 +280,7 @@ def _add_part(message: _Message, part: Any) -> None:
         return
     kind = part.get("type") if isinstance(part.get("type"), str) else None
     if kind in _RESULT_PARTS:
-        message.results.append(_first(part, "response", "result", "output", "content"))
+        message.add_result(part, "response", "result", "output", "content")
     elif kind in _CALL_PARTS or (kind is None and "toolCallId" in part):
         _add_call(message, part)
     elif kind in _TEXT_PARTS and not part.get("thought"):
@@ -264,7 +294,7 @@ def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -
     elif call := _first(part, *_CALL_KEYS):
         _add_call(message, call)
     elif isinstance(result := _first(part, *_RESULT_KEYS), dict):
-        message.results.append(_first(result, "response", "content"))
+        message.add_result(result, "response", "content")
     elif not typed and not _is_part(part) and "inlineData" not in part:
         message.texts.append(json_text(part))  # structured output
 
@@ -272,13 +302,20 @@ def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -
 def _add_call(message: _Message, call: Any) -> None:
     if not isinstance(call, dict):
         return
+    call_id = _call_id(call)
     if isinstance(call.get("function"), dict):
         call = call["function"]
     name = _first(call, "name", "toolName", "tool_name")
+    arguments = _first(call, "arguments", "args", "input")
     if name == _OUTPUT_TOOL:
-        message.texts.append(json_text(decoded(_first(call, "arguments", "args", "input"))))
+        message.texts.append(json_text(decoded(arguments)))
     elif isinstance(name, str):
-        message.calls.append(name)
+        message.calls.append(ToolRequest(call_id, name, arguments))
+
+
+def _call_id(holder: dict[str, Any]) -> str | None:
+    found = _first(holder, *_CALL_ID_KEYS)
+    return None if found is None else str(found)
 
 
 def _last(path: Any) -> Any:

@@ -1,6 +1,7 @@
 """What a check, a judge or a person concluded about an answer."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -13,6 +14,23 @@ class Status(StrEnum):
     WARN = "warn"
     SKIP = "skip"
     ERROR = "error"
+
+
+_GRAVEST_FIRST = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS)
+PASSING = (Status.PASS, Status.WARN)
+
+
+def gravest(statuses: Iterable[Status]) -> Status:
+    """What several results come to together. `SKIP` if nothing was measured."""
+    present = set(statuses)
+    return next((status for status in _GRAVEST_FIRST if status in present), Status.SKIP)
+
+
+class Layer(StrEnum):
+    CORRECTNESS = "correctness"
+    PATH = "path"
+    RETRIEVAL = "retrieval"
+    COST = "cost"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +48,8 @@ class Outcome:
     """The answer's own words that decided the outcome."""
     source: str | None = None
     """`path:line` in the knowledge base."""
+    layer: Layer = Layer.CORRECTNESS
+    by_judge: bool = False
 
 
 class FaultKind(StrEnum):

@@ -141,10 +141,21 @@ class SpanAssert(_Strict):
     rule: Text | None = None
     threshold: Share = 0.8
 
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.type == "llm_judge":
+            if self.rule is None:
+                raise ValueError("an llm_judge assertion needs a `rule`")
+        elif self.value is None or not (self.value or self.type == "equals"):
+            raise ValueError(f"a {self.type} assertion needs a `value`")
+        elif self.type == "regex":
+            _compiles(self.value)
+        return self
+
 
 class SpanAssertion(_Strict):
     selector: SpanSelector
-    asserts: list[SpanAssert]
+    asserts: list[SpanAssert] = Field(min_length=1)
 
 
 class Layers(_Strict):
@@ -208,14 +219,28 @@ class Staging(_Strict):
     max_age_days: PositiveInt = 30
 
 
+class TraceReceiver(_Strict):
+    """Where the agent exports its spans to, by OTLP over HTTP."""
+
+    enabled: bool = True
+    host: Literal["127.0.0.1", "localhost", "::1"] = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 4318
+    wait_timeout: NonNegativeFloat = 5
+    """The most seconds to wait for a turn's spans after its answer."""
+
+
 class Endpoint(_Strict):
-    """An agent behind an HTTP chat-completions API."""
+    """An agent behind HTTP."""
 
     url: Text
+    protocol: Literal["chat_completions", "a2a"] = "chat_completions"
     headers: dict[str, str] = {}
     """`${NAME}` here and in `url` stands for an environment variable."""
     body: dict[str, Any] = {}
     """Sent with each request; its `messages` precede the conversation."""
+    reports_tools: bool = False
+    """Replies list every tool that was called, so one that lists none used none."""
+    trace_receiver: TraceReceiver | None = None
 
 
 class Spec(_Strict):

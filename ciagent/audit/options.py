@@ -25,6 +25,8 @@ class AuditOptions:
     datasets: Sequence[str] = ()
     answers_file: Path | None = None
     baseline_dir: Path | None = None
+    live_ids: Sequence[str] | None = None
+    """The traces of `--live`."""
     sample: int | None = None
     plant: bool = False
 

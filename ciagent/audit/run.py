@@ -74,7 +74,7 @@ def _refuse_what_needs_calls(options: AuditOptions, contenders: Sequence[Contend
         raise CiagentError("--rubric is blank", hint="Say what a passing answer must do.")
     recorded = [contender.name for contender in contenders if contender.stored]
     flags = {"--plant": options.plant, "--answers": options.answers_file}
-    flags |= {"--baseline-dir": options.baseline_dir}
+    flags |= {"--baseline-dir": options.baseline_dir, "--live": bool(options.live_ids)}
     if len(recorded) == len(contenders):
         flags |= {"--rubric": bool(options.rubrics)}
     for flag in (flag for flag, given in flags.items() if given):

@@ -28,6 +28,8 @@ def select(
         raise CiagentError(
             "--dataset, --answers and --baseline-dir each name the answers: give one"
         )
+    if options.live_ids is not None:
+        return Selection(Scope(trace_ids=options.live_ids), "the live agent")
     if options.answers_file:
         return _results(store, options.answers_file)
     spec_file = options.spec_file
@@ -54,6 +56,9 @@ def select(
             return Selection(goldens.scope, goldens.source, tuple(notes))
     judged = sorted({name for judge in recorded for name in judge.datasets})
     candidates = [name for name in judged if name in imported] or judged if recorded else imported
+    tested = spec_file and f"test:{spec_file.spec.agent}"
+    if not candidates and tested and tested in datasets:
+        candidates = [tested]
     if len(candidates) > 1:
         raise CiagentError(
             f"the store holds several datasets to audit: {', '.join(candidates)}",
@@ -74,7 +79,7 @@ def _results(store: Store, path: Path) -> Selection:
 def _goldens(store: Store, folder: Path, agent: str | None) -> Selection | None:
     from ciagent.compat.goldens import read_goldens
 
-    rows = [(golden.query, golden.answer, golden.context) for golden in read_goldens(folder, agent)]
+    rows = [(g.query, g.turn.answer, g.turn.context) for g in read_goldens(folder, agent)]
     return Selection(_stored(store, GOLDEN_SOURCE, "goldens", rows), str(folder)) if rows else None
 
 

@@ -1,1 +1,1 @@
-"""Deterministic checks of an answer."""
+"""Deterministic checks of an answer, and of the steps that led to it."""

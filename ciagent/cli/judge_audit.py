@@ -1,6 +1,6 @@
 import math
 import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +9,17 @@ import click
 from ciagent.audit.options import AuditOptions
 from ciagent.cli import shared
 from ciagent.cli.shared import Exit
+from ciagent.cli.usercode import user_code
 from ciagent.errors import CiagentError
+from ciagent.files.env import load_env
 
 if TYPE_CHECKING:
     from ciagent.judge.asking import Quote
     from ciagent.specfile.load import SpecFile
+    from ciagent.store import Store
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _POSITIVE = click.IntRange(min=1)
-_CONFIRM_ABOVE_USD = 1.0
-_CONFIRM_ABOVE_CALLS = 1000
 
 
 def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
@@ -57,6 +58,7 @@ def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None)
     type=click.Path(file_okay=False, path_type=Path),
     help="Audit the goldens in this folder.",
 )
+@click.option("--live", is_flag=True, help="Audit fresh answers from the spec's agent.")
 @click.option("--sample", type=_POSITIVE, help="Audit this many answers, the labelled ones first.")
 @click.option(
     "--labels", "label_files", multiple=True, type=_FILE, help="Labels: YAML, JSON, CSV or xlsx."
@@ -98,6 +100,7 @@ def command(
     output_format: str,
     output: Path | None,
     yes: bool,
+    live: bool,
     require: str | None,
     prompt_file: Path | None,
     temperature: str | None,
@@ -123,23 +126,26 @@ def command(
     from ciagent.store import Store
 
     sheet, output = (output, None) if choices["to_label"] else (None, output)
-    # A judge that is a function may print, which must not end up in the JSON.
-    with redirect_stdout(sys.stderr), ExitStack() as bar:
+    spec_file, store = _spec(spec_path), Store(store_path)
+    load_env(*([spec_file.path.parent] if spec_file else []))
+    live_ids = _answer_live(store, spec_file, choices) if live else None
+    with user_code(), ExitStack() as bar:
         show = []
 
         def approve(quote: "Quote") -> None:
-            _announce(quote, confirm=not yes and choices["max_cost_usd"] is None)
+            shared.announce_calls(quote, confirm=not yes and choices["max_cost_usd"] is None)
             show.append(bar.enter_context(progress("Judging", "calls")))
 
         options = AuditOptions(
-            spec_file=_spec(spec_path),
+            spec_file=spec_file,
+            live_ids=live_ids,
             settings=_settings(prompt_file, temperature, max_tokens, timeout),
             sheet=sheet,
             approve=approve,
             progress=lambda done, total: show[0](done, total),
             **choices,
         )
-        audit = run_audit(Store(store_path), options)
+        audit = run_audit(store, options)
     shared.emit(audit, render_audit, output_format, output)
 
     verdicts = {judge.verdict for judge in audit.report.judges or [audit.report]}
@@ -147,6 +153,30 @@ def command(
     if Verdict.UNRELIABLE in verdicts or (require and lesser):
         sys.exit(Exit.GATE_FAILED)
     sys.exit(Exit.NOT_MEASURED if Verdict.ERROR in verdicts else Exit.DONE)
+
+
+def _answer_live(
+    store: "Store", spec_file: "SpecFile | None", choices: dict[str, Any]
+) -> list[str]:
+    from ciagent.cli.running import watching
+    from ciagent.run.setup import options_for
+    from ciagent.specfile.load import require_spec
+    from ciagent.suite.testing import fresh_answers
+
+    if any(choices[name] for name in ("datasets", "answers_file", "baseline_dir", "offline")):
+        raise CiagentError("--live takes no --dataset, --answers, --baseline-dir or --offline")
+    spec_file = spec_file or require_spec(None)
+    options = options_for(
+        spec_file, "judge-audit", workers=choices["workers"], judges=choices["judges"]
+    )
+    with watching(options, resumable=False):
+        trace_ids, problems = fresh_answers(store, spec_file, options, choices["sample"])
+    if problems:
+        said = f"The agent gave no answer to {len(problems):,} of the queries; first: {problems[0]}"
+        if not trace_ids:
+            raise CiagentError(said, hint="`ciagent test` shows each cause.")
+        shared.warn(said)
+    return trace_ids
 
 
 def _spec(path: Path | None) -> "SpecFile | None":
@@ -173,15 +203,3 @@ def _settings(
             raise CiagentError(f"--temperature is {temperature!r}", hint="Give a number, or none.")
         settings["temperature"] = float(temperature) if number else None
     return settings
-
-
-def _announce(quote: "Quote", *, confirm: bool) -> None:
-    from ciagent.report.terminal import count
-
-    if quote.cost_usd is None:
-        cost, large = "price unknown", quote.calls > _CONFIRM_ABOVE_CALLS
-    else:
-        cost, large = f"about ${quote.cost_usd:.4f}", quote.cost_usd > _CONFIRM_ABOVE_USD
-    shared.warn(f"Asking {', '.join(quote.judges)}: {count(quote.calls, 'call')}, {cost}.")
-    if large and confirm and shared.can_prompt() and not click.confirm("Go on?", err=True):
-        raise CiagentError("no call was made", hint="Ask less with --sample or --repeats.")

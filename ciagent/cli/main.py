@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ciagent.cli.shared import Exit, report_error
+from ciagent.cli.usercode import leave_despite_threads
 from ciagent.errors import CiagentError
 from ciagent.version import __version__
 
@@ -18,6 +19,10 @@ SECTIONS = {
         "import": ("import_", "Read traces or a table of results into the store."),
         "mine-checks": ("mine_checks", "Turn a knowledge base's hard facts into checks."),
         "judge-audit": ("judge_audit", "Find out whether an LLM judge can be believed."),
+    },
+    "Run the agent": {
+        "test": ("test", "Run the spec's queries, and name the cause of each flip."),
+        "stability": ("stability", "Report the flips in stored or imported attempts."),
     },
     "Look": {
         "sql": ("sql", "Query the store."),
@@ -73,4 +78,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    cli(prog_name="ciagent")
+    try:
+        cli(prog_name="ciagent")
+    except SystemExit as ended:
+        leave_despite_threads(int(ended.code or 0))
+        raise

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ciagent.audit.result import AuditReport
+from ciagent.report.run.document import RunDocument, StabilityDocument
 from ciagent.spec import Spec
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -16,6 +17,8 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 def schemas() -> dict[str, dict[str, Any]]:
     return {
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
+        "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),
+        "test.schema.json": _DIALECT | msgspec.json.schema(RunDocument),
         "spec.schema.json": _DIALECT | Spec.model_json_schema(),
     }
 

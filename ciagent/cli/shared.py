@@ -2,10 +2,10 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,7 +14,11 @@ from ciagent.errors import CiagentError
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from ciagent.judge.asking import Quote
+
 _JSON_OWED = "ciagent.json_owed"
+_CONFIRM_ABOVE_USD = 1.0
+_CONFIRM_ABOVE_CALLS = 1000
 
 
 class Exit(IntEnum):
@@ -24,11 +28,7 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class Report(Protocol):
-    def to_json(self) -> Any: ...
-
-
-_R = TypeVar("_R", bound=Report)
+_R = TypeVar("_R")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 store_option = click.option(
@@ -76,11 +76,12 @@ def can_prompt() -> bool:
 def emit(
     report: _R, render: Callable[[_R, "Console"], None], output_format: str, output: Path | None
 ) -> None:
-    """Show a report as `--format` and `--output` ask."""
+    """Show a report as `--format` and `--output` ask. Without `to_json`, it is its own JSON."""
     if output_format == "json":
         from ciagent.report.json import to_json_text
 
-        write_output(to_json_text(report.to_json()), output)
+        document = report.to_json() if hasattr(report, "to_json") else report
+        write_output(to_json_text(document), output)
         return
     from ciagent.report.terminal import make_console
 
@@ -107,6 +108,23 @@ def warn(message: str) -> None:
     from ciagent.report.terminal import printable
 
     click.echo(printable(message), err=True)
+
+
+def announce_calls(quote: "Quote", *, confirm: bool) -> None:
+    from ciagent.report.terminal import count
+
+    if quote.cost_usd is None:
+        cost, large = "price unknown", quote.calls > _CONFIRM_ABOVE_CALLS
+    else:
+        cost, large = f"about ${quote.cost_usd:.4f}", quote.cost_usd > _CONFIRM_ABOVE_USD
+    warn(f"Asking {', '.join(quote.judges)}: {count(quote.calls, 'call')}, {cost}.")
+    if large and confirm and can_prompt() and not click.confirm("Go on?", err=True):
+        raise CiagentError("no call was made", hint="Ask less with --sample or --repeats.")
+
+
+def split_commas(values: Iterable[str]) -> list[str]:
+    """For a flag that takes a list, and may be repeated."""
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
 def report_error(error: CiagentError) -> None:

@@ -1,46 +1,27 @@
-"""The baselines ("goldens") that upstream CIAgent records.
+"""The baselines ("goldens") in upstream CIAgent's format."""
 
-for golden in read_goldens(spec_file.resolve(spec.baseline_dir), spec.agent):
-    golden.query, golden.answer, golden.tool_calls, golden.context
-"""
-
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from ciagent.compat.document import read_json
+from ciagent.compat.traces import turn_of
 from ciagent.errors import CiagentError
+from ciagent.models import Trace
 from ciagent.spec import question_key
+from ciagent.turn import Turn
 
 _RECORD_AGAIN = "Record it again, or move it out of the folder."
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str
-    arguments: Any
-    result: Any
-    """None if it was not captured."""
 
 
 @dataclass(frozen=True, slots=True)
 class Golden:
     path: Path
     query: str
-    answer: str | None
-    """None if the trace holds no answer."""
-    tool_calls: tuple[ToolCall, ...]
-
-    @property
-    def context(self) -> str | None:
-        """What the tools returned: "" if they found nothing, None if no result was captured."""
-        results = [call.result for call in self.tool_calls if call.result is not None]
-        if not results:
-            return None
-        texts = (_as_text(result).strip() for result in results)
-        return "\n\n".join(text for text in texts if text not in ("", "[]", "{}"))
+    turn: Turn
 
 
 def read_goldens(folder: Path, agent: str | None = None) -> list[Golden]:
@@ -74,26 +55,19 @@ def _baseline_files(folder: Path, agent: str | None) -> Iterator[Path]:
 
 
 def _golden(path: Path, document: Any) -> Golden:
-    try:
-        trace = document.get("trace", document)  # early baselines are a bare trace
-        query = document.get("query") or trace.get("test_name")
-        spans = trace["spans"]
-        answer = (trace.get("metadata") or {}).get("final_output")
-        if answer is None and spans:
-            answer = spans[-1].get("output_data")
-        calls = tuple(
-            ToolCall(call["tool_name"], call.get("arguments"), call.get("result"))
-            for span in spans
-            for call in span.get("tool_calls") or ()
-        )
-    except (AttributeError, LookupError, TypeError):
+    # Early baselines are a bare trace.
+    fields = document.get("trace", document) if isinstance(document, dict) else None
+    if not isinstance(fields, dict) or "spans" not in fields:
         raise CiagentError(
             "not a baseline: it has no trace with spans", file=path, hint=_RECORD_AGAIN
-        ) from None
+        )
+    try:
+        trace = Trace.model_validate(fields)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        cause = f"not a baseline: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise CiagentError(cause, file=path, hint=_RECORD_AGAIN) from None
+    query = document.get("query") or trace.test_name
     if not isinstance(query, str) or not query.strip():
         raise CiagentError("the baseline names no query", file=path, hint=_RECORD_AGAIN)
-    return Golden(path, query, None if answer is None else _as_text(answer), calls)
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return Golden(path, query, turn_of(trace, query))

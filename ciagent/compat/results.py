@@ -12,7 +12,7 @@ _HINT = (
 
 
 def read_results(path: Path) -> list[tuple[str, str | None]]:
-    """Each result's query and answer. The answer is None where the agent gave none."""
+    """Each attempt's query and answer. The answer is None where the agent gave none."""
     try:
         document = read_json(path)
     except CiagentError as error:
@@ -21,11 +21,18 @@ def read_results(path: Path) -> list[tuple[str, str | None]]:
     results = document.get("results") if isinstance(document, dict) else document
     if not isinstance(results, list):
         raise CiagentError("there is no list of results", file=path, hint=_HINT)
+    if isinstance(document, dict) and document.get("mock") is True:
+        raise CiagentError(
+            "these answers were made up by --mock", file=path, hint="Test the agent."
+        )
     pairs = []
     for number, result in enumerate(results, 1):
         if not isinstance(result, dict) or not isinstance(result.get("query"), str):
             raise CiagentError(f"result {number} has no query", file=path, hint=_HINT)
-        if not isinstance(result.get("answer"), str | None):
-            raise CiagentError(f"the answer of result {number} is not text", file=path, hint=_HINT)
-        pairs.append((result["query"], result.get("answer")))
+        attempts = result.get("attempts")
+        for attempt in attempts if attempts and isinstance(attempts, list) else [result]:
+            if not isinstance(attempt, dict) or not isinstance(attempt.get("answer"), str | None):
+                cause = f"the answer of result {number} is not text"
+                raise CiagentError(cause, file=path, hint=_HINT)
+            pairs.append((result["query"], attempt.get("answer")))
     return pairs

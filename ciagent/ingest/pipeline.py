@@ -59,7 +59,10 @@ def import_records(
 
 
 def store_records(
-    store: Store, source: str, records: Iterable[Span | Score | Attempt]
+    store: Store,
+    source: str,
+    records: Iterable[Span | Score | Attempt],
+    before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> ImportResult:
     """Store what is translated already, just as an import would. The objects are used up.
 
@@ -73,7 +76,7 @@ def store_records(
     result = ImportResult(str(store.path))
     with _staging_folder() as folder:
         translation = Translation().write(rows, folder, 0)
-        _store(store, [translation], folder, ImportOptions(), result, lambda db: None)
+        _store(store, [translation], folder, ImportOptions(), result, before_commit)
     return result
 
 

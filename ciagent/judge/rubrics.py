@@ -18,11 +18,20 @@ _REFUTES_PREMISE = Rubric(
 
 def rubrics_of(correctness: Correctness | None, folder: Path) -> tuple[Criterion, ...]:
     """The rubrics that an answer must all pass. Their files are found from `folder`."""
+    return tuple(named_rubrics(correctness, folder))
+
+
+def named_rubrics(correctness: Correctness | None, folder: Path) -> dict[Criterion, str]:
+    """Each of them with the spec's field that holds it."""
     if correctness is None:
-        return ()
-    last = _REFUTES_PREMISE if correctness.refutes_premise else correctness.hallucination_check
-    rubrics = filter(None, (*correctness.llm_judge, correctness.safety_check, last))
-    return tuple(dict.fromkeys(_criterion(rubric, folder) for rubric in rubrics))
+        return {}
+    fields: list[tuple[str, Rubric | None]] = [("llm_judge", r) for r in correctness.llm_judge]
+    fields.append(("safety_check", correctness.safety_check))
+    if correctness.refutes_premise:
+        fields.append(("refutes_premise", _REFUTES_PREMISE))
+    else:
+        fields.append(("hallucination_check", correctness.hallucination_check))
+    return {_criterion(rubric, folder): name for name, rubric in fields if rubric}
 
 
 def _criterion(rubric: Rubric, folder: Path) -> Criterion:

@@ -1,13 +1,18 @@
 """Keeping keys out of what is stored and shown. Servers and exceptions like to quote them."""
 
+import json
 import os
 import re
+from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?$", re.IGNORECASE)
 # Shorter values are placeholders such as "none", and hiding them would garble ordinary words.
 _SHORTEST_SECRET = 8
 _KEY_SHAPES = re.compile(r"\b(?:sk-[\w*-]{16,}|AIza[\w-]{30,})|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 _HIDDEN = "[hidden]"
+# In an agent's words, a setting such as CACHE_KEY=production must not be taken for a secret.
+_SURELY_SECRET = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{12,}|(?=.*[a-z])(?=.*-)\S{20,}|\w{32,}")
+_MARK = re.compile(r"\[hidden \$(\w+)\]")
 
 
 def without_secrets(text: str) -> str:
@@ -17,3 +22,24 @@ def without_secrets(text: str) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, _HIDDEN)
     return _KEY_SHAPES.sub(_HIDDEN, text)
+
+
+def key_marker() -> Callable[[bytes], bytes]:
+    """Puts a mark in the place of each of the environment's keys in JSON text."""
+    marks = {
+        json.dumps(secret, ensure_ascii=False)[1:-1].encode(errors="replace"): name
+        for name in filter(_SECRET_NAME.search, os.environ)
+        if name.isidentifier() and _SURELY_SECRET.fullmatch(secret := os.environ[name].strip())
+    }
+
+    def mark(text: bytes) -> bytes:
+        for secret, name in marks.items():
+            text = text.replace(secret, f"[hidden ${name}]".encode())
+        return text
+
+    return mark
+
+
+def marked_keys(text: str) -> list[str]:
+    """The variables whose values stood in `text`."""
+    return list(dict.fromkeys(_MARK.findall(text)))

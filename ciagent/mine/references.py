@@ -28,7 +28,9 @@ def gather_references(
         raise CiagentError("there is no such folder", file=baseline_dir, hint="Check the path.")
     found: dict[str, list[Reference]] = defaultdict(list)
     for golden in read_goldens(baseline_dir or spec_file.resolve(spec.baseline_dir), spec.agent):
-        found[question_key(golden.query)].append(Reference(golden.answer or "", golden.path.name))
+        found[question_key(golden.query)].append(
+            Reference(golden.turn.answer or "", golden.path.name)
+        )
     if store and store.exists():
         for trace_id, question, answer in known_good_answers(store):
             found[question_key(question)].append(Reference(answer, f"stored answer {trace_id}"))

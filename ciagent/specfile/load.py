@@ -1,7 +1,7 @@
 """Reading a spec, with errors that name the line."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,6 +20,9 @@ _FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "bod
 class SpecFile:
     path: Path
     spec: Spec
+    line_of: Callable[[Sequence[str | int]], int | None] = field(
+        default=lambda place: None, compare=False
+    )
 
     def resolve(self, relative: str) -> Path:
         """A path written in the spec, which is relative to the spec's own folder."""
@@ -32,6 +35,14 @@ def find_spec(path: Path | None) -> SpecFile | None:
     return None if path is None else load_spec_file(path)
 
 
+def require_spec(path: Path | None) -> SpecFile:
+    if spec_file := find_spec(path):
+        return spec_file
+    raise CiagentError(
+        f"there is no {DEFAULT_NAMES[0]} in this folder", hint="Name a spec with --config."
+    )
+
+
 def load_spec_file(path: Path) -> SpecFile:
     document = read_yaml(path, typed_keys=_FREE_FORM_KEYS)
     if not isinstance(document.data, dict):
@@ -39,7 +50,7 @@ def load_spec_file(path: Path) -> SpecFile:
             "not a spec", file=path, line=1, hint="A spec is a mapping with `agent` and `queries`."
         )
     try:
-        return SpecFile(path, Spec.model_validate(document.data))
+        return SpecFile(path, Spec.model_validate(document.data), document.line_of)
     except ValidationError as invalid:
         # A misspelt key also leaves the right one missing; the misspelling says more.
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciagent.store.connection import Connection, insert_rows, sql_literal
+from ciagent.store.runs import LIVE_SOURCE
 
 Columns = dict[str, NDArray[Any]]
 
@@ -62,8 +63,8 @@ def stored_judges(db: Connection) -> list[StoredJudge]:
 
 
 def stored_datasets(db: Connection) -> dict[str, bool]:
-    """Each dataset, and whether it was imported, as against stored by an earlier audit."""
-    imported = f"bool_or(source NOT IN {_listed([GOLDEN_SOURCE, RESULTS_SOURCE])})"
+    """Each dataset, and whether it was imported, as against stored by an audit or a run."""
+    imported = f"bool_or(source NOT IN {_listed([GOLDEN_SOURCE, RESULTS_SOURCE, LIVE_SOURCE])})"
     query = f"SELECT {_DATASET}, {imported} FROM answers GROUP BY 1 ORDER BY 1"
     return dict(db.execute(query).fetchall())
 

@@ -1,7 +1,7 @@
 """The rows that the miner reads and writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from ciagent.outcome import Outcome
 from ciagent.store.connection import Store, insert_rows
@@ -47,7 +47,8 @@ def stored_answers(store: Store) -> Iterator[tuple[StoredAnswer, int]]:
                 """WITH batch AS (
                        SELECT trace_id, session_id, started_at, question, answer, context, tools,
                               retrieval_empty
-                       FROM data.traces WHERE trim(answer) <> '' AND trace_id > ?
+                       FROM data.traces SEMI JOIN answers USING (trace_id)
+                       WHERE trim(answer) <> '' AND trace_id > ?
                        ORDER BY trace_id LIMIT ?
                    ), turns AS (
                        SELECT trace_id, string_agg(concat_ws('\n', question, context), '\n') OVER (
@@ -72,13 +73,16 @@ def replace_screen(store: Store, outcomes: Sequence[tuple[str, Outcome]]) -> Non
     with store.write() as db:
         db.execute("DELETE FROM data.outcomes WHERE origin = 'screen'")
         for start in range(0, len(outcomes), _BATCH):
-            batch = outcomes[start : start + _BATCH]
-            insert_rows(db, "data.outcomes", [_screen_row(*entry) for entry in batch])
+            rows = [
+                outcome_row(outcome, trace_id=trace_id, origin="screen")
+                for trace_id, outcome in outcomes[start : start + _BATCH]
+            ]
+            insert_rows(db, "data.outcomes", rows)
 
 
-def _screen_row(trace_id: str, outcome: Outcome) -> dict[str, object]:
-    row = asdict(outcome) | {"trace_id": trace_id, "origin": "screen"}
-    row["check_name"], row["status"] = row.pop("check"), outcome.status.value
+def outcome_row(outcome: Outcome, **place: object) -> dict[str, object]:
+    row = place | {name: getattr(outcome, name) for name in Outcome.__slots__}
+    row["check_name"] = row.pop("check")
     return row
 
 

@@ -24,8 +24,8 @@ def test_the_last_file_of_a_query_wins_and_conversations_are_passed_over():
     write("golden/flat.json", baseline("Shipping?", "$5", []))
     write("golden/talk.json", {"schema_version": 2, "turns": []})
     write("golden/other/v1.json", baseline("Warranty?", "2 years"))
-    found = {golden.answer: golden.context for golden in read_goldens(Path("golden"), "shop")}
-    assert found == {"$5": "", "30 days": '[{"text": "30 días"}]'}
+    found = {g.turn.answer: g.turn.context for g in read_goldens(Path("golden"), "shop")}
+    assert found == {"$5": "", "30 days": "30 días"}
     with pytest.raises(CiagentError, match=r"several agents \(other, shop\)"):
         read_goldens(Path("golden"))
 
@@ -35,7 +35,8 @@ def test_the_final_output_outranks_the_last_span():
     document["trace"]["metadata"] = {"final_output": "30 days"}
     write("golden/shop/v1.json", document)
     [golden] = read_goldens(Path("golden"))
-    assert (golden.answer, golden.context, golden.tool_calls[0].name) == ("30 days", None, "search")
+    assert (golden.turn.answer, golden.turn.context) == ("30 days", None)
+    assert golden.turn.tool_names == ["search"]
     assert read_goldens(Path("nowhere")) == []
 
 

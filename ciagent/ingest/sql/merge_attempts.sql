@@ -18,8 +18,15 @@ SELECT file, line, record, 'this case already has another result in this run',
 FROM attempt_plan WHERE change = 'conflict';
 
 INSERT INTO data.attempts BY NAME
-SELECT run_id, case_id, run, trace_id, status FROM attempt_plan WHERE change = 'new';
+SELECT run_id, case_id, run, [trace_id] AS trace_ids, status FROM attempt_plan WHERE change = 'new';
 
-INSERT INTO data.runs (run_id, command, name)
-SELECT DISTINCT run_id, 'import', dataset FROM attempt_plan
+INSERT INTO data.cases BY NAME
+SELECT run_id, case_id, case_id AS title,
+       (SELECT count(*) FROM data.cases) + row_number() OVER (ORDER BY min(seq)) AS position
+FROM attempt_plan ANTI JOIN data.cases USING (run_id, case_id) WHERE change = 'new'
+GROUP BY run_id, case_id;
+
+INSERT INTO data.runs (run_id, command, name, mock, started_at, ended_at)
+SELECT DISTINCT run_id, 'import', dataset, false, make_timestamp(epoch_us(now())) AS moment, moment
+FROM attempt_plan
 WHERE run_id NOT IN (SELECT run_id FROM data.runs);

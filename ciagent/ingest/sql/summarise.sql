@@ -65,11 +65,12 @@ SELECT
     list(span_id) FILTER (answer_rank < 3 OR kind = 'evaluator') AS answer_span_ids,
 
     bool_and(kind = 'trace') OR (count(*) = 1 AND bool_or(has_children)) AS steps_unknown,
-    list({'step': step, 'names': [name]}) FILTER (is_tool) AS executed,
-    list({'step': step, 'names': requested_tools})
+    list({'step': step, 'names': [name], 'span_id': span_id}) FILTER (is_tool) AS executed,
+    list({'step': step, 'names': requested_tools, 'span_id': span_id})
         FILTER (has_own_requests AND requested_tools IS NOT NULL) AS requested,
     if(steps_unknown, NULL,
        flatten([entry.names FOR entry IN list_sort(coalesce(executed, requested, []))])) AS tools,
+    [entry.span_id FOR entry IN list_sort(coalesce(executed, requested))] AS tool_span_ids,
 
     -- No recorded call means none was made only in a trace that shows no sign of a model.
     coalesce(
@@ -127,7 +128,7 @@ WITH texts AS NOT MATERIALIZED (
 )
 SELECT s.trace_id, source, session_id, started_at, duration_ms, q.question, a.answer, tools,
        llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, contexts.context,
-       retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids
+       retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids, tool_span_ids
 FROM summaries s
 LEFT JOIN (SELECT node, question FROM texts SEMI JOIN summaries ON node = question_node) q
        ON q.node = question_node

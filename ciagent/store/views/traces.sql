@@ -4,10 +4,11 @@ SELECT trace_id, source, session_id, started_at, duration_ms, question, answer, 
 FROM data.traces;
 
 -- What an audit needs to know of each trace. A table may record verdicts without any text.
+-- What `--mock` made up is no answer of any agent.
 CREATE OR REPLACE VIEW answers AS
 SELECT trace_id, source, dataset, session_id, started_at, question, answer, context,
        retrieval_empty, reference, cluster, model, tags
-FROM data.traces;
+FROM data.traces WHERE source <> 'mock';
 
 CREATE OR REPLACE VIEW conversations AS
 SELECT session_id, row_number() OVER (PARTITION BY session_id ORDER BY started_at, trace_id) AS turn,

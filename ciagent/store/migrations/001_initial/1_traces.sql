@@ -71,7 +71,8 @@ CREATE TABLE data.traces (
     cluster VARCHAR,
     model VARCHAR,
     tags VARCHAR[],
-    answer_span_ids VARCHAR[]  -- the spans whose scores are about the answer
+    answer_span_ids VARCHAR[],  -- the spans whose scores are about the answer
+    tool_span_ids VARCHAR[]  -- the spans that ran `tools`, or failing that asked for them
 );
 
 -- The start times that have been fetched from each service's project.

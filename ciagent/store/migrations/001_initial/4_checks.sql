@@ -2,6 +2,9 @@
 CREATE TABLE data.outcomes (
     trace_id VARCHAR NOT NULL,
     run_id VARCHAR,
+    case_id VARCHAR,
+    run VARCHAR,
+    position INTEGER,  -- among the outcomes of its attempt
     origin VARCHAR NOT NULL,  -- 'spec' for a query's checks, 'screen' for `mine-checks --traces`
     check_name VARCHAR NOT NULL,
     status VARCHAR NOT NULL,
@@ -9,7 +12,9 @@ CREATE TABLE data.outcomes (
     cause VARCHAR,
     expected VARCHAR,
     found VARCHAR,
-    source VARCHAR
+    source VARCHAR,
+    layer VARCHAR NOT NULL,
+    by_judge BOOLEAN NOT NULL
 );
 
 CREATE TABLE data.facts (

@@ -1,0 +1,141 @@
+"""What the commands that run an agent share: flags, progress, output and the exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import click
+
+from ciagent.cli import shared
+from ciagent.cli.shared import Exit
+from ciagent.cli.usercode import user_code
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from ciagent.judge.asking import Quote
+    from ciagent.report.run.github import Locate
+    from ciagent.run.result import RunResult
+    from ciagent.run.runner import RunOptions
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+FORMATS = ("junit", "github", "prometheus")
+
+runs_option = click.option(
+    "--runs", "-n", type=click.IntRange(min=1), help="How often to run the suite."
+)
+workers_option = click.option(
+    "--workers",
+    "-w",
+    type=click.IntRange(1, 1000),
+    default=4,
+    show_default=True,
+    help="Calls at once.",
+)
+verbose_option = click.option("--verbose", "-v", is_flag=True, help="List every case and reason.")
+mock_option = click.option("--mock", is_flag=True, help="Make answers up: no agent, key or cost.")
+quorum_option = click.option("--quorum", metavar="K/N", help="Run N times, and need K passes.")
+resume_option = click.option(
+    "--resume",
+    is_flag=False,
+    flag_value="latest",
+    metavar="[RUN]",
+    help="Finish an interrupted run.  [default: the latest]",
+)
+
+
+def flaky_options(command: _F) -> _F:
+    command = click.option(
+        "--flaky-sources",
+        multiple=True,
+        metavar="A,B",
+        help="Exit 1 on flips from these sources only: their names, or real, judge, infra, sim.",
+    )(command)
+    return click.option("--fail-on-flaky", is_flag=True, help="Exit 1 on any flip.")(command)
+
+
+@contextmanager
+def watching(options: "RunOptions", *, resumable: bool = True) -> Iterator[None]:
+    """Shows progress while the user's code runs, and says how to go on after Ctrl-C."""
+    from ciagent.report.progress import progress
+
+    run_ids: list[str] = []
+    with user_code(), ExitStack() as bar:
+        show = bar.enter_context(progress("Running", "attempts"))
+
+        def announce(quote: "Quote") -> None:
+            nonlocal show
+            bar.close()
+            shared.announce_calls(quote, confirm=False)
+            show = bar.enter_context(progress("Judging", "calls"))
+
+        options.progress, options.started = lambda done, total: show(done, total), run_ids.append
+        if options.panel:
+            options.panel.approve, options.panel.progress = announce, options.progress
+        try:
+            yield
+        except KeyboardInterrupt:
+            bar.close()
+            if run_ids and resumable:
+                shared.warn(f"Go on with: ciagent {options.command} --resume {run_ids[0]}")
+            raise
+
+
+def emit_run(
+    result: "RunResult",
+    render: "Callable[[Console], None]",
+    document: Callable[[], object],
+    output_format: str,
+    output: Path | None,
+    locate: "Locate" = lambda case: None,
+) -> None:
+    """A file gets the format that was asked for, and the terminal still gets the console report."""
+    from ciagent.report.run import github
+    from ciagent.report.terminal import make_console
+
+    def page() -> str:
+        render(make_console(text := io.StringIO()))
+        return text.getvalue()
+
+    in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
+    if output_format == "github" or (output_format == "console" and in_actions and not output):
+        text = github.without_commands(page()) + github.annotations(result, locate)
+        shared.write_output(text, output)
+    elif output_format != "console":
+        shared.write_output(_data(result, document, output_format), output)
+        if output and not in_actions:
+            render(make_console(sys.stderr))
+    elif output:
+        shared.write_output(page(), output)
+    else:
+        render(make_console())
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.write(github.step_summary(result))
+        except OSError as error:
+            shared.warn(f"The step summary cannot be written to {summary}: {error.strerror}.")
+
+
+def _data(result: "RunResult", document: Callable[[], object], output_format: str) -> str:
+    from ciagent.report.json import to_json_text
+    from ciagent.report.run.junit import junit_xml
+    from ciagent.report.run.prometheus import prometheus_text
+
+    if output_format == "json":
+        return to_json_text(document())
+    return junit_xml(result) if output_format == "junit" else prometheus_text(result)
+
+
+def exit_for(result: "RunResult") -> NoReturn:
+    from ciagent.outcome import Status
+
+    if result.verdict is Status.FAIL:
+        sys.exit(Exit.GATE_FAILED)
+    unmeasured = (Status.ERROR,) if result.mock else (Status.ERROR, Status.SKIP)
+    sys.exit(Exit.NOT_MEASURED if result.verdict in unmeasured else Exit.DONE)

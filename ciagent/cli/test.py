@@ -1,0 +1,126 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ciagent.cli import running, shared
+from ciagent.errors import CiagentError
+from ciagent.files.env import load_env
+
+if TYPE_CHECKING:
+    from ciagent.report.run.github import Locate
+    from ciagent.specfile.load import SpecFile
+
+
+@click.command("test")
+@running.runs_option
+@running.quorum_option
+@running.flaky_options
+@click.option("--tags", "-t", multiple=True, metavar="A,B", help="Only queries with one of these.")
+@running.mock_option
+@click.option(
+    "--rescore", metavar="RUN", help="Grade this run's answers again; no agent is called."
+)
+@running.resume_option
+@click.option(
+    "--judge",
+    "judges",
+    multiple=True,
+    metavar="NAME",
+    help="provider:model or python:module:function. Several vote.  [default: the spec's]",
+)
+@click.option(
+    "--sample-ensemble",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    metavar="SHARE",
+    help="Ask the whole ensemble on this share of the queries, and else its first judge.",
+)
+@click.option(
+    "--baseline-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The goldens to compare with.  [default: the spec's]",
+)
+@running.workers_option
+@running.verbose_option
+@shared.config_option
+@shared.store_option
+@shared.format_option(*running.FORMATS)
+@shared.output_option
+@shared.yes_option
+def command(
+    *,
+    runs: int | None,
+    quorum: str | None,
+    fail_on_flaky: bool,
+    flaky_sources: tuple[str, ...],
+    tags: tuple[str, ...],
+    mock: bool,
+    rescore: str | None,
+    resume: str | None,
+    judges: tuple[str, ...],
+    sample_ensemble: float,
+    baseline_dir: Path | None,
+    workers: int,
+    verbose: bool,
+    spec_path: Path | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+    yes: bool,
+) -> None:
+    """Run the spec's queries against the agent, and name the cause of each flip.
+
+    Exits 1 if a query fails in every run, misses its quorum or flips in a way that is gated, and 2
+    if an attempt could not be measured.
+
+    \b
+    Examples:
+      ciagent test --runs 3
+      ciagent test --quorum 2/3 --format junit -o results.xml
+      ciagent test --rescore latest
+      CIAGENT_MOCK_FLAKY=1 ciagent test --mock --runs 3
+    """
+    from ciagent.report.run.console import render_run
+    from ciagent.report.run.document import run_document
+    from ciagent.run.gate import read_gate
+    from ciagent.run.setup import options_for
+    from ciagent.specfile.load import find_spec, load_spec_file, require_spec
+    from ciagent.store import Store
+    from ciagent.suite import testing
+    from ciagent.suite.cases import select_cases
+
+    gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
+    if rescore and (resume or mock or runs):
+        raise CiagentError("--rescore calls no agent, so it takes no --runs, --mock or --resume")
+    if gate.flaky_sources and (asked_runs or 1) == 1 and not (rescore or resume):
+        shared.warn("One run cannot show a flip: add --runs 3.")
+    spec_file = find_spec(spec_path) if mock else require_spec(spec_path)
+    notes = [] if spec_file else ["There is no ciagent_spec.yaml here, so this is a sample suite."]
+    spec_file = spec_file or load_spec_file(testing.SAMPLE_SPEC)
+    load_env(spec_file.path.parent)
+    selection = select_cases(spec_file, shared.split_commas(tags), baseline_dir)
+    options = options_for(spec_file, testing.COMMAND, workers=workers, judges=judges)
+    options.runs, options.gate, options.mock, options.notes = asked_runs or 1, gate, mock, notes
+    if options.panel:
+        options.panel.ensemble_share = sample_ensemble
+    store = Store(store_path)
+    with running.watching(options):
+        if rescore:
+            result = testing.rescore_suite(store, selection, options, rescore)
+        elif resume:
+            result = testing.resume_suite(store, spec_file, selection, options, resume)
+        else:
+            result = testing.run_suite(store, spec_file, selection, options)
+    render = partial(render_run, result, verbose=verbose)
+    document = partial(run_document, result)
+    running.emit_run(result, render, document, output_format, output, _locator(spec_file))
+    running.exit_for(result)
+
+
+def _locator(spec_file: "SpecFile") -> "Locate":
+    from ciagent.suite.cases import identified
+
+    places = {case_id: place for place, (case_id, _) in enumerate(identified(spec_file.spec))}
+    return lambda case: (spec_file.path, spec_file.line_of(("queries", places[case.case_id])))

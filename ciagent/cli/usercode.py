@@ -1,0 +1,59 @@
+"""Hosting the user's agent or judge in this process: its prints and its threads."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+_GRACE_S = 1.0
+
+
+class _Stdout:
+    """Standard output for the thread that writes the report, and standard error for any other."""
+
+    def __init__(self, real: TextIO) -> None:
+        self.real = real
+        self.reporter: threading.Thread | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        is_report = threading.current_thread() is self.reporter
+        return getattr(self.real if is_report else sys.stderr, name)
+
+
+@contextmanager
+def user_code() -> Iterator[None]:
+    """What it prints goes to standard error, even after its deadline or from a child process."""
+    real = sys.stdout.real if isinstance(sys.stdout, _Stdout) else sys.stdout
+    real.flush()
+    saved = None
+    with suppress(OSError, ValueError):  # the streams are not files
+        if (real.fileno(), sys.stderr.fileno()) == (1, 2):
+            saved = os.dup(1)
+            os.dup2(2, 1)
+    sys.stdout = stdout = _Stdout(real)
+    try:
+        yield
+    finally:
+        real.flush()
+        if saved is not None:
+            os.dup2(saved, 1)
+            os.close(saved)
+        stdout.reporter = threading.current_thread()
+        sys.stdout = stdout  # the user's code may have put another in its place
+
+
+def leave_despite_threads(code: int) -> None:
+    """Python waits for a hung agent's own threads for ever. Exit handlers still get their time."""
+    if not isinstance(sys.stdout, _Stdout):
+        return
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    timer = threading.Timer(_GRACE_S, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+    # Handlers run last in, first out, and only once the threads have ended.
+    atexit.register(timer.cancel)

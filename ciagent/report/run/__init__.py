@@ -1,0 +1,1 @@
+"""A run of an agent, in each output format."""

@@ -1,0 +1,163 @@
+"""A run on the console: the verdict and the scores, then each work item. Observed facts only."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from ciagent.outcome import Status
+from ciagent.report.run import wording
+from ciagent.report.terminal import excerpt, printable
+from ciagent.run.figures import Figures, figures_of
+from ciagent.run.flips import FIXES
+from ciagent.run.mock import NO_AGENT_TESTED
+from ciagent.run.result import CaseResult, RunResult
+
+_STYLES = {
+    Status.PASS: "green",
+    Status.WARN: "yellow",
+    Status.FAIL: "red",
+    Status.ERROR: "magenta",
+    Status.SKIP: "dim",
+}
+_MOST_CASES = 10
+_MOST_REASONS = 4
+_MOST_MARKS = 30
+_LONGEST_REASON = 300
+
+
+@dataclass(frozen=True)
+class _Page:
+    result: RunResult
+    console: Console
+    verbose: bool
+
+    def say(self, lines: Iterable[str], style: str = "") -> None:
+        for line in lines:
+            self.console.print(printable(line), style=style)
+
+    def indented(self, lines: Sequence[str], depth: int, style: str = "") -> None:
+        shown = lines if self.verbose else lines[:_MOST_REASONS]
+        more = [f"and {len(lines) - len(shown):,} more"] if len(shown) < len(lines) else []
+        for line in (*shown, *more):
+            text = Text(excerpt(line, 10_000 if self.verbose else _LONGEST_REASON), style)
+            self.console.print(Padding(text, (0, 0, 0, depth), expand=False))
+
+    def section(
+        self, title: str, cases: Sequence[CaseResult], details: Callable[[CaseResult], list[str]]
+    ) -> None:
+        if not cases:
+            return
+        self.console.print(f"\n{title}", style="bold")
+        shown = cases if self.verbose else cases[:_MOST_CASES]
+        for case in shown:
+            marks = self._marks(case)
+            room = self.console.width - len(marks) - 4
+            self.console.print(Text.assemble("  ", marks, "  ", excerpt(case.title, max(room, 20))))
+            self.indented(details(case), min(len(marks), 5) + 4)
+        if len(shown) < len(cases):
+            self.say([f"  and {len(cases) - len(shown):,} more (--verbose shows all)"], "dim")
+
+    def _marks(self, case: CaseResult) -> Text:
+        history = wording.history(case, self.result.runs)
+        if len(history) > _MOST_MARKS:
+            return Text("{}/{}".format(*case.tries))
+        return Text.assemble(*((wording.MARKS[status], _STYLES[status]) for status in history))
+
+
+def render_run(result: RunResult, console: Console, *, verbose: bool = False) -> None:
+    figures = figures_of(result)
+    page = _Page(result, console, verbose)
+    _head(page, figures, wording.verdict_word(result, figures), [wording.tally(figures)])
+    render_cases(result, console, verbose=verbose)
+    _foot(page)
+
+
+def render_stability(result: RunResult, console: Console, *, verbose: bool = False) -> None:
+    figures = figures_of(result)
+    page = _Page(result, console, verbose)
+    _head(page, figures, figures.stability, [])
+    if not figures.repeated:
+        page.say(["Nothing was scored twice, so no flip could show. Use `ciagent test --runs 3`."])
+    _flips(page)
+    steady = [case for case in result.cases if not case.flip]
+    never = [case for case in steady if case.having(Status.FAIL)]
+    page.section("Never passed", never, lambda case: wording.reasons(case, Status.FAIL))
+    _unmeasured(page, steady)
+    _foot(page)
+
+
+def render_cases(result: RunResult, console: Console, *, verbose: bool = False) -> None:
+    """Whatever needs attention, by kind."""
+    page = _Page(result, console, verbose)
+
+    def judged(status: Status) -> list[CaseResult]:
+        return [case for case in result.cases if case.verdict is status and not case.flip]
+
+    page.section("Failed", judged(Status.FAIL), _failure)
+    _flips(page)
+    _unmeasured(page, [case for case in result.cases if not case.flip])
+    warned = [case for case in result.cases if wording.reasons(case, Status.WARN)]
+    page.section("Warnings", warned, lambda case: wording.reasons(case, Status.WARN))
+    page.section("Not checked", judged(Status.SKIP), lambda case: [])
+    if verbose:
+        page.section("Passed", judged(Status.PASS), lambda case: wording.reasons(case, Status.PASS))
+    if skipped := wording.skipped_checks(result):
+        console.print("\nSkipped checks", style="bold")
+        page.indented(skipped, 2, "dim")
+    if result.watchlist:
+        console.print("\nWatchlist", style="bold")
+        lines = [
+            f"{excerpt(case.title, 50)}: only just met the quorum in {case.narrow_passes} "
+            f"of the last {case.of_last} runs"
+            for case in result.watchlist
+        ]
+        page.indented(lines, 2)
+
+
+def _head(page: _Page, figures: Figures, word: str, lines: list[str]) -> None:
+    result = page.result
+    style = {"PASSED": "green", "STABLE": "green", "FAILED": "red"}.get(word, "yellow")
+    page.console.print(
+        Text.assemble((word, f"bold {style}"), "  ", printable(wording.subject(result)))
+    )
+    if result.mock:
+        page.say([NO_AGENT_TESTED], "bold yellow")
+    if result.rescored_from:
+        page.say([f"These are the stored answers of {result.rescored_from}, graded again."])
+    page.say([*lines, wording.pass_rate(figures), *wording.scores(result, figures)])
+
+
+def _failure(case: CaseResult) -> list[str]:
+    typical = case.typical
+    answer = typical.last.answer if typical and typical.last else None
+    said = [] if answer is None else [f"answer: {excerpt(answer, 160) or '(blank)'}"]
+    return [*said, *wording.reasons(case, Status.FAIL), *wording.reasons(case, Status.ERROR)]
+
+
+def _flips(page: _Page) -> None:
+    for source, fix in FIXES.items():
+        flipped = [case for case in page.result.cases if case.flip and case.flip.source is source]
+        flipped.sort(key=lambda case: case.verdict is not Status.FAIL)
+        page.section(f"Flipped: {source}", flipped, _evidence)
+        if flipped:
+            page.indented([f"Fix: {fix}"], 2, "cyan")
+
+
+def _evidence(case: CaseResult) -> list[str]:
+    assert case.flip
+    gated = "fails the gate; " if case.verdict is Status.FAIL else ""
+    return [f"{gated}{'' if case.flip.confirmed else 'unconfirmed: '}{case.flip.reason}"]
+
+
+def _unmeasured(page: _Page, cases: Sequence[CaseResult]) -> None:
+    errored = [case for case in cases if case.verdict is Status.ERROR]
+    page.section("Not measured", errored, lambda case: wording.reasons(case, Status.ERROR))
+
+
+def _foot(page: _Page) -> None:
+    page.console.print()
+    page.say((f"Note: {note}" for note in page.result.notes), "yellow")
+    page.say([f"Stored as {page.result.run_id}."], "dim")

@@ -1,0 +1,59 @@
+"""A run as JUnit XML: one test case for each query, with the gate's verdict."""
+
+from xml.etree import ElementTree
+
+from ciagent.outcome import Status
+from ciagent.report.run import wording
+from ciagent.report.terminal import excerpt, printable
+from ciagent.run.mock import NO_AGENT_TESTED
+from ciagent.run.result import CaseResult, RunResult
+
+_ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error", Status.SKIP: "skipped"}
+_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+
+
+def junit_xml(result: RunResult) -> str:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=_text(result.name))
+    for case in result.cases:
+        _add_case(suite, case, result)
+    for element in (root, suite):
+        element.set("tests", str(len(result.cases)))
+        for tag, name in _COUNTS.items():
+            element.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+    suite.set("timestamp", result.started_at.isoformat(timespec="seconds"))
+    suite.set(
+        "time",
+        f"{((result.ended_at or result.started_at) - result.started_at).total_seconds():.3f}",
+    )
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -> None:
+    turns = [graded.turn for attempt in case.attempts for graded in attempt.turns]
+    element = ElementTree.SubElement(
+        suite,
+        "testcase",
+        classname=_text(result.name),
+        name=_text(case.case_id),
+        time=f"{sum(turn.duration_ms or 0 for turn in turns) / 1000:.3f}",
+    )
+    if tag := _ELEMENTS.get(case.verdict):
+        why = wording.why(case)
+        problem = ElementTree.SubElement(element, tag, message=_text(excerpt(why[0], 300)))
+        problem.text = _text("\n".join(why))
+    elif result.mock:  # a dashboard would count it as a pass
+        ElementTree.SubElement(element, "skipped", message=NO_AGENT_TESTED)
+    lines = [
+        f"run {attempt.run}: {attempt.status}: {(attempt.last and attempt.last.answer) or ''}"
+        for attempt in case.attempts
+    ]
+    lines += [f"warning: {reason}" for reason in wording.reasons(case, Status.WARN)]
+    lines += [f"flipped: {case.flip.source}: {case.flip.reason}"] if case.flip else []
+    ElementTree.SubElement(element, "system-out").text = _text("\n".join(lines))
+
+
+def _text(text: str) -> str:
+    """XML has no way to write most control characters."""
+    return printable(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

@@ -1,0 +1,125 @@
+"""The sentences and marks that every format of a run's report shares."""
+
+from collections import Counter
+
+from ciagent.outcome import Status
+from ciagent.report.terminal import count
+from ciagent.run.figures import Figures
+from ciagent.run.result import CaseResult, RunResult
+
+MARKS = {Status.PASS: "✓", Status.WARN: "✓", Status.FAIL: "✗", Status.ERROR: "!", Status.SKIP: "-"}
+_WORDS = {Status.FAIL: "FAILED", Status.ERROR: "NOT MEASURED", Status.SKIP: "NOT MEASURED"}
+_NOUNS = {"test": ("query", "queries"), "import": ("case", "cases")}
+_MOST_SCORES = 20
+
+
+def verdict_word(result: RunResult, figures: Figures) -> str:
+    word = _WORDS.get(result.verdict, "FLAKY" if figures.flips else "PASSED")
+    return f"MOCK ({word.lower()})" if result.mock else word
+
+
+def cases(result: RunResult, number: int) -> str:
+    return count(number, *_NOUNS.get(result.command, ("scenario", "scenarios")))
+
+
+def subject(result: RunResult) -> str:
+    runs = f" × {len(result.runs):,} runs" if len(result.runs) > 1 else ""
+    needed = f", {result.gate.quorum} needed" if result.gate.quorum else ""
+    return f"{result.name}: {cases(result, len(result.cases))}{runs}{needed}"
+
+
+def tally(figures: Figures) -> str:
+    seen = figures.verdicts
+    warned = f" ({seen[Status.WARN]:,} with warnings)" if seen[Status.WARN] else ""
+    parts = [f"{seen[Status.PASS] + seen[Status.WARN]:,} passed{warned}"]
+    others = {Status.FAIL: "failed", Status.ERROR: "not measured", Status.SKIP: "not checked"}
+    parts += [f"{seen[status]:,} {word}" for status, word in others.items() if seen[status]]
+    return ", ".join(parts) + "."
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to 0% or 100% from anything else."""
+    if share is None:
+        return "none"
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def pass_rate(figures: Figures) -> str:
+    rate = figures.pass_rate
+    coverage = f"{rate.total:,} scored of {figures.attempted:,} attempted"
+    if rate.interval is None:
+        return f"No pass rate: {coverage}."
+    low, high = map(percent, rate.interval)
+    interval = f"95% interval {low} to {high}"
+    return f"Pass rate {percent(rate.value)} ({interval}): {rate.count:,} passed, {coverage}."
+
+
+def scores(result: RunResult, figures: Figures) -> list[str]:
+    if len(result.runs) < 2:
+        return []
+    shown = [
+        percent(score.share)
+        + (f" (of {score.scored:,} scored)" if score.scored < score.attempted else "")
+        for score in figures.scores[:_MOST_SCORES]
+    ]
+    more = "  …" if len(figures.scores) > _MOST_SCORES else ""
+    lines = [f"Score by run: {'  '.join(shown)}{more}"]
+    if flipped := figures.flips.total():
+        steady = len({score.share for score in figures.scores}) == 1
+        lead = "The score held steady, yet " if steady else ""
+        sources = ", ".join(f"{times:,} {source}" for source, times in figures.flips.most_common())
+        lines.append(f"{lead}{cases(result, flipped)} flipped: {sources}.")
+    elif figures.repeated:
+        lines.append(f"No flip among the {cases(result, figures.repeated)} scored more than once.")
+    return lines
+
+
+def history(case: CaseResult, runs: list[str]) -> list[Status]:
+    by_run = {attempt.run: attempt.status for attempt in case.attempts}
+    return [by_run.get(run, Status.SKIP) for run in runs]
+
+
+def marks(case: CaseResult, runs: list[str]) -> str:
+    return "".join(MARKS[status] for status in history(case, runs))
+
+
+def reasons(case: CaseResult, status: Status) -> list[str]:
+    """Each distinct reason with this status, and how often it came up."""
+    said: Counter[str] = Counter()
+    for attempt in case.attempts:
+        many = len(attempt.turns) > 1
+        own = [
+            (f"turn {number}: " if many else "") + outcome.reason
+            for number, graded in enumerate(attempt.turns, 1)
+            for outcome in graded.outcomes
+            if outcome.status is status
+        ]
+        if status is Status.ERROR and (fault := attempt.fault):
+            whose = f" at {fault.provider}" if fault.provider else ""
+            own.append(f"{fault.kind}{whose}: {fault.message}")
+        said.update(dict.fromkeys(own, 1))
+    return [reason + (f" (×{times})" if times > 1 else "") for reason, times in said.items()]
+
+
+def why(case: CaseResult) -> list[str]:
+    """The reasons for a verdict that is not a plain pass."""
+    flip = case.flip
+    lines = (
+        [f"{flip.source}{'' if flip.confirmed else ' (unconfirmed)'}: {flip.reason}"]
+        if flip
+        else []
+    )
+    lines += reasons(case, case.verdict)
+    return lines or ["nothing was checked" if case.verdict is Status.SKIP else "it did not pass"]
+
+
+def skipped_checks(result: RunResult) -> list[str]:
+    """Checks that were asked for and not made, in attempts that nothing else failed."""
+    skipped = Counter(
+        (outcome.check, outcome.reason)
+        for case in result.cases
+        for attempt in case.attempts
+        for outcome in attempt.outcomes
+        if outcome.status is Status.SKIP and attempt.status is not Status.FAIL
+    )
+    return [f"{check}: {reason} (×{times:,})" for (check, reason), times in skipped.most_common()]

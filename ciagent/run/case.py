@@ -1,0 +1,58 @@
+"""What the runner is asked to do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ciagent.agents.base import Agent, Message
+from ciagent.outcome import Fault
+from ciagent.spec import Layers, SpanAssertion
+from ciagent.turn import Turn
+
+
+class User(Protocol):
+    @property
+    def ending(self) -> str:
+        """How a conversation is said to have ended when this user has no more to say."""
+
+    async def say(self, history: Sequence[Message], run: int) -> str | Fault | None:
+        """The next message, or None to end. One user serves many conversations at once."""
+
+
+@dataclass(frozen=True)
+class Script:
+    lines: Sequence[str]
+    ending: str = "scripted-turns-exhausted"
+
+    async def say(self, history: Sequence[Message], run: int) -> str | None:
+        said = sum(message.role == "user" for message in history)
+        return self.lines[said] if said < len(self.lines) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    case_id: str
+    title: str
+    user: User
+    agent: Agent | None = None
+    """None for a case whose attempts are stored already."""
+    system: str | None = None
+    """Sent to the agent before the user's first message."""
+    max_turns: int | None = None
+    stop_tool: str | None = None
+
+    per_turn: Layers | None = None
+    outcome: Layers | None = None
+    """For the last turn, as are the three fields that follow."""
+    span_assertions: Sequence[SpanAssertion] = ()
+    reference: str | None = None
+    baseline: Turn | None = None
+
+    tags: Sequence[str] = ()
+    definition: Mapping[str, Any] = field(default_factory=dict)
+    """The query or scenario as JSON data, which is stored with the run."""
+
+    @property
+    def retriever(self) -> str | None:
+        blocks = (layers.retrieval for layers in (self.outcome, self.per_turn) if layers)
+        return next((block.tool for block in blocks if block), None)

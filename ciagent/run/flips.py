@@ -1,0 +1,198 @@
+"""Why a case passed in one run and not in another. Pure: the evidence is handed in."""
+
+from dataclasses import dataclass
+
+from ciagent.checks.retrieval import retrievals
+from ciagent.messages import result_text
+from ciagent.outcome import PASSING, FaultKind, Status
+from ciagent.run.result import AttemptResult, CaseResult, Flip, FlipSource
+
+FIXES = {
+    FlipSource.INFRA_ERROR: "Mend the crash, the service or `timeout_s`; no answer was at fault.",
+    FlipSource.WORLD_MISS: "Add the missing fixture, or list the varying argument under `ignore`.",
+    FlipSource.SIMULATION_VARIANCE: "Script the turns that failed, and run those again.",
+    FlipSource.JUDGE_FLAKE: "Sharpen the rubric, or replace it with a fact check (`mine-checks`).",
+    FlipSource.RETRIEVAL_VARIANCE: "Steady the retriever: pin its index, and break ties by id.",
+    FlipSource.AGENT_VARIANCE: "Mend the agent's prompt or logic: users meet both behaviours.",
+    FlipSource.MIXED: "Add a deterministic check, or run it where the judge can be asked again.",
+}
+
+_Pair = tuple[AttemptResult, AttemptResult]
+"""An attempt that passed, and one that failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejudged:
+    """What the judge made of the same answers when it was asked again."""
+
+    times: int
+    changed_in: str | None = None
+    """A run on whose answer it disagreed with itself."""
+
+
+def needs_rejudging(case: CaseResult) -> bool:
+    """Only the judge's verdict changed, and what was stored cannot say whose fault that is."""
+    pairs = _comparable(case)
+    return (
+        bool(pairs)
+        and not case.having(Status.ERROR)
+        and all(_failed_by_judge_alone(failed) for _, failed in pairs)
+        and not any(_same_output(*pair) for pair in pairs)
+    )
+
+
+def explain_flip(
+    case: CaseResult, retriever: str | None = None, rejudged: Rejudged | None = None
+) -> Flip | None:
+    """The first source that applies; None if the case did not flip."""
+    if not case.having(*PASSING) or not case.having(Status.FAIL, Status.ERROR):
+        return None
+    if errored := case.having(Status.ERROR):
+        return _error_flip(errored)
+    pairs = _comparable(case)
+    if not pairs:
+        return _simulation_flip(case.having(*PASSING)[0], case.having(Status.FAIL)[0])
+    for passed, failed in pairs:
+        if _failed_by_judge_alone(failed) and _same_output(passed, failed):
+            reason = f"the same answer passed in run {passed.run} and failed in run {failed.run}"
+            return Flip(FlipSource.JUDGE_FLAKE, reason + _also_by_checks(pairs))
+    if rejudged and rejudged.changed_in:
+        reason = (
+            f"asked again, the judge changed its verdict on the answer of run {rejudged.changed_in}"
+        )
+        return Flip(FlipSource.JUDGE_FLAKE, reason)
+    return _retrieval_flip(pairs, retriever) or _agent_flip(pairs) or _wording_flip(pairs, rejudged)
+
+
+def _error_flip(errored: list[AttemptResult]) -> Flip:
+    def missed(attempt: AttemptResult) -> bool:
+        return attempt.fault is not None and attempt.fault.kind is FaultKind.WORLD_MISS
+
+    first = min(errored, key=missed)
+    source = FlipSource.WORLD_MISS if missed(first) else FlipSource.INFRA_ERROR
+    return Flip(source, f"run {first.run} was not measured: {first.problem or 'it has no verdict'}")
+
+
+def _comparable(case: CaseResult) -> list[_Pair]:
+    """The pairs in which the agent was asked the same, for as long as both lasted."""
+    failing = case.having(Status.FAIL)
+    return [
+        (passed, failed)
+        for passed in (case.having(*PASSING) if failing else ())
+        for failed in failing
+        if _first_other_question(passed, failed) is None
+    ]
+
+
+def _first_other_question(passed: AttemptResult, failed: AttemptResult) -> int | None:
+    # What the user said after the turn that failed cannot have caused the failure.
+    for place, (one, other) in enumerate(zip(passed.turns, failed.turns, strict=False)):
+        if one.turn.question != other.turn.question:
+            return place
+        if any(outcome.status is Status.FAIL for outcome in other.outcomes):
+            break
+    return None
+
+
+def _simulation_flip(passed: AttemptResult, failed: AttemptResult) -> Flip:
+    place = _first_other_question(passed, failed) or 0
+    said, instead = (_quoted(attempt.turns[place].turn.question) for attempt in (passed, failed))
+    return Flip(
+        FlipSource.SIMULATION_VARIANCE,
+        f"in turn {place + 1} the user said {said} in run {passed.run}, "
+        f"and {instead} in run {failed.run}",
+    )
+
+
+def _failed_by_judge_alone(failed: AttemptResult) -> bool:
+    """True of an imported attempt too, whose grader is unknown."""
+    return all(outcome.by_judge for outcome in failed.outcomes if outcome.status is Status.FAIL)
+
+
+def _same_output(passed: AttemptResult, failed: AttemptResult) -> bool:
+    def output(attempt: AttemptResult) -> list[object]:
+        turns = (graded.turn for graded in attempt.turns)
+        return [(turn.answer, turn.context, _calls(attempt)) for turn in turns]
+
+    answered = all(graded.turn.answer is not None for graded in passed.turns)
+    return answered and output(passed) == output(failed)
+
+
+def _also_by_checks(pairs: list[_Pair]) -> str:
+    failed = next((failed for _, failed in pairs if not _failed_by_judge_alone(failed)), None)
+    return f"; also, run {failed.run} {failed.problem}" if failed else ""
+
+
+def _calls(attempt: AttemptResult) -> list[tuple[str, object]]:
+    return [(use.name, use.arguments) for g in attempt.turns for use in g.turn.tools or ()]
+
+
+def _tools(attempt: AttemptResult) -> list[str]:
+    return [name for name, _ in _calls(attempt)]
+
+
+def _retrieval_flip(pairs: list[_Pair], retriever: str | None) -> Flip | None:
+    """A failure after the same tools and searches as a pass, and after results that no pass had."""
+
+    def searches(attempt: AttemptResult) -> list[tuple[str, object, str | None]]:
+        return [
+            (use.name, use.arguments, None if use.result is None else result_text(use.result))
+            for graded in attempt.turns
+            for use in retrievals(graded.turn, retriever)
+        ]
+
+    for passed, failed in pairs:
+        good, bad = searches(passed), searches(failed)
+        if _tools(passed) != _tools(failed) or [s[:2] for s in good] != [s[:2] for s in bad]:
+            continue
+        if any(searches(other) == bad for other, _ in pairs):
+            continue
+        for (name, _, found), (_, _, instead) in zip(good, bad, strict=True):
+            if found is not None and instead is not None and found != instead:
+                return Flip(
+                    FlipSource.RETRIEVAL_VARIANCE,
+                    f"for the same search, {name} gave {_quoted(found)} in run {passed.run} "
+                    f"and {_quoted(instead)} in run {failed.run}",
+                )
+    return None
+
+
+def _agent_flip(pairs: list[_Pair]) -> Flip | None:
+    for passed, failed in pairs:
+        if not _failed_by_judge_alone(failed):
+            reason = f"run {passed.run} passed, and run {failed.run} {failed.problem}"
+            return Flip(FlipSource.AGENT_VARIANCE, reason + _other_tools(passed, failed))
+    if all(_tools(passed) != _tools(failed) for passed, failed in pairs):
+        passed, failed = pairs[0]
+        reason = f"run {passed.run} passed, and run {failed.run} failed"
+        return Flip(FlipSource.AGENT_VARIANCE, reason + _other_tools(passed, failed))
+    return None
+
+
+def _other_tools(passed: AttemptResult, failed: AttemptResult) -> str:
+    good, bad = (", ".join(_tools(attempt)) or "no tool" for attempt in (passed, failed))
+    return "" if good == bad else f"; it called {bad}, where run {passed.run} called {good}"
+
+
+def _wording_flip(pairs: list[_Pair], rejudged: Rejudged | None) -> Flip:
+    """Only the words and the verdict on them differed."""
+    passed, failed = pairs[0]
+    runs = f"runs {passed.run} and {failed.run}"
+    if rejudged:
+        reason = f"asked {rejudged.times} more times, the judge always told {runs} apart"
+        return Flip(FlipSource.AGENT_VARIANCE, reason)
+    if not failed.outcomes:
+        reason = "its verdicts were recorded without the checks that gave them"
+        return Flip(FlipSource.MIXED, reason, confirmed=False)
+    unasked = f"the answers of {runs} differ, and the judge could not be asked again"
+    if any(
+        outcome.status is Status.PASS and not outcome.by_judge and outcome.layer == "correctness"
+        for outcome in failed.outcomes
+    ):
+        return Flip(FlipSource.JUDGE_FLAKE, f"{unasked}; the checks passed both", confirmed=False)
+    return Flip(FlipSource.MIXED, unasked, confirmed=False)
+
+
+def _quoted(text: str | None, longest: int = 60) -> str:
+    line = " ".join((text or "").split())
+    return f'"{line if len(line) <= longest else line[:longest] + "…"}"' if line else "nothing"

@@ -1,0 +1,137 @@
+"""What came of a run."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from ciagent.outcome import PASSING, Fault, Outcome, Status, gravest
+from ciagent.turn import Turn
+
+
+class FlipSource(StrEnum):
+    INFRA_ERROR = "infra-error"
+    WORLD_MISS = "world-miss"
+    SIMULATION_VARIANCE = "simulation-variance"
+    JUDGE_FLAKE = "judge-flake"
+    RETRIEVAL_VARIANCE = "retrieval-variance"
+    AGENT_VARIANCE = "agent-variance"
+    MIXED = "mixed"
+
+
+@dataclass(frozen=True, slots=True)
+class Flip:
+    source: FlipSource
+    reason: str
+    """The evidence."""
+    confirmed: bool = True
+
+
+@dataclass(slots=True)
+class GradedTurn:
+    turn: Turn
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class AttemptResult:
+    case_id: str
+    run: str
+    turns: list[GradedTurn]
+    fault: Fault | None = None
+    ended_by: str | None = None
+    recorded: Status | None = None
+    """The verdict of an imported attempt, which has no outcomes."""
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for graded in self.turns for outcome in graded.outcomes]
+
+    @property
+    def last(self) -> Turn | None:
+        return self.turns[-1].turn if self.turns else None
+
+    @property
+    def status(self) -> Status:
+        """`WARN` passes. `SKIP` means that nothing was checked."""
+        statuses = [outcome.status for outcome in self.outcomes]
+        if self.fault:
+            statuses.append(Status.ERROR)
+        return self.recorded or gravest(statuses)
+
+    @property
+    def problem(self) -> str | None:
+        """The first reason why it did not pass."""
+        status = self.status
+        if status is Status.ERROR and self.fault:
+            return f"{self.fault.kind}: {self.fault.message}"
+        reasons = (outcome.reason for outcome in self.outcomes if outcome.status is status)
+        return None if status in PASSING else next(reasons, None)
+
+
+@dataclass(slots=True)
+class CaseResult:
+    case_id: str
+    title: str
+    tags: list[str]
+    attempts: list[AttemptResult]
+    flip: Flip | None = None
+    verdict: Status = Status.SKIP
+    """What the gate made of the attempts."""
+
+    def having(self, *statuses: Status) -> list[AttemptResult]:
+        return [attempt for attempt in self.attempts if attempt.status in statuses]
+
+    @property
+    def tries(self) -> tuple[int, int]:
+        """Passes, and scored attempts."""
+        passes = len(self.having(*PASSING))
+        return passes, passes + len(self.having(Status.FAIL))
+
+    @property
+    def typical(self) -> AttemptResult | None:
+        """The last attempt that shows the verdict."""
+        alike = self.having(self.verdict) or self.having(*PASSING) or self.attempts
+        return alike[-1] if alike else None
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """What a case must do to pass. By default it may flip, as long as it passes once."""
+
+    quorum: int | None = None
+    every_run: bool = False
+    flaky_sources: tuple[FlipSource, ...] = ()
+    """A flip with one of these sources fails its case."""
+
+
+@dataclass(frozen=True, slots=True)
+class Watched:
+    """A case that keeps passing by no more than its quorum."""
+
+    case_id: str
+    title: str
+    narrow_passes: int
+    of_last: int
+
+
+@dataclass(kw_only=True)
+class RunResult:
+    run_id: str
+    command: str
+    name: str
+    """The agent, or an imported dataset."""
+    started_at: datetime
+    ended_at: datetime | None = None
+    runs: list[str]
+    """The names of the suite's repetitions, in order."""
+    mock: bool = False
+    rescored_from: str | None = None
+    gate: Gate = Gate()
+    cases: list[CaseResult] = field(default_factory=list)
+    watchlist: list[Watched] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Status:
+        """`FAIL` wins over `ERROR`; `SKIP` means that nothing was measured."""
+        return gravest(case.verdict for case in self.cases)

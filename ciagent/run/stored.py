@@ -1,0 +1,240 @@
+"""A run's way into the store and back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.jsontext import json_text
+from ciagent.outcome import Fault, FaultKind, Layer, Outcome, Status
+from ciagent.run.case import Case
+from ciagent.run.result import (
+    AttemptResult,
+    CaseResult,
+    Flip,
+    FlipSource,
+    Gate,
+    GradedTurn,
+    RunResult,
+    Watched,
+)
+from ciagent.store import Connection, Store
+from ciagent.store.checks import outcome_row
+from ciagent.store.runs import Row, list_runs, narrow_passes, replace_rows, rows_of
+from ciagent.store.turns import read_turns
+from ciagent.trace import SpanKind
+from ciagent.turn import Turn
+
+IMPORTED = "import"
+LATEST = "latest"
+TURNS_AT_ONCE = 5_000
+_NARROW_PASSES_TO_WATCH = 2
+
+
+def save_run(db: Connection, result: RunResult, cases: Sequence[Case]) -> None:
+    """The run and its cases; its attempts and outcomes too, once it has ended."""
+    run_id = result.run_id
+    names = (
+        "run_id",
+        "command",
+        "name",
+        "mock",
+        "started_at",
+        "ended_at",
+        "rescored_from",
+        "notes",
+    )
+    run = {name: getattr(result, name) for name in names}
+    replace_rows(
+        db, "runs", run_id, [run | {"runs": len(result.runs), "gate": json_text(result.gate)}]
+    )
+    graded = {case.case_id: case for case in result.cases}
+    rows = [
+        _case_row(case, graded.get(case.case_id)) | {"run_id": run_id, "position": position}
+        for position, case in enumerate(cases)
+    ]
+    replace_rows(db, "cases", run_id, rows)
+    if result.ended_at is None:
+        return
+    attempts = [attempt for case in result.cases for attempt in case.attempts]
+    replace_rows(db, "attempts", run_id, [_attempt_row(run_id, attempt) for attempt in attempts])
+    outcomes = [row for attempt in attempts for row in _outcome_rows(run_id, attempt)]
+    replace_rows(db, "outcomes", run_id, outcomes)
+
+
+def _case_row(case: Case, graded: CaseResult | None) -> Row:
+    flip = graded and graded.flip
+    return {
+        "case_id": case.case_id,
+        "title": case.title,
+        "tags": list(case.tags),
+        "definition": json_text(case.definition),
+        "verdict": graded and graded.verdict,
+        "flip_source": flip and flip.source,
+        "flip_reason": flip and flip.reason,
+        "flip_confirmed": flip and flip.confirmed,
+    }
+
+
+def attempt_row(
+    run_id: str,
+    case_id: str,
+    run: str,
+    trace_ids: list[str],
+    ended_by: str | None,
+    fault: Fault | None,
+) -> Row:
+    return {
+        "run_id": run_id,
+        "case_id": case_id,
+        "run": run,
+        "trace_ids": trace_ids,
+        "ended_by": ended_by,
+        "fault_kind": fault and fault.kind,
+        "fault": fault and fault.message,
+        "fault_provider": fault and fault.provider,
+    }
+
+
+def _attempt_row(run_id: str, a: AttemptResult) -> Row:
+    trace_ids = [graded.turn.trace_id for graded in a.turns]
+    row = attempt_row(run_id, a.case_id, a.run, trace_ids, a.ended_by, a.fault)
+    return row | {"status": a.status}
+
+
+def _outcome_rows(run_id: str, attempt: AttemptResult) -> list[Row]:
+    place = {"run_id": run_id, "case_id": attempt.case_id, "run": attempt.run, "origin": "spec"}
+    pairs = ((g.turn.trace_id, outcome) for g in attempt.turns for outcome in g.outcomes)
+    return [
+        outcome_row(outcome, trace_id=trace_id, position=position, **place)
+        for position, (trace_id, outcome) in enumerate(pairs)
+    ]
+
+
+def stored_runs(store: Store) -> list[RunResult]:
+    """Without their cases, the latest first."""
+    if not store.exists():
+        return []
+    with store.read() as db:
+        return [_head(row) for row in list_runs(db)]
+
+
+def _head(row: Row) -> RunResult:
+    gate, runs, notes = row.pop("gate"), row.pop("runs"), row.pop("notes")
+    return RunResult(
+        **row,
+        runs=[str(number + 1) for number in range(runs or 0)],
+        gate=msgspec.json.decode(gate or "{}", type=Gate),
+        notes=notes or [],
+    )
+
+
+def find_run(runs: Sequence[RunResult], name: str) -> RunResult:
+    """By its id or the start of it, by an imported dataset's name, or `latest`."""
+    if not runs:
+        raise CiagentError(
+            "the store holds no such run",
+            hint="Run `ciagent test`, or import a table with the columns case, run and passed.",
+        )
+    exact = [run for run in runs if run.run_id in (name, f"{IMPORTED}:{name}")]
+    found = runs[:1] if name == LATEST else exact or [r for r in runs if r.run_id.startswith(name)]
+    if len(found) == 1:
+        return found[0]
+    ids = [run.run_id for run in found or runs]
+    hint = None if found else did_you_mean(name, ids)
+    raise CiagentError(
+        f"{'several runs begin with' if found else 'there is no run'} {name!r}",
+        hint=hint or f"The latest are: {', '.join(ids[:5])}.",
+    )
+
+
+def find_interrupted(store: Store, name: str, command: str, agent: str) -> RunResult:
+    own = [run for run in stored_runs(store) if (run.command, run.name) == (command, agent)]
+    unfinished = [run for run in own if run.ended_at is None]
+    run = find_run(own, name) if name != LATEST else next(iter(unfinished), None)
+    if run is None or run.ended_at:
+        cause = f"the run {run.run_id} has ended" if run else f"no run of {agent} was interrupted"
+        raise CiagentError(cause, hint="Start a new one without --resume.")
+    return run
+
+
+def load_run(store: Store, head: RunResult) -> RunResult:
+    """The run with all its attempts. An imported run's cases have no flip and no verdict yet."""
+    with store.read() as db:
+        rows = rows_of(db, "attempts", head.run_id)
+        attempts = {}
+        for start in range(0, len(rows), TURNS_AT_ONCE):
+            for attempt in read_attempts(db, rows[start : start + TURNS_AT_ONCE]):
+                attempts[attempt.case_id, attempt.run] = lighten(attempt)
+        for row in rows if head.command == IMPORTED else ():
+            attempts[row["case_id"], row["run"]].recorded = Status(row["status"])
+        for row in rows_of(db, "outcomes", head.run_id):
+            for graded in attempts[row["case_id"], row["run"]].turns:
+                if graded.turn.trace_id == row["trace_id"]:
+                    graded.outcomes.append(_outcome(row))
+        runs = head.runs or sorted({run for _, run in attempts}, key=natural_order)
+        by_case = defaultdict(list)
+        for attempt in sorted(attempts.values(), key=lambda attempt: natural_order(attempt.run)):
+            by_case[attempt.case_id].append(attempt)
+        cases = [_case(row, by_case[row["case_id"]]) for row in rows_of(db, "cases", head.run_id)]
+        result = replace(head, runs=runs, cases=cases)
+        result.watchlist = watchlist(db, result)
+    return result
+
+
+def read_attempts(db: Connection, rows: Sequence[Row]) -> list[AttemptResult]:
+    """Ungraded, with every step of their turns."""
+    turns = read_turns(db, (trace_id for row in rows for trace_id in row["trace_ids"]))
+    return [
+        AttemptResult(
+            row["case_id"],
+            row["run"],
+            [GradedTurn(turns.get(key) or Turn(key, None, None)) for key in row["trace_ids"]],
+            row["fault_kind"]
+            and Fault(FaultKind(row["fault_kind"]), row["fault"], row["fault_provider"]),
+            row["ended_by"],
+        )
+        for row in rows
+    ]
+
+
+def lighten(attempt: AttemptResult) -> AttemptResult:
+    """Drop the steps that only checks need: prompts are most of a trace."""
+    for graded in attempt.turns:
+        if graded.turn.spans:
+            kept = tuple(span for span in graded.turn.spans if span.kind is SpanKind.RETRIEVER)
+            graded.turn = replace(graded.turn, spans=kept)
+    return attempt
+
+
+def watchlist(db: Connection, result: RunResult) -> list[Watched]:
+    if result.gate.quorum is None or result.mock:
+        return []
+    history = {case_id: counts for case_id, *counts in narrow_passes(db, result.run_id)}
+    return [
+        Watched(case.case_id, case.title, *history[case.case_id])
+        for case in result.cases
+        if history.get(case.case_id, [0])[0] >= _NARROW_PASSES_TO_WATCH
+    ]
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """Run 10 comes after run 9."""
+    return [(len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (-1, part)
+            for part in re.split(r"(\d+)", name)]  # fmt: skip
+
+
+def _case(row: Row, attempts: list[AttemptResult]) -> CaseResult:
+    source = row["flip_source"]
+    flip = source and Flip(FlipSource(source), row["flip_reason"], row["flip_confirmed"])
+    verdict = Status(row["verdict"] or Status.SKIP)
+    return CaseResult(row["case_id"], row["title"], row["tags"] or [], attempts, flip, verdict)
+
+
+def _outcome(row: Row) -> Outcome:
+    row |= {"check": row["check_name"], "status": Status(row["status"])}
+    row["layer"] = Layer(row["layer"])
+    return Outcome(**{name: row[name] for name in Outcome.__slots__})

@@ -1,0 +1,1 @@
+"""Testing an agent on a spec's queries."""

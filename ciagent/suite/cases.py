@@ -1,0 +1,74 @@
+"""From a spec's queries to the runner's cases."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ciagent.compat.goldens import read_goldens
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.run.case import Case, Script
+from ciagent.spec import Query, Spec, question_key
+from ciagent.specfile.load import SpecFile
+
+
+@dataclass(frozen=True)
+class Selection:
+    cases: list[Case]
+    notes: list[str]
+
+
+def identified(spec: Spec) -> Iterator[tuple[str, Query]]:
+    """Each query under its `id`, or else its text; a second one with that text is numbered."""
+    seen = Counter(query.id for query in spec.queries if query.id)
+    for query in spec.queries:
+        name = query.id or query.query
+        while not query.id and seen[name]:
+            seen[query.query] += 1
+            name = f"{query.query} #{seen[query.query]}"
+        seen[name] = seen[name] or 1
+        yield name, query
+
+
+def is_draft(query: Query) -> bool:
+    return query.query.lstrip().startswith("TODO")
+
+
+def select_cases(
+    spec_file: SpecFile, tags: Sequence[str] = (), baseline_dir: Path | None = None
+) -> Selection:
+    """The queries with any of `tags`, with their baselines and without an agent."""
+    spec = spec_file.spec
+    known = {tag for query in spec.queries for tag in query.tags}
+    for tag in (tag for tag in tags if tag not in known):
+        hint = did_you_mean(tag, known) or f"The tags are: {', '.join(sorted(known)) or 'none'}."
+        raise CiagentError(f"no query has the tag {tag!r}", file=spec_file.path, hint=hint)
+    chosen = [(key, q) for key, q in identified(spec) if not tags or set(tags) & set(q.tags)]
+    ready = [(key, query) for key, query in chosen if not is_draft(query)]
+    if not ready:
+        hint = "Replace the TODO with a question." if chosen else "Add some under `queries`."
+        if spec.scenarios and not chosen:
+            hint = "Its scenarios are run by `ciagent simulate`."
+        raise CiagentError("there is no query to run", file=spec_file.path, hint=hint)
+    if baseline_dir and not baseline_dir.is_dir():
+        raise CiagentError("there is no such folder", file=baseline_dir, hint="Check the path.")
+    goldens = read_goldens(baseline_dir or spec_file.resolve(spec.baseline_dir), spec.agent)
+    baselines = {question_key(golden.query): golden.turn for golden in goldens}
+    cases = [
+        Case(
+            case_id=key,
+            title=query.query,
+            user=Script([query.query]),
+            outcome=query,
+            span_assertions=query.span_assertions,
+            reference=query.reference,
+            baseline=baselines.get(question_key(query.query)) if baselines else None,
+            tags=query.tags,
+            definition=query.model_dump(mode="json", exclude_unset=True),
+        )
+        for key, query in ready
+    ]
+    drafts = len(chosen) - len(ready)
+    return Selection(
+        cases, [f"Queries that begin with TODO were not run: {drafts:,}."] * bool(drafts)
+    )
