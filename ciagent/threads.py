@@ -141,6 +141,7 @@ async def _on_a_loop(function: Callable[[], Awaitable[Any]], patience_s: float) 
     context = copy_context()
     claim = threading.Lock()  # taken by the loop that runs the call, or by its cancellation
     tasks: list[asyncio.Task[None]] = []
+    timer: asyncio.TimerHandle | None = None
 
     async def run() -> None:
         if claim.acquire(blocking=False):
@@ -162,7 +163,6 @@ async def _on_a_loop(function: Callable[[], Awaitable[Any]], patience_s: float) 
             chosen.loop.call_soon_threadsafe(begin, chosen.loop)
             timer = here.call_later(patience_s, offer, chosen)
 
-    timer: asyncio.TimerHandle | None = None
     offer()
     try:
         return _unwrapped(await outcome)

@@ -56,8 +56,7 @@ class UserModule:
         except (Exception, SystemExit) as error:
             file, line = place_of(error) or (self.file, None)
             cause = f"importing it raised {describe(error)}"
-            missing = isinstance(error, ModuleNotFoundError)
-            hint = "Install it where ciagent is installed." if missing else None
+            hint = _if_missing(error.name or "") if isinstance(error, ModuleNotFoundError) else None
             raise CiagentError(cause, file=file, line=line, hint=hint) from None
 
     def get(self, attribute: str) -> Any:
@@ -126,6 +125,14 @@ def place_of(error: BaseException) -> tuple[Path, int | None] | None:
         if not (file.startswith(_NOT_THE_USERS) or "-packages" in file):
             return Path(file), line
     return None
+
+
+def _if_missing(module: str) -> str:
+    if module.partition(".")[0] == "arksim":
+        return "Import the same names from ciagent, as in `from ciagent import BaseAgent`."
+    if module.startswith("ciagent."):
+        return "This ciagent has no such module."
+    return "Install it where ciagent is installed."
 
 
 def _module_file(module: str, search: Sequence[str]) -> Path:

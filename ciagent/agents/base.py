@@ -22,6 +22,8 @@ class Reply(Struct, kw_only=True):
     fault: Fault | None = None
     spans: list[Span] = []
     """Empty if nothing was captured, which leaves tool use unknown. The runner sets `trace_id`."""
+    duration_ms: float | None = None
+    """How long the answer took, where that is not how long the reply took to come."""
 
 
 Respond = Callable[[Sequence[Message]], Awaitable[Reply]]

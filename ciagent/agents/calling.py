@@ -1,44 +1,80 @@
 """One call of an agent that lives in this process, from the call to its `Reply`."""
 
 import inspect
-import time
 from collections.abc import Callable
 
 from ciagent import models
 from ciagent.agents.base import Reply
+from ciagent.agents.capture.hooks import install
+from ciagent.agents.capture.recording import now_us, recording
 from ciagent.agents.faults import fault_of
-from ciagent.compat.traces import answer_of, spans_of
+from ciagent.agents.interface import AgentResponse
+from ciagent.agents.tools import listed_tools, no_tool_used, with_told_tools
+from ciagent.compat.traces import answer_of, duration_of, spans_of
 from ciagent.outcome import Fault, FaultKind
 from ciagent.snapshot import sound_text
 from ciagent.threads import Raised, run_user_code
+from ciagent.trace import Span, SpanKind
+from ciagent.usercode import describe
 
 
 async def call_agent(call: Callable[[], object], patience_s: float) -> Reply:
-    started_us = time.time_ns() // 1000
+    install()
+    started_us = now_us()
+    with recording() as steps:
+        try:
+            result = await run_user_code(call, patience_s)
+        except Raised as raised:
+            result = fault_of(raised)
+        duration_ms = (now_us() - started_us) / 1000
+        await steps.settle()
+        captured = steps.spans()
     try:
-        result = await run_user_code(call, patience_s)
-    except Raised as raised:
-        return Reply(fault=fault_of(raised.error))
-    try:
-        return _reply(result, started_us)
-    except Exception as error:  # a Trace's fields can be set to anything
-        return _crash(f"returned a Trace that cannot be read: {fault_of(error).message}")
+        reply = _reply(result, captured, started_us)
+    except Exception as error:  # its fields can be set to anything
+        what = f"returned a {type(result).__name__} that cannot be read: {describe(error)}"
+        reply = _crash(what, captured)
+    reply.duration_ms = reply.duration_ms or duration_ms
+    return reply
 
 
-def _reply(result: object, started_us: int) -> Reply:
+def _reply(result: object, captured: list[Span], started_us: int) -> Reply:
     if isinstance(result, str):
-        return Reply(answer=sound_text(result))
+        return Reply(answer=sound_text(result), spans=captured)
+    if isinstance(result, Fault):
+        return Reply(fault=result, spans=captured)
     if isinstance(result, models.Trace):
-        reply = Reply(answer=answer_of(result))
-        if reply.answer is None:
-            reply = _crash('returned a Trace with no answer. Set metadata["final_output"].')
-        reply.spans = spans_of(result, started_us)
-        return reply
+        spans = _with_model_calls(spans_of(result, started_us), captured)
+        if (answer := answer_of(result)) is None:
+            return _crash('returned a Trace with no answer. Set metadata["final_output"].', spans)
+        return Reply(answer=answer, spans=spans, duration_ms=duration_of(result))
+    if isinstance(result, AgentResponse):
+        return Reply(answer=sound_text(result.content), spans=_with_tools(result, captured))
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
-        return _crash("returned a generator. Join its pieces, and return the answer as a string.")
-    what = "None" if result is None else f"a value of type {type(result).__name__}"
-    return _crash(f"returned {what}. Return the answer as a string, or a ciagent.models.Trace.")
+        what = "a generator. Join its pieces, and return the answer as a string."
+    else:
+        what = "None" if result is None else f"a value of type {type(result).__name__}"
+        what += ". Return the answer as a string, or a ciagent.models.Trace."
+    return _crash(f"returned {what}", captured)
 
 
-def _crash(what: str) -> Reply:
-    return Reply(fault=Fault(FaultKind.CRASH, f"the agent {what}"))
+def _with_model_calls(record: list[Span], captured: list[Span]) -> list[Span]:
+    """What the agent says of itself stands. Captured calls are added only where it has none."""
+    if any(span.kind is SpanKind.LLM or span.input_tokens is not None for span in record):
+        return record
+    calls = [span for span in captured if span.kind is SpanKind.LLM]
+    for position, span in enumerate(calls, len(record)):
+        span.position = position
+    return record + calls
+
+
+def _with_tools(response: AgentResponse, captured: list[Span]) -> list[Span]:
+    told = listed_tools(response.tool_calls)
+    # An empty list is the agent's word that it used none; a default is not.
+    if not (told or captured) and "tool_calls" in response.model_fields_set:
+        return [no_tool_used()]
+    return with_told_tools(captured, told)
+
+
+def _crash(what: str, spans: list[Span]) -> Reply:
+    return Reply(fault=Fault(FaultKind.CRASH, f"the agent {what}"), spans=spans)

@@ -1,10 +1,11 @@
 """Whose fault an exception was. SDKs are known by their names, so that none is imported."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ciagent.outcome import Fault, FaultKind
+from ciagent.threads import Raised
 from ciagent.usercode import describe, place_of
 
 _LONGEST_MESSAGE = 600
@@ -21,15 +22,17 @@ _KIND_OF_CLASS = {
 }
 
 
-def fault_of(error: BaseException) -> Fault:
+def fault_of(error: BaseException, hide: Callable[[str], str] = str) -> Fault:
+    """`hide` takes out further secrets, before a message is cut in the middle of one."""
+    error = error.error if isinstance(error, Raised) else error
     chain = list(_chain(error))
     kind, culprit = next(
         ((kind, link) for link in chain if (kind := _kind_of(link))), (FaultKind.CRASH, error)
     )
-    message = shortened(describe(error))
+    message = shortened(hide(describe(error)))
     if culprit is not error:
-        message += f", after {shortened(describe(culprit))}"
-    if place := place_of(error):
+        message += f", after {shortened(hide(describe(culprit)))}"
+    if place := next(filter(None, map(place_of, chain)), None):
         message += f" ({_shown(place[0])}:{place[1]})"
     return Fault(kind, message, next(filter(None, map(_provider_of, chain)), None))
 

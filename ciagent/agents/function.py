@@ -7,6 +7,7 @@ from typing import Any
 
 from ciagent.agents.base import Message, Reply, Respond
 from ciagent.agents.calling import call_agent
+from ciagent.agents.requests import as_dicts
 from ciagent.threads import PATIENCE_S
 
 
@@ -30,7 +31,3 @@ class FunctionAgent:
     async def _respond(self, messages: Sequence[Message]) -> Reply:
         given = as_dicts(messages) if self._takes_messages else messages[-1].content
         return await call_agent(partial(self._function, given), self._patience_s)
-
-
-def as_dicts(messages: Sequence[Message]) -> list[dict[str, str]]:
-    return [{"role": message.role, "content": message.content} for message in messages]

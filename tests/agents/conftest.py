@@ -6,7 +6,9 @@ import pytest
 from ciagent.agents.base import Message, Reply
 from ciagent.ingest.pipeline import store_records
 from ciagent.store import Store
+from ciagent.store.turns import read_turns
 from ciagent.trace import Span, SpanKind
+from tests.agents.provider import KEY, model, serving
 
 
 async def converse(agent, *turns, system=None, deadline_s=30):
@@ -35,10 +37,21 @@ def ask_at_once(agent, questions):
 
 
 @pytest.fixture
-def stored(tmp_path):
-    """The store's row for each reply, by the names given."""
+def provider(monkeypatch):
+    with serving(model) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield server
 
-    def rows(**replies):
+
+@pytest.fixture
+def stored(tmp_path):
+    """The turn that the store makes of each reply, by the names given."""
+
+    def turns(**replies):
         records = []
         for name, reply in replies.items():
             whole = Span(trace_id=name, span_id="turn", kind=SpanKind.TRACE, answer=reply.answer)
@@ -46,8 +59,6 @@ def stored(tmp_path):
         store = Store(tmp_path / "agents.duckdb")
         assert not store_records(store, "test", records).left_out
         with store.read() as db:
-            found = db.execute("FROM data.traces")
-            names = [column[0] for column in found.description]
-            return {row[0]: dict(zip(names, row, strict=True)) for row in found.fetchall()}
+            return read_turns(db, replies)
 
-    return rows
+    return turns

@@ -64,10 +64,9 @@ def test_totals_and_tools_are_as_stated_by_both_routes(stored):
     for name, (returned, names, totals) in CASES.items():
         turn, row = turn_of(returned, "q"), rows[name]
         again = turn_of(Trace.model_validate_json(trace_of(turn, "a").model_dump_json()), "q")
-        assert row["tools"] == turn.tool_names == again.tool_names == names, name
-        assert row["context"] == turn.context == again.context, name
-        assert tuple(row[field] for field in FIELDS) == pytest.approx(totals), name
-        for route in (turn, again):
+        assert row.tool_names == turn.tool_names == again.tool_names == names, name
+        assert row.context == turn.context == again.context, name
+        for route in (row, turn, again):
             assert tuple(getattr(route, field) for field in FIELDS) == pytest.approx(totals), name
 
 
@@ -93,6 +92,11 @@ def test_live_objects_become_plain_data():
     returned = trace(Span(tool_calls=[ToolCall(tool_name="t", result=loop)]))
     result = ask(FunctionAgent(lambda _: returned)).spans[1].output
     assert result | {"lazy": None} == {
-        **{"nan": None, "1": [2], "half": "\ufffd", "bytes": "x", "lazy": None, "self": "..."}
+        "nan": None,
+        "1": [2],
+        "half": "\ufffd",
+        "bytes": "x",
+        "lazy": None,
+        "self": "...",
     }
     assert next(loop["lazy"]) == 1

@@ -1,0 +1,1 @@
+"""Seeing what an agent in this process does. `recording` collects, and `hooks` plugs it in."""

@@ -1,0 +1,1 @@
+"""Agents behind HTTP: chat completions and A2A, and the spans that they export."""

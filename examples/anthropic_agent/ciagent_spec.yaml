@@ -1,0 +1,14 @@
+# pip install anthropic, set ANTHROPIC_API_KEY, and run `ciagent test` in this folder.
+agent: anthropic-shop
+adapter: agent:answer
+defaults:
+  path: {expected_tools: [search_policies]}
+  retrieval: {tool: search_policies, forbid_empty: true}
+  cost: {max_llm_calls: 3, max_total_tokens: 3000}
+queries:
+  - query: How long do I have to return a kettle?
+    correctness:
+      facts: [30 days]
+  - query: How much is shipping?
+    correctness:
+      facts: ["$6.50"]

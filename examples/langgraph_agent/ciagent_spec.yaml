@@ -1,0 +1,17 @@
+# pip install langgraph langchain-openai, set OPENAI_API_KEY, and run `ciagent test` in this folder.
+agent: langgraph-shop
+conversation_adapter: agent:respond
+defaults:
+  path: {expected_tools: [search_policies]}
+  retrieval: {tool: search_policies, forbid_empty: true}
+  cost: {max_llm_calls: 3, max_total_tokens: 3000}
+queries:
+  - query: How long do I have to return a kettle?
+    correctness:
+      facts: [30 days]
+  - query: How much is shipping?
+    correctness:
+      facts: ["$6.50"]
+    span_assertions:
+      - selector: {kind: NODE, name: tools}
+        asserts: [{type: contains, field: output_data, value: "$6.50"}]
