@@ -144,11 +144,15 @@ async def _on_a_loop(function: Callable[[], Awaitable[Any]], patience_s: float) 
     timer: asyncio.TimerHandle | None = None
 
     async def run() -> None:
-        if claim.acquire(blocking=False):
+        task = asyncio.current_task()
+        if task and claim.acquire(blocking=False):
+            done: _Outcome
             try:
-                _deliver(outcome, (await function(), None))
+                done = await function(), None
             except BaseException as error:
-                _deliver(outcome, (None, error))
+                done = None, error
+            # Not before, or the caller could find the call's task still running.
+            task.add_done_callback(lambda _: _deliver(outcome, done))
 
     def begin(loop: asyncio.AbstractEventLoop) -> None:
         if not claim.locked():

@@ -22,8 +22,9 @@ class Reply(Struct, kw_only=True):
     fault: Fault | None = None
     spans: list[Span] = []
     """Empty if nothing was captured, which leaves tool use unknown. The runner sets `trace_id`."""
-    duration_ms: float | None = None
-    """How long the answer took, where that is not how long the reply took to come."""
+    started_us: int | None = None
+    ended_us: int | None = None
+    """The time that the answer took: without our own waiting, or as the agent's Trace states it."""
 
 
 Respond = Callable[[Sequence[Message]], Awaitable[Reply]]

@@ -10,7 +10,7 @@ from ciagent.agents.capture.recording import now_us, recording
 from ciagent.agents.faults import fault_of
 from ciagent.agents.interface import AgentResponse
 from ciagent.agents.tools import listed_tools, no_tool_used, with_told_tools
-from ciagent.compat.traces import answer_of, duration_of, spans_of
+from ciagent.compat.traces import answer_of, spans_of
 from ciagent.outcome import Fault, FaultKind
 from ciagent.snapshot import sound_text
 from ciagent.threads import Raised, run_user_code
@@ -26,7 +26,7 @@ async def call_agent(call: Callable[[], object], patience_s: float) -> Reply:
             result = await run_user_code(call, patience_s)
         except Raised as raised:
             result = fault_of(raised)
-        duration_ms = (now_us() - started_us) / 1000
+        ended_us = now_us()
         await steps.settle()
         captured = steps.spans()
     try:
@@ -34,7 +34,7 @@ async def call_agent(call: Callable[[], object], patience_s: float) -> Reply:
     except Exception as error:  # its fields can be set to anything
         what = f"returned a {type(result).__name__} that cannot be read: {describe(error)}"
         reply = _crash(what, captured)
-    reply.duration_ms = reply.duration_ms or duration_ms
+    reply.started_us, reply.ended_us = started_us, reply.ended_us or ended_us
     return reply
 
 
@@ -47,7 +47,8 @@ def _reply(result: object, captured: list[Span], started_us: int) -> Reply:
         spans = _with_model_calls(spans_of(result, started_us), captured)
         if (answer := answer_of(result)) is None:
             return _crash('returned a Trace with no answer. Set metadata["final_output"].', spans)
-        return Reply(answer=answer, spans=spans, duration_ms=duration_of(result))
+        stated = (span.ended_us for span in spans if span.kind is SpanKind.TRACE)
+        return Reply(answer=answer, spans=spans, ended_us=next(filter(None, stated), None))
     if isinstance(result, AgentResponse):
         return Reply(answer=sound_text(result.content), spans=_with_tools(result, captured))
     if inspect.isgenerator(result) or inspect.isasyncgen(result):

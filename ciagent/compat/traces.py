@@ -33,11 +33,6 @@ def answer_of(trace: models.Trace) -> str | None:
     return answer if answer is None or isinstance(answer, str) else json_text(answer)
 
 
-def duration_of(trace: models.Trace) -> float | None:
-    duration_ms: float | None = _stated(trace.total_duration_ms)
-    return duration_ms
-
-
 def spans_of(trace: models.Trace, started_us: int) -> list[Span]:
     """Steps have an order and no times. A stated duration is a span of kind `TRACE`."""
     spans: list[Span] = []
@@ -46,7 +41,7 @@ def spans_of(trace: models.Trace, started_us: int) -> list[Span]:
         spans += _steps(span, f"s{number}", ids.get(span.parent_span_id))
         ids[span.span_id] = f"s{number}"
     spans += _stated_usage(trace, spans)
-    if duration_ms := duration_of(trace):
+    if duration_ms := _stated(trace.total_duration_ms):
         whole = Span(trace_id="", span_id="stated-duration", kind=SpanKind.TRACE)
         whole.started_us, whole.ended_us = started_us, started_us + round(duration_ms * 1000)
         spans.append(whole)
@@ -77,7 +72,7 @@ def turn_of(trace: models.Trace, question: str | None) -> Turn:
         input_tokens=_total(span.input_tokens for span in used),
         output_tokens=_total(span.output_tokens for span in used),
         cost_usd=_total(map(_cost, used)),
-        duration_ms=duration_of(trace),
+        duration_ms=_stated(trace.total_duration_ms),
         model=next((span.model for span in reversed(spans) if span.model), None),
         spans=tuple(steps),
     )

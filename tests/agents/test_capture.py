@@ -235,6 +235,25 @@ def test_a_worker_that_serves_many_attempts_is_charged_to_none(provider):
     assert [(reply.answer, reply.spans) for reply in replies] == [("done", [])] * 2
 
 
+def test_a_tool_in_a_task_left_running_makes_tool_use_unknown(provider):
+    chat, tasks = openai.AsyncOpenAI().chat.completions, []
+
+    async def background(done):
+        await lookup.ainvoke({"topic": "refund"})
+        done.set()
+        await asyncio.sleep(3600)
+
+    async def agent(question):
+        await chat.create(model="gpt-4o", messages=user(question))
+        tasks.append(asyncio.create_task(background(done := asyncio.Event())))
+        await done.wait()
+        return "done"
+
+    reply = ask(FunctionAgent(agent))
+    tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
+    assert (reply.answer, reply.spans) == ("done", [])
+
+
 @pytest.mark.parametrize(
     ("status", "kind"), [(401, "auth"), (429, "rate-limit"), (503, "outage"), (400, "crash")]
 )

@@ -70,6 +70,11 @@ def test_totals_and_tools_are_as_stated_by_both_routes(stored):
             assert tuple(getattr(route, field) for field in FIELDS) == pytest.approx(totals), name
 
 
+def test_a_stated_duration_is_the_replys():
+    reply = ask(FunctionAgent(lambda _: trace(total_duration_ms=0.002)))
+    assert reply.ended_us - reply.started_us == 2
+
+
 def test_a_golden_keeps_arguments_results_and_handoffs():
     first = turn_of(
         trace(

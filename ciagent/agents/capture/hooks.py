@@ -7,7 +7,7 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from ciagent.agents.capture import threads
+from ciagent.agents.capture import workers
 
 # The library's module, and the module and function of ours that watch it.
 _WATCHERS = (
@@ -22,7 +22,7 @@ _WATCHERS = (
 @cache
 def install() -> None:
     """Outside a recording, every hook passes the call on untouched."""
-    threads.watch()
+    workers.watch()
     for library, module, function in _WATCHERS:
         register_post_import_hook(_watcher(module, function), library)
 

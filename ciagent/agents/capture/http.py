@@ -20,7 +20,7 @@ from ciagent.usercode import describe
 
 _MODEL_PATH = re.compile(
     r"/(chat/completions|responses|v1/messages)/?$"
-    r"|/models/(?P<model>[^/]+):(stream)?(generateContent|rawPredict)$",
+    r"|/models?/(?P<model>[^/]+)(:(stream)?(generateContent|rawPredict)|/invoke)$",
     re.IGNORECASE,
 )
 _SETTINGS = ("model", "temperature", "top_p", "max_tokens", "max_completion_tokens", "stream")

@@ -143,4 +143,4 @@ def _read(span: Any, parent_id: str | None, scope: str | None) -> list[Span]:
         "dropped_attributes": getattr(span, "dropped_attributes", None) or None,
         "scope": {"name": scope},
     }
-    return translated(snapshot(record))
+    return translated({"spans": [snapshot(record)]})

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from threading import Thread
 from typing import Any
 
 from ciagent.agents.capture.merge import each_call_once
-from ciagent.trace import Span
+from ciagent.messages import read_reply
+from ciagent.trace import Span, SpanKind
 
-_WINDING_DOWN_S = (0.001, 0.004, 0.015, 0.08)
+_WINDING_DOWN_S = (0.001, 0.004, 0.015, 0.08, 0.4)
 
 
 def now_us() -> int:
@@ -28,14 +28,11 @@ def new_id() -> str:
 @dataclass(frozen=True, slots=True)
 class _Step:
     read: Callable[[], Iterable[Span]]
-    thread: Thread | None
-    task: "asyncio.Task[Any] | None"
+    workers: tuple[Callable[[], bool], ...]
 
     def is_left_running(self) -> bool:
         """A worker that outlives the call that started it may be serving other calls too."""
-        if self.thread and self.thread.is_alive():
-            return True
-        return bool(self.task and not self.task.done() and self.task is not _current_task())
+        return any(is_running() for is_running in self.workers)
 
 
 @dataclass(eq=False)
@@ -49,7 +46,7 @@ class Recording:
     def add(self, read: Callable[[], Iterable[Span]]) -> None:
         """Note a step as it starts. `read` is called at the end, and gives new objects."""
         scope = SCOPE.get()
-        step = _Step(read, scope.thread if scope else None, _current_task())
+        step = _Step(read, scope.workers if scope else ())
         recording: Recording | None = self
         while recording and recording.is_open:
             recording._steps.append(step)
@@ -63,9 +60,14 @@ class Recording:
             await asyncio.sleep(wait_s)
 
     def spans(self) -> list[Span]:
-        """Empty unless a step was of a known kind: plumbing says nothing of tool use."""
-        steps = [step for step in self._steps if not step.is_left_running()]
-        return each_call_once([span for step in steps for span in step.read()]) if steps else []
+        """Empty if they would not tell which tools were used."""
+        own: list[Span] = []
+        for step in self._steps:
+            if not step.is_left_running():
+                own += step.read()
+            elif any(map(_involves_a_tool, step.read())):
+                return []
+        return each_call_once(own)
 
     def close(self) -> None:
         self.is_open = False
@@ -75,8 +77,11 @@ class Recording:
 @dataclass(frozen=True, slots=True)
 class Scope:
     recording: Recording
-    thread: Thread | None = None
-    """The agent's own thread, if that is how the recording got here."""
+    workers: tuple[Callable[[], bool], ...] = ()
+    """For each thread and task that handed the recording on, whether it is still running."""
+
+    def through(self, is_running: Callable[[], bool]) -> "Scope":
+        return Scope(self.recording, (*self.workers, is_running))
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("ciagent_capture", default=None)
@@ -105,8 +110,6 @@ def enclosing_span_id() -> str | None:
     return watcher() if watcher else None
 
 
-def _current_task() -> "asyncio.Task[Any] | None":
-    try:
-        return asyncio.current_task()
-    except RuntimeError:
-        return None
+def _involves_a_tool(span: Span) -> bool:
+    reply = read_reply(span.output) if span.kind is SpanKind.LLM else None
+    return span.kind is SpanKind.TOOL or bool(reply and reply.requests)

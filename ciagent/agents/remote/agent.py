@@ -1,7 +1,6 @@
 """What the protocols share: the address, the limits, faults, and the spans of each turn."""
 
 import os
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from ciagent.agents.base import Message, Reply, Respond
+from ciagent.agents.capture.recording import now_us
 from ciagent.agents.faults import fault_of, kind_of_status, shortened
 from ciagent.agents.payloads import error_in, read_body
 from ciagent.agents.remote.address import Address
@@ -78,18 +78,19 @@ class RemoteAgent:
         headers = {"traceparent": f"00-{trace_id}-{span_id}-01"} if self._receiver else {}
         receiving = self._receiver.expecting(trace_id, span_id) if self._receiver else nullcontext()
         with receiving as arrivals:
-            started = time.perf_counter()
+            started_us = now_us()
             try:
                 said = await talk.send(messages, headers)
             except Exception as error:
                 return Reply(fault=self._fault(error), spans=arrivals.spans() if arrivals else [])
-            duration_ms = (time.perf_counter() - started) * 1000
+            ended_us = now_us()
             seen = await arrivals.wait(self._wait_s) if arrivals else []
         talk.reports_tools |= said.tools is not None
         steps = with_told_tools(seen, said.tools or [])
         if not steps and talk.reports_tools:
             steps = [no_tool_used()]
-        return Reply(answer=said.answer, spans=steps + said.usage, duration_ms=duration_ms)
+        spans = steps + said.usage
+        return Reply(answer=said.answer, spans=spans, started_us=started_us, ended_us=ended_us)
 
     def _fault(self, error: Exception) -> Fault:
         if isinstance(error, BadReply):
