@@ -15,6 +15,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     StringConstraints,
+    ValidationInfo,
     model_validator,
 )
 
@@ -93,6 +94,11 @@ class Correctness(_Strict):
     safety_check: Rubric | None = None
     hallucination_check: Rubric | None = None
     refutes_premise: bool = False
+
+    @property
+    def needs_judge(self) -> bool:
+        rubrics = (self.llm_judge, self.safety_check, self.hallucination_check)
+        return self.refutes_premise or any(rubrics)
 
 
 class ToolPath(_Strict):
@@ -179,15 +185,51 @@ class StopWhen(_Strict):
     tool_called: Text | None = None
 
 
+class ExpectedCall(_Strict):
+    name: Text
+    arguments: dict[str, Any] = {}
+    arg_match_mode: Literal["ignore", "exact", "partial"] = "ignore"
+
+
+class ToolAssertion(_Strict):
+    """The tool calls of a whole conversation."""
+
+    type: Literal["tool_calls"] = "tool_calls"
+    expected: list[ExpectedCall]
+    match_mode: Literal["unordered", "strict", "contains", "within"] = "unordered"
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.match_mode == "contains" and not self.expected:
+            raise ValueError("a `contains` assertion that expects no call cannot fail")
+        return self
+
+
 class Scenario(_Strict):
     name: Text | None = None
+    description: str | None = None
+    tags: list[Text] = []
     turns: list[Text] | None = None
+    """The user's messages. Without them, a model plays the user."""
     persona: Text | None = None
     goal: Text | None = None
+    knowledge: Annotated[
+        list[Text],
+        BeforeValidator(
+            lambda entry: [entry] if isinstance(entry, str) else entry,
+            json_schema_input_type=str | list[str],
+        ),
+    ] = []
+    """What is true. The simulated user and the judge see it, and the agent does not."""
+    agent_context: Text | None = None
+    """What the agent is for. It reaches the agent only with --send-agent-context."""
+    pushbacks: NonNegativeInt = 0
+    """How often the simulated user insists before it may leave."""
     max_turns: PositiveInt = 8
     stop_when: StopWhen | None = None
     per_turn: Layers | None = None
     outcome: Layers | None = None
+    assertions: list[ToolAssertion] = []
 
 
 class Ensemble(_Strict):
@@ -209,6 +251,9 @@ class JudgeConfig(_Strict):
 class PersonaConfig(_Strict):
     model: Text | None = None
     temperature: NonNegativeFloat | None = 0.7
+    max_tokens: PositiveInt | None = None
+    prompt_template: Text | None = None
+    """Jinja2 over `scenario.goal`, `.user_profile`, `.knowledge` and `.agent_context`."""
 
 
 class Staging(_Strict):
@@ -265,18 +310,26 @@ class Spec(_Strict):
     staging: Staging | bool | None = None
     queries: list[Query] = []
     scenarios: list[Scenario] = []
+    metrics_to_run: list[Text] = []
+    """The built-in metrics of a conversation. Empty runs them all."""
+    custom_metrics_file_paths: list[Text] = []
+    numeric_thresholds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = {}
+    """The least that every conversation must score, by metric."""
+    qualitative_failure_labels: dict[str, list[Text]] = {}
+    """The labels that fail a conversation, by metric."""
 
     @model_validator(mode="before")
     @classmethod
     def _apply_defaults(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict) or not isinstance(fields.get("queries"), list):
+        if not isinstance(fields, dict) or not isinstance(fields.get("queries"), list | None):
             return fields
         defaults = fields.get("defaults") or {}
-        return {**fields, "queries": [_merged(defaults, query) for query in fields["queries"]]}
+        queries = fields.get("queries") or []
+        return {**fields, "queries": [_merged(defaults, query) for query in queries]}
 
     @model_validator(mode="after")
-    def _asks_something(self) -> Self:
-        if not self.queries and not self.scenarios:
+    def _asks_something(self, info: ValidationInfo) -> Self:
+        if not (self.queries or self.scenarios or (info.context or {}).get("may_be_empty")):
             raise ValueError("the spec has no queries and no scenarios")
         seen: set[str] = set()
         for query_id in filter(None, (query.id for query in self.queries)):

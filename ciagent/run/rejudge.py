@@ -1,6 +1,6 @@
 """Asking the judge again about stored answers, before it is blamed for a flip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ciagent.outcome import PASSING, Status, gravest
 from ciagent.run.flips import Rejudged
@@ -12,13 +12,12 @@ from ciagent.store import Store
 ROUNDS = 4
 _ANSWERS_A_SIDE = 2
 
+JudgeAgain = Callable[[Sequence[AttemptResult], int], list[Status]]
+"""A fresh verdict on each attempt, as this repeat. `SKIP` if it was never asked about one."""
+
 
 def rejudge(
-    store: Store,
-    panel: Panel,
-    cases: Sequence[CaseResult],
-    asked: Mapping[tuple[str, str], Sequence[Question]],
-    first_repeat: int,
+    judges: Sequence[JudgeAgain], cases: Sequence[CaseResult], first_repeat: int
 ) -> dict[str, Rejudged]:
     """By case, leaving out any on which the judge gave no verdict. Wavering ends the asking."""
     open_cases = {
@@ -31,7 +30,8 @@ def rejudge(
     found: dict[str, Rejudged] = {}
     for times in range(1, ROUNDS + 1):
         attempts = [attempt for chosen in open_cases.values() for attempt in chosen]
-        verdicts = _verdicts(store, panel, attempts, asked, first_repeat + times - 1)
+        said = [judge(attempts, first_repeat + times - 1) for judge in judges if attempts]
+        verdicts = [gravest(own[place] for own in said) for place in range(len(attempts))]
         for attempt, verdict in zip(attempts, verdicts, strict=True):
             if verdict in (Status.PASS, Status.FAIL) and (verdict in PASSING) != (
                 attempt.status in PASSING
@@ -43,13 +43,12 @@ def rejudge(
     return found | dict.fromkeys(open_cases, Rejudged(ROUNDS))
 
 
-def _verdicts(
-    store: Store,
-    panel: Panel,
-    attempts: Sequence[AttemptResult],
-    asked: Mapping[tuple[str, str], Sequence[Question]],
-    repeat: int,
-) -> list[Status]:
-    questions = [asked.get((attempt.case_id, attempt.run), ()) for attempt in attempts]
-    outcomes = iter(panel.decide(store, [(each, repeat) for own in questions for each in own]))
-    return [gravest([next(outcomes).status for _ in own]) for own in questions]
+def by_rubrics(
+    store: Store, panel: Panel, asked: Mapping[tuple[str, str], Sequence[Question]]
+) -> JudgeAgain:
+    def verdicts(attempts: Sequence[AttemptResult], repeat: int) -> list[Status]:
+        questions = [asked.get((attempt.case_id, attempt.run), ()) for attempt in attempts]
+        outcomes = iter(panel.decide(store, [(each, repeat) for own in questions for each in own]))
+        return [gravest([next(outcomes).status for _ in own]) for own in questions]
+
+    return verdicts

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from ciagent.checks.cost import Usage
 from ciagent.errors import CiagentError
 from ciagent.llm import run_to_end
+from ciagent.ordering import natural_order
 from ciagent.run import stored
 from ciagent.run.case import Case
 from ciagent.run.converse import Limits, converse
@@ -20,7 +21,7 @@ from ciagent.run.gate import verdict_of
 from ciagent.run.grade import Grader
 from ciagent.run.judging import Panel
 from ciagent.run.log import AttemptLog
-from ciagent.run.rejudge import rejudge
+from ciagent.run.rejudge import JudgeAgain, by_rubrics, rejudge
 from ciagent.run.result import AttemptResult, CaseResult, Gate, RunResult
 from ciagent.store import Store
 from ciagent.store.runs import Row, recent_usage, rows_of
@@ -45,6 +46,10 @@ class RunOptions:
     skip_rubrics: bool = False
     more_grading: Callable[[Sequence[AttemptResult]], None] | None = None
     """Adds outcomes to each batch of graded attempts, whose turns still have all their steps."""
+    judge_again: JudgeAgain | None = None
+    """Asks again whichever judge `more_grading` asked, before a flip is blamed on anyone."""
+    around: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    """Entered on the event loop that makes the attempts, for what its users keep open."""
     notes: Sequence[str] = ()
     progress: Callable[[int, int], None] | None = None
     started: Callable[[str], None] | None = None
@@ -87,7 +92,7 @@ def grade_stored(
 ) -> RunResult:
     """A new run that grades stored traces. `stored.attempt_row` makes a row of `attempts`."""
     grader = _grader(cases, options)
-    result = _new_run(options, sorted({row["run"] for row in attempts}, key=stored.natural_order))
+    result = _new_run(options, sorted({row["run"] for row in attempts}, key=natural_order))
     result.rescored_from = rescored_from
     return _conclude(store, result, cases, attempts, grader, options)
 
@@ -148,9 +153,10 @@ async def _make_attempts(
             if options.progress:
                 options.progress(made, total)
 
-    for attempts in rounds:
-        waiting = iter(attempts)
-        await asyncio.gather(*(work() for _ in range(min(options.workers, len(attempts)))))
+    async with options.around():
+        for attempts in rounds:
+            waiting = iter(attempts)
+            await asyncio.gather(*(work() for _ in range(min(options.workers, len(attempts)))))
     return [f"Turns tried again after a rate limit or an outage: {retries:,}."] if retries else []
 
 
@@ -187,7 +193,8 @@ def _conclude(
         CaseResult(c.case_id, c.title, list(c.tags), attempts[c.case_id]) for c in cases
     ]
     doubtful = [case for case in result.cases if needs_rejudging(case)]
-    rejudged = rejudge(store, panel, doubtful, grader.asked, len(result.runs) + 1) if panel else {}
+    judges = [panel and by_rubrics(store, panel, grader.asked), options.judge_again]
+    rejudged = rejudge([judge for judge in judges if judge], doubtful, len(result.runs) + 1)
     for case, graded in zip(cases, result.cases, strict=True):
         graded.flip = explain_flip(graded, case.retriever, rejudged.get(case.case_id))
         graded.verdict = verdict_of(graded, result.gate)

@@ -13,7 +13,7 @@ from ciagent.files.yaml import YamlDocument, read_yaml
 from ciagent.spec import Spec
 
 DEFAULT_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
-_FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "body"})
+_FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "body", "arguments"})
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class SpecFile:
         return self.path.parent / Path(relative).expanduser()
 
 
-def find_spec(path: Path | None) -> SpecFile | None:
+def find_spec(path: Path | None, *, may_be_empty: bool = False) -> SpecFile | None:
     """The spec at `path`; without a path, the working folder's spec if there is one."""
     path = path or next(filter(Path.exists, map(Path, DEFAULT_NAMES)), None)
-    return None if path is None else load_spec_file(path)
+    return None if path is None else load_spec_file(path, may_be_empty=may_be_empty)
 
 
 def require_spec(path: Path | None) -> SpecFile:
@@ -43,14 +43,15 @@ def require_spec(path: Path | None) -> SpecFile:
     )
 
 
-def load_spec_file(path: Path) -> SpecFile:
+def load_spec_file(path: Path, *, may_be_empty: bool = False) -> SpecFile:
     document = read_yaml(path, typed_keys=_FREE_FORM_KEYS)
     if not isinstance(document.data, dict):
         raise CiagentError(
             "not a spec", file=path, line=1, hint="A spec is a mapping with `agent` and `queries`."
         )
     try:
-        return SpecFile(path, Spec.model_validate(document.data), document.line_of)
+        spec = Spec.model_validate(document.data, context={"may_be_empty": may_be_empty})
+        return SpecFile(path, spec, document.line_of)
     except ValidationError as invalid:
         # A misspelt key also leaves the right one missing; the misspelling says more.
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")

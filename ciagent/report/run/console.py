@@ -67,10 +67,17 @@ class _Page:
         return Text.assemble(*((wording.MARKS[status], _STYLES[status]) for status in history))
 
 
-def render_run(result: RunResult, console: Console, *, verbose: bool = False) -> None:
+def render_run(
+    result: RunResult,
+    console: Console,
+    *,
+    verbose: bool = False,
+    below_head: Callable[[], None] = lambda: None,
+) -> None:
     figures = figures_of(result)
     page = _Page(result, console, verbose)
     _head(page, figures, wording.verdict_word(result, figures), [wording.tally(figures)])
+    below_head()
     render_cases(result, console, verbose=verbose)
     _foot(page)
 
