@@ -47,7 +47,10 @@ class PatternTimeoutError(CiagentError):
 class Redactor:
     """Whoever lacks `key` cannot test a guess against a placeholder."""
 
-    def __init__(self, patterns: Sequence[str] = (), key: str = "") -> None:
+    def __init__(self, patterns: Sequence[str] = (), key: str = "", public: str = "") -> None:
+        """An email or a phone number that stands in `public`, such as a help desk's, is kept."""
+        self._public = {("EMAIL", found[0].casefold()) for found in _EMAIL.finditer(public)}
+        self._public |= {("PHONE", _number(found[0])) for found in _PHONE.finditer(public)}
         self._key = hashlib.sha256(key.encode()).digest()
         self._patterns = [_compiled(pattern) for pattern in patterns]
 
@@ -90,10 +93,15 @@ class Redactor:
         if "@" in text:
             text = _EMAIL.sub(self._replacer("EMAIL", str.casefold), text)
         text = _CARD.sub(self._card, text)
-        return _PHONE.sub(self._replacer("PHONE", lambda phone: _digits(phone)[-10:]), text)
+        return _PHONE.sub(self._replacer("PHONE", _number), text)
 
     def _replacer(self, kind: str, identity: Callable[[str], str] = str) -> Callable[[Any], str]:
-        return lambda found: found[0] and self._placeholder(kind, identity(found[0]))
+        def replace(found: Any) -> str:
+            text: str = found[0]
+            stays = not text or (kind, identity(text)) in self._public
+            return text if stays else self._placeholder(kind, identity(text))
+
+        return replace
 
     def _assigned(self, found: re.Match[str]) -> str:
         return found[0].removesuffix(found[1]) + self._placeholder("KEY", found[1])
@@ -120,6 +128,11 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
 
 def _digits(text: str) -> str:
     return "".join(filter(str.isdecimal, text))
+
+
+def _number(phone: str) -> str:
+    """The same with and without its country code."""
+    return _digits(phone)[-10:]
 
 
 def _luhn(digits: str) -> bool:

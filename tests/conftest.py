@@ -13,7 +13,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 _CORPUS = os.environ.get("CIAGENT_CORPUS") and Path(os.environ["CIAGENT_CORPUS"]).resolve()
-_SERVICES = ("CIAGENT_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANGFUSE_", "LANGSMITH_")
+_SERVICES = (
+    "CIAGENT_",
+    "GITHUB_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_",
+    "LANGFUSE_",
+    "LANGSMITH_",
+)
 
 
 @dataclass

@@ -2,7 +2,7 @@ import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 
@@ -11,6 +11,9 @@ import click
 from ciagent.cli.shared import Exit
 from ciagent.demo import PROVENANCE, STEPS, copy_shop
 from ciagent.report.terminal import make_console, printable
+
+# The demo's data must never land in the user's own store, or in their CI's summary.
+_KEPT_APART = dict.fromkeys(("CIAGENT_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"))
 
 
 @click.command("demo")
@@ -22,7 +25,7 @@ from ciagent.report.terminal import make_console, printable
 )
 @click.pass_context
 def command(ctx: click.Context, folder: Path | None) -> None:
-    """Run import, mine-checks and judge-audit on a bundled support shop.
+    """Run import, mine-checks, judge-audit and a mock test on a bundled support shop.
 
     It needs no key, no network and no configuration.
     """
@@ -30,11 +33,15 @@ def command(ctx: click.Context, folder: Path | None) -> None:
     with nullcontext(folder) if folder else tempfile.TemporaryDirectory() as place:
         copy_shop(Path(place))
         console.print(PROVENANCE)
-        with chdir(place), _default_store():
+        with chdir(place), _environment(_KEPT_APART):
             for number, step in enumerate(STEPS, 1):
                 console.print(f"\n{number}. {step.purpose}", style="dim")
-                console.print(f"$ ciagent {shlex.join(step.arguments)}\n", style="bold cyan")
-                code = _run(ctx, step.arguments)
+                settings = "".join(f"{name}={value} " for name, value in step.environment.items())
+                console.print(
+                    f"$ {settings}ciagent {shlex.join(step.arguments)}\n", style="bold cyan"
+                )
+                with _environment(step.environment):
+                    code = _run(ctx, step.arguments)
                 # A judge that fails its audit is the demo's finding, not the demo's failure.
                 if code not in (Exit.DONE, Exit.GATE_FAILED):
                     sys.exit(code)
@@ -52,11 +59,15 @@ def _run(ctx: click.Context, arguments: tuple[str, ...]) -> int:
 
 
 @contextmanager
-def _default_store() -> Iterator[None]:
-    """The demo's data must never land in the user's own store."""
-    own = os.environ.pop("CIAGENT_STORE", None)
+def _environment(changes: Mapping[str, str | None]) -> Iterator[None]:
+    def apply(values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+
+    before = {name: os.environ.get(name) for name in changes}
+    apply(changes)
     try:
         yield
     finally:
-        if own is not None:
-            os.environ["CIAGENT_STORE"] = own
+        apply(before)

@@ -2,12 +2,14 @@ import math
 import os
 import re
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from ciagent.cli import shared
+from ciagent.cli import goldens, shared
 from ciagent.cli.shared import Exit
 from ciagent.errors import CiagentError, did_you_mean
 from ciagent.importer import TableOptions
@@ -18,6 +20,11 @@ from ciagent.ingest.result import ImportResult
 from ciagent.ingest.workers import default_workers
 from ciagent.report.progress import progress
 from ciagent.trace import Cutoff
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from ciagent.goldens.imported import GoldenImport
 
 _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     f"  {role:<11}{meaning}" for role, meaning in ROLES.items()
@@ -64,9 +71,18 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     type=click.IntRange(1, 61),
     help="Processes that translate.  [default: one for each core, up to 8]",
 )
+@click.option("--golden", is_flag=True, help="Also make redacted goldens and spec queries.")
+@click.option("--where", metavar="SQL", help="With --golden: a condition on the view `traces`.")
+@click.option("--limit", type=click.IntRange(min=1), help="With --golden: at most.  [default: 100]")
+@click.option("--version", help="The goldens' version. Implies --golden.  [default: imported-N]")
+@goldens.folder_option
+@goldens.force_option
+@goldens.redact_option
+@shared.config_option
 @shared.store_option
 @shared.format_option()
 @shared.output_option
+@shared.yes_option
 def command(
     paths: tuple[Path, ...],
     source: str | None,
@@ -85,6 +101,9 @@ def command(
     store_path: Path | None,
     output_format: str,
     output: Path | None,
+    yes: bool,
+    golden: bool,
+    **of_goldens: Any,
 ) -> None:
     """Read traces, or a table of results, into the store.
 
@@ -99,11 +118,13 @@ def command(
       Tables         CSV, TSV, JSON Lines, Parquet, xlsx
 
     Any of them may be in gzip, zstd or zip. Importing again changes nothing.
+    With --golden and no PATH, the goldens are chosen from the traces already stored.
 
     Exits 1 if some records were left out, and 2 if nothing was stored.
     """
     from ciagent.report.imported import render_import, render_left_out
     from ciagent.report.terminal import make_console
+    from ciagent.store import Store
 
     options = ImportOptions(
         table=TableOptions(_roles(columns), _cutoffs(pass_at, False) | _cutoffs(pass_below, True)),
@@ -119,13 +140,53 @@ def command(
         raise click.UsageError("Give either paths or --from, not both.")
     if not source and (project or since or refetch):
         raise click.UsageError("--project, --since and --refetch go with --from.")
+    wanted = _golden_import(golden, dry_run, of_goldens)
+    options = replace(options, after_merge=wanted.choose if wanted else None)
+    if wanted and not (source or paths):
+        with Store(store_path).read() as db:
+            wanted.choose(db, whole_store=True)
+        _finish_goldens(wanted, None, output_format, output)
     if source:
         result = _pull(store_path, source, options, project, since, refetch)
     else:
         result = _import(store_path, paths, options)
+    code = _exit_code(result, strict)
+    if wanted and code is not Exit.NOT_MEASURED:
+        render_left_out(result, make_console(sys.stderr))
+        _finish_goldens(wanted, result, output_format, output)
     shared.emit(result, render_import, output_format, output)
     render_left_out(result, make_console(sys.stderr))
-    sys.exit(_exit_code(result, strict))
+    sys.exit(code)
+
+
+def _golden_import(golden: bool, dry_run: bool, given: dict[str, Any]) -> "GoldenImport | None":
+    if not (golden or given["version"]):
+        if any(value for name, value in given.items() if name != "spec_path"):
+            raise click.UsageError("--where, --limit and the goldens' options go with --golden.")
+        return None
+    from ciagent.goldens.imported import GoldenImport
+
+    return GoldenImport(redact=not given.pop("no_redact"), dry_run=dry_run, **given)
+
+
+def _finish_goldens(
+    wanted: "GoldenImport", result: ImportResult | None, output_format: str, output: Path | None
+) -> NoReturn:
+    from ciagent.report.goldens import render_savings
+    from ciagent.report.imported import render_import
+
+    def render(_: object, console: "Console") -> None:
+        if result:
+            render_import(result, console)
+            console.print()
+        render_savings(savings, console)
+
+    savings = wanted.write()
+    document = (result.to_json() if result else {}) | {"goldens": savings}
+    shared.emit(document, render, output_format, output)
+    if result and result.left_out:
+        sys.exit(Exit.GATE_FAILED)
+    goldens.exit_for(savings)
 
 
 def _import(

@@ -10,7 +10,7 @@ import click
 
 from ciagent.cli.shared import Exit, report_error
 from ciagent.cli.usercode import leave_despite_threads
-from ciagent.errors import CiagentError
+from ciagent.errors import CiagentError, RefusedError
 from ciagent.version import __version__
 
 # section -> name -> (module in this package, summary)
@@ -22,13 +22,22 @@ SECTIONS = {
     },
     "Run the agent": {
         "test": ("test", "Run the spec's queries, and name the cause of each flip."),
+        "eval": ("eval_", "Run each query once, without goldens."),
         "stability": ("stability", "Report the flips in stored or imported attempts."),
+    },
+    "Keep what was learned": {
+        "record": ("record", "Keep the agent's passing answers as goldens."),
+        "save": ("save", "Keep a trace file as a golden."),
+        "baselines": ("baselines", "List the goldens."),
+        "diff": ("diff", "Compare two versions or two runs, and say whether it is noise."),
     },
     "Look": {
         "sql": ("sql", "Query the store."),
     },
     "Set up": {
         "demo": ("demo", "Run the core commands on a bundled example, offline."),
+        "validate": ("validate", "Check a spec without running anything."),
+        "calibrate": ("calibrate", "Set each query's budgets from what it really uses."),
     },
 }
 _ALIASES = {"generate-checks": "mine-checks"}
@@ -59,6 +68,8 @@ class _Commands(click.Group):
             raise
         except CiagentError as error:
             report_error(error)
+            if isinstance(error, RefusedError):
+                ctx.exit(Exit.GATE_FAILED)
         except Exception as error:
             # Python's own exit code 1 would read as a failed gate.
             if os.environ.get("CIAGENT_DEBUG"):

@@ -37,6 +37,16 @@ workers_option = click.option(
     show_default=True,
     help="Calls at once.",
 )
+tags_option = click.option(
+    "--tags", "-t", multiple=True, metavar="A,B", help="Only the cases with one of these."
+)
+judge_option = click.option(
+    "--judge",
+    "judges",
+    multiple=True,
+    metavar="NAME",
+    help="provider:model or python:module:function. Several vote.  [default: the spec's]",
+)
 verbose_option = click.option("--verbose", "-v", is_flag=True, help="List every case and reason.")
 mock_option = click.option("--mock", is_flag=True, help="Make answers up: no agent, key or cost.")
 quorum_option = click.option("--quorum", metavar="K/N", help="Run N times, and need K passes.")

@@ -17,19 +17,13 @@ if TYPE_CHECKING:
 @running.runs_option
 @running.quorum_option
 @running.flaky_options
-@click.option("--tags", "-t", multiple=True, metavar="A,B", help="Only queries with one of these.")
+@running.tags_option
 @running.mock_option
 @click.option(
     "--rescore", metavar="RUN", help="Grade this run's answers again; no agent is called."
 )
 @running.resume_option
-@click.option(
-    "--judge",
-    "judges",
-    multiple=True,
-    metavar="NAME",
-    help="provider:model or python:module:function. Several vote.  [default: the spec's]",
-)
+@running.judge_option
 @click.option(
     "--sample-ensemble",
     type=click.FloatRange(0, 1),
@@ -69,6 +63,7 @@ def command(
     output_format: str,
     output: Path | None,
     yes: bool,
+    baselines: bool = True,
 ) -> None:
     """Run the spec's queries against the agent, and name the cause of each flip.
 
@@ -100,7 +95,9 @@ def command(
     notes = [] if spec_file else ["There is no ciagent_spec.yaml here, so this is a sample suite."]
     spec_file = spec_file or load_spec_file(testing.SAMPLE_SPEC)
     load_env(spec_file.path.parent)
-    selection = select_cases(spec_file, shared.split_commas(tags), baseline_dir)
+    selection = select_cases(
+        spec_file, shared.split_commas(tags), baseline_dir, baselines=baselines
+    )
     options = options_for(spec_file, testing.COMMAND, workers=workers, judges=judges)
     options.runs, options.gate, options.mock, options.notes = asked_runs or 1, gate, mock, notes
     if options.panel:

@@ -1,7 +1,8 @@
 """The bundled example: a support shop, its traces, and a real judge's recorded verdicts."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ciagent.errors import CiagentError
@@ -20,6 +21,7 @@ PROVENANCE = (
 class Step:
     purpose: str
     arguments: tuple[str, ...]
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 STEPS = (
@@ -34,6 +36,11 @@ STEPS = (
     Step(
         "Hold the judge against those checks, the labels, and its own repeats.",
         ("judge-audit", "--repeats", "5", "--offline", "--labels", "labels.csv"),
+    ),
+    Step(
+        "See how a steady score hides flips, with a mock agent that is wrong now and then.",
+        ("test", "--mock", "--runs", "3"),
+        {"CIAGENT_MOCK_FLAKY": "1"},
     ),
 )
 

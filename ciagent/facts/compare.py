@@ -165,7 +165,8 @@ def lookup_keys(value: Value) -> set[object]:
             keys: set[object] = {low, *(low * size for _, size in (unit.scales if unit else ()))}
             return keys | ({low * Decimal("1.8") + 32} if unit and unit.name == "°c" else set())
         case Day(year=year, month=month, day=day, swappable=swappable):
-            return {year, ("month", month), ("month", day if swappable else month)} - {None}
+            keys = {year, ("month", month), ("month", day if swappable else month)}
+            return keys - {None}
         case Clock(minutes=minutes):
             return {("time", minute % 720) for minute in minutes}
         case Code(key=key):

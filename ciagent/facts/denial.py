@@ -13,6 +13,7 @@ _FILLER = (
     r"(?:(?:be|is|are|been|costs?|charged?|charges|offers?|offered|takes?|ha(?:ve|s)|gets?"
     r"|includes?|gives?|provides?|supports?|accepts?|uses?|requires?|needs?|pay|lasts?|priced"
     r"|comes? with|allows?|call|email|contact|opens?|closes?|starts?|ends?|a|an|the|our|any|you|us"
+    r"|limited|restricted|capped"
     r"|it|its|actually|really|currently|exactly|quite|flat|at|on|code|version|sku|form|to) ){0,5}"
 )
 _BEFORE = re.compile(

@@ -34,8 +34,8 @@ def detect_encoding(head: bytes) -> str | None:
         if head.startswith(mark):
             return encoding
     start = head[:4096]
-    if b"\0" in start and (encoding := _unmarked_utf16(start)):
-        return encoding
+    if b"\0" in start and (unmarked := _unmarked_utf16(start)):
+        return unmarked
     controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 26)])))
     return None if controls * 50 > max(len(start), 50) else "utf-8"
 

@@ -1,9 +1,14 @@
 """What a user can ask of an import."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ciagent.importer import TableOptions
 from ciagent.redact import Redactor
+
+if TYPE_CHECKING:
+    from ciagent.store import Connection
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,8 @@ class ImportOptions:
     dry_run: bool = False
     strict: bool = False
     workers: int = 1
+    after_merge: "Callable[[Connection], None] | None" = None
+    """Sees the store with the input merged, also in a dry run. `trace_changes` lists its traces."""
 
     def redactor(self) -> Redactor | None:
         wanted = self.redact or self.redact_patterns

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def import_records(
     options.redactor()  # a bad pattern is refused before any reading
     result = ImportResult(str(store.path), dry_run=options.dry_run)
     with _staging_folder() as folder:
-        work = partial(translate, options=options, folder=folder)
+        work = partial(translate, options=replace(options, after_merge=None), folder=folder)
         translations = map_in_order(work, bundle(found, result.set_aside), options.workers)
         _store(store, translations, folder, options, result, before_commit)
     return result
@@ -95,6 +96,8 @@ def _store(
         store = Store(folder / "rehearsal.duckdb")
     with store.write(commit=False) as db:
         merge(db, parts, refused, options.table.cutoffs, result)
+        if options.after_merge:
+            options.after_merge(db)
         if not options.dry_run and not (options.strict and result.left_out):
             before_commit(db)
             db.commit()

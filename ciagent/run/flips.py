@@ -120,7 +120,7 @@ def _same_output(passed: AttemptResult, failed: AttemptResult) -> bool:
 
 def _also_by_checks(pairs: list[_Pair]) -> str:
     failed = next((failed for _, failed in pairs if not _failed_by_judge_alone(failed)), None)
-    return f"; also, run {failed.run} {failed.problem}" if failed else ""
+    return f"; run {failed.run} also failed a check: {failed.problem}" if failed else ""
 
 
 def _calls(attempt: AttemptResult) -> list[tuple[str, object]]:
@@ -160,7 +160,7 @@ def _retrieval_flip(pairs: list[_Pair], retriever: str | None) -> Flip | None:
 def _agent_flip(pairs: list[_Pair]) -> Flip | None:
     for passed, failed in pairs:
         if not _failed_by_judge_alone(failed):
-            reason = f"run {passed.run} passed, and run {failed.run} {failed.problem}"
+            reason = f"run {passed.run} passed, and run {failed.run} failed: {failed.problem}"
             return Flip(FlipSource.AGENT_VARIANCE, reason + _other_tools(passed, failed))
     if all(_tools(passed) != _tools(failed) for passed, failed in pairs):
         passed, failed = pairs[0]

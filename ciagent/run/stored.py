@@ -1,6 +1,5 @@
 """A run's way into the store and back."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ import msgspec
 
 from ciagent.errors import CiagentError, did_you_mean
 from ciagent.jsontext import json_text
+from ciagent.ordering import natural_order
 from ciagent.outcome import Fault, FaultKind, Layer, Outcome, Status
 from ciagent.run.case import Case
 from ciagent.run.result import (
@@ -219,12 +219,6 @@ def watchlist(db: Connection, result: RunResult) -> list[Watched]:
         for case in result.cases
         if history.get(case.case_id, [0])[0] >= _NARROW_PASSES_TO_WATCH
     ]
-
-
-def natural_order(name: str) -> list[tuple[int, str]]:
-    """Run 10 comes after run 9."""
-    return [(len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (-1, part)
-            for part in re.split(r"(\d+)", name)]  # fmt: skip
 
 
 def _case(row: Row, attempts: list[AttemptResult]) -> CaseResult:

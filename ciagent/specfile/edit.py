@@ -1,11 +1,9 @@
-"""Adding facts to a spec by inserting text, so that every other byte stays as it was."""
+"""Editing a spec in place: all of a change or none, and only if it reads back as intended."""
 
 import codecs
-import json
-import re
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +12,10 @@ import yaml
 from ciagent.errors import CiagentError
 from ciagent.files.atomic import write_atomically
 from ciagent.files.text import detect_encoding, read_bytes
-from ciagent.spec import Correctness, FactCheck, Spec
+from ciagent.spec import Correctness, Cost, FactCheck, Spec, ToolPath
 from ciagent.specfile.load import SpecFile, load_spec_file
+from ciagent.specfile.splice import Editor
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-_ITEM = re.compile(r"(?<![^\r\n])( *)-\s")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -28,14 +24,59 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _HIGH_BYTES = {byte: 0x100 + byte for byte in range(0x80, 0x100)}  # letters, to a YAML parser
-_Fact = dict[str, str]
+_EMPTY_LAYERS = {"cost": Cost, "path": ToolPath}
 
 
 def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]]) -> None:
-    """Append to `correctness.facts` of the queries at these positions, all of them or none."""
+    """Append to `correctness.facts` of the queries at these positions."""
+    expected = spec_file.spec.model_dump()
+    for position, checks in additions.items():
+        query = expected["queries"][position]
+        query["correctness"] = query["correctness"] or Correctness().model_dump()
+        query["correctness"]["facts"] += [check.model_dump() for check in checks]
+
+    def change(editor: Editor) -> None:
+        for position, checks in additions.items():
+            # A list replaces an inherited one, whose facts must then be repeated.
+            present = (spec_file.spec.queries[position].correctness or Correctness()).facts
+            editor.put(
+                position, "correctness", "facts", _plain([*present, *checks]), _plain(checks)
+            )
+
+    _edit(spec_file, [change], expected)
+
+
+def set_limits(spec_file: SpecFile, limits: Mapping[tuple[str, str], Mapping[int, float]]) -> None:
+    """For each layer and key, set these numbers in the queries at these positions."""
+    expected = spec_file.spec.model_dump()
+    for (layer, key), numbers in limits.items():
+        for position, number in numbers.items():
+            query = expected["queries"][position]
+            query[layer] = (query[layer] or _EMPTY_LAYERS[layer]().model_dump()) | {key: number}
+
+    def change(place: tuple[str, str], editor: Editor) -> None:
+        for position, number in limits[place].items():
+            editor.put(position, *place, number)
+
+    _edit(spec_file, [partial(change, place) for place in limits], expected)
+
+
+def add_queries(spec_file: SpecFile, queries: list[dict[str, Any]]) -> None:
+    spec = spec_file.spec
+    added = Spec.model_validate(
+        {"agent": spec.agent, "defaults": spec.defaults, "queries": queries}
+    )
+    expected = spec.model_dump()
+    expected["queries"] += added.model_dump()["queries"]
+    _edit(spec_file, [lambda editor: editor.add_queries(queries)], expected)
+
+
+def _edit(
+    spec_file: SpecFile, changes: Sequence[Callable[[Editor], None]], expected: dict[str, Any]
+) -> None:
     path = spec_file.path
     content = read_bytes(path)
-    if load_spec_file(path).spec != spec_file.spec:
+    if load_spec_file(path, may_be_empty=True).spec != spec_file.spec:
         raise CiagentError("was changed in the meantime", file=path, hint="Run the command again.")
     mark = next((mark for mark in _MARKS if content.startswith(mark)), b"")
     encoding = _MARKS.get(mark) or detect_encoding(content) or "utf-8"
@@ -44,20 +85,19 @@ def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]])
     except UnicodeDecodeError:
         # Windows-1252, or a mixture: one character for each byte gives every byte back.
         text, encoding = content[len(mark) :].decode("latin-1").translate(_HIGH_BYTES), "bytes"
-    try:
-        editor = _Editor(text, ascii_only=encoding == "bytes")
-    except yaml.YAMLError as error:
-        raise CiagentError(
-            f"cannot be edited: {error}", file=path, hint="Save it as UTF-8."
-        ) from None
-    for position, checks in additions.items():
-        correctness = spec_file.spec.queries[position].correctness or Correctness()
-        editor.add(position, _plain(correctness.facts), _plain(checks))
-    text = editor.result()
+    for change in changes:
+        try:
+            editor = Editor(text, ascii_only=encoding == "bytes")
+        except yaml.YAMLError as error:
+            raise CiagentError(
+                f"cannot be edited: {error}", file=path, hint="Save it as UTF-8."
+            ) from None
+        change(editor)
+        text = editor.result()
     if encoding == "bytes":
         text, encoding = text.translate({new: old for old, new in _HIGH_BYTES.items()}), "latin-1"
     edited = mark + text.encode(encoding)
-    if _read_back(edited) != _expected(spec_file.spec, additions):
+    if _read_back(edited) != expected:
         raise CiagentError(
             "cannot be edited without changing what else it says, so it was left as it is",
             file=path,
@@ -66,7 +106,7 @@ def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]])
     write_atomically(path, edited)
 
 
-def _plain(checks: Sequence[FactCheck]) -> list[_Fact]:
+def _plain(checks: Sequence[FactCheck]) -> list[dict[str, str]]:
     return [check.model_dump(exclude_none=True) for check in checks]
 
 
@@ -75,233 +115,6 @@ def _read_back(content: bytes) -> dict[str, Any] | None:
         draft = Path(folder, "spec.yaml")
         draft.write_bytes(content)
         try:
-            return _expected(load_spec_file(draft).spec, {})
+            return load_spec_file(draft).spec.model_dump()
         except CiagentError:
             return None
-
-
-def _expected(spec: Spec, additions: Mapping[int, Sequence[FactCheck]]) -> dict[str, Any]:
-    dump = spec.model_dump()
-    for position, checks in additions.items():
-        query = dump["queries"][position]
-        query["correctness"] = query["correctness"] or Correctness().model_dump()
-        query["correctness"]["facts"] += [check.model_dump() for check in checks]
-    return dump
-
-
-@dataclass
-class _Node:
-    """A piece of YAML and its place in the text. A composed tree would lose where aliases are."""
-
-    event: Any
-    start: int
-    end: int
-    children: list["_Node"] = field(default_factory=list)
-
-    @property
-    def is_alias(self) -> bool:
-        return isinstance(self.event, yaml.AliasEvent)
-
-    @property
-    def is_block(self) -> bool:
-        return isinstance(self.event, yaml.CollectionStartEvent) and not self.event.flow_style
-
-    def entry(self, key: str) -> "tuple[_Node, _Node] | None":
-        pairs = zip(self.children[::2], self.children[1::2], strict=False)
-        return next((pair for pair in pairs if getattr(pair[0].event, "value", None) == key), None)
-
-
-class _Editor:
-    def __init__(self, text: str, *, ascii_only: bool) -> None:
-        self._text = text
-        self._ascii_only = ascii_only
-        self._newline = next(iter(re.findall(r"\r\n|\n|\r", text[:10_000])), "\n")
-        self._edits: list[tuple[int, int, str]] = []
-        self._aliased: set[str] = set()
-        self._anchors: dict[str, _Node] = {}
-        self._root = self._parse()
-
-    def _parse(self) -> _Node:
-        lines = [0, *(found.end() for found in _LINE_BREAK.finditer(self._text)), len(self._text)]
-        stack = [_Node(None, 0, 0)]
-        for event in yaml.parse(self._text, _Loader):
-            start, end = (lines[m.line] + m.column for m in (event.start_mark, event.end_mark))
-            if isinstance(event, yaml.CollectionEndEvent):
-                node = stack.pop()
-                node.end = node.children[-1].end if node.is_block else end
-            elif isinstance(event, yaml.NodeEvent):
-                node = _Node(event, start, end)
-                stack[-1].children.append(node)
-                if event.anchor and node.is_alias:
-                    self._aliased.add(event.anchor)
-                elif event.anchor:
-                    self._anchors[event.anchor] = node
-                if isinstance(event, yaml.CollectionStartEvent):
-                    stack.append(node)
-        return stack[0].children[0]
-
-    def result(self) -> str:
-        pieces, position = [], 0
-        for start, end, new in sorted(self._edits, key=lambda edit: edit[0]):
-            pieces += [self._text[position:start], new.replace("\n", self._newline)]
-            position = end
-        return "".join(pieces) + self._text[position:]
-
-    def add(self, position: int, present: list[_Fact], new: list[_Fact]) -> None:
-        """`present` may be inherited. A list replaces an inherited one, so it is then repeated."""
-        queries = self._inherited(self._root, "queries")
-        if queries is None:
-            return
-        query = queries.children[position]
-        entry = None if self._is_shared(query) else query.entry("correctness")
-        if entry is None:
-            inherited = self._inherited(query, "correctness")
-            merged = (
-                {"<<": _Raw(self._as_flow(inherited))} if inherited and inherited.children else {}
-            )
-            self._set(query, "correctness", merged | {"facts": present + new})
-            return
-        correctness = entry[1]
-        own = None if self._is_shared(correctness) else correctness.entry("facts")
-        if isinstance(correctness.event, yaml.ScalarEvent):  # left empty
-            self._replace(correctness, {"facts": new})
-        elif own is None or (self._is_shared(own[1]) and not own[1].is_alias):
-            self._set(correctness, "facts", present + new, merge=own is not None)
-        elif own[1].is_alias or not own[1].children:
-            self._replace(own[1], present + new)
-        elif own[1].is_block:
-            self._append_lines(own[1], self._block(new), self._dash_column(own[1]))
-        else:
-            self._append_flow(own[1], ", ".join(map(self._flow, new)))
-
-    def _dash_column(self, sequence: _Node) -> int:
-        found = _ITEM.search(self._text, sequence.start - self._column(sequence.start))
-        return len(found[1]) if found else 0
-
-    def _is_shared(self, node: _Node) -> bool:
-        return node.is_alias or node.event.anchor in self._aliased
-
-    def _inherited(self, node: _Node, key: str) -> _Node | None:
-        """The value of `key` in a mapping, through aliases and merge keys."""
-        node = self._resolved(node)
-        if entry := node.entry(key):
-            return self._resolved(entry[1])
-        merge = node.entry("<<")
-        bases = [] if merge is None else [merge[1]]
-        if bases and isinstance(bases[0].event, yaml.SequenceStartEvent):
-            bases = bases[0].children
-        return next(filter(None, (self._inherited(base, key) for base in bases)), None)
-
-    def _resolved(self, node: _Node) -> _Node:
-        return self._anchors[node.event.anchor] if node.is_alias else node
-
-    def _as_flow(self, node: _Node) -> str:
-        node = self._resolved(node)
-        if isinstance(node.event, yaml.ScalarEvent):
-            is_bare = not node.event.style and re.fullmatch(r"[\w.+~<-]+", node.event.value or "~")
-            return str(node.event.value or "~") if is_bare else self._flow(node.event.value)
-        items = [self._as_flow(child) for child in node.children]
-        if isinstance(node.event, yaml.SequenceStartEvent):
-            return f"[{', '.join(items)}]"
-        return (
-            "{" + ", ".join(f"{k}: {v}" for k, v in zip(items[::2], items[1::2], strict=True)) + "}"
-        )
-
-    def _set(self, mapping: _Node, key: str, value: Any, *, merge: bool = False) -> None:
-        """Give a mapping a key. One that others share is first put behind a merge key."""
-        merge = merge or self._is_shared(mapping)
-        if not mapping.is_block:
-            entry = self._flow({key: value})[1:-1]
-            if merge:
-                self._edits.append((mapping.start, mapping.start, "{<<: "))
-                self._edits.append((mapping.end, mapping.end, f", {entry}}}"))
-            else:
-                self._append_flow(mapping, entry)
-            return
-        first = mapping.children[0].start
-        column = self._column(first)
-        if merge:
-            anchor = f" &{mapping.event.anchor}" if mapping.event.anchor else ""
-            head = re.sub(r"^&\S+ *", "", self._text[mapping.start : first])
-            head = head.replace(self._newline, "\n") + f"<<:{anchor}\n{' ' * (column + 2)}"
-            self._edits.append((mapping.start, first, head))
-            for found in _LINE_BREAK.finditer(self._text, first, self._last_line_end(mapping)):
-                self._edits.append((found.end(), found.end(), "  "))
-        self._append_lines(mapping, self._block({key: value}), column)
-
-    def _replace(self, node: _Node, value: Any) -> None:
-        space = " " if self._text[node.start - 1] == ":" else ""
-        self._edits.append((node.start, node.end, space + self._flow(value)))
-
-    def _append_flow(self, collection: _Node, items: str) -> None:
-        if collection.children:
-            end = collection.children[-1].end
-            self._edits.append((end, end, f", {items}"))
-        else:
-            self._edits.append((collection.end - 1, collection.end - 1, items))
-
-    def _append_lines(self, node: _Node, lines: list[str], column: int) -> None:
-        end = self._last_line_end(node)
-        self._edits.append((end, end, "".join(f"\n{' ' * column}{line}" for line in lines)))
-
-    def _last_line_end(self, node: _Node) -> int:
-        """After the node and any comment on its last line, but before the blank lines below."""
-        last = node
-        while last.is_block:
-            last = last.children[-1]
-        end = last.end
-        if getattr(last.event, "style", None) in ("|", ">"):
-            written = self._text[last.start : end]
-            keeps_blank_lines = "+" in written.split()[0]
-            kept = (
-                written.rstrip(" ")[: -len(self._newline)]
-                if keeps_blank_lines
-                else written.rstrip()
-            )
-            end = last.start + len(kept)
-        found = _LINE_BREAK.search(self._text, end)
-        return found.start() if found else len(self._text)
-
-    def _column(self, position: int) -> int:
-        window = self._text[max(0, position - 1000) : position]
-        return len(_LINE_BREAK.split(window)[-1])
-
-    def _block(self, value: Any) -> list[str]:
-        if isinstance(value, list):
-            items = map(self._block, value)
-            return [f"{'  ' if n else '- '}{line}" for item in items for n, line in enumerate(item)]
-        lines = []
-        for key, child in value.items():
-            if isinstance(child, list | dict):
-                lines += [f"{key}:", *(f"  {line}" for line in self._block(child))]
-            else:
-                lines.append(f"{key}: {self._flow(child)}")
-        return lines
-
-    def _flow(self, value: Any) -> str:
-        if isinstance(value, _Raw):
-            return value.text
-        if isinstance(value, list):
-            return f"[{', '.join(map(self._flow, value))}]"
-        if isinstance(value, dict):
-            # A spec saved as JSON stays JSON.
-            quote = '"' if self._text.lstrip().startswith("{") else ""
-            entries = (
-                f"{key if key == '<<' else quote + key + quote}: {self._flow(child)}"
-                for key, child in value.items()
-            )
-            return "{" + ", ".join(entries) + "}"
-        quoted = json.dumps(value, ensure_ascii=False)
-        return "".join(char if self._is_safe(char) else _escaped(char) for char in quoted)
-
-    def _is_safe(self, char: str) -> bool:
-        return char.isprintable() and (char.isascii() or not self._ascii_only)
-
-
-@dataclass(frozen=True)
-class _Raw:
-    text: str
-
-
-def _escaped(char: str) -> str:
-    return f"\\u{ord(char):04x}" if ord(char) < 0x10000 else f"\\U{ord(char):08x}"

@@ -35,7 +35,11 @@ def is_draft(query: Query) -> bool:
 
 
 def select_cases(
-    spec_file: SpecFile, tags: Sequence[str] = (), baseline_dir: Path | None = None
+    spec_file: SpecFile,
+    tags: Sequence[str] = (),
+    baseline_dir: Path | None = None,
+    *,
+    baselines: bool = True,
 ) -> Selection:
     """The queries with any of `tags`, with their baselines and without an agent."""
     spec = spec_file.spec
@@ -52,8 +56,9 @@ def select_cases(
         raise CiagentError("there is no query to run", file=spec_file.path, hint=hint)
     if baseline_dir and not baseline_dir.is_dir():
         raise CiagentError("there is no such folder", file=baseline_dir, hint="Check the path.")
-    goldens = read_goldens(baseline_dir or spec_file.resolve(spec.baseline_dir), spec.agent)
-    baselines = {question_key(golden.query): golden.turn for golden in goldens}
+    folder = baseline_dir or spec_file.resolve(spec.baseline_dir)
+    goldens = read_goldens(folder, spec.agent) if baselines else []
+    turns = {question_key(golden.query): golden.turn for golden in goldens}
     cases = [
         Case(
             case_id=key,
@@ -62,7 +67,7 @@ def select_cases(
             outcome=query,
             span_assertions=query.span_assertions,
             reference=query.reference,
-            baseline=baselines.get(question_key(query.query)) if baselines else None,
+            baseline=turns.get(question_key(query.query)),
             tags=query.tags,
             definition=query.model_dump(mode="json", exclude_unset=True),
         )

@@ -109,6 +109,7 @@ def test_prose_holds_no_values(text):
         ("You have 60 days.", Stance.CONTRADICTED, "60 days"),
         ("You have 30 business days.", Stance.CONTRADICTED, "30 business days"),
         ("It is no longer 30 days.", Stance.CONTRADICTED, "30 days"),
+        ("You are not limited to 30 days.", Stance.CONTRADICTED, "30 days"),
         ("Returns cost $30.", Stance.MISSING, None),
         ("", Stance.MISSING, None),
     ],

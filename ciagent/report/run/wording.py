@@ -57,9 +57,10 @@ def pass_rate(figures: Figures) -> str:
 def scores(result: RunResult, figures: Figures) -> list[str]:
     if len(result.runs) < 2:
         return []
+    uneven = len({score.scored for score in figures.scores}) > 1
     shown = [
         percent(score.share)
-        + (f" (of {score.scored:,} scored)" if score.scored < score.attempted else "")
+        + (f" (of {score.scored:,} scored)" if uneven else "")
         for score in figures.scores[:_MOST_SCORES]
     ]
     more = "  …" if len(figures.scores) > _MOST_SCORES else ""

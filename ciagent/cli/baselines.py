@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from ciagent.cli import goldens, shared
+
+
+@click.command("baselines")
+@goldens.agent_option
+@goldens.folder_option
+@shared.config_option
+@shared.format_option()
+@shared.output_option
+def command(
+    *,
+    agent: str | None,
+    baseline_dir: Path | None,
+    spec_path: Path | None,
+    output_format: str,
+    output: Path | None,
+) -> None:
+    """List the goldens of every version. For each query, the last version by name is in use."""
+    from ciagent.goldens.shelf import list_goldens
+    from ciagent.report.goldens import render_baselines
+    from ciagent.specfile.load import find_spec
+
+    spec_file = find_spec(spec_path)
+    agent = agent or (spec_file.spec.agent if spec_file else None)
+    listed = list_goldens(goldens.folder_of(baseline_dir, spec_file), agent)
+    shared.emit(listed, render_baselines, output_format, output)

@@ -1,0 +1,59 @@
+import sys
+from pathlib import Path
+
+import click
+
+from ciagent.cli import goldens, shared
+from ciagent.cli.shared import Exit
+
+
+@click.command("diff")
+@click.option("--baseline", "-b", required=True, metavar="VERSION|RUN", help="The earlier side.")
+@click.option("--compare", "-c", required=True, metavar="VERSION|RUN", help="The later side.")
+@click.option("--query", help="Only the queries that contain this text.")
+@goldens.agent_option
+@goldens.folder_option
+@click.option(
+    "--config",
+    "spec_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The spec, whose checks grade the goldens.  [default: ciagent_spec.yaml]",
+)
+@shared.store_option
+@shared.format_option()
+@shared.output_option
+def command(
+    *,
+    baseline: str,
+    compare: str,
+    query: str | None,
+    agent: str | None,
+    baseline_dir: Path | None,
+    spec_path: Path | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+) -> None:
+    """Compare two versions of the goldens or two stored runs: answers, tools and cost.
+
+    Exits 1 if a query went from always passing to never, or the pass rate fell by more than noise.
+
+    \b
+    Examples:
+      ciagent diff -b v1 -c v2
+      ciagent diff -b v1 -c latest
+    """
+    from ciagent.goldens.diff import diff
+    from ciagent.outcome import Status
+    from ciagent.report.goldens import render_diff
+    from ciagent.specfile.load import find_spec
+    from ciagent.store import Store
+
+    spec_file = find_spec(spec_path)
+    spec = spec_file.spec if spec_file else None
+    folder = goldens.folder_of(baseline_dir, spec_file)
+    agent = agent or (spec.agent if spec else None)
+    found = diff((baseline, compare), folder, agent, spec, Store(store_path), query)
+    shared.emit(found, render_diff, output_format, output)
+    codes = {Status.FAIL: Exit.GATE_FAILED, Status.ERROR: Exit.NOT_MEASURED}
+    sys.exit(codes.get(found.status, Exit.DONE))

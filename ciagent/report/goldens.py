@@ -1,0 +1,144 @@
+"""Goldens on the console: what was saved, what there is, and how two versions differ."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ciagent.goldens.diff import Diff, Paired, QueryDiff, Shift
+from ciagent.goldens.shelf import Listed, Savings
+from ciagent.outcome import Status
+from ciagent.report.run.wording import percent
+from ciagent.report.terminal import count, excerpt, printable
+
+_MOST_LISTED = 20
+_RESULT_STYLES = {"written": "green", "unchanged": "dim", "refused": "red", "error": "magenta"}
+_HEADLINES = {
+    Status.FAIL: ("REGRESSED", "bold red"),
+    Status.ERROR: ("NOT MEASURED", "bold yellow"),
+    Status.SKIP: ("CORRECTNESS NOT COMPARED", "bold yellow"),
+    Status.PASS: ("NO REGRESSION", "bold green"),
+}
+_MEASURES = {
+    "cost_usd": ("Cost", "${:.4g}"),
+    "total_tokens": ("Tokens", "{:,.0f}"),
+    "llm_calls": ("Model calls", "{:.3g}"),
+    "latency_ms": ("Latency", "{:,.0f} ms"),
+}
+
+
+def render_savings(savings: Savings, console: Console) -> None:
+    written = savings.having("written")
+    verb = "Would write" if savings.dry_run else "Wrote"
+    parts = [f"{verb} {count(len(written), 'golden')} of {savings.agent} as {savings.version}"]
+    if written and written[0].path:
+        parts[0] += f", in {written[0].path.parent}"
+    others = {"unchanged": "already there", "refused": "refused", "error": "not measured"}
+    parts += [f"{n:,} {word}" for key, word in others.items() if (n := len(savings.having(key)))]
+    console.print(printable("; ".join(parts) + "."), style="bold")
+    ordered = sorted(savings.goldens, key=lambda saved: (saved.path is not None, not saved.reason))
+    for saved in ordered[:_MOST_LISTED]:
+        title = excerpt(saved.query or f"trace {saved.trace_id}", console.width - 14)
+        console.print(
+            Text.assemble("  ", (f"{saved.result:<10}", _RESULT_STYLES[saved.result]), title)
+        )
+        if saved.reason:
+            console.print(" " * 12 + excerpt(saved.reason, 300), style="dim")
+    if len(ordered) > _MOST_LISTED:
+        console.print(f"  and {len(ordered) - _MOST_LISTED:,} more (--format json lists all)")
+    if savings.queries_added:
+        added = count(savings.queries_added, "query", "queries")
+        console.print(f"{'Would add' if savings.dry_run else 'Added'} {added} to the spec.")
+    if any(saved.query for saved in savings.having("refused")):
+        console.print("--force-save keeps an answer that was refused.", style="dim")
+    for note in savings.notes:
+        console.print(printable(f"Note: {note}"), style="yellow")
+
+
+def render_baselines(goldens: Sequence[Listed], console: Console) -> None:
+    if not goldens:
+        console.print("There are no goldens yet. `ciagent record` makes them.")
+        return
+    table = Table("Agent", "Version", "Saved", "In use", "Query", box=None, pad_edge=False)
+    for golden in goldens:
+        cells = (golden.agent, golden.version, (golden.captured_at or "")[:10])
+        table.add_row(
+            *map(printable, cells), "yes" if golden.in_use else "", excerpt(golden.query, 60)
+        )
+    console.print(table)
+
+
+def render_diff(diff: Diff, console: Console) -> None:
+    subject = f"{diff.baseline} → {diff.compare}, on {count(len(diff.queries), 'query', 'queries')}"
+    console.print(Text.assemble(_HEADLINES[diff.status], "  ", printable(subject)))
+    shifts = Counter(query.correctness for query in diff.queries)
+    answers = sum(query.answer_changed for query in diff.queries)
+    tools = sum(bool(query.tools_changed) for query in diff.queries)
+    console.print(f"Correctness: {', '.join(f'{n:,} {shift}' for shift, n in shifts.items())}.")
+    console.print(f"Changed: {count(answers, 'answer')}, {count(tools, 'tool sequence')}.\n")
+    table = Table(
+        "Mean", "Before", "After", "Up", "Down", "Beyond noise?", box=None, pad_edge=False
+    )
+    if rate := diff.pass_rate:
+        table.add_row("Pass rate", percent(rate.baseline), percent(rate.compare), *_test(rate))
+    for name, paired in diff.measures.items():
+        title, style = _MEASURES[name]
+        table.add_row(title, *map(style.format, (paired.baseline, paired.compare)), *_test(paired))
+    if table.rows:
+        console.print(table)
+    changed = [q for q in diff.queries if q.answer_changed or q.tools_changed or _shifted(q)]
+    for query in changed[:_MOST_LISTED]:
+        _show_query(query, console)
+    if len(changed) > _MOST_LISTED:
+        console.print(f"\nand {len(changed) - _MOST_LISTED:,} more (--format json lists all)")
+    for name, only in (
+        (diff.baseline, diff.only_in_baseline),
+        (diff.compare, diff.only_in_compare),
+    ):
+        if only:
+            said = (
+                f"\nOnly in {name}, so not compared: {len(only):,}, such as {excerpt(only[0], 50)}"
+            )
+            console.print(printable(said), style="yellow")
+
+
+def _test(paired: Paired) -> tuple[str, str, str]:
+    verdict = "yes" if paired.exceeds_noise else "cannot tell"
+    moved = paired.rose or paired.fell
+    return (
+        f"{paired.rose:,}",
+        f"{paired.fell:,}",
+        f"{verdict} (p = {paired.p_value:.2g})" if moved else "no change",
+    )
+
+
+def _shifted(query: QueryDiff) -> bool:
+    return query.correctness not in (Shift.SAME, Shift.NOT_COMPARED)
+
+
+def _show_query(query: QueryDiff, console: Console) -> None:
+    old, new, room = query.baseline, query.compare, console.width - 6
+    shift = f"  {query.correctness} ({old.passed}/{old.scored} → {new.passed}/{new.scored})"
+    console.print(Text.assemble("\n", (excerpt(query.query, 60), "bold"), shift * _shifted(query)))
+    if new.problem and _shifted(query):
+        console.print(f"  {excerpt(new.problem, 300)}")
+    if old.answer != new.answer and new.answer is not None:
+        start = _first_difference(old.answer or "", new.answer, room)
+        for sign, answer, style in (("-", old.answer or "", "red"), ("+", new.answer, "green")):
+            console.print(
+                f"  {sign} {'…' * bool(start)}{excerpt(answer[start:], room)}", style=style
+            )
+    if query.tools_changed:
+        was, now = (", ".join(side.tools or ()) or "none" for side in (old, new))
+        console.print(f"  tools: {excerpt(was, room // 2)} → {excerpt(now, room // 2)}")
+
+
+def _first_difference(old: str, new: str, room: int) -> int:
+    """Where to start quoting, so that the change is in view."""
+    same = next(
+        (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
+        min(len(old), len(new)),
+    )
+    return 0 if same < room * 2 // 3 else same - room // 3

@@ -1,0 +1,69 @@
+"""Every `sh` block in the docs runs, in order, in a copy of the demo's folder."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ciagent.cli.main import SECTIONS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A failed gate is a result. The set-up commands are run by test_install.py and by .ci/run.
+PRELUDE = """
+set -eo pipefail
+ciagent() { "$PYTHON" -m ciagent "$@" || test $? = 1; }
+make() { grep -q "^$1:" "$ROOT/Makefile"; }
+pip() { test "$*" = "install ." -o "$*" = "install .[openai]"; }
+pytest() { "$PYTHON" -m pytest "$@"; }
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    command = [sys.executable, "-m", "ciagent", "demo", "--dir", folder]
+    return folder, subprocess.check_output(command, text=True, env={"COLUMNS": "100"})
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
+def test_the_commands_run(page, shop):
+    shutil.copytree(shop[0], ".", dirs_exist_ok=True)
+    run = subprocess.run(
+        ["bash", "-c", PRELUDE + "\n".join(blocks(page, "sh"))],
+        env=os.environ | {"PYTHON": sys.executable, "ROOT": str(ROOT)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, "Traceback" in run.stderr) == (0, False), run.stdout + run.stderr
+
+
+def test_the_readme_shows_what_the_demo_prints(shop):
+    printed = " ".join(shop[1].split())
+    [shown] = blocks(PAGES[0], "console")
+    assert [line for line in shown.splitlines() if " ".join(line.split()) not in printed] == []
+
+
+def test_the_spec_in_the_manual_loads():
+    from ciagent.specfile.load import load_spec_file
+
+    Path("spec.yaml").write_text(blocks(ROOT / "docs" / "spec.md", "yaml")[0])
+    assert load_spec_file(Path("spec.yaml")).spec.queries[0].correctness.facts[0].value == "$6.50"
+
+
+def test_links_lead_somewhere_and_every_command_and_page_is_named():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    readme = PAGES[0].read_text(encoding="utf-8")
+    commands = [f"ciagent {name}" for section in SECTIONS.values() for name in section]
+    assert [name for name in (*commands, *(p.name for p in PAGES[1:])) if name not in readme] == []
