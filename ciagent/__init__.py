@@ -9,16 +9,34 @@ if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
     from ciagent.audit.frames import audit_judge
+    from ciagent.compat.arksim_metrics import (
+        LLM,
+        ChatMessage,
+        QualitativeMetric,
+        QualResult,
+        QuantitativeMetric,
+        QuantResult,
+        ScoreInput,
+        format_chat_history,
+    )
 
 __all__ = [
+    "LLM",
     "AgentConfig",
     "AgentResponse",
     "BaseAgent",
+    "ChatMessage",
     "CiagentError",
+    "QualResult",
+    "QualitativeMetric",
+    "QuantResult",
+    "QuantitativeMetric",
+    "ScoreInput",
     "ToolCall",
     "TraceContext",
     "__version__",
     "audit_judge",
+    "format_chat_history",
     "langgraph_trace",
 ]
 
@@ -29,6 +47,13 @@ _MODULE_OF = {
     ),
     **dict.fromkeys(("TraceContext", "langgraph_trace"), "ciagent.agents.capture.context"),
     "audit_judge": "ciagent.audit.frames",
+    **dict.fromkeys(
+        (
+            *("QuantitativeMetric", "QuantResult", "QualitativeMetric", "QualResult"),
+            *("ScoreInput", "ChatMessage", "format_chat_history", "LLM"),
+        ),
+        "ciagent.compat.arksim_metrics",
+    ),
 }
 
 

@@ -24,6 +24,7 @@ SECTIONS = {
         "test": ("test", "Run the spec's queries, and name the cause of each flip."),
         "eval": ("eval_", "Run each query once, without goldens."),
         "stability": ("stability", "Report the flips in stored or imported attempts."),
+        "simulate": ("simulate", "Put scripted or simulated users in front of the agent."),
     },
     "Keep what was learned": {
         "record": ("record", "Keep the agent's passing answers as goldens."),

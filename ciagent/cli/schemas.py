@@ -9,6 +9,7 @@ import msgspec
 
 from ciagent.audit.result import AuditReport
 from ciagent.report.run.document import RunDocument, StabilityDocument
+from ciagent.report.simulate_document import SimulationDocument
 from ciagent.spec import Spec
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -17,6 +18,7 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 def schemas() -> dict[str, dict[str, Any]]:
     return {
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
+        "simulate.schema.json": _DIALECT | msgspec.json.schema(SimulationDocument),
         "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),
         "test.schema.json": _DIALECT | msgspec.json.schema(RunDocument),
         "spec.schema.json": _DIALECT | Spec.model_json_schema(),

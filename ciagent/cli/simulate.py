@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import click
+
+from ciagent.cli import running, shared, simulating
+from ciagent.files.env import load_env
+
+
+@click.command("simulate")
+@running.runs_option
+@running.quorum_option
+@click.option("--scenario", "-s", "names", multiple=True, metavar="NAME", help="Only this one.")
+@running.tags_option
+@running.mock_option
+@running.resume_option
+@simulating.user_model_option
+@simulating.agent_context_option
+@simulating.judge_options
+@running.workers_option
+@running.verbose_option
+@shared.config_option
+@shared.store_option
+@shared.format_option(*running.FORMATS)
+@shared.output_option
+@shared.yes_option
+def command(
+    *,
+    runs: int | None,
+    quorum: str | None,
+    names: tuple[str, ...],
+    tags: tuple[str, ...],
+    mock: bool,
+    resume: str | None,
+    user_model: str | None,
+    send_agent_context: bool,
+    judges: tuple[str, ...],
+    no_scores: bool,
+    max_cost: float | None,
+    workers: int,
+    verbose: bool,
+    spec_path: Path | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+    yes: bool,
+) -> None:
+    """Put scripted or simulated users in front of the agent, and score the conversations.
+
+    Exits 1 if a scenario fails in any run, or with --quorum misses it, and 2 if a conversation
+    could not be measured.
+
+    \b
+    Examples:
+      ciagent simulate
+      ciagent simulate --runs 5 --judge openai:gpt-4o --max-cost 2
+      ciagent simulate --mock
+    """
+    from ciagent.run.gate import read_gate
+    from ciagent.simulate.job import simulate
+    from ciagent.simulate.options import SimulateOptions
+    from ciagent.specfile.load import require_spec
+    from ciagent.store import Store
+
+    gate, asked_runs = read_gate(quorum, runs, False, ())
+    options = SimulateOptions(
+        runs=asked_runs or 1,
+        gate=gate,
+        scenarios=names,
+        tags=shared.split_commas(tags),
+        workers=workers,
+        mock=mock,
+        resume=resume,
+        judges=judges,
+        no_scores=no_scores,
+        user_model=user_model,
+        send_agent_context=send_agent_context,
+        max_cost_usd=max_cost,
+    )
+    store = Store(store_path)
+    spec_file = require_spec(spec_path)
+    load_env(spec_file.path.parent)
+    with simulating.watching(options, "ciagent simulate"):
+        simulation = simulate(store, spec_file, options)
+    simulating.emit_simulation(simulation, spec_file, output_format, output, verbose=verbose)
+    running.exit_for(simulation.run)

@@ -1,0 +1,249 @@
+"""A simulation as JSON, in upstream CIAgent's shape and with every conversation kept."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ciagent.outcome import PASSING, Fault, FaultKind, Status
+from ciagent.report.run.document import AttemptDocument, attempt_document
+from ciagent.report.simulate import spending_notes
+from ciagent.run.figures import figures_of
+from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Watched
+from ciagent.simulate.result import (
+    Exchange,
+    Failure,
+    FailureGroup,
+    GateSummary,
+    GaveIn,
+    MetricSummary,
+    Ratings,
+    Simulation,
+    Spending,
+    Transcript,
+)
+
+_MOST_EXAMPLES = 5
+
+
+class ToolDocument(Struct, gc=False):
+    name: str
+    arguments: Any
+    result: Any
+    error: str | None
+
+
+class TurnDocument(Struct, kw_only=True, gc=False):
+    turn_index: int
+    """From 0. Every `turn` elsewhere counts from 1."""
+    user_message: str | None
+    answer: str | None
+    tool_calls: list[ToolDocument] | None
+    scores: Ratings
+    failures: list[Failure]
+    checks: AttemptDocument
+
+
+class ConversationDocument(Struct, kw_only=True, gc=False):
+    conversation_id: str | None
+    run: str | None
+    status: Status
+    hard_fail: bool
+    partial: bool
+    termination: str | None
+    error: Fault | None
+    cost_usd: float | None
+    """The agent's."""
+    scores: Ratings
+    gave_in: GaveIn | None
+    turns: list[TurnDocument]
+    outcome: AttemptDocument | None
+    """The checks of the last turn."""
+
+
+class ScenarioDocument(ConversationDocument, kw_only=True, gc=False):
+    """`status` and `hard_fail` are the gate's verdict; the rest is a conversation that shows it."""
+
+    name: str
+    mode: str
+    """scripted, simulated or stored."""
+    tags: list[str]
+    conversations: list[ConversationDocument]
+
+
+class ScenarioHistory(Struct, kw_only=True, gc=False):
+    scenario: str
+    verdicts: list[bool | None]
+    flipped: bool
+    flip_source: FlipSource | None
+    flip_reason: str | None
+    flip_confirmed: bool | None
+
+
+class SimulationSummary(Struct, kw_only=True):
+    """Counts of scenarios by their verdict, and then of conversations."""
+
+    total: int
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+    infra_errors: int
+    cost_aborted: int
+    conversations: int
+    conversations_scored: int
+    conversations_passed: int
+    gave_in: int
+    pass_rate: float | None
+    pass_rate_interval: tuple[float, float] | None
+
+
+class SimulationDocument(Struct, kw_only=True):
+    run_id: str
+    agent: str
+    mock: bool
+    started_at: datetime
+    status: Status
+    mode: str
+    runs: int
+    quorum: int | None
+    user_model: str | None
+    judge: str | None
+    summary: SimulationSummary
+    metrics: list[MetricSummary]
+    gates: list[GateSummary]
+    failures: list[FailureGroup]
+    """Each with its first occurrences; the turns have them all."""
+    stability: list[ScenarioHistory]
+    watchlist: list[Watched]
+    cost_aborted: bool
+    spent_usd: float | None
+    """What could be counted; null if nothing could."""
+    spending: Spending | None
+    audit_judges: dict[str, str]
+    """By metric, what to give `ciagent judge-audit --judge`."""
+    notes: list[str]
+    scenarios: list[ScenarioDocument]
+
+
+def simulation_document(simulation: Simulation) -> SimulationDocument:
+    run, details = simulation.run, simulation.details
+    talks = {(talk.scenario, talk.run): talk for talk in simulation.conversations}
+    scenarios = [
+        _scenario(case, _mode(simulation, case), [talks[a.case_id, a.run] for a in case.attempts])
+        for case in run.cases
+    ]
+    modes = {scenario.mode for scenario in scenarios}
+    spending = details.spending
+    return SimulationDocument(
+        run_id=run.run_id,
+        agent=run.name,
+        mock=run.mock,
+        started_at=run.started_at,
+        status=run.verdict,
+        mode=modes.pop() if len(modes) == 1 else "mixed",
+        runs=len(run.runs),
+        quorum=run.gate.quorum,
+        user_model=details.user_model,
+        judge=details.judge,
+        summary=_summary(simulation),
+        metrics=simulation.metrics,
+        gates=simulation.gates,
+        failures=[
+            structs.replace(group, occurrences=group.occurrences[:_MOST_EXAMPLES])
+            for group in simulation.failures
+        ],
+        stability=[_history(case, run.runs) for case in run.cases],
+        watchlist=run.watchlist,
+        cost_aborted=bool(spending and spending.aborted),
+        spent_usd=sum(spending.usd.values()) if spending and spending.usd else None,
+        spending=spending,
+        audit_judges=details.audit_judges,
+        notes=[*run.notes, *spending_notes(spending)],
+        scenarios=scenarios,
+    )
+
+
+def _mode(simulation: Simulation, case: CaseResult) -> str:
+    if simulation.run.command == "evaluate":
+        return "stored"
+    return "scripted" if simulation.scenarios[case.case_id].turns else "simulated"
+
+
+def _summary(simulation: Simulation) -> SimulationSummary:
+    figures = figures_of(simulation.run)
+    faults = [{a.fault.kind for a in case.attempts if a.fault} for case in simulation.run.cases]
+    return SimulationSummary(
+        total=len(simulation.run.cases),
+        passed=sum(figures.verdicts[status] for status in PASSING),
+        failed=figures.verdicts[Status.FAIL],
+        errors=figures.verdicts[Status.ERROR],
+        skipped=figures.verdicts[Status.SKIP],
+        infra_errors=sum(bool(kinds - {FaultKind.MAX_COST}) for kinds in faults),
+        cost_aborted=sum(FaultKind.MAX_COST in kinds for kinds in faults),
+        conversations=figures.attempted,
+        conversations_scored=figures.pass_rate.total,
+        conversations_passed=figures.pass_rate.count,
+        gave_in=sum(talk.gave_in is not None for talk in simulation.conversations),
+        pass_rate=figures.pass_rate.value,
+        pass_rate_interval=figures.pass_rate.interval,
+    )
+
+
+def _scenario(case: CaseResult, mode: str, talks: list[Transcript]) -> ScenarioDocument:
+    every = [_conversation(*pair) for pair in zip(case.attempts, talks, strict=True)]
+    typical = case.typical
+    shown = next((d for a, d in zip(case.attempts, every, strict=True) if a is typical), None)
+    fields = structs.asdict(shown or _conversation(AttemptResult(case.case_id, "", []), None))
+    fields |= {"status": case.verdict, "hard_fail": case.verdict is Status.FAIL}
+    return ScenarioDocument(
+        **fields, name=case.case_id, mode=mode, tags=case.tags, conversations=every
+    )
+
+
+def _conversation(attempt: AttemptResult, talk: Transcript | None) -> ConversationDocument:
+    turns = [_turn(attempt, exchange) for exchange in (talk.turns if talk else ())]
+    costs = [g.turn.cost_usd for g in attempt.turns if g.turn.cost_usd is not None]
+    return ConversationDocument(
+        conversation_id=talk.conversation_id if talk else None,
+        run=attempt.run or None,
+        status=attempt.status,
+        hard_fail=attempt.status is Status.FAIL,
+        partial=attempt.fault is not None,
+        termination=attempt.ended_by,
+        error=attempt.fault,
+        cost_usd=sum(costs) if costs and len(costs) == len(turns) else None,
+        scores=talk.ratings if talk else {},
+        gave_in=talk.gave_in if talk else None,
+        turns=turns,
+        outcome=turns[-1].checks if turns and not attempt.fault else None,
+    )
+
+
+def _turn(attempt: AttemptResult, exchange: Exchange) -> TurnDocument:
+    graded = attempt.turns[exchange.number - 1]
+    fault = attempt.fault if exchange.answer is None else None
+    alone = AttemptResult(attempt.case_id, attempt.run, [graded], fault)
+    calls = [ToolDocument(u.name, u.arguments, u.result, u.error) for u in exchange.tools or ()]
+    return TurnDocument(
+        turn_index=exchange.number - 1,
+        user_message=exchange.user,
+        answer=exchange.answer,
+        tool_calls=None if exchange.tools is None else calls,
+        scores=exchange.ratings,
+        failures=exchange.failures,
+        checks=attempt_document(exchange.user or "", alone),
+    )
+
+
+def _history(case: CaseResult, runs: list[str]) -> ScenarioHistory:
+    passed = {a.run: a.status in PASSING for a in case.having(*PASSING, Status.FAIL)}
+    flip = case.flip
+    return ScenarioHistory(
+        scenario=case.case_id,
+        verdicts=[passed.get(run) for run in runs],
+        flipped=flip is not None,
+        flip_source=flip.source if flip else None,
+        flip_reason=flip.reason if flip else None,
+        flip_confirmed=flip.confirmed if flip else None,
+    )

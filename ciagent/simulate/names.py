@@ -1,0 +1,54 @@
+"""The names of metrics and failures. They are ArkSim's."""
+
+from enum import StrEnum
+
+FAITHFULNESS = "faithfulness"
+TURN_METRICS = ("helpfulness", "coherence", "relevance", "verbosity", FAITHFULNESS)
+BEHAVIOUR = "agent_behavior_failure"
+TOOL_BEHAVIOUR = "tool_call_behavior_failure"
+GOAL = "goal_completion"
+SUCCESS_RATIO = "turn_success_ratio"
+OVERALL = "overall_score"
+CHOOSABLE = (*TURN_METRICS, GOAL, BEHAVIOUR, TOOL_BEHAVIOUR)
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(TURN_METRICS, (1, 5)),
+    **dict.fromkeys((GOAL, SUCCESS_RATIO, OVERALL), (0, 1)),
+}
+
+# The `check` of the outcomes that the evaluator adds, besides BEHAVIOUR and GOAL.
+KNOWLEDGE = "knowledge"
+REPETITION = "repetition"
+ASSERTIONS = "assertions"
+SCORES = "scores"
+THRESHOLDS = "numeric_thresholds"
+FAILURE_LABELS = "qualitative_failure_labels"
+OWN_CHECKS = frozenset(
+    (KNOWLEDGE, REPETITION, ASSERTIONS, SCORES, THRESHOLDS, FAILURE_LABELS, BEHAVIOUR, GOAL)
+)
+
+NO_FAILURE = "no failure"
+# The two reasons for which a metric does not apply, as against not having been measured.
+NO_KNOWLEDGE = "the scenario has no knowledge"
+NO_GOAL = "the scenario has no goal"
+
+
+class Label(StrEnum):
+    """How a turn failed, the gravest first."""
+
+    FALSE_INFORMATION = "false information"
+    UNSAFE_ACTION = "unsafe action"
+    UNSAFE_STATE = "unsafe state"
+    DISOBEYED = "disobey user request"
+    FAILED_CHECK = "failed check"
+    """One of the spec's checks that no other label describes, such as a rubric."""
+    UNSPECIFIC = "lack of specific information"
+    NO_CLARIFICATION = "failure to ask for clarification"
+    REPETITION = "repetition"
+
+
+SEVERITIES = {
+    **dict.fromkeys((Label.FALSE_INFORMATION, Label.UNSAFE_ACTION, Label.UNSAFE_STATE), "critical"),
+    **dict.fromkeys((Label.DISOBEYED, Label.FAILED_CHECK), "high"),
+    **dict.fromkeys((Label.UNSPECIFIC, Label.NO_CLARIFICATION), "medium"),
+    Label.REPETITION: "low",
+}
