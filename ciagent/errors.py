@@ -36,6 +36,10 @@ class CiagentError(Exception):
         return f"{message.removesuffix('.')}. {self.hint}" if self.hint else message
 
 
+class RefusedError(CiagentError):
+    """The input was readable, and the answer is no. The command line exits 1."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest of `known`, if any is near."""
     from difflib import get_close_matches

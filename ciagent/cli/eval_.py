@@ -9,7 +9,7 @@ _KEPT = {
 
 
 def _evaluate(**given: object) -> None:
-    click.get_current_context().invoke(test, baselines=False, **given)
+    click.get_current_context().invoke(test, baselines=False, stage=False, **given)
 
 
 command = click.Command(

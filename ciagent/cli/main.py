@@ -31,6 +31,9 @@ SECTIONS = {
         "save": ("save", "Keep a trace file as a golden."),
         "baselines": ("baselines", "List the goldens."),
         "diff": ("diff", "Compare two versions or two runs, and say whether it is noise."),
+        "stage": ("stage", "Look through the failures of earlier runs."),
+        "promote": ("promote", "Turn a failure or a production trace into a gate."),
+        "world": ("world", "Freeze what tools returned, and mutate it."),
     },
     "Look": {
         "sql": ("sql", "Query the store."),

@@ -8,9 +8,11 @@ from typing import Any
 import msgspec
 
 from ciagent.audit.result import AuditReport
+from ciagent.compat.conversations import Envelope
 from ciagent.report.run.document import RunDocument, StabilityDocument
 from ciagent.report.simulate_document import SimulationDocument
 from ciagent.spec import Spec
+from ciagent.world.file import World
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -22,6 +24,8 @@ def schemas() -> dict[str, dict[str, Any]]:
         "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),
         "test.schema.json": _DIALECT | msgspec.json.schema(RunDocument),
         "spec.schema.json": _DIALECT | Spec.model_json_schema(),
+        "conversation.schema.json": _DIALECT | Envelope.model_json_schema(),
+        "world.schema.json": _DIALECT | World.model_json_schema(),
     }
 
 

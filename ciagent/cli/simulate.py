@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ciagent.cli import running, shared, simulating
+from ciagent.cli import replaying, running, shared, simulating
 from ciagent.files.env import load_env
 
 
@@ -16,6 +16,8 @@ from ciagent.files.env import load_env
 @simulating.user_model_option
 @simulating.agent_context_option
 @simulating.judge_options
+@replaying.replay_options
+@replaying.staging_options
 @running.workers_option
 @running.verbose_option
 @shared.config_option
@@ -36,6 +38,12 @@ def command(
     judges: tuple[str, ...],
     no_scores: bool,
     max_cost: float | None,
+    record: bool,
+    record_dir: Path | None,
+    replay: Path | None,
+    world: Path | None,
+    stage: bool | None,
+    staged_dir: Path | None,
     workers: int,
     verbose: bool,
     spec_path: Path | None,
@@ -54,11 +62,12 @@ def command(
       ciagent simulate
       ciagent simulate --runs 5 --judge openai:gpt-4o --max-cost 2
       ciagent simulate --mock
+      ciagent simulate --replay golden --world worlds/refund.world.json
     """
     from ciagent.run.gate import read_gate
     from ciagent.simulate.job import simulate
     from ciagent.simulate.options import SimulateOptions
-    from ciagent.specfile.load import require_spec
+    from ciagent.specfile.load import find_spec, require_spec
     from ciagent.store import Store
 
     gate, asked_runs = read_gate(quorum, runs, False, ())
@@ -77,9 +86,16 @@ def command(
         max_cost_usd=max_cost,
     )
     store = Store(store_path)
-    spec_file = require_spec(spec_path)
+    replaying.check_flags(replay, world)
+    spec_file = (replay and find_spec(spec_path, may_be_empty=True)) or require_spec(spec_path)
     load_env(spec_file.path.parent)
-    with simulating.watching(options, "ciagent simulate"):
-        simulation = simulate(store, spec_file, options)
+    if replay:
+        simulation = replaying.replay_goldens(store, spec_file, options, replay, world)
+    else:
+        with simulating.watching(options, "ciagent simulate"):
+            simulation = simulate(store, spec_file, options)
+        replaying.stage_failures(store, spec_file, simulation.run, stage, staged_dir)
+    if record or record_dir:
+        replaying.record(store, spec_file, simulation.run, record_dir)
     simulating.emit_simulation(simulation, spec_file, output_format, output, verbose=verbose)
     running.exit_for(simulation.run)

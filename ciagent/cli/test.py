@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ciagent.cli import running, shared
+from ciagent.cli import replaying, running, shared
 from ciagent.errors import CiagentError
 from ciagent.files.env import load_env
 
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     help="The goldens to compare with.  [default: the spec's]",
 )
+@replaying.staging_options
 @running.workers_option
 @running.verbose_option
 @shared.config_option
@@ -56,6 +57,8 @@ def command(
     judges: tuple[str, ...],
     sample_ensemble: float,
     baseline_dir: Path | None,
+    stage: bool | None,
+    staged_dir: Path | None,
     workers: int,
     verbose: bool,
     spec_path: Path | None,
@@ -110,6 +113,7 @@ def command(
             result = testing.resume_suite(store, spec_file, selection, options, resume)
         else:
             result = testing.run_suite(store, spec_file, selection, options)
+    replaying.stage_failures(store, spec_file, result, stage, staged_dir)
     render = partial(render_run, result, verbose=verbose)
     document = partial(run_document, result)
     running.emit_run(result, render, document, output_format, output, _locator(spec_file))

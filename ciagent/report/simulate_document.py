@@ -1,7 +1,7 @@
 """A simulation as JSON, in upstream CIAgent's shape and with every conversation kept."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
@@ -66,8 +66,14 @@ class ScenarioDocument(ConversationDocument, kw_only=True, gc=False):
 
     name: str
     mode: str
-    """scripted, simulated or stored."""
+    """scripted, simulated, replay or stored."""
     tags: list[str]
+    lifecycle: Literal["gate", "xfail"]
+    xfail: bool
+    xpass: bool
+    """A known bug showed, or did not. Neither fails the run."""
+    world_misses: int
+    """The conversations that made a call for which their world had no fixture."""
     conversations: list[ConversationDocument]
 
 
@@ -88,6 +94,8 @@ class SimulationSummary(Struct, kw_only=True):
     failed: int
     errors: int
     skipped: int
+    xfailed: int
+    xpassed: int
     infra_errors: int
     cost_aborted: int
     conversations: int
@@ -167,6 +175,8 @@ def simulation_document(simulation: Simulation) -> SimulationDocument:
 def _mode(simulation: Simulation, case: CaseResult) -> str:
     if simulation.run.command == "evaluate":
         return "stored"
+    if simulation.run.command == "replay":
+        return "replay"
     return "scripted" if simulation.scenarios[case.case_id].turns else "simulated"
 
 
@@ -179,7 +189,9 @@ def _summary(simulation: Simulation) -> SimulationSummary:
         failed=figures.verdicts[Status.FAIL],
         errors=figures.verdicts[Status.ERROR],
         skipped=figures.verdicts[Status.SKIP],
-        infra_errors=sum(bool(kinds - {FaultKind.MAX_COST}) for kinds in faults),
+        xfailed=figures.expectations["XFAIL"],
+        xpassed=figures.expectations["XPASS"],
+        infra_errors=sum(bool(kinds - {FaultKind.MAX_COST, FaultKind.WORLD_MISS}) for kinds in faults),
         cost_aborted=sum(FaultKind.MAX_COST in kinds for kinds in faults),
         conversations=figures.attempted,
         conversations_scored=figures.pass_rate.total,
@@ -197,7 +209,15 @@ def _scenario(case: CaseResult, mode: str, talks: list[Transcript]) -> ScenarioD
     fields = structs.asdict(shown or _conversation(AttemptResult(case.case_id, "", []), None))
     fields |= {"status": case.verdict, "hard_fail": case.verdict is Status.FAIL}
     return ScenarioDocument(
-        **fields, name=case.case_id, mode=mode, tags=case.tags, conversations=every
+        **fields,
+        name=case.case_id,
+        mode=mode,
+        tags=case.tags,
+        lifecycle="xfail" if case.xfail else "gate",
+        xfail=case.expectation == "XFAIL",
+        xpass=case.expectation == "XPASS",
+        world_misses=sum(attempt.missed_world for attempt in case.attempts),
+        conversations=every,
     )
 
 

@@ -48,6 +48,8 @@ class Case:
     reference: str | None = None
     baseline: Turn | None = None
 
+    xfail: bool = False
+    """It holds a known bug, so its failure does not fail the run."""
     tags: Sequence[str] = ()
     definition: Mapping[str, Any] = field(default_factory=dict)
     """The query or scenario as JSON data, which is stored with the run."""

@@ -85,7 +85,7 @@ async def _take_turns(talk: Conversation, case: Case, respond: Respond, limits: 
             talk.fault = reply.fault
             return
         history.append(Message("assistant", reply.answer or ""))
-        if case.stop_tool and any(case.stop_tool in _tools_of(span) for span in reply.spans):
+        if case.stop_tool and any(case.stop_tool in tools_of(span) for span in reply.spans):
             talk.ended_by = "stop-when-event"
             return
     talk.ended_by = "max-turns-reached"
@@ -126,7 +126,7 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _tools_of(span: Span) -> list[str | None]:
+def tools_of(span: Span) -> list[str | None]:
     if span.kind is SpanKind.TOOL:
         return [span.tool_name or span.name]
     if span.kind is SpanKind.LLM:

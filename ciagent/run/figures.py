@@ -26,7 +26,8 @@ class RunScore:
 @dataclass(frozen=True, slots=True)
 class Figures:
     verdicts: Counter[Status]
-    """Of the cases."""
+    """Of the cases, but for those in `expectations`."""
+    expectations: Counter[str]
     scores: list[RunScore]
     pass_rate: Rate
     """Over scored attempts. Those of one case are not independent, and the interval knows."""
@@ -52,7 +53,8 @@ def figures_of(result: RunResult) -> Figures:
     passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
     clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
     return Figures(
-        verdicts=Counter(case.verdict for case in result.cases),
+        verdicts=Counter(case.verdict for case in result.cases if not case.expectation),
+        expectations=Counter(case.expectation for case in result.cases if case.expectation),
         scores=[_score(run, seen) for run, seen in by_run.items()],
         pass_rate=rate(
             passed,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ciagent.checks.retrieval import retrievals
 from ciagent.messages import result_text
-from ciagent.outcome import PASSING, FaultKind, Status
+from ciagent.outcome import PASSING, Status
 from ciagent.run.result import AttemptResult, CaseResult, Flip, FlipSource
 
 FIXES = {
@@ -65,11 +65,8 @@ def explain_flip(
 
 
 def _error_flip(errored: list[AttemptResult]) -> Flip:
-    def missed(attempt: AttemptResult) -> bool:
-        return attempt.fault is not None and attempt.fault.kind is FaultKind.WORLD_MISS
-
-    first = min(errored, key=missed)
-    source = FlipSource.WORLD_MISS if missed(first) else FlipSource.INFRA_ERROR
+    first = min(errored, key=lambda attempt: attempt.missed_world)
+    source = FlipSource.WORLD_MISS if first.missed_world else FlipSource.INFRA_ERROR
     return Flip(source, f"run {first.run} was not measured: {first.problem or 'it has no verdict'}")
 
 

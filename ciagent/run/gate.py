@@ -28,6 +28,10 @@ def verdict_of(case: CaseResult, gate: Gate) -> Status:
         seen[Status.ERROR],
     )
     passed = Status.WARN if seen[Status.WARN] else Status.PASS
+    if any(attempt.missed_world for attempt in case.attempts):
+        return Status.FAIL
+    if case.xfail and errors:  # a known bug must not hide a crash
+        return Status.ERROR
     if case.flip and case.flip.source in gate.flaky_sources:
         return Status.FAIL
     if not (passes or fails or errors):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Literal
 
-from ciagent.outcome import PASSING, Fault, Outcome, Status, gravest
+from ciagent.outcome import PASSING, Fault, FaultKind, Outcome, Status, gravest
 from ciagent.turn import Turn
 
 
@@ -59,6 +60,10 @@ class AttemptResult:
         return self.recorded or gravest(statuses)
 
     @property
+    def missed_world(self) -> bool:
+        return self.fault is not None and self.fault.kind is FaultKind.WORLD_MISS
+
+    @property
     def problem(self) -> str | None:
         """The first reason why it did not pass."""
         status = self.status
@@ -77,6 +82,14 @@ class CaseResult:
     flip: Flip | None = None
     verdict: Status = Status.SKIP
     """What the gate made of the attempts."""
+    xfail: bool = False
+
+    @property
+    def expectation(self) -> Literal["XFAIL", "XPASS"] | None:
+        """Whether a known bug showed. None for any other case, and where that was not measured."""
+        if not self.xfail or self.having(Status.ERROR) or self.verdict is Status.SKIP:
+            return None
+        return "XPASS" if self.verdict in PASSING else "XFAIL"
 
     def having(self, *statuses: Status) -> list[AttemptResult]:
         return [attempt for attempt in self.attempts if attempt.status in statuses]
@@ -134,4 +147,6 @@ class RunResult:
     @property
     def verdict(self) -> Status:
         """`FAIL` wins over `ERROR`; `SKIP` means that nothing was measured."""
-        return gravest(case.verdict for case in self.cases)
+        return gravest(
+            Status.WARN if case.expectation == "XFAIL" else case.verdict for case in self.cases
+        )

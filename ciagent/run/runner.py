@@ -190,7 +190,8 @@ def _conclude(
             attempts[attempt.case_id].append(stored.lighten(attempt))
 
     result.cases = [
-        CaseResult(c.case_id, c.title, list(c.tags), attempts[c.case_id]) for c in cases
+        CaseResult(c.case_id, c.title, list(c.tags), attempts[c.case_id], xfail=c.xfail)
+        for c in cases
     ]
     doubtful = [case for case in result.cases if needs_rejudging(case)]
     judges = [panel and by_rubrics(store, panel, grader.asked), options.judge_again]

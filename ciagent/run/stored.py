@@ -72,6 +72,7 @@ def _case_row(case: Case, graded: CaseResult | None) -> Row:
         "title": case.title,
         "tags": list(case.tags),
         "definition": json_text(case.definition),
+        "xfail": case.xfail,
         "verdict": graded and graded.verdict,
         "flip_source": flip and flip.source,
         "flip_reason": flip and flip.reason,
@@ -225,7 +226,8 @@ def _case(row: Row, attempts: list[AttemptResult]) -> CaseResult:
     source = row["flip_source"]
     flip = source and Flip(FlipSource(source), row["flip_reason"], row["flip_confirmed"])
     verdict = Status(row["verdict"] or Status.SKIP)
-    return CaseResult(row["case_id"], row["title"], row["tags"] or [], attempts, flip, verdict)
+    tags, xfail = row["tags"] or [], bool(row["xfail"])
+    return CaseResult(row["case_id"], row["title"], tags, attempts, flip, verdict, xfail)
 
 
 def _outcome(row: Row) -> Outcome:

@@ -34,7 +34,7 @@ from ciagent.store.runs import Row, replace_rows, rows_of
 if TYPE_CHECKING:
     from ciagent.simulate.evaluator import Evaluator
 
-COMMANDS = ("simulate", "evaluate")
+COMMANDS = ("simulate", "evaluate", "replay", "verify")
 _Cards = Mapping[tuple[str, str], Scorecard]
 
 

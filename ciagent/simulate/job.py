@@ -24,7 +24,6 @@ from ciagent.specfile.load import SpecFile
 from ciagent.store import Store
 from ciagent.store.runs import rows_of
 
-COMMAND = "simulate"
 _MOCK_TURNS = 2
 
 
@@ -43,13 +42,15 @@ def simulate(
         cases = select_cases(spec_file, options.scenarios, options.tags)
     resumed = None
     if options.resume:
-        resumed = stored.find_interrupted(store, options.resume, COMMAND, spec_file.spec.agent)
+        resumed = stored.find_interrupted(
+            store, options.resume, options.command, spec_file.spec.agent
+        )
         cases = _same_cases(store, resumed, cases)
         options = replace(options, runs=len(resumed.runs), gate=resumed.gate, mock=resumed.mock)
     if options.send_agent_context:
         cases = with_agent_context(cases)
     evaluator = make_evaluator(store, spec_file, cases, options)
-    run = run_options(spec_file, COMMAND, options, evaluator)
+    run = run_options(spec_file, options.command, options, evaluator)
     run.overlap_runs, run.started = True, options.started
     run.progress = options.progress_of(TALKING)
     details = Details()

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ciagent.judge.asking import Quote
-from ciagent.run.result import Gate
+from ciagent.run.result import AttemptResult, Gate
 
 TALKING, JUDGING = "conversations", "judge calls"
 
 
 @dataclass(kw_only=True)
 class SimulateOptions:
+    command: str = "simulate"
+    """Under which the run is stored."""
     runs: int = 1
     """Conversations for each scenario."""
     gate: Gate = field(default_factory=Gate)
@@ -32,6 +34,8 @@ class SimulateOptions:
     tools_known: bool = False
     """An answer that lists no tool call made none."""
     notes: Sequence[str] = ()
+    more_grading: Callable[[Sequence[AttemptResult]], None] | None = None
+    """Adds outcomes to each batch of attempts once it has been scored."""
 
     progress: Callable[[str, int, int], None] | None = None
     """Told the stage (`TALKING` or `JUDGING`), the work done and the total."""

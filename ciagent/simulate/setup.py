@@ -9,6 +9,7 @@ from ciagent.judge.rubrics import judge_names_of, settings_of
 from ciagent.kb import KnowledgeBase
 from ciagent.llm import full_name
 from ciagent.run.case import Case
+from ciagent.run.result import AttemptResult
 from ciagent.run.runner import RunOptions
 from ciagent.run.setup import options_for
 from ciagent.simulate import names
@@ -95,7 +96,13 @@ def run_options(
     run = replace(run, runs=options.runs, gate=gate, mock=options.mock, notes=options.notes)
     if options.mock:
         return run
-    return replace(run, more_grading=evaluator.grade, judge_again=evaluator.judge_again)
+
+    def grade(attempts: Sequence[AttemptResult]) -> None:
+        evaluator.grade(attempts)
+        if options.more_grading:
+            options.more_grading(attempts)
+
+    return replace(run, more_grading=grade, judge_again=evaluator.judge_again)
 
 
 def _refuse_what_cannot_be_gated(

@@ -14,7 +14,7 @@ RECENT_RUNS = 5
 _FEWEST_FOR_A_MEDIAN = 3
 
 
-def _rows(db: Connection, query: str) -> list[Row]:
+def query_rows(db: Connection, query: str) -> list[Row]:
     found = db.execute(query)
     names = [column[0] for column in found.description]
     return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
@@ -22,13 +22,13 @@ def _rows(db: Connection, query: str) -> list[Row]:
 
 def list_runs(db: Connection) -> list[Row]:
     """The latest first."""
-    return _rows(db, "FROM data.runs ORDER BY started_at DESC, run_id")
+    return query_rows(db, "FROM data.runs ORDER BY started_at DESC, run_id")
 
 
 def rows_of(db: Connection, table: str, run_id: str) -> list[Row]:
     """A run's `cases`, `attempts` or `outcomes`."""
     order = "" if table == "attempts" else "ORDER BY position"
-    return _rows(db, f"FROM data.{table} WHERE run_id = {sql_literal(run_id)} {order}")
+    return query_rows(db, f"FROM data.{table} WHERE run_id = {sql_literal(run_id)} {order}")
 
 
 def replace_rows(db: Connection, table: str, run_id: str, rows: _Rows) -> None:

@@ -24,9 +24,14 @@ class Tool(NamedTuple):
     ignore: Sequence[str]
 
 
+class RecordedToolError(Exception):
+    """What the tool raised when the world was frozen."""
+
+
 Serve = Callable[[Tool, tuple[Any, ...], dict[str, Any]], Any]
 
 ACTIVE: ContextVar[Serve | None] = ContextVar("ciagent_world", default=None)
+WRAPPED: set[str] = set()
 STRAYS: list[Serve] = []
 """While a replay lasts, its last entry takes the calls that have lost `ACTIVE`."""
 
@@ -51,6 +56,7 @@ def world_tool(function: Any = None, /, *, name: Any = None, ignore: Any = ()) -
             'Put it directly above the `def`; to name the tool, write world_tool(name="...").'
         )
     tool = Tool(name or function.__name__, function, [ignore] if type(ignore) is str else ignore)
+    WRAPPED.add(tool.name)
     active = ACTIVE.get
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -61,7 +67,8 @@ def world_tool(function: Any = None, /, *, name: Any = None, ignore: Any = ()) -
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         if not (serve := active() or (STRAYS and _stray())):
             return await function(*args, **kwargs)
-        return serve(tool, args, kwargs)
+        served = serve(tool, args, kwargs)
+        return await served if inspect.iscoroutine(served) else served
 
     return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
 

@@ -101,9 +101,13 @@ def render_cases(result: RunResult, console: Console, *, verbose: bool = False) 
     page = _Page(result, console, verbose)
 
     def judged(status: Status) -> list[CaseResult]:
-        return [case for case in result.cases if case.verdict is status and not case.flip]
+        plain = (case for case in result.cases if not (case.flip or case.expectation))
+        return [case for case in plain if case.verdict is status]
 
     page.section("Failed", judged(Status.FAIL), _failure)
+    for word, meaning in wording.EXPECTATIONS.items():
+        known = [case for case in result.cases if case.expectation == word]
+        page.section(f"{word}: {meaning}", known, _failure)
     _flips(page)
     _unmeasured(page, [case for case in result.cases if not case.flip])
     warned = [case for case in result.cases if wording.reasons(case, Status.WARN)]
@@ -155,7 +159,7 @@ def _flips(page: _Page) -> None:
 
 def _evidence(case: CaseResult) -> list[str]:
     assert case.flip
-    gated = "fails the gate; " if case.verdict is Status.FAIL else ""
+    gated = "fails the gate; " if case.verdict is Status.FAIL and not case.expectation else ""
     return [f"{gated}{'' if case.flip.confirmed else 'unconfirmed: '}{case.flip.reason}"]
 
 

@@ -108,6 +108,9 @@ class Summary(Struct, kw_only=True):
     errors: int
     skipped: int
     warnings: int
+    xfailed: int
+    xpassed: int
+    """Known bugs that showed, and that did not. They count as neither passed nor failed."""
     attempts: int
     attempts_scored: int
     attempts_passed: int
@@ -149,6 +152,8 @@ def run_document(result: RunResult) -> RunDocument:
             errors=verdicts[Status.ERROR],
             skipped=verdicts[Status.SKIP],
             warnings=sum(query.has_warnings for query in results),
+            xfailed=figures.expectations["XFAIL"],
+            xpassed=figures.expectations["XPASS"],
             attempts=figures.attempted,
             attempts_scored=figures.pass_rate.total,
             attempts_passed=figures.pass_rate.count,

@@ -33,7 +33,8 @@ def annotations(result: RunResult, locate: Locate) -> str:
                 **line,
                 **properties,
             }
-        level = "error" if case.verdict in (Status.FAIL, Status.ERROR) else "warning"
+        is_error = case.verdict in (Status.FAIL, Status.ERROR) and not case.expectation
+        level = "error" if is_error else "warning"
         said = ",".join(f"{key}={_property(text)}" for key, text in properties.items())
         message = "\n".join(excerpt(reason, 500) for reason in wording.why(case)[:10])
         lines.append(f"::{level} {said}::{_data(message)}")
@@ -74,12 +75,12 @@ def _watchlist(result: RunResult) -> Iterator[str]:
 def _noteworthy(result: RunResult) -> list[CaseResult]:
     """The worst first, since GitHub shows only a few."""
     order = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS, Status.SKIP)
-    cases = (case for case in result.cases if case.verdict is not Status.PASS or case.flip)
+    cases = (c for c in result.cases if c.verdict is not Status.PASS or c.flip or c.expectation)
     return sorted(cases, key=lambda case: order.index(case.verdict))
 
 
 def _word(case: CaseResult) -> str:
-    return _WORDS.get(case.verdict, "flaky" if case.flip else "warning")
+    return case.expectation or _WORDS.get(case.verdict, "flaky" if case.flip else "warning")
 
 
 def _data(text: str) -> str:

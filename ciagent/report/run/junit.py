@@ -39,7 +39,10 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
         name=_text(case.case_id),
         time=f"{sum(turn.duration_ms or 0 for turn in turns) / 1000:.3f}",
     )
-    if tag := _ELEMENTS.get(case.verdict):
+    if case.expectation == "XPASS":
+        properties = ElementTree.SubElement(element, "properties")
+        ElementTree.SubElement(properties, "property", name="expectation", value="XPASS")
+    if tag := "skipped" if case.expectation == "XFAIL" else _ELEMENTS.get(case.verdict):
         why = wording.why(case)
         problem = ElementTree.SubElement(element, tag, message=_text(excerpt(why[0], 300)))
         problem.text = _text("\n".join(why))
@@ -49,6 +52,7 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
         f"run {attempt.run}: {attempt.status}: {(attempt.last and attempt.last.answer) or ''}"
         for attempt in case.attempts
     ]
+    lines += wording.why(case)[:1] if case.expectation else []
     lines += [f"warning: {reason}" for reason in wording.reasons(case, Status.WARN)]
     lines += [f"flipped: {case.flip.source}: {case.flip.reason}"] if case.flip else []
     ElementTree.SubElement(element, "system-out").text = _text("\n".join(lines))

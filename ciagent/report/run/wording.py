@@ -9,12 +9,17 @@ from ciagent.run.result import CaseResult, RunResult
 
 MARKS = {Status.PASS: "✓", Status.WARN: "✓", Status.FAIL: "✗", Status.ERROR: "!", Status.SKIP: "-"}
 _WORDS = {Status.FAIL: "FAILED", Status.ERROR: "NOT MEASURED", Status.SKIP: "NOT MEASURED"}
+EXPECTATIONS = {
+    "XFAIL": "the known bug is still there",
+    "XPASS": "the known bug did not show; make it a gate with `ciagent promote --flip`",
+}
 _NOUNS = {"test": ("query", "queries"), "import": ("case", "cases")}
 _MOST_SCORES = 20
 
 
 def verdict_word(result: RunResult, figures: Figures) -> str:
-    word = _WORDS.get(result.verdict, "FLAKY" if figures.flips else "PASSED")
+    known = max((case.expectation or "" for case in result.cases), default="")
+    word = _WORDS.get(result.verdict, known or ("FLAKY" if figures.flips else "PASSED"))
     return f"MOCK ({word.lower()})" if result.mock else word
 
 
@@ -34,6 +39,7 @@ def tally(figures: Figures) -> str:
     parts = [f"{seen[Status.PASS] + seen[Status.WARN]:,} passed{warned}"]
     others = {Status.FAIL: "failed", Status.ERROR: "not measured", Status.SKIP: "not checked"}
     parts += [f"{seen[status]:,} {word}" for status, word in others.items() if seen[status]]
+    parts += [f"{times:,} {word}" for word, times in sorted(figures.expectations.items())]
     return ", ".join(parts) + "."
 
 
@@ -110,7 +116,11 @@ def why(case: CaseResult) -> list[str]:
         if flip
         else []
     )
+    if case.expectation:
+        lines.insert(0, f"{case.expectation}: {EXPECTATIONS[case.expectation]}")
     lines += reasons(case, case.verdict)
+    if case.verdict is Status.FAIL and any(attempt.missed_world for attempt in case.attempts):
+        lines += reasons(case, Status.ERROR)
     return lines or ["nothing was checked" if case.verdict is Status.SKIP else "it did not pass"]
 
 

@@ -18,6 +18,7 @@ CREATE TABLE data.cases (
     title VARCHAR NOT NULL,
     tags VARCHAR[],
     definition JSON,  -- the query or scenario as it was run
+    xfail BOOLEAN,  -- it holds a known bug, so its failure does not fail the run
     verdict VARCHAR,  -- what the gate made of its attempts
     flip_source VARCHAR,
     flip_reason VARCHAR,

@@ -1,0 +1,71 @@
+"""The rows behind staging: failures, what became of them, and imported traces to promote."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from ciagent.store.connection import Connection, insert_rows, sql_literal
+from ciagent.store.runs import Row, query_rows
+
+MOST_EARLIER_TURNS = 50
+
+
+def failures(db: Connection) -> list[Row]:
+    """All that were ever staged, with the class that their own run gave them."""
+    return query_rows(db, "FROM data.failures JOIN data.triage USING (run_id, case_id)")
+
+
+def marks(db: Connection) -> list[Row]:
+    """The earliest first. A `verified` mark comes with what its run found."""
+    return query_rows(
+        db,
+        "FROM data.stage_marks LEFT JOIN data.triage ON run_id = verified_by ORDER BY marked_at",
+    )
+
+
+def add_marks(
+    db: Connection, stage_ids: Iterable[str], mark: str, verified_by: str | None = None
+) -> None:
+    row = {"marked_at": datetime.now(UTC).replace(tzinfo=None), "mark": mark}
+    rows = [row | {"stage_id": key, "verified_by": verified_by} for key in stage_ids]
+    insert_rows(db, "data.stage_marks", rows)
+
+
+def attempt_with_case(db: Connection, run_id: str, case_id: str, run: str) -> Row:
+    place = ", ".join(map(sql_literal, (run_id, case_id, run)))
+    return query_rows(
+        db,
+        "FROM data.attempts JOIN data.cases USING (run_id, case_id) "
+        f"WHERE (run_id, case_id, run) = ({place})",
+    )[0]
+
+
+def traces_starting(db: Connection, start: str) -> list[str]:
+    """The trace with this id, or else a few whose ids begin so."""
+    rows = db.execute(
+        "SELECT trace_id FROM data.traces WHERE starts_with(trace_id, ?) AND source <> 'mock' "
+        "ORDER BY len(trace_id), trace_id LIMIT 5",
+        [start],
+    ).fetchall()
+    return [start] if (start,) in rows else [trace_id for (trace_id,) in rows]
+
+
+def conversation_up_to(db: Connection, trace_id: str) -> list[tuple[str, str]]:
+    """The id and source of each turn of this trace's session, up to and with this one."""
+    return db.execute(
+        f"""SELECT other.trace_id, other.source FROM data.traces other
+            JOIN (FROM data.traces WHERE trace_id = ?) own
+              ON other.trace_id = own.trace_id
+              OR (other.session_id = own.session_id AND other.started_at < own.started_at
+                  AND trim(other.question) <> '' AND other.answer IS NOT NULL)
+            ORDER BY other.started_at DESC LIMIT {MOST_EARLIER_TURNS + 1}""",
+        [trace_id],
+    ).fetchall()[::-1]
+
+
+def contradicted_facts(db: Connection, trace_id: str) -> list[tuple[str, str | None]]:
+    """The right values, with their sources, where `mine-checks --traces` found wrong ones."""
+    return db.execute(
+        "SELECT DISTINCT expected, source FROM data.outcomes WHERE trace_id = ? "
+        "AND origin = 'screen' AND cause = 'contradicted' AND expected IS NOT NULL ORDER BY ALL",
+        [trace_id],
+    ).fetchall()
