@@ -1,11 +1,12 @@
 """Reading a spec, with errors that name the line."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ciagent.errors import CiagentError, did_you_mean
@@ -14,15 +15,16 @@ from ciagent.spec import Spec
 
 DEFAULT_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
 _FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "body", "arguments"})
+_M = TypeVar("_M", bound=BaseModel)
+
+LineOf = Callable[[Sequence[str | int]], int | None]
 
 
 @dataclass(frozen=True)
 class SpecFile:
     path: Path
     spec: Spec
-    line_of: Callable[[Sequence[str | int]], int | None] = field(
-        default=lambda place: None, compare=False
-    )
+    line_of: LineOf = field(default=lambda place: None, compare=False)
 
     def resolve(self, relative: str) -> Path:
         """A path written in the spec, which is relative to the spec's own folder."""
@@ -44,21 +46,31 @@ def require_spec(path: Path | None) -> SpecFile:
 
 
 def load_spec_file(path: Path, *, may_be_empty: bool = False) -> SpecFile:
-    document = read_yaml(path, typed_keys=_FREE_FORM_KEYS)
+    shape = "A spec is a mapping with `agent` and `queries`."
+    return SpecFile(path, *load_model(path, Spec, shape, context={"may_be_empty": may_be_empty}))
+
+
+def load_model(
+    path: Path,
+    model: type[_M],
+    shape: str,
+    *,
+    typed_keys: Iterable[str] = (),
+    context: dict[str, Any] | None = None,
+) -> tuple[_M, LineOf]:
+    """Any YAML or JSON file that people write. `shape` is the hint if it is no mapping."""
+    document = read_yaml(path, typed_keys=_FREE_FORM_KEYS.union(typed_keys))
     if not isinstance(document.data, dict):
-        raise CiagentError(
-            "not a spec", file=path, line=1, hint="A spec is a mapping with `agent` and `queries`."
-        )
+        raise CiagentError(f"not a {model.__name__.lower()}", file=path, line=1, hint=shape)
     try:
-        spec = Spec.model_validate(document.data, context={"may_be_empty": may_be_empty})
-        return SpecFile(path, spec, document.line_of)
+        return model.model_validate(document.data, context=context), document.line_of
     except ValidationError as invalid:
         # A misspelt key also leaves the right one missing; the misspelling says more.
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise _explain(first, document).at(path) from None
+        raise _explain(first, document, model).at(path) from None
 
 
-def _explain(error: ErrorDetails, document: YamlDocument) -> CiagentError:
+def _explain(error: ErrorDetails, document: YamlDocument, model: type[BaseModel]) -> CiagentError:
     place = error["loc"]
     if place[:1] == ("queries",) and not _has(document.data, place):
         inherited = ("defaults", *place[2:])
@@ -68,7 +80,7 @@ def _explain(error: ErrorDetails, document: YamlDocument) -> CiagentError:
     line = document.line_of(written)
     key = next((step for step in reversed(place) if isinstance(step, str)), None)
     if error["type"] == "extra_forbidden":
-        known = _keys_at(place[:-1])
+        known = _keys_at(model, place[:-1])
         hint = did_you_mean(str(key), known) or f"The keys here are: {', '.join(known)}."
         return CiagentError(f"unknown key {key!r}", line=line, hint=hint)
     if error["type"] == "missing":
@@ -89,12 +101,15 @@ def _has(data: Any, place: Sequence[str | int]) -> bool:
     return True
 
 
-def _keys_at(place: Sequence[str | int]) -> list[str]:
-    model: type[BaseModel] = Spec
+def _keys_at(model: type[BaseModel], place: Sequence[str | int]) -> list[str]:
     for step in place:
-        if isinstance(step, str) and step in model.model_fields:
-            model = next(_models_in(model.model_fields[step].annotation), model)
-    return list(model.model_fields)
+        if isinstance(step, str) and (known := _fields(model).get(step)):
+            model = next(_models_in(known.annotation), model)
+    return list(_fields(model))
+
+
+def _fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    return {known.alias or name: known for name, known in model.model_fields.items()}
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
