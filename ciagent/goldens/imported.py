@@ -21,6 +21,7 @@ from ciagent.turn import Turn
 
 DEFAULT_LIMIT = 100
 _TAG = "imported"
+_FOLLOWS = "it followed earlier turns: check that the question stands alone"
 
 
 @dataclass(kw_only=True)
@@ -37,6 +38,7 @@ class GoldenImport:
     dry_run: bool = False
 
     _chosen: list[tuple[Turn, str | None]] = field(default_factory=list)
+    _later_turns: set[str] = field(default_factory=set)
     _matching: int = 0
 
     def __post_init__(self) -> None:
@@ -45,7 +47,7 @@ class GoldenImport:
         self._spec_file = None if is_new else find_spec(self.spec_path, may_be_empty=True)
 
     def choose(self, db: Connection, *, whole_store: bool = False) -> None:
-        """The latest trace for each question, those that can pass first."""
+        """The latest trace for each question, those that can pass and stand alone first."""
         among = (
             f"source NOT IN ('{LIVE_SOURCE}', '{MOCK_SOURCE}')"
             if whole_store
@@ -62,7 +64,7 @@ class GoldenImport:
                 hint='Write a SQL condition on the columns of `traces`, such as "llm_calls > 1".',
             ) from None
         rows = db.execute(f"""
-            SELECT trace_id, obstacle, count(*) OVER () FROM (
+            SELECT trace_id, obstacle, follows, count(*) OVER () FROM (
                 SELECT trace_id, started_at, CASE
                     WHEN coalesce(trim(question), '') = '' THEN 'the trace holds no question'
                     WHEN error IS NOT NULL THEN 'the trace ended in an error: ' || left(error, 200)
@@ -70,19 +72,19 @@ class GoldenImport:
                     WHEN trace_id IN (
                         SELECT trace_id FROM labels WHERE about_answer AND label = 'fail')
                         THEN 'it is labelled wrong'
-                    WHEN trace_id IN (SELECT trace_id FROM conversations WHERE turn > 1)
-                        THEN 'it follows earlier turns, which a query does not have'
-                    END AS obstacle
+                    END AS obstacle,
+                    trace_id IN (SELECT trace_id FROM conversations WHERE turn > 1) AS follows
                 FROM traces SEMI JOIN matching USING (trace_id)
                 QUALIFY row_number() OVER (
                     PARTITION BY coalesce(lower(trim(question)), trace_id)
-                    ORDER BY obstacle IS NOT NULL, started_at DESC, trace_id) = 1
-            ) ORDER BY obstacle IS NOT NULL, started_at DESC, trace_id
+                    ORDER BY obstacle IS NOT NULL, follows, started_at DESC, trace_id) = 1
+            ) ORDER BY obstacle IS NOT NULL, follows, started_at DESC, trace_id
             LIMIT {self.limit or DEFAULT_LIMIT}
         """).fetchall()
         turns = read_turns(db, (row[0] for row in rows))
-        self._chosen = [(turns[trace_id], obstacle) for trace_id, obstacle, _ in rows]
-        self._matching = rows[0][2] if rows else 0
+        self._chosen = [(turns[trace_id], obstacle) for trace_id, obstacle, *_ in rows]
+        self._later_turns = {trace_id for trace_id, _, follows, _ in rows if follows}
+        self._matching = rows[0][3] if rows else 0
 
     def write(self) -> Savings:
         if not self._chosen:
@@ -134,6 +136,8 @@ class GoldenImport:
             else:
                 passed = False if obstacle or failures(query, turn) else None
                 saved = shelf.save(savings.version, question, turn, query, passed)
+                if turn.trace_id in self._later_turns:
+                    saved = replace(saved, reason=saved.reason or _FOLLOWS)
             savings.goldens.append(saved)
             if saved.result != "refused" and key not in known:
                 new_queries.append(fields)

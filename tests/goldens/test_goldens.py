@@ -107,6 +107,8 @@ def test_production_traces_become_goldens_and_queries(ciagent):
     assert rehearsed.json["goldens"]["goldens"] == run.json["goldens"]["goldens"]
     saved = run.json["goldens"]["goldens"]
     assert (run.code, [each["result"] for each in saved]) == (1, ["written"] + ["refused"] * 3)
+    causes = ('not "30 days"', 'contains "sorry"', "holds no answer")
+    assert all(cause in each["reason"] for cause, each in zip(causes, saved[1:], strict=True))
     after = Path("ciagent_spec.yaml").read_text()
     assert after.startswith(before)
     committed = after + Path(saved[0]["path"]).read_text()
