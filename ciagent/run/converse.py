@@ -14,6 +14,7 @@ from ciagent.agents.faults import fault_of
 from ciagent.ingest.content import find_content
 from ciagent.outcome import Fault, FaultKind
 from ciagent.run.case import Case
+from ciagent.snapshot import sound_text
 from ciagent.trace import Span, SpanKind
 
 _PASSING_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
@@ -111,19 +112,14 @@ def _add_turn(talk: Conversation, question: str, reply: Reply, started_us: int) 
         trace_id=trace_id,
         span_id=trace_id,
         kind=SpanKind.TRACE,
-        started_us=started_us,
-        ended_us=time.time_ns() // 1000,
-        question=_encodable(question),
-        answer=None if reply.fault else _encodable(reply.answer or ""),
-        error=_encodable(reply.fault.message) if reply.fault else None,
+        started_us=reply.started_us or started_us,
+        ended_us=reply.ended_us or time.time_ns() // 1000,
+        question=sound_text(question),
+        answer=None if reply.fault else sound_text(reply.answer or ""),
+        error=sound_text(reply.fault.message) if reply.fault else None,
     )
     talk.trace_ids.append(trace_id)
     talk.spans += [root, *reply.spans]
-
-
-def _encodable(text: str) -> str:
-    """Half an emoji, as a stream that was cut off leaves it, cannot be stored."""
-    return text.encode(errors="replace").decode()
 
 
 def tools_of(span: Span) -> list[str | None]:
