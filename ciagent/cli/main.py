@@ -25,6 +25,8 @@ SECTIONS = {
         "eval": ("eval_", "Run each query once, without goldens."),
         "stability": ("stability", "Report the flips in stored or imported attempts."),
         "simulate": ("simulate", "Put scripted or simulated users in front of the agent."),
+        "evaluate": ("evaluate", "Score stored or imported conversations, without the agent."),
+        "simulate-evaluate": ("simulate_evaluate", "Run an ArkSim config.yaml."),
     },
     "Keep what was learned": {
         "record": ("record", "Keep the agent's passing answers as goldens."),
@@ -34,6 +36,7 @@ SECTIONS = {
         "stage": ("stage", "Look through the failures of earlier runs."),
         "promote": ("promote", "Turn a failure or a production trace into a gate."),
         "world": ("world", "Freeze what tools returned, and mutate it."),
+        "atlas": ("atlas", "Run or copy small cases of known failure modes."),
     },
     "Look": {
         "sql": ("sql", "Query the store."),
