@@ -35,7 +35,8 @@ def list_(agent: str | None, classes: tuple[str, ...], output_format: str, **pat
     entries = area.entries(agent, classes)
     for error in area.unreadable:
         shared.warn(f"Left out: {error}")
-    shared.emit(entries, partial(render_list, flags=same_flags()), output_format, None)
+    listed = [entry.to_json() for entry in entries]
+    shared.emit(listed, lambda _, to: render_list(entries, to, same_flags()), output_format, None)
 
 
 @command.command("show")
@@ -102,7 +103,7 @@ def verify(
         say(console, ["", *verified_lines(verified, same_flags())])
 
     document = {
-        **vars(verified.after),
+        **verified.after.to_json(),
         "previous_classification": verified.before.classification,
         "reclassified": verified.reclassified,
         "verified_by": verified.simulation.run.run_id,

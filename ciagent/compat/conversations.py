@@ -12,7 +12,7 @@ from ciagent.compat.document import read_json, validated
 from ciagent.compat.traces import trace_of, turn_of
 from ciagent.errors import CiagentError
 from ciagent.jsontext import decoded
-from ciagent.spec import Layers, Scenario, SpanAssertion, Text
+from ciagent.spec import Layers, Scenario, SpanAssertion
 from ciagent.trace import Span, SpanKind
 from ciagent.turn import Turn
 
@@ -45,7 +45,7 @@ class Metadata(_Part):
 
 class RecordedTurn(_Part):
     turn_index: int = 0
-    user_message: Text
+    user_message: str
     trace: models.Trace
 
 
@@ -143,9 +143,13 @@ def envelope_of(
     """`definition` is a query or a scenario as JSON data, as a run stores it."""
     setting = setting_of(title, definition, [turn.question or "" for turn in turns])
     selected = {each.selector.name for each in setting.span_assertions}
-    scripted = "scripted" if definition.get("turns") else "simulated"
+    is_query, is_scripted = "query" in definition, bool(setting.spec and setting.spec.turns)
     return Envelope(
-        mode="single" if "query" in definition and len(turns) == 1 else scripted,
+        mode="single"
+        if is_query and len(turns) == 1
+        else "scripted"
+        if is_scripted
+        else "simulated",
         agent=agent,
         captured_at=datetime.now(UTC).isoformat(),
         scenario=setting,

@@ -46,7 +46,7 @@ class WorldAgent:
             # A turn that is tried again after an outage finds the sequences as it found them first.
             playback.used = set(used_before.setdefault(len(messages), playback.used))
             reply = await inner(messages)
-            used = {tool for span in reply.spans for tool in tools_of(span)}
+            used = {tool for span in reply.spans for tool in tools_of(span) if tool}
             for tool in sorted(used & (self.world.tools.keys() - WRAPPED)) if self.world else ():
                 playback.miss(f"{tool} is no world_tool, so the world did not serve it. {_WRAP_IT}")
             if message := missed():

@@ -14,6 +14,8 @@ from ciagent.world.calls import redacted_arguments
 
 KEY_VARIABLE = "CIAGENT_REDACT_KEY"
 _PLACEHOLDER = re.compile(r"\[(?:KEY|EMAIL|CARD|PHONE|REDACTED)_[a-s]{8}\]")
+# No word begins or ends at a bracket.
+_BESIDE_A_PLACEHOLDER = re.compile(r"(?:\\b)?(\\\[[A-Z]+_[a-s]{8}\\\])(?:\\b)?")
 _ESCAPED = re.compile(r"\\(?=[^\w\s])")
 # Names and settings, which a user's pattern must not touch.
 _NOT_SAID = frozenset(
@@ -43,10 +45,12 @@ class Redaction:
     def envelope(self, envelope: Envelope) -> Envelope:
         """A redacted copy."""
         copy = envelope.model_copy(deep=True)
-        if not self.enabled or envelope.metadata.redaction_key_id:
+        if not self.enabled:
+            return copy
+        copy.scenario = Setting.model_validate(self._setting(_written(envelope.scenario)))
+        if envelope.metadata.redaction_key_id:  # a field named as a secret would change again
             return copy
         copy.metadata.redaction_key_id = self.key_id
-        copy.scenario = Setting.model_validate(self._setting(_written(envelope.scenario)))
         for turn in copy.turns:
             turn.user_message = self(turn.user_message)
             self._trace(turn.trace)
@@ -56,13 +60,16 @@ class Redaction:
         return copy
 
     def _setting(self, value: Any, key: str = "") -> Any:
+        if key in _NOT_SAID:
+            return value
+        if key == "arguments":
+            return redacted_arguments(value, self)
         if isinstance(value, dict):
             is_pattern = value.get("type") == "regex"
             return {
                 name: self._setting(held, "pattern" if is_pattern and name == "value" else name)
                 for name, held in value.items()
-                if name not in _NOT_SAID
-            } | {name: held for name, held in value.items() if name in _NOT_SAID}
+            }
         if isinstance(value, list):
             return [self._setting(item, key) for item in value]
         if isinstance(value, str) and key in ("regex_match", "pattern"):
@@ -79,7 +86,8 @@ class Redaction:
                 kept = int(pattern[start - 1 : start] == "\\" and start > 0)
                 redacted = self(literal[kept:]) if kept else redacted
                 pattern = pattern.replace(candidate[kept:], re.escape(redacted), 1)
-        return _PLACEHOLDER.sub(lambda found: re.escape(found[0]), self(pattern))
+        pattern = _PLACEHOLDER.sub(lambda found: re.escape(found[0]), self(pattern))
+        return _BESIDE_A_PLACEHOLDER.sub(r"\1", pattern)
 
     def _trace(self, trace: models.Trace) -> None:
         self._fields(trace, "test_name", "graph_state", "metadata")

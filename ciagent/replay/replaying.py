@@ -10,7 +10,7 @@ from pathlib import Path
 from ciagent.agents.names import open_agent
 from ciagent.compat.conversations import Envelope
 from ciagent.errors import CiagentError, did_you_mean
-from ciagent.outcome import Outcome, Status
+from ciagent.outcome import PASSING, Outcome, Status
 from ciagent.replay.agents import PlaceholderAgent, WorldAgent, refuse_unwrapped_tools
 from ciagent.replay.files import find_envelopes
 from ciagent.replay.redaction import KEY_VARIABLE, Redaction, placeholders_in_checks
@@ -203,5 +203,8 @@ def _notes(replays: Sequence[Replay], result: RunResult) -> Iterator[str]:
         known = set(provenance.failed_checks if provenance else ())
         if case.expectation == "XFAIL" and known and failed - known:
             yield f"{case.title!r} now also fails {', '.join(sorted(failed - known))}."
+        was_flaky = provenance and provenance.classification_at_promotion == "flaky-agent"
+        if was_flaky and case.verdict in PASSING and len(result.runs) == 1:
+            yield f"{case.title!r} failed only some runs, so one pass says little: add --runs."
         if case.expectation == "XPASS":
             yield f"Next: ciagent promote --flip {shlex.quote(str(replay.path))}"

@@ -26,7 +26,8 @@ CLASSES = {
     "held": "its runs differ because of the judge or the simulated user",
     "held-infra": "some of its runs could not be measured",
 }
-POINT_AT_THE_AGENT = ("consistent", "flaky-agent")
+FLAKY = "flaky-agent"
+POINT_AT_THE_AGENT = ("consistent", FLAKY)
 SHORTEST_ID = 6
 _TRIAGE = ("classification", "verdicts", "flip_source", "flip_reason")
 
@@ -62,6 +63,10 @@ class Staged:
     @property
     def scenario(self) -> tuple[str, str]:
         return self.agent, self.case_id or self.title
+
+    def to_json(self) -> dict[str, object]:
+        """Without `case_id`, which is the question as it was written, unredacted."""
+        return {name: value for name, value in vars(self).items() if name != "case_id"}
 
 
 class StagingArea:
@@ -116,7 +121,8 @@ class StagingArea:
         else:
             envelope = read_envelope(entry.file or Path())
         note = {name: getattr(entry, name) for name in StagingNote.model_fields}
-        envelope.staging = StagingNote(**note | {"staged_at": entry.staged_at.replace(tzinfo=UTC)})
+        note["staged_at"] = entry.staged_at.replace(tzinfo=UTC)
+        envelope.staging = StagingNote(**note)
         return envelope
 
     def show(self, name: str) -> tuple[Staged, Envelope]:
@@ -202,13 +208,14 @@ class StagingArea:
                 at = note.staged_at or datetime.fromtimestamp(path.stat().st_mtime, UTC)
                 fields = {name: getattr(note, name) for name in StagingNote.model_fields}
                 fields["staged_at"] = at.astimezone(UTC).replace(tzinfo=None)
+                fields["scenario_id"] = path.parent.name
                 yield Staged(
                     id=path.relative_to(self.folder).with_suffix("").as_posix(),
                     agent=envelope.agent,
                     title=envelope.name,
                     measured=envelope.metadata.termination != "infra-error",
                     file=path,
-                    **fields | {"scenario_id": path.parent.name},
+                    **fields,
                 )
 
 

@@ -11,9 +11,10 @@ from ciagent.compat.conversations import Envelope, Provenance, read_envelope
 from ciagent.compat.document import read_json, write_json
 from ciagent.compat.goldens import slug
 from ciagent.errors import CiagentError, RefusedError
+from ciagent.outcome import Outcome
 from ciagent.replay.files import file_stem, find_envelopes, golden_path
 from ciagent.replay.redaction import Redaction, redaction_warnings
-from ciagent.staging.area import CLASSES, POINT_AT_THE_AGENT, Staged, StagingArea
+from ciagent.staging.area import CLASSES, FLAKY, POINT_AT_THE_AGENT, Staged, StagingArea
 from ciagent.staging.freezing import default_world_path, refuse_to_replace, world_of
 from ciagent.staging.proof import prove
 from ciagent.staging.sources import Checks, Source, add_checks, find_source
@@ -57,8 +58,6 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     warnings = _admit(area, source, promotion.force)
     add_checks(raw, promotion.checks)
     redaction = Redaction(area.spec, promotion.redact)
-    if promotion.checks:  # these are not redacted yet, even if the rest is
-        raw.metadata.redaction_key_id = None
     golden = redaction.envelope(raw)
     warnings += redaction_warnings(raw, golden)
     golden.staging = None
@@ -70,11 +69,12 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
         lifecycle="xfail" if promotion.xfail else "gate",
     )
     path = golden_path(folder, golden)
+    failures: list[Outcome] = []
     if entry and not entry.measured:
-        failures = []
         warnings.append("This attempt was not measured, so no failure could be proven.")
     else:
-        failures = prove(area, source, golden, path)
+        failures, doubts = prove(area, source, golden, path)
+        warnings += doubts
         golden.metadata.checks_passed = False
     provenance.failed_checks = sorted({outcome.check for outcome in failures})
     earlier = _earlier(path)
@@ -89,6 +89,8 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     write_json(path, golden.to_json())
     area.mark([entry] if entry else [], "promoted")
     against = ["--world", str(unlinked)] if not golden.world and unlinked.exists() else []
+    if entry and entry.classification == FLAKY:
+        against += ["--runs", str(max(entry.runs_observed, 3))]
     return Promoted(
         promoted=path,
         stage_id=entry.id if entry else None,
@@ -121,9 +123,11 @@ def _admit(area: StagingArea, source: Source, force: bool) -> list[str]:
             hint="Name its spec with --config.",
         )
     note = envelope.staging
-    if note is None or note.classification in POINT_AT_THE_AGENT:
+    measured = entry is None or entry.measured
+    if note is None or (measured and note.classification in POINT_AT_THE_AGENT):
         return []
-    why = f"its class is {note.classification}: {CLASSES.get(note.classification, 'unknown')}"
+    name = note.classification if measured else "held-infra"
+    why = f"its class is {name}: {CLASSES.get(name, 'unknown')}"
     if force:
         return [f"Promoted by force, though {why}."]
     verify = f"Run `ciagent stage verify {entry.short_id}`, or give" if entry else "Give"

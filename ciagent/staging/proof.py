@@ -23,41 +23,55 @@ _Failure = tuple[int, str, int, str | None]
 """The turn, the check, its place among the outcomes, and the cause."""
 
 
-def prove(area: StagingArea, source: Source, golden: Envelope, path: Path) -> list[Outcome]:
-    """The failures of the recorded turns under the golden's own checks. No agent is called."""
+def prove(
+    area: StagingArea, source: Source, golden: Envelope, path: Path
+) -> tuple[list[Outcome], list[str]]:
+    """The failures of the recorded turns under the golden's own checks, and warnings.
+
+    No agent is called.
+    """
     assert area.spec_file
     read_back = envelope_in(path, json.loads(json.dumps(golden.to_json())))
-    before, after = (_grade(area.spec_file, each) for each in (source.envelope, read_back))
-    stored = _stored_failures(area, source)
-    ruled = [outcome for outcome in stored if outcome.by_judge or outcome.check in SCORE_GATES]
-    # Where the judge would be shown the same words again, its verdict stands.
-    if ruled and _shown_to_judges(source.envelope) == _shown_to_judges(read_back):
-        after.turns[-1].outcomes += ruled
-    elif ruled or (not _failures(before) and any(o.by_judge for o in after.outcomes)):
-        gated = any(outcome.check in SCORE_GATES for outcome in ruled)
-        after = _grade(area.spec_file, read_back, judged=True, gated=gated)
-        if after.status is Status.ERROR:
-            raise CiagentError(f"the failure could not be proven: {after.problem}")
-    failed = [outcome for outcome in after.outcomes if outcome.status is Status.FAIL]
-    lost = [check for _, check, *_ in sorted(_failures(before) - _failures(after), key=str)]
-    if lost:
+    original, attempt = (_grade(area.spec_file, each) for each in (source.envelope, read_back))
+    before, after = _failures(original), _failures(attempt)
+    if lost := [outcome.check for key, outcome in before.items() if key not in after]:
         raise RefusedError(
             f"once redacted, the recorded answer no longer fails {lost[0]}, "
             "so the golden would not show this bug",
-            hint="Add a check that survives redaction, or give --no-redact.",
+            hint="Check for the whole value, or give --no-redact.",
         )
-    if missing := {outcome.check for outcome in stored} - {outcome.check for outcome in failed}:
+    failed = [after[key] for key in before]
+    warnings = [
+        f"Only because of redaction, it also fails {outcome.check} ({outcome.reason}). "
+        "Against a frozen world, a mended agent will too."
+        for key, outcome in after.items()
+        if key not in before
+    ]
+    stored = _stored_failures(area, source)
+    ruled = [outcome for outcome in stored if _is_ruled(outcome)]
+    # Where the judge would be shown the same words again, its verdict stands.
+    if ruled and _shown_to_judges(source.envelope) == _shown_to_judges(read_back):
+        failed += ruled
+    elif ruled or (not after and any(outcome.by_judge for outcome in attempt.outcomes)):
+        gated = any(outcome.check in SCORE_GATES for outcome in ruled)
+        attempt = _grade(area.spec_file, read_back, judged=True, gated=gated)
+        if attempt.status is Status.ERROR:
+            raise CiagentError(f"the failure could not be proven: {attempt.problem}")
+        failed += [o for o in attempt.outcomes if o.status is Status.FAIL and _is_ruled(o)]
+    if missing := ", ".join(sorted({o.check for o in stored} - {o.check for o in failed})):
         if not failed:
             raise RefusedError(
-                f"as a golden it would not fail {', '.join(sorted(missing))} again",
+                f"as a golden it would not fail {missing} again",
                 hint="Add a check that it fails, such as --not-in-answer TEXT.",
             )
-        source.notes.append(
-            f"The golden does not show its failure of {', '.join(sorted(missing))}."
-        )
+        warnings.append(f"The golden does not show its failure of {missing}.")
     if not failed:
-        raise _nothing_fails(after)
-    return failed
+        raise _nothing_fails(original if after else attempt)
+    return failed, warnings
+
+
+def _is_ruled(outcome: Outcome) -> bool:
+    return outcome.by_judge or outcome.check in SCORE_GATES
 
 
 def _nothing_fails(attempt: AttemptResult) -> RefusedError:
@@ -101,9 +115,9 @@ def _grade(
     return attempt
 
 
-def _failures(attempt: AttemptResult) -> set[_Failure]:
+def _failures(attempt: AttemptResult) -> dict[_Failure, Outcome]:
     return {
-        (place, outcome.check, number, outcome.cause)
+        (place, outcome.check, number, outcome.cause): outcome
         for place, graded in enumerate(attempt.turns)
         for number, outcome in enumerate(o for o in graded.outcomes if not o.by_judge)
         if outcome.status is Status.FAIL

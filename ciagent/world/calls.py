@@ -61,7 +61,7 @@ class Call:
         ]
 
     def distance(self, fixture: Fixture) -> tuple[int, float]:
-        texts = (shown_arguments(arguments) for arguments in (self.chosen, fixture.match))
+        texts = shown_arguments(self.chosen), shown_arguments(fixture.match)
         return len(self.differences(fixture)), -SequenceMatcher(None, *texts).ratio()
 
     def _named(self, match: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +90,8 @@ def call_of(
     signature = inspect.signature(tool.function)
     bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
-    arguments, defaults = {}, {}
+    arguments: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}
     for name, value in bound.arguments.items():
         parameter = signature.parameters[name]
         if name in ("self", "cls", *tool.ignore) or _is_context(value):

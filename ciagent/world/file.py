@@ -79,7 +79,7 @@ class Gap(_Strict):
 class World(_Strict):
     """Recorded tool results, served in place of the real tools."""
 
-    json_schema: str | None = Field(None, alias="$schema")
+    json_schema: str | None = Field(default=None, alias="$schema")
     world_schema: Literal[1]
     name: str = ""
     agent: str = ""
