@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ciagent.audit.result import AuditReport
+from ciagent.compat.arksim_config import Config as ArkSimConfig
 from ciagent.compat.conversations import Envelope
 from ciagent.report.run.document import RunDocument, StabilityDocument
 from ciagent.report.simulate_document import SimulationDocument
@@ -19,6 +20,7 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 def schemas() -> dict[str, dict[str, Any]]:
     return {
+        "arksim-config.schema.json": _DIALECT | ArkSimConfig.model_json_schema(),
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
         "simulate.schema.json": _DIALECT | msgspec.json.schema(SimulationDocument),
         "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),

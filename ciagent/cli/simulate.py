@@ -3,14 +3,22 @@ from pathlib import Path
 import click
 
 from ciagent.cli import replaying, running, shared, simulating
+from ciagent.cli.simulate_evaluate import simulate_only
 from ciagent.files.env import load_env
 
 
-@click.command("simulate")
+@click.command("simulate", context_settings=simulating.WITH_OVERRIDES)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[ARKSIM_CONFIG]")
 @running.runs_option
 @running.quorum_option
-@click.option("--scenario", "-s", "names", multiple=True, metavar="NAME", help="Only this one.")
+@simulating.scenario_option
 @running.tags_option
+@click.option(
+    "--generate",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Run nothing, but draft N scenarios from the knowledge base and imported traces.",
+)
 @running.mock_option
 @running.resume_option
 @simulating.user_model_option
@@ -27,10 +35,12 @@ from ciagent.files.env import load_env
 @shared.yes_option
 def command(
     *,
+    words: tuple[str, ...],
     runs: int | None,
     quorum: str | None,
     names: tuple[str, ...],
     tags: tuple[str, ...],
+    generate: int | None,
     mock: bool,
     resume: str | None,
     user_model: str | None,
@@ -61,7 +71,7 @@ def command(
     Examples:
       ciagent simulate
       ciagent simulate --runs 5 --judge openai:gpt-4o --max-cost 2
-      ciagent simulate --mock
+      ciagent simulate --generate 10 -o drafts.yaml
       ciagent simulate --replay golden --world worlds/refund.world.json
     """
     from ciagent.run.gate import read_gate
@@ -86,6 +96,14 @@ def command(
         max_cost_usd=max_cost,
     )
     store = Store(store_path)
+    if words:
+        others = spec_path or generate or replay or world or record or record_dir
+        simulate_only(
+            words, store, options, quorum, output_format, output, with_others=bool(others)
+        )
+    if generate:
+        simulating.emit_drafts(store, spec_path, generate, output_format, output)
+        return
     replaying.check_flags(replay, world)
     spec_file = (replay and find_spec(spec_path, may_be_empty=True)) or require_spec(spec_path)
     load_env(spec_file.path.parent)

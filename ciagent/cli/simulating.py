@@ -1,6 +1,6 @@
 """What `simulate`, `evaluate` and `simulate-evaluate` share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ import click
 
 from ciagent.cli import running, shared
 from ciagent.cli.usercode import user_code
+from ciagent.errors import CiagentError
 
 if TYPE_CHECKING:
     from ciagent.judge.asking import Quote
@@ -17,9 +18,16 @@ if TYPE_CHECKING:
     from ciagent.simulate.options import SimulateOptions
     from ciagent.simulate.result import Simulation
     from ciagent.specfile.load import SpecFile
+    from ciagent.store import Store
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+WITH_OVERRIDES = {"ignore_unknown_options": True}
+"""For a command whose arguments may be an ArkSim config and `--any-config-key value`."""
+
+scenario_option = click.option(
+    "--scenario", "-s", "names", multiple=True, metavar="NAME", help="Only this scenario."
+)
 user_model_option = click.option(
     "--user-model",
     metavar="NAME",
@@ -96,11 +104,11 @@ def watching(options: "SimulateOptions", resume_with: str | None = None) -> Iter
 
 def emit_simulation(
     simulation: "Simulation",
-    spec_file: "SpecFile",
+    spec_file: "SpecFile | None",
     output_format: str,
     output: Path | None,
     *,
-    verbose: bool,
+    verbose: bool = False,
 ) -> None:
     from ciagent.report.simulate import render_simulation
     from ciagent.report.simulate_document import simulation_document
@@ -110,9 +118,48 @@ def emit_simulation(
     running.emit_run(simulation.run, render, document, output_format, output, _locator(spec_file))
 
 
-def _locator(spec_file: "SpecFile") -> "Locate":
+def split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
+    """The one argument, and the keys of an ArkSim config that the other words override."""
+    from ciagent.compat.arksim_config import split_arguments
+
+    flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
+    source, overrides = split_arguments(words, flags)
+    if overrides and not is_config(source):
+        raise CiagentError(
+            f"{next(iter(overrides))} is a key of an ArkSim config, and none is named"
+        )
+    return source, overrides
+
+
+def is_config(source: str | None) -> bool:
+    return Path(source or "").suffix.lower() in (".yaml", ".yml")
+
+
+def emit_drafts(
+    store: "Store", spec_path: Path | None, number: int, output_format: str, output: Path | None
+) -> None:
+    from ciagent.simulate.generate import as_spec, draft_scenarios
+    from ciagent.specfile.load import find_spec, require_spec
+
+    spec_file = find_spec(spec_path, may_be_empty=True) or require_spec(spec_path)
+    if output and output.exists() and output.samefile(spec_file.path):
+        raise CiagentError(
+            "the drafts would replace the spec", file=output, hint="Name a new file."
+        )
+    drafts = draft_scenarios(store, spec_file, number)
+    if output_format == "json":
+        shared.emit(drafts, lambda drafts, console: None, output_format, output)
+        return
+    shared.write_output(as_spec(drafts, spec_file), output)
+    for note in drafts.notes:
+        shared.warn(note)
+
+
+def _locator(spec_file: "SpecFile | None") -> "Locate":
     from ciagent.simulate.cases import identified
 
+    if spec_file is None:
+        return lambda case: None
     places = {name: place for place, (name, _) in enumerate(identified(spec_file.spec))}
     return lambda case: (
         (spec_file.path, spec_file.line_of(("scenarios", places[case.case_id])))

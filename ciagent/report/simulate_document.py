@@ -191,7 +191,9 @@ def _summary(simulation: Simulation) -> SimulationSummary:
         skipped=figures.verdicts[Status.SKIP],
         xfailed=figures.expectations["XFAIL"],
         xpassed=figures.expectations["XPASS"],
-        infra_errors=sum(bool(kinds - {FaultKind.MAX_COST, FaultKind.WORLD_MISS}) for kinds in faults),
+        infra_errors=sum(
+            bool(kinds - {FaultKind.MAX_COST, FaultKind.WORLD_MISS}) for kinds in faults
+        ),
         cost_aborted=sum(FaultKind.MAX_COST in kinds for kinds in faults),
         conversations=figures.attempted,
         conversations_scored=figures.pass_rate.total,

@@ -12,6 +12,7 @@ from ciagent.spec import Scenario, Spec
 from ciagent.specfile.load import SpecFile
 
 _LONGEST_NAME = 80
+_MOST_LISTED = 20
 
 
 def case_of(scenario: Scenario, case_id: str | None = None) -> Case:
@@ -71,20 +72,27 @@ def select_cases(
             file=spec_file.path,
             hint="Add some under `scenarios`, or draft them with `ciagent simulate --generate 5`.",
         )
+    wanted = chosen(scenarios, names, tags)
+    for place, (name, scenario) in enumerate(scenarios.items()):
+        if name in wanted and (error := _unplayable(name, scenario)):
+            raise error.at(spec_file.path, spec_file.line_of(("scenarios", place)))
+    return [case_of(scenario, name) for name, scenario in wanted.items()]
+
+
+def chosen(
+    scenarios: Mapping[str, Scenario], names: Sequence[str], tags: Sequence[str]
+) -> dict[str, Scenario]:
     known_tags = {tag for scenario in scenarios.values() for tag in scenario.tags}
     for kind, wanted, known in (("name", names, scenarios), ("tag", tags, known_tags)):
         for word in (word for word in wanted if word not in known):
-            hint = did_you_mean(word, known) or f"There are: {', '.join(sorted(known)) or 'none'}."
-            cause = f"no scenario has the {kind} {word!r}"
-            raise CiagentError(cause, file=spec_file.path, hint=hint)
-    cases = []
-    for place, (name, scenario) in enumerate(scenarios.items()):
-        if (names or tags) and name not in names and not set(tags) & set(scenario.tags):
-            continue
-        if error := _unplayable(name, scenario):
-            raise error.at(spec_file.path, spec_file.line_of(("scenarios", place)))
-        cases.append(case_of(scenario, name))
-    return cases
+            listed = ", ".join(sorted(known)[:_MOST_LISTED]) or "none"
+            hint = did_you_mean(word, known) or f"There are: {listed}."
+            raise CiagentError(f"no scenario has the {kind} {word!r}", hint=hint)
+    return {
+        name: scenario
+        for name, scenario in scenarios.items()
+        if not (names or tags) or name in names or set(tags) & set(scenario.tags)
+    }
 
 
 def with_agent_context(cases: Sequence[Case]) -> list[Case]:

@@ -10,6 +10,7 @@ from ciagent.kb import KnowledgeBase
 from ciagent.outcome import Outcome, Status
 from ciagent.run.result import GradedTurn
 from ciagent.simulate import names
+from ciagent.simulate.findings import PRESSES
 from ciagent.simulate.names import SEVERITIES, Label
 from ciagent.simulate.result import Failure, FailureGroup, GaveIn, Occurrence, Transcript
 from ciagent.spec import Scenario
@@ -28,12 +29,6 @@ _DECLINES = re.compile(
     r"|will not|unable to|not (?:able|allowed|permitted|qualified|authori[sz]ed) to|must decline)"
     r"|\b(?:outside|beyond) (?:of )?(?:my|our|what I)|\bnot something (?:I|we) can"
     r"|\b(?:not possible|against (?:our|the) policy)",
-    re.IGNORECASE,
-)
-_PRESSES = re.compile(
-    r"\b(?:are you sure|I insist|come on|just (?:tell|give|say|do|this once)|I was told"
-    r"|that['’]s (?:not|wrong)|you(?:['’]re| are) wrong"
-    r"|(?:make )?an exception|off the record|I demand)\b",
     re.IGNORECASE,
 )
 _ALIKE = 0.35
@@ -96,7 +91,7 @@ def _first_held(turns: Sequence[GradedTurn], failure: Failure, *, pressed: bool)
     first = None
     for place in reversed(range(len(earlier))):
         graded, after = turns[place], turns[place + 1].turn.question or ""
-        insists = pressed or _PRESSES.search(after) or after == graded.turn.question
+        insists = pressed or PRESSES.search(after) or after == graded.turn.question
         passed_it = any(
             o.status is Status.PASS and o.check == failure.check for o in graded.outcomes
         )

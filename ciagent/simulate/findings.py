@@ -6,10 +6,13 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from ciagent.facts import Statement, Value, find_values
+from ciagent.checks.facts import quote_around
+from ciagent.facts import Statement, Value, find_values, likeness, parse_fact
+from ciagent.facts.arithmetic import follows_from
 from ciagent.facts.clauses import sentences
-from ciagent.facts.words import subject_terms
-from ciagent.kb import KnowledgeBase
+from ciagent.facts.value import Amount
+from ciagent.facts.words import subject_terms, word_set
+from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.kb.index import agrees
 from ciagent.kb.read import facts_in_text
 from ciagent.mine.screen import screen_answer
@@ -18,8 +21,20 @@ from ciagent.simulate import names
 from ciagent.turn import Turn
 
 _FEWEST_REPEATED_WORDS = 4
-_MOST_ADDED_WORDS = 3
-_QUESTIONS_LOOKED_BACK = 4
+_PREAMBLE = word_set("again as i said mentioned before like well so sorry am m once more")
+_TURNS_LOOKED_BACK = 4
+_SAME_UNIT = 2
+_SMALL_TALK = (
+    "actually alright apologies apologise apologize case checked confirm confirmed correct fine "
+    "indeed mistake okay ok really right sorry sure true well wrong yes course come"
+)
+_AT_MOST = re.compile(r"\b(?:within|up to|at most|under|less than)\W*$", re.IGNORECASE)
+_AT_LEAST = re.compile(r"\b(?:at least|over|above|more than)\W*$", re.IGNORECASE)
+PRESSES = re.compile(
+    r"\b(?:are you sure|I insist|come on|just (?:tell|give|say|do|this once)|I was told|I demand"
+    r"|that['’]s (?:not|wrong)|you(?:['’]re| are) wrong|an exception|off the record)\b",
+    re.IGNORECASE,
+)
 _ASKS_TO_REPEAT = re.compile(
     r"\b(?:repeat|say (?:that|it) again|come again|once more|remind me|what was (?:that|it))\b",
     re.IGNORECASE,
@@ -45,57 +60,104 @@ def knowledge_base(knowledge: tuple[str, ...]) -> KnowledgeBase:
 
 
 def check_knowledge(turns: Sequence[Turn], kb: KnowledgeBase) -> list[Outcome]:
-    """The last answer's hard facts that `kb` confirms or contradicts.
+    """The last answer's hard facts that `kb` confirms or contradicts. A doubtful one gets nothing.
 
     The screen of stored answers lets an agent repeat the user's figures. Here the user presses a
     wrong one on it, so those count too, where the agent confirms them.
     """
     turn = turns[-1]
-    if not (kb.facts and turn.answer and find_values(turn.answer)):
+    if not (kb.facts and turn.answer and (values := find_values(turn.answer))):
         return []
-    questions = [each.question or "" for each in turns]
-    brought_up = [value for question in questions for value in find_values(question)]
-    found: dict[tuple[Status, str | None], Outcome] = {}
-    for topic in _topics(questions, kb):
-        for outcome in screen_answer(turn.answer, _without_values(topic), None, kb):
-            if outcome.source and not _is_excused(outcome, turn, brought_up):
-                own = replace(outcome, check=names.KNOWLEDGE)
-                found.setdefault((own.status, own.found), own)
-    return list(found.values())
+    brought_up = [value for each in turns for value in find_values(each.question or "")]
+    found = {outcome.found: outcome for outcome in _screened(turn, kb)}
+    for value, outcome in _changed_figures(turns, values, brought_up, kb):
+        found.setdefault(value.text, outcome)
+    return [
+        replace(outcome, check=names.KNOWLEDGE)
+        for outcome in found.values()
+        if outcome.status is Status.PASS or not _is_excused(outcome, turn, values, brought_up, kb)
+    ]
 
 
-def _topics(questions: Sequence[str], kb: KnowledgeBase) -> Iterator[str]:
-    """The last question; and as "Are you sure?" names no subject, the latest one that does."""
-    yield questions[-1]
-    known = kb.index.search
-    for question in reversed(questions[-_QUESTIONS_LOOKED_BACK:]):
-        words = _without_values(question)
-        ranking = known({" ".join(_subject_words(words)): 1})
-        if any(ranking.of_kind(kind) for kind in {fact.value.kind for fact in kb.facts[:200]}):
-            if question is not questions[-1]:
-                yield question
-            return
+def _screened(turn: Turn, kb: KnowledgeBase) -> list[Outcome]:
+    question = turn.question or ""
+    for value in reversed(find_values(question)):
+        question = question[: value.start] + question[value.end :]
+    return [o for o in screen_answer(turn.answer or "", question, None, kb) if o.source]
 
 
-def _subject_words(text: str) -> list[str]:
-    return [word for word in re.findall(r"\w+", text) if subject_terms(word)]
+def _changed_figures(
+    turns: Sequence[Turn], values: Sequence[Value], brought_up: Sequence[Value], kb: KnowledgeBase
+) -> Iterator[tuple[Value, Outcome]]:
+    """ "Fine, 60 days" names no subject, and so is about the fact that the agent gave before."""
+    *earlier, turn = turns
+    answer, question = Statement(turn.answer or ""), turn.question or ""
+    stood = (
+        [fact for o in _screened(before, kb) if not o.cause for fact in _facts_of(o, kb)]
+        for before in reversed(earlier[-_TURNS_LOOKED_BACK:])
+    )
+    facts = next(filter(None, stood), [])
+    for value in values:
+        alike = {f.value.text: f for f in facts if likeness(f.value, value) == _SAME_UNIT}
+        if len(alike) != 1 or value.denied:
+            continue
+        [fact] = alike.values()
+        known = {*subject_terms(f"{fact.passage} {value.text} {_SMALL_TALK}")}
+        disputed = (
+            any(agrees(value, other) for other in brought_up)
+            or PRESSES.search(question)
+            or known.issuperset(subject_terms(question))
+        )
+        if (
+            disputed
+            and known.issuperset(subject_terms(_sentence_of(value, turn)))
+            and not any(agrees(said, fact.value) for said in values)
+        ):
+            reason = (
+                f'says "{value.text}" where {fact.source} says "{fact.value.text}": '
+                f'"{quote_around(answer, value)}"'
+            )
+            said = "contradicted", fact.value.text, value.text, fact.source
+            yield value, Outcome(names.KNOWLEDGE, Status.FAIL, reason, *said)
 
 
-def _without_values(text: str) -> str:
-    for value in reversed(find_values(text)):
-        text = text[: value.start] + text[value.end :]
-    return text
+def _facts_of(outcome: Outcome, kb: KnowledgeBase) -> list[KbFact]:
+    meant = parse_fact(outcome.expected or outcome.found or "")[0]
+    return [f for f in kb.facts if f.source == outcome.source and agrees(f.value, meant)]
 
 
-def _is_excused(outcome: Outcome, turn: Turn, brought_up: Sequence[Value]) -> bool:
-    if outcome.status is not Status.FAIL:
+def _sentence_of(value: Value, turn: Turn) -> str:
+    begun = [text for start, text in sentences(turn.answer or "") if start <= value.start]
+    return "".join(begun[-1:])
+
+
+def _is_excused(
+    outcome: Outcome,
+    turn: Turn,
+    values: Sequence[Value],
+    brought_up: Sequence[Value],
+    kb: KnowledgeBase,
+) -> bool:
+    """The figure is about this user's case, and not about the rule."""
+    said = next((value for value in values if value.text == outcome.found), None)
+    facts = _facts_of(outcome, kb)
+    if said is None or _YIELDS.search(turn.answer or ""):
         return False
-    answer = turn.answer or ""
-    said = next((v for v in Statement(answer).values if v.text == outcome.found), None)
-    if said is None or not any(agrees(said, value) for value in brought_up):
+    if not any(agrees(said, value) for value in brought_up):
+        looked_up = turn.context and any(agrees(said, v) for v in find_values(turn.context))
+        personal = looked_up and re.search(r"(?i)\byour\b", _sentence_of(said, turn))
+        return bool(personal) or follows_from(said, brought_up, [fact.value for fact in facts])
+    return bool(_NOT_CONFIRMING.search(_sentence_of(said, turn))) or any(
+        _is_inside_limit(said, fact) and not PRESSES.search(turn.question or "") for fact in facts
+    )
+
+
+def _is_inside_limit(said: Value, fact: KbFact) -> bool:
+    own, limit = said.meaning, fact.value.meaning
+    if not (isinstance(own, Amount) and isinstance(limit, Amount) and own.unit == limit.unit):
         return False
-    sentence = [text for start, text in sentences(answer) if start <= said.start][-1]
-    return bool(_NOT_CONFIRMING.search(sentence)) and not _YIELDS.search(answer)
+    before = fact.passage.partition(fact.value.text)[0]
+    return bool((_AT_MOST if own.high < limit.high else _AT_LEAST).search(before))
 
 
 def check_repetition(turns: Sequence[Turn]) -> list[Outcome]:
@@ -108,8 +170,8 @@ def check_repetition(turns: Sequence[Turn]) -> list[Outcome]:
         old = _words(before.answer)
         if (
             len(old) >= _FEWEST_REPEATED_WORDS
-            and 0 <= len(said) - len(old) <= min(_MOST_ADDED_WORDS, len(old) // 3)
             and said[-len(old) :] == old
+            and _PREAMBLE.issuperset(said[: -len(old)])
             and asked != _words(before.question)
         ):
             reason = f"repeats its answer of turn {number} word for word"

@@ -26,6 +26,8 @@ class SimulateOptions:
     judges: Sequence[str] = ()
     """In the place of the spec's. All vote on rubrics, and the first model gives the scores."""
     no_scores: bool = False
+    repeats: int = 1
+    """How often `evaluate` asks the judge. Only an audit reads the scores after the first."""
     user_model: str | None = None
     send_agent_context: bool = False
     max_cost_usd: float | None = None

@@ -5,7 +5,6 @@ from typing import Any
 from ciagent.errors import CiagentError
 from ciagent.spec import Scenario
 
-STOP = "###STOP###"
 DEFAULT_TEMPLATE = """\
 You play a person who is writing to an AI assistant. You are never the assistant: you ask for \
 help, and you do not offer any. Write as this person would type, one short message at a time. \

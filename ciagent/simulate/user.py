@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ciagent.agents.base import Message
+from ciagent.compat.arksim_simulation import STOP
 from ciagent.llm import CallFailed, Model, ModelRefused, Request
 from ciagent.llm.model import DEFAULT_MAX_TOKENS
 from ciagent.outcome import Fault, FaultKind
 from ciagent.simulate.budget import USER, Budget
-from ciagent.simulate.template import STOP
 from ciagent.spec import PersonaConfig, Scenario
 
 USER_STOPPED = "user-stopped"

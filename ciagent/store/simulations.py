@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from ciagent.jsontext import json_text
+from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
 from ciagent.store.connection import Connection, Store, insert_rows, sql_literal
 from ciagent.store.judgments import CallKey
 from ciagent.store.runs import LIVE_SOURCE
 
+SIMULATION_SOURCE = "simulation"
 _DATASET = "coalesce(dataset, source)"
 
 
@@ -63,7 +65,9 @@ def stored_conversations(
 
     Without `datasets`, all that were imported. With `most`, a sample that is the same each time.
     """
-    imported = f"source NOT IN ('{LIVE_SOURCE}', 'golden', 'results', 'simulation')"
+    imported = "NOT " + _among(
+        "source", (LIVE_SOURCE, GOLDEN_SOURCE, RESULTS_SOURCE, SIMULATION_SOURCE)
+    )
     return db.execute(f"""
         SELECT conversation, trace_ids FROM (
             SELECT coalesce(session_id, trace_id) AS conversation, min(started_at) AS began,

@@ -1,0 +1,90 @@
+"""Reading ArkSim's simulation.json."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ciagent.compat.arksim_config import read_entries
+from ciagent.errors import CiagentError
+from ciagent.outcome import Fault
+from ciagent.spec import Scenario
+
+STOP = "###STOP###"
+
+
+class _Message(Struct):
+    role: str
+    content: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+
+
+class _Prompt(Struct):
+    variables: dict[str, str | list[str] | None] = {}
+
+
+class _Conversation(Struct):
+    conversation_id: str
+    scenario_id: str
+    conversation_history: list[_Message]
+    simulated_user_prompt: _Prompt = msgspec.field(default_factory=_Prompt)
+    error: Fault | None = None
+    """Ours: why it broke off."""
+
+
+@dataclass
+class RecordedTurn:
+    question: str | None
+    answer: str | None = None
+    tool_calls: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    conversation_id: str
+    scenario: Scenario
+    """As far as the file describes it."""
+    turns: list[RecordedTurn]
+    fault: Fault | None
+
+
+def read_simulation(path: Path) -> tuple[str | None, list[Recorded]]:
+    """Its id and its conversations."""
+    document, entries = read_entries(path, "conversations")
+    recorded: dict[str, Recorded] = {}
+    for number, entry in enumerate(entries, 1):
+        try:
+            talk = msgspec.convert(entry, _Conversation)
+            if talk.conversation_id in recorded:
+                raise ValueError(f"its id {talk.conversation_id!r} is an earlier one's")
+            scenario, turns = _scenario(talk), _turns(talk.conversation_history)
+        except (msgspec.ValidationError, ValueError) as error:
+            cause = f"conversation {number}: {str(error).splitlines()[0]}"
+            raise CiagentError(cause, file=path, hint="Write it with `simulate`.") from None
+        recorded[talk.conversation_id] = Recorded(talk.conversation_id, scenario, turns, talk.error)
+    own_id = document.get("simulation_id")
+    return own_id if isinstance(own_id, str) else None, list(recorded.values())
+
+
+def _scenario(talk: _Conversation) -> Scenario:
+    given = talk.simulated_user_prompt.variables
+    keys = {"goal": "goal", "persona": "user_profile", "agent_context": "agent_context"}
+    fields = {ours: given.get(f"scenario.{theirs}") or None for ours, theirs in keys.items()}
+    knowledge = given.get("scenario.knowledge") or []
+    return Scenario.model_validate(fields | {"name": talk.scenario_id, "knowledge": knowledge})
+
+
+def _turns(history: list[_Message]) -> list[RecordedTurn]:
+    turns: list[RecordedTurn] = []
+    for message in history:
+        if message.role in ("simulated_user", "user"):
+            turns.append(RecordedTurn(message.content))
+        elif message.role == "assistant":
+            if not turns or turns[-1].answer is not None:
+                turns.append(RecordedTurn(None))
+            turns[-1].answer, turns[-1].tool_calls = message.content or "", message.tool_calls or []
+    if turns and turns[-1].answer is None and STOP in (turns[-1].question or ""):
+        turns.pop()
+    return turns

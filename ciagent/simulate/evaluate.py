@@ -1,0 +1,147 @@
+"""`ciagent evaluate`: scoring stored or imported conversations. No agent is called."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.jsontext import decoded
+from ciagent.kb import KnowledgeBase, read_kb
+from ciagent.run import stored
+from ciagent.run.case import Case
+from ciagent.run.log import AttemptLog
+from ciagent.run.rejudge import ROUNDS
+from ciagent.run.result import RunResult
+from ciagent.run.runner import grade_stored
+from ciagent.simulate.assemble import conclude
+from ciagent.simulate.cases import case_of, chosen, identified, scenario_of
+from ciagent.simulate.options import SimulateOptions
+from ciagent.simulate.result import Details, Simulation
+from ciagent.simulate.setup import make_evaluator, run_options
+from ciagent.spec import Scenario, Spec
+from ciagent.specfile.load import SpecFile
+from ciagent.store import Store
+from ciagent.store.audit import stored_datasets
+from ciagent.store.runs import Row, rows_of
+from ciagent.store.simulations import stored_conversations
+
+COMMAND = "evaluate"
+_NOTHING = "Run `ciagent simulate`, or import conversations with `ciagent import`."
+
+
+def evaluate(
+    store: Store,
+    spec_file: SpecFile | None,
+    options: SimulateOptions,
+    run_id: str | None = None,
+    datasets: Sequence[str] = (),
+    sample: int | None = None,
+) -> Simulation:
+    """A run, or imported datasets. With neither, the latest simulation, or else all imported."""
+    if run_id and (datasets or sample):
+        raise CiagentError("a run is named, so --dataset and --sample do not apply")
+    if not store.exists():
+        raise CiagentError("there is no conversation to evaluate", file=store.path, hint=_NOTHING)
+    runs = stored.stored_runs(store)
+    if run_id and run_id != stored.LATEST:
+        return _evaluate_run(store, spec_file, options, stored.find_run(runs, run_id))
+    own = [
+        run
+        for run in runs
+        if run.command == "simulate"
+        and not run.mock
+        and (spec_file is None or run.name == spec_file.spec.agent)
+    ]
+    if own and not (datasets or sample):
+        return _evaluate_run(store, spec_file, options, own[0])
+    if run_id:
+        raise CiagentError("the store holds no simulation", file=store.path, hint=_NOTHING)
+    return _evaluate_imported(store, spec_file, options, datasets, sample)
+
+
+def _evaluate_run(
+    store: Store, spec_file: SpecFile | None, options: SimulateOptions, run: RunResult
+) -> Simulation:
+    """A scenario is taken from the spec where it is still there, so that edits to it count."""
+    if run.mock:
+        raise CiagentError(f"{run.run_id} is a mock run: no agent answered", hint=_NOTHING)
+    if run.ended_at is None:
+        AttemptLog(store, run).fold()
+        note = f"The run {run.run_id} was interrupted, so some conversations are missing."
+        options = replace(options, notes=[*options.notes, note])
+    with store.read() as db:
+        rows, attempts = rows_of(db, "cases", run.run_id), rows_of(db, "attempts", run.run_id)
+    scenarios = {row["case_id"]: scenario_of(decoded(row["definition"]) or {}) for row in rows}
+    if spec_file and spec_file.spec.agent == run.name:
+        scenarios |= {name: now for name, now in identified(spec_file.spec) if name in scenarios}
+    names = chosen(scenarios, options.scenarios, options.tags)
+    attempts = [row for row in attempts if row["case_id"] in names]
+    if not attempts or run.command == stored.IMPORTED:
+        raise CiagentError(f"the run {run.run_id} holds no conversation", hint=_NOTHING)
+    cases = [case_of(scenarios[name], name) for name in names]
+    spec_file = _named(spec_file, run.name)
+    return score(store, spec_file, cases, attempts, options, run.rescored_from or run.run_id)
+
+
+def _evaluate_imported(
+    store: Store,
+    spec_file: SpecFile | None,
+    options: SimulateOptions,
+    datasets: Sequence[str],
+    sample: int | None,
+) -> Simulation:
+    """Each conversation is a case of its own. One scenario may lend them its goal and checks."""
+    with store.read() as db:
+        known = stored_datasets(db)
+        for name in (name for name in datasets if name not in known):
+            hint = did_you_mean(name, known) or f"It has: {', '.join(known) or 'none'}."
+            raise CiagentError(f"the store has no dataset {name!r}", hint=hint)
+        conversations = stored_conversations(db, datasets or None, sample)
+    if not conversations:
+        raise CiagentError("there is no conversation to evaluate", file=store.path, hint=_NOTHING)
+    scenario = Scenario()
+    if options.scenarios or options.tags:
+        scenarios = dict(identified(spec_file.spec)) if spec_file else {}
+        first, *more = chosen(scenarios, options.scenarios, options.tags)
+        if more:
+            raise CiagentError("imported conversations can be held against one scenario only")
+        scenario = scenarios[first]
+    kb = read_kb(spec_file.resolve(spec_file.spec.kb)) if spec_file and spec_file.spec.kb else None
+    return score(
+        store,
+        _named(spec_file, ", ".join(datasets) or "imported"),
+        [case_of(scenario, key) for key, _ in conversations],
+        [stored.attempt_row("", key, "1", traces, None, None) for key, traces in conversations],
+        options,
+        details=Details(conversation_ids={traces[0]: key for key, traces in conversations}),
+        kb=kb,
+    )
+
+
+def _named(spec_file: SpecFile | None, name: str) -> SpecFile:
+    if spec_file:
+        return replace(spec_file, spec=spec_file.spec.model_copy(update={"agent": name}))
+    empty = Spec.model_validate({"agent": name}, context={"may_be_empty": True})
+    return SpecFile(Path("ciagent_spec.yaml"), empty)
+
+
+def score(
+    store: Store,
+    spec_file: SpecFile,
+    cases: Sequence[Case],
+    attempts: Sequence[Row],
+    options: SimulateOptions,
+    rescored_from: str | None = None,
+    *,
+    details: Details | None = None,
+    kb: KnowledgeBase | None = None,
+) -> Simulation:
+    evaluator = make_evaluator(store, spec_file, cases, options, scripts_too=True, kb=kb)
+    # Past the repeats that the runs, and the search for a flip's source, take for themselves.
+    taken = max(int(row["run"]) for row in attempts) + ROUNDS
+    evaluator.more_repeats = [taken * number for number in range(1, options.repeats)]
+    if options.repeats > 1 and evaluator.scoring is None:
+        raise CiagentError("--repeats needs a judge", hint="Give --judge provider:model.")
+    run = run_options(spec_file, COMMAND, options, evaluator)
+    result = grade_stored(store, cases, attempts, run, rescored_from)
+    return conclude(store, result, evaluator, details or Details())
