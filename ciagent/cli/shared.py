@@ -34,8 +34,11 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 store_option = click.option(
     "--store",
     "store_path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The store.  [default: $CIAGENT_STORE, else .ciagent/store.duckdb]",
+    type=click.Path(),
+    # A Path would drop one of a URL's slashes. `Store` takes either.
+    callback=lambda ctx, option, value: Path(value) if value and "://" not in value else value,
+    help="The store, or to read only, an exported folder or its URL.  "
+    "[default: $CIAGENT_STORE, else .ciagent/store.duckdb]",
 )
 config_option = click.option(
     "--config",
