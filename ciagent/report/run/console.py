@@ -15,7 +15,7 @@ from ciagent.run.flips import FIXES
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult, RunResult
 
-_STYLES = {
+STYLES = {
     Status.PASS: "green",
     Status.WARN: "yellow",
     Status.FAIL: "red",
@@ -64,7 +64,7 @@ class _Page:
         history = wording.history(case, self.result.runs)
         if len(history) > _MOST_MARKS:
             return Text("{}/{}".format(*case.tries))
-        return Text.assemble(*((wording.MARKS[status], _STYLES[status]) for status in history))
+        return Text.assemble(*((wording.MARKS[status], STYLES[status]) for status in history))
 
 
 def render_run(

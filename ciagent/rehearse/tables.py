@@ -1,0 +1,118 @@
+"""CSV, JSON Lines and Parquet as one kind of table, whose cells are text."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import PurePosixPath
+from typing import NamedTuple, Protocol
+
+from ciagent.errors import CiagentError, did_you_mean
+from ciagent.files.tables import column_key
+from ciagent.rehearse.cells import Cell, Delimited, Json
+from ciagent.rehearse.text import Edit, TextFile
+
+DELIMITED = (".csv", ".tsv")
+JSON_LINES = (".jsonl", ".ndjson")
+PARQUET = (".parquet", ".pq")
+_ROWS_BEFORE_HEADER = 30
+
+
+class Table(Protocol):
+    columns: list[str]
+
+    def line_of(self, row: int) -> int: ...
+
+    def texts(self, column: str) -> list[str]:
+        """One for each row; "" where it has none."""
+
+    def with_texts(self, column: str, texts: Mapping[int, str]) -> bytes: ...
+
+    def without(self, rows: Collection[int]) -> bytes: ...
+
+
+def suffix_of(place: str) -> str:
+    return PurePosixPath(place).suffix.lower()
+
+
+def open_table(place: str, content: bytes, expected: Collection[str]) -> Table:
+    """`expected` column names help to find the header."""
+    if suffix_of(place) in PARQUET:
+        from ciagent.rehearse.parquet import ParquetTable
+
+        return ParquetTable(content)
+    file = TextFile.of(content)
+    if file is None or suffix_of(place) not in (*DELIMITED, *JSON_LINES):
+        raise CiagentError("not a table", hint="Rows are changed in CSV, JSON Lines and Parquet.")
+    return _delimited(file, expected) if suffix_of(place) in DELIMITED else _json_lines(file)
+
+
+def find_column(table: Table, name: str) -> str:
+    alike = [column for column in table.columns if column_key(column) == column_key(name)]
+    if name in alike or alike:
+        return name if name in alike else alike[0]
+    hint = did_you_mean(name, table.columns) or f"There are: {', '.join(table.columns[:30])}."
+    raise CiagentError(f"there is no column {name!r}", hint=hint)
+
+
+class _Row(NamedTuple):
+    start: int
+    end: int
+    cells: dict[str, Cell]
+
+
+class _TextTable:
+    def __init__(self, file: TextFile, syntax: Delimited | Json, rows: list[_Row]) -> None:
+        self._file, self._syntax, self._rows = file, syntax, rows
+        self.columns = [*{name: None for row in rows for name in row.cells}]
+
+    def line_of(self, row: int) -> int:
+        return self._file.line_at(self._rows[row].start)
+
+    def texts(self, column: str) -> list[str]:
+        return [row.cells[column].text if column in row.cells else "" for row in self._rows]
+
+    def with_texts(self, column: str, texts: Mapping[int, str]) -> bytes:
+        cells = ((self._rows[row].cells[column], text) for row, text in texts.items())
+        return self._file.with_edits(self._syntax.rewrite(*cell) for cell in cells)
+
+    def without(self, rows: Collection[int]) -> bytes:
+        return self._file.with_edits(Edit(*self._rows[row][:2], "") for row in rows)
+
+
+def _delimited(file: TextFile, expected: Collection[str]) -> _TextTable:
+    syntax = Delimited(file.text)
+    records = [r for r in syntax.records() if any(cell.text.strip() for cell in r.cells)]
+    named = [[cell.text.strip() for cell in r.cells] for r in records[:_ROWS_BEFORE_HEADER]]
+    keys = set(map(column_key, expected))
+    filled = Counter({place: sum(map(bool, names)) for place, names in enumerate(named)})
+    widest = max(filled.values(), default=0)
+    # A title has few cells and no known names. Of equal rows, `max` keeps the first.
+    header = max(
+        filled,
+        key=lambda at: (
+            len(keys.intersection(map(column_key, named[at]))),
+            filled[at] > widest / 2,
+        ),
+        default=0,
+    )
+    rows = [
+        _Row(start, end, dict(zip(named[header], cells, strict=False)))
+        for start, end, cells in records[header + 1 :]
+        if [cell.text.strip() for cell in cells] != named[header]  # files joined end to end
+    ]
+    return _TextTable(file, syntax, rows)
+
+
+def _json_lines(file: TextFile) -> _TextTable:
+    syntax, rows = Json(file.text), []
+    for line in re.finditer(r"[^\r\n]+(?:\r\n|\n|\r)?", file.text):
+        if line[0].strip():
+            try:
+                is_object = isinstance(json.loads(line[0]), dict)
+            except (ValueError, RecursionError):
+                is_object = False
+            if not is_object:
+                raise CiagentError("the line is no JSON object", line=file.line_at(line.start()))
+            rows.append(_Row(*line.span(), syntax.fields(*line.span())))
+    return _TextTable(file, syntax, rows)

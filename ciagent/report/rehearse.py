@@ -1,0 +1,253 @@
+"""A rehearsal on the console: the verdict, what was not the agent's fault, then each work item."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from ciagent.outcome import PASSING, Status
+from ciagent.rehearse.record import Leftover, Plan, PlannedChange, SkippedFact
+from ciagent.rehearse.result import (
+    AttemptReport,
+    FactsReport,
+    Following,
+    QuestionReport,
+    RehearsalReport,
+    ScenarioReport,
+    Spending,
+)
+from ciagent.rehearse.summary import live_trouble
+from ciagent.report.run.console import STYLES
+from ciagent.report.run.wording import MARKS, percent
+from ciagent.report.terminal import count, excerpt, printable
+
+_WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
+_MOST_LINES = 6
+_MOST_MARKS = 10
+_MOST_SCENARIOS = 30
+_FINDINGS = {
+    Following.STALE: "gave the old value, so it is not reading its knowledge base",
+    Following.WRONG: "gave neither the new value nor the old",
+}
+
+
+@dataclass(frozen=True)
+class _Page:
+    console: Console
+    verbose: bool
+
+    def title(self, text: str) -> None:
+        self.console.print(f"\n{text}", style="bold")
+
+    def say(self, line: str | Text, depth: int = 0, style: str = "") -> None:
+        text = Text(printable(line), style) if isinstance(line, str) else line
+        self.console.print(Padding(text, (0, 0, 0, depth), expand=False) if depth else text)
+
+    def some(self, lines: Iterable[str], depth: int, style: str = "") -> None:
+        lines = list(lines)
+        shown = lines if self.verbose else lines[:_MOST_LINES]
+        for line in shown:
+            self.say(excerpt(line, 10_000 if self.verbose else 400), depth, style)
+        if len(shown) < len(lines):
+            self.say(f"and {len(lines) - len(shown):,} more (--verbose shows all)", depth, "dim")
+
+    def section(self, title: str, lines: Sequence[str], style: str = "") -> None:
+        if lines:
+            self.title(title)
+            self.some(lines, 2, style)
+
+
+def render_plan(plan: Plan, console: Console, *, verbose: bool = False) -> None:
+    page = _Page(console, verbose)
+    word, style = ("NOT READY", "bold red") if plan.problems else ("READY", "bold green")
+    page.say(Text.assemble((word, style), "  ", printable(subject(plan))))
+    page.say(f"Each copy holds {count(plan.files, 'file')}, {plan.bytes / 1e6:,.1f} MB.")
+    for agent in plan.agents:
+        page.say(f"{agent.name}: {agent.primary}, then {agent.fallback or 'no fallback'}")
+    for scenario in plan.scenarios:
+        page.title(printable(scenario.name) + " (after a warm-up)" * scenario.warm_up)
+        _changes(page, scenario.changes, 2)
+        for question in scenario.questions:
+            how = f", with failover {question.failure}" if question.failure else ""
+            page.say(f"ask {question.agent}{how}: {excerpt(question.question)}", 2, "dim")
+    _skipped(page, plan.skipped_facts or [])
+    page.section("Warnings", plan.warnings, "yellow")
+    _Page(console, verbose=True).section("Problems", plan.problems, "red")
+    page.say("\nNo agent was run.", style="dim")
+
+
+def subject(plan: Plan) -> str:
+    return (
+        f"{plan.profile}: {count(len(plan.scenarios), 'scenario')} × {count(plan.runs, 'run')}, "
+        f"{count(plan.attempts, 'attempt')}"
+    )
+
+
+def _changes(page: _Page, changes: Sequence[PlannedChange], depth: int) -> None:
+    for change in changes:
+        touches = change.touches
+        page.some((f"{change.kind} {_place(t.file, t.lines)}: {t.summary}" for t in touches), depth)
+        page.some(map(_leftover, change.leftovers), depth + 2, "yellow")
+
+
+def _place(file: str, lines: Sequence[int]) -> str:
+    return file + f":{','.join(map(str, lines[:5]))}" * bool(lines) + ",…" * (len(lines) > 5)
+
+
+def _leftover(leftover: Leftover) -> str:
+    place = _place(leftover.file, [leftover.line] if leftover.line else [])
+    return f"left in {place}: {leftover.text}"
+
+
+def _skipped(page: _Page, skipped: Sequence[SkippedFact]) -> None:
+    lines = [f"{excerpt(each.query, 60)} [{each.value}]: {each.reason}" for each in skipped]
+    page.section("Facts that were not changed", lines, "dim")
+
+
+def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool = False) -> None:
+    page = _Page(console, verbose)
+    _head(page, report)
+    incidents = [
+        f"{each.kind} in {count(each.attempts, 'attempt')}: "
+        f"{each.whose(each.agent, each.profile)}: {each.message}"
+        for each in report.incidents
+    ]
+    page.section("Providers that failed (no answer was at fault)", incidents, "magenta")
+    _scenarios(page, report)
+    _failover(page, report)
+    _skipped(page, report.facts.skipped if report.facts else [])
+    watched = [
+        f"{excerpt(case.title, 70)}: only just met the quorum in {case.narrow_passes} "
+        f"of the last {case.of_last} sweeps"
+        for case in report.watchlist
+    ]
+    page.section("Watchlist", watched)
+    page.section("Warnings", report.warnings, "yellow")
+    console.print()
+    for note in report.notes:
+        page.say(f"Note: {note}", style="yellow")
+    page.say(f"Stored as {report.run_id}.", style="dim")
+
+
+def _head(page: _Page, report: RehearsalReport) -> None:
+    summary, live = report.summary, report.live
+    word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
+    runs = f"{count(report.runs, 'run')}, {report.quorum} needed"
+    what = f"{report.profile}: {count(summary.total, 'scenario')} × {runs}"
+    page.say(Text.assemble((word, f"bold {STYLES[report.status]}"), "  ", printable(what)))
+    others = {"failed": summary.failed, "not measured": summary.errors}
+    tally = [f"{summary.passed:,} passed", *(f"{n:,} {name}" for name, n in others.items() if n)]
+    scored = f"{summary.attempts_scored:,} scored of {count(summary.attempts, 'attempt')}"
+    page.say(f"{', '.join(tally)}; {scored}.")
+    if report.facts:
+        page.say(facts_followed(report.facts), style="bold")
+    if report.failover:
+        passed = sum(each.status in PASSING for each in report.failover)
+        page.say(f"Failover: {passed:,} of {len(report.failover):,} passed.")
+    page.say(spent(report.spending))
+    if trouble := live_trouble(live):
+        page.say(trouble, style="bold red")
+    else:
+        files = count(live.files, "file")
+        page.say(f"The live files are unchanged: {files}, SHA-256 {live.checksum_before[:12]}.")
+
+
+def facts_followed(facts: FactsReport) -> str:
+    coverage = f"{facts.scored:,} scored of {facts.attempted:,} changed"
+    coverage += f", {len(facts.skipped):,} more could not be" * bool(facts.skipped)
+    if facts.interval is None:
+        return f"No share of facts followed: {coverage}."
+    low, high = map(percent, facts.interval)
+    stale = sum(fact.result is Following.STALE for fact in facts.facts)
+    return (
+        f"Facts followed: {percent(facts.share)} (95% interval {low} to {high}): "
+        f"{facts.followed:,} followed, {stale:,} stale, {coverage}."
+    )
+
+
+def spent(spending: Spending) -> str:
+    if spending.cost_usd is not None:
+        cost = f"${spending.cost_usd:,.4f}"
+    elif spending.known_cost_usd:
+        unpriced = count(spending.unpriced_attempts, "attempt")
+        cost = f"at least ${spending.known_cost_usd:,.4f} (no price for {unpriced})"
+    else:
+        cost = "cost unknown"
+    return f"{spending.duration_s:,.1f} s, {count(spending.model_calls, 'model call')}, {cost}."
+
+
+def _marks(attempts: Sequence[AttemptReport]) -> Text:
+    if len(attempts) > _MOST_MARKS:
+        return Text(f"{sum(attempt.status in PASSING for attempt in attempts)}/{len(attempts)}")
+    return Text.assemble(*((MARKS[each.status], STYLES[each.status]) for each in attempts))
+
+
+def _needs_a_look(scenario: ScenarioReport) -> bool:
+    attempts = (attempt for question in scenario.questions for attempt in question.attempts)
+    return scenario.status is not Status.PASS or any(a.status is not Status.PASS for a in attempts)
+
+
+def _scenarios(page: _Page, report: RehearsalReport) -> None:
+    page.title("Scenarios")
+    facts = {fact.scenario: fact for fact in report.facts.facts} if report.facts else {}
+    ordered = sorted(report.scenarios, key=lambda s: (s.status in PASSING, not _needs_a_look(s)))
+    shown = ordered if page.verbose else ordered[:_MOST_SCENARIOS]
+    for scenario in shown:
+        fact = facts.get(scenario.name)
+        name = f"{fact.source}: {fact.old} → {fact.new}" if fact else scenario.name
+        marks = Text(" ").join(_marks(question.attempts) for question in scenario.questions)
+        flag = ("  passes either way" if scenario.passes_either_way else "", "yellow")
+        page.say(Text.assemble(marks, "  ", excerpt(name), flag), 2)
+        if fact and fact.result in _FINDINGS:
+            page.say(f"{scenario.questions[0].agent} {_FINDINGS[fact.result]}", 7, "red")
+        if page.verbose or scenario.status is Status.FAIL:
+            _changes(page, scenario.changes, 7)
+        for question in scenario.questions:
+            if lines := [*_details(question, report, page.verbose)]:
+                page.say(f"{question.agent}: {excerpt(question.question)}", 7)
+                page.some(lines, 9, "dim")
+    if len(shown) < len(ordered):
+        page.say(f"and {len(ordered) - len(shown):,} more (--verbose shows all)", 2, "dim")
+
+
+def _details(question: QuestionReport, report: RehearsalReport, verbose: bool) -> Iterator[str]:
+    """Each distinct reason. A provider's failure is told once, above."""
+    shown = (Status.FAIL, Status.ERROR, Status.WARN, *([Status.PASS, Status.SKIP] * verbose))
+    wrong = [each for each in question.attempts if each.status is Status.FAIL] or (
+        question.attempts * verbose
+    )
+    if wrong and wrong[-1].answer is not None:
+        yield f"answer: {excerpt(wrong[-1].answer, 200) or '(blank)'}"
+    said: Counter[str] = Counter()
+    told = {each.whose(each.agent, each.profile) for each in report.incidents}
+    controls = [each for each in question.control or () if each.status is Status.ERROR or verbose]
+    for lead, attempts in (("", question.attempts), ("control: ", controls)):
+        for attempt in attempts:
+            reasons = [each.reason for each in attempt.outcomes if each.status in shown]
+            if fault := attempt.error:
+                is_told = any(fault.message.startswith(whose) for whose in told)
+                reasons.append(
+                    f"{fault.kind}, as above" if is_told else f"{fault.kind}: {fault.message}"
+                )
+            said.update(lead + reason for reason in dict.fromkeys(reasons))
+    yield from (reason + f" (×{times})" * (times > 1) for reason, times in said.items())
+    if question.flip:
+        yield f"flipped: {question.flip.source}" + " (unconfirmed)" * (not question.flip.confirmed)
+    if question.status is Status.SKIP and report.complete:
+        yield "none of its checks could be made"
+
+
+def _failover(page: _Page, report: RehearsalReport) -> None:
+    if report.failover:
+        page.title("Failover")
+    for each in report.failover:
+        counts = (
+            f"the fallback answered {each.fallback_answered} of {len(each.attempts)}, "
+            f"and passed {each.passed}"
+        )
+        said = printable(f"{each.agent}, {each.failure} ({excerpt(each.scenario, 40)}): {counts}")
+        page.say(Text.assemble(_marks(each.attempts), "  ", said), 2)
+        page.some(_details(each, report, page.verbose), 7, "dim")
