@@ -30,7 +30,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks.harness import ROOT, Bench, Figure, Unmeasured
 
 HEADER = """\
