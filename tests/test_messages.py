@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciagent.messages import Prompt, Reply, read_prompt, read_reply, result_text
+from ciagent.messages import Prompt, read_prompt, read_reply, result_text
 
 TOOL_RESULT = {
     "type": "tool_result",
@@ -72,7 +72,8 @@ USE = {"type": "tool_use", "name": "find", "input": {}}
     ],
 )
 def test_the_answer_is_the_assistants_last_words(reply, answer, tools):
-    assert read_reply(reply) == Reply(answer, tools)
+    read = read_reply(reply)
+    assert (read.answer, read.requested_tools) == (answer, tools)
 
 
 KEYS = """role type content parts text messages output input tool_calls lc kwargs id function name

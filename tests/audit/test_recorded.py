@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from ciagent.ingest.pipeline import store_records
-from ciagent.outcome import Status
-from ciagent.store import Store, insert_rows
+from ciagent.outcome import Outcome, Status
+from ciagent.store import Store
+from ciagent.store.checks import insert_rows, outcome_row
 from ciagent.trace import Score, Span, SpanKind
 
 
@@ -157,12 +158,14 @@ def test_the_specs_checks_and_stored_screens_meet_the_judge(table, audit, ciagen
 
 
 def screen(statuses):
-    outcome = {"origin": "screen", "check_name": "facts", "reason": "screened"}
     with Store().write() as db:
         insert_rows(
             db,
             "data.outcomes",
-            [outcome | {"trace_id": t, "status": s} for t, s in statuses.items()],
+            [
+                outcome_row(Outcome("facts", Status(s), "screened"), trace_id=t, origin="screen")
+                for t, s in statuses.items()
+            ],
         )
 
 
