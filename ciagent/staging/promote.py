@@ -148,7 +148,10 @@ def _world(source: Source, redaction: Redaction, asked: Promotion, default: Path
     try:
         world = world_of(source, redaction)
     except RefusedError as error:
-        error.hint = "Leave out --freeze, or use `ciagent world freeze` and then --world FILE."
+        if "--allow-gaps" in (error.hint or ""):
+            error.hint = "Run `ciagent world freeze --allow-gaps`, and give its file as --world."
+        else:
+            error.hint = error.hint or "Leave out --freeze."
         raise
     if not asked.world:
         refuse_to_replace(default, world, f"Keep it: give --world {default} in place of --freeze.")

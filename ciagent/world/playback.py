@@ -1,5 +1,6 @@
 """Serving a world to one conversation, whichever thread or process the call comes from."""
 
+import atexit
 import os
 import tempfile
 import threading
@@ -23,6 +24,7 @@ from ciagent.world.tool import (
     Tool,
     WorldMiss,
     refuse_in_child,
+    stray_server,
 )
 
 _Args = tuple[Any, ...]
@@ -109,7 +111,7 @@ def _serve_stray(tool: Tool, args: _Args, kwargs: _Kwargs) -> Any:
     """A call from a thread that no conversation can be told from, such as a queue's worker."""
     playbacks = _open[:]
     if not playbacks:
-        raise WorldMiss(f"{tool.name} was called after its frozen conversation had ended")
+        raise WorldMiss(f"{tool.name} was called outside the conversations of a frozen replay")
     first, *others = playbacks
     frozen = first.world.tools.get(tool.name) if first.world else None
     if others and (
@@ -129,7 +131,8 @@ def _serve_stray(tool: Tool, args: _Args, kwargs: _Kwargs) -> Any:
 def guarded() -> Iterator[Callable[[], list[str]]]:
     """While this lasts, only a live `Playback` reaches a real tool.
 
-    Gives a function that lists the tools which child processes have been refused.
+    Threads that start meanwhile, and exit handlers, stay cut off afterwards, since they may hold
+    work that the agent put off. Gives a function that lists the tools refused to child processes.
     """
     _carry_into_threads()
     outer = os.environ.get(REFUSALS_VARIABLE)
@@ -141,6 +144,7 @@ def guarded() -> Iterator[Callable[[], list[str]]]:
         try:
             yield lambda: refusals.read_text(encoding="utf-8").splitlines()
         finally:
+            atexit.register(STRAYS.append, _serve_stray)  # the last in runs first
             STRAYS.remove(_serve_stray)
             os.environ.pop(REFUSALS_VARIABLE, None)
             os.environ.update({REFUSALS_VARIABLE: outer} if outer else {})
@@ -155,7 +159,7 @@ def _carry_into_threads() -> None:
 
 
 def _start(start: Callable[..., Any], thread: threading.Thread, args: Any, kwargs: Any) -> Any:
-    if serve := ACTIVE.get():
+    if serve := ACTIVE.get() or stray_server():
         serve = serve.serve_thread if isinstance(serve, Playback) else serve
         thread.run = partial(_served_by, serve, thread.run)  # type: ignore[method-assign]
     return start(*args, **kwargs)
@@ -164,7 +168,7 @@ def _start(start: Callable[..., Any], thread: threading.Thread, args: Any, kwarg
 def _submit(submit: Callable[..., Any], pool: ThreadPoolExecutor, args: Any, kwargs: Any) -> Any:
     # Even outside a replay, since the worker may have been started within one.
     if args and "interpreter" not in type(pool).__module__:
-        args = (partial(_served_by, ACTIVE.get(), args[0]), *args[1:])
+        args = (partial(_served_by, ACTIVE.get() or stray_server(), args[0]), *args[1:])
     return submit(*args, **kwargs)
 
 

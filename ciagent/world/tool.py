@@ -60,12 +60,12 @@ def world_tool(function: Any = None, /, *, name: Any = None, ignore: Any = ()) -
     active = ACTIVE.get
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not (serve := active() or (STRAYS and _stray())):
+        if not (serve := active() or (STRAYS and stray_server())):
             return function(*args, **kwargs)
         return serve(tool, args, kwargs)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        if not (serve := active() or (STRAYS and _stray())):
+        if not (serve := active() or (STRAYS and stray_server())):
             return await function(*args, **kwargs)
         served = serve(tool, args, kwargs)
         return await served if inspect.iscoroutine(served) else served
@@ -73,7 +73,7 @@ def world_tool(function: Any = None, /, *, name: Any = None, ignore: Any = ()) -
     return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
 
 
-def _stray() -> Serve | None:
+def stray_server() -> Serve | None:
     return next(iter(STRAYS[-1:]), None)  # another thread may just have emptied it
 
 

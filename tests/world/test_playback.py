@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 import pytest
@@ -210,11 +210,13 @@ def test_a_thread_that_has_lost_the_world_never_reaches_the_real_tool(ask_worker
             with other.open(), other.active():
                 assert "--workers 1" in ask_worker("a")
                 assert lookup("a") == asyncio.run(lookup_async("a")) == REAL
-        assert "had ended" in ask_worker("a")
+        assert "outside the conversations" in ask_worker("a")
     assert ask_worker("a") == REAL
 
 
-def test_a_thread_that_outlives_the_replay_stays_frozen():
+@pytest.mark.parametrize("started_by", [Playback(world()).active, nullcontext])
+def test_a_thread_that_outlives_the_replay_stays_frozen(started_by):
+    """Whether a conversation started it, or the import of the agent's module."""
     go, seen = threading.Event(), []
 
     def late():
@@ -224,11 +226,21 @@ def test_a_thread_that_outlives_the_replay_stays_frozen():
         except WorldMiss:
             seen.append("refused")
 
-    with frozen(world(answering("a", "frozen"))):
+    with guarded(), started_by():
         (thread := threading.Thread(target=late)).start()
     go.set()
     thread.join()
     assert seen == ["refused"]
+
+
+def test_work_that_is_put_off_until_exit_stays_frozen():
+    code = """
+import atexit
+from ciagent.world import world_tool
+from ciagent.world.playback import guarded
+with guarded(): atexit.register(world_tool(name="flush")(lambda: print("real")))"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (run.stdout, "flush was called outside" in run.stderr) == ("", True)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
