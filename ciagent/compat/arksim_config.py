@@ -125,7 +125,8 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> Proj
     if "agent" in document.data and document.data.keys() & {"scenarios", "queries"}:
         hint = f"Run `ciagent simulate --config {path}`."
         raise CiagentError("this is a ciagent spec, not an ArkSim config", file=path, hint=hint)
-    written = {_OLD_KEYS.get(k, k): v for k, v in document.data.items() if v is not None}
+    given = {str(key): value for key, value in document.data.items() if value is not None}
+    written = {_OLD_KEYS.get(key, key): value for key, value in given.items()}
     notes = _unknown_keys(written, [*Config.model_fields, *_OLD_KEYS], path, document.line_of)
     config = _validated(Config, written | dict(overrides or {}), path, document.line_of)
     # A default output goes to the working folder, and whatever the file says starts from its own.
@@ -138,7 +139,8 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> Proj
     if agent_config is None and config.agent_config_file_path:
         agent_config = _read_object(config.agent_config_file_path)
         folder = config.agent_config_file_path.parent
-    entries, scenarios = {}, []
+    entries: dict[str, dict[str, Any]] = {}
+    scenarios: list[Scenario] = []
     if config.scenario_file_path:
         entries, scenarios = _read_scenarios(config.scenario_file_path, config.max_turns, notes)
     old = {} if config.score_threshold is None else {"overall_score": config.score_threshold}

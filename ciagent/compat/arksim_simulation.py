@@ -1,6 +1,6 @@
 """Reading ArkSim's simulation.json."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ class _Conversation(Struct):
 class RecordedTurn:
     question: str | None
     answer: str | None = None
-    tool_calls: list[dict[str, Any]] = field(default_factory=list)
+    tool_calls: list[dict[str, Any]] | None = None
+    """None if the file does not say."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _turns(history: list[_Message]) -> list[RecordedTurn]:
         elif message.role == "assistant":
             if not turns or turns[-1].answer is not None:
                 turns.append(RecordedTurn(None))
-            turns[-1].answer, turns[-1].tool_calls = message.content or "", message.tool_calls or []
+            turns[-1].answer, turns[-1].tool_calls = message.content or "", message.tool_calls
     if turns and turns[-1].answer is None and STOP in (turns[-1].question or ""):
         turns.pop()
     return turns

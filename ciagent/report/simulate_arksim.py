@@ -108,7 +108,8 @@ def _said(simulation: Simulation, talk: Transcript) -> _Json:
     for turn in talk.turns:
         history.append(message(turn.number - 1, "simulated_user", turn.user, None))
         if turn.answer is not None:
-            history.append(message(turn.number - 1, "assistant", turn.answer, _calls(turn) or None))
+            calls = None if turn.tools is None else _calls(turn)
+            history.append(message(turn.number - 1, "assistant", turn.answer, calls))
     if talk.ended_by == USER_STOPPED:
         history.append(message(len(talk.turns), "simulated_user", STOP, None))
     scenario = simulation.scenarios[talk.scenario]
@@ -179,7 +180,7 @@ def _status(overall: float | None) -> str:
 
 
 def _turn(turn: Exchange, error_ids: Sequence[str]) -> _Json:
-    judged = turn.ratings.get(names.BEHAVIOUR) or Rating.skipped("it is not in metrics_to_run")
+    judged = turn.ratings.get(names.BEHAVIOUR) or Rating.skipped(names.NOT_CHOSEN)
     label, reason = judged.label or "evaluation_run_failed", judged.reason
     if turn.failures:
         label, reason = turn.failures[0].label, turn.failures[0].reason

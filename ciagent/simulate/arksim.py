@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ciagent.agents.arksim import agent_from_config
-from ciagent.agents.tools import listed_tools
+from ciagent.agents.tools import listed_tools, no_tool_used
 from ciagent.compat.arksim_config import Project
 from ciagent.compat.arksim_simulation import Recorded, read_simulation
 from ciagent.errors import CiagentError
@@ -16,7 +16,9 @@ from ciagent.simulate.cases import case_of, chosen, identified, select_cases
 from ciagent.simulate.evaluate import score
 from ciagent.simulate.job import simulate
 from ciagent.simulate.options import SimulateOptions
+from ciagent.simulate.prompts import briefing
 from ciagent.simulate.result import Details, Simulation
+from ciagent.spec import Scenario
 from ciagent.store import Store
 from ciagent.store.simulations import SIMULATION_SOURCE
 from ciagent.trace import Span, SpanKind
@@ -36,8 +38,8 @@ def simulate_project(
     if played and not (config.model or options.user_model or options.judges or options.mock):
         raise _lacks(project, "model", "ciagent calls no model that you have not named.")
     if not scored:
-        ungated = {"numeric_thresholds": {}, "qualitative_failure_labels": {}}
-        unscored = ungated | {"custom_metrics_file_paths": [], "metrics_to_run": []}
+        unscored: dict[str, object] = {"numeric_thresholds": {}, "qualitative_failure_labels": {}}
+        unscored |= {"custom_metrics_file_paths": [], "metrics_to_run": []}
         spec_file = replace(spec_file, spec=spec_file.spec.model_copy(update=unscored))
     cases = select_cases(spec_file, options.scenarios, options.tags)
     agent = None
@@ -53,8 +55,7 @@ def simulate_project(
         _as_arksim(project, options),
         no_scores=options.no_scores or not scored,
         send_agent_context=options.send_agent_context or config.send_agent_context,
-        # A class that returns a string says by it that no tool was called.
-        tools_known=project.agent_config.get("agent_type", "custom") == "custom",
+        must_report_tools=project.agent_config.get("agent_type", "custom") == "custom",
     )
     return simulate(store, spec_file, options, cases, agent)
 
@@ -79,7 +80,7 @@ def evaluate_project(
         if (name := talk.scenario.name or "") not in names:
             continue
         runs[name] += 1
-        own = _spans(talk, f"evaluate:{project.spec_file.spec.agent}")
+        own = _spans(talk, scenarios[name], f"evaluate:{project.spec_file.spec.agent}")
         traces = list(dict.fromkeys(span.trace_id for span in own))
         fault = talk.fault or (None if traces else _NO_TURN)
         attempts.append(attempt_row("", name, str(runs[name]), traces, None, fault))
@@ -88,7 +89,7 @@ def evaluate_project(
     for group in store_records(store, SIMULATION_SOURCE, spans).left_out if spans else ():
         raise CiagentError(f"cannot be stored: {group.cause}", file=path, hint=group.hint)
     cases = [case_of(scenarios[name], name) for name in names]
-    options = replace(_as_arksim(project, options), tools_known=True)
+    options = replace(_as_arksim(project, options), must_report_tools=True)
     return score(store, project.spec_file, cases, attempts, options, details=details), simulation_id
 
 
@@ -103,9 +104,10 @@ def _lacks(project: Project, key: str, why: str = "") -> CiagentError:
     return CiagentError(f"{key!r} is missing", file=project.spec_file.path, hint=hint)
 
 
-def _spans(talk: Recorded, dataset: str) -> list[Span]:
-    """Ids follow the content, so that a conversation that was edited inherits no score."""
-    session = digest([dataset, talk.conversation_id, [vars(turn) for turn in talk.turns]])
+def _spans(talk: Recorded, scenario: Scenario, dataset: str) -> list[Span]:
+    """Ids follow the content, so that an edited conversation or scenario inherits no score."""
+    said = [vars(turn) for turn in talk.turns]
+    session = digest([dataset, talk.conversation_id, said, briefing(scenario)])
     spans = []
     for number, turn in enumerate(talk.turns, 1):
         trace_id = f"{session}-{number:04}"
@@ -113,7 +115,8 @@ def _spans(talk: Recorded, dataset: str) -> list[Span]:
         root.question, root.answer = turn.question, turn.answer
         root.session_id, root.cluster = session, talk.scenario.name
         spans.append(root)
-        for span in listed_tools(turn.tool_calls):
+        steps = [] if turn.tool_calls is None else listed_tools(turn.tool_calls) or [no_tool_used()]
+        for span in steps:
             span.trace_id = trace_id
             spans.append(span)
     return spans

@@ -56,7 +56,7 @@ def conclude(store: Store, run: RunResult, evaluator: "Evaluator", details: Deta
         row = {"run_id": run.run_id, "details": json_text(details)}
         replace_rows(db, "simulations", run.run_id, [row])
         replace_rows(db, "ratings", run.run_id, list(_rating_rows(run.run_id, evaluator.cards)))
-        simulations.add_screening(db, list(_screening_rows(run)))
+        simulations.replace_screening(db, run.run_id, names.KNOWLEDGE, list(_screening_rows(run)))
         simulations.set_notes(db, run.run_id, run.notes)
     return _assemble(run, dict(evaluator.scenarios), evaluator.cards, details)
 
@@ -184,6 +184,8 @@ def _metric(metric: str, ratings: Sequence[Rating], out_of: float) -> MetricSumm
     states = Counter(rating.state for rating in ratings)
     worst = State.ERROR if states[State.ERROR] else State.SKIPPED
     reasons = Counter(rating.reason for rating in ratings if rating.state is worst)
+    # Where the metric applies, the reason is one that the reader can do something about.
+    reason = max(reasons, key=lambda r: (r not in names.NOT_APPLICABLE, reasons[r]), default=None)
     return MetricSummary(
         metric=metric,
         mean=sum(values) / len(values) if values else None,
@@ -192,7 +194,7 @@ def _metric(metric: str, ratings: Sequence[Rating], out_of: float) -> MetricSumm
         scored=len(values),
         skipped=states[State.SKIPPED],
         errors=states[State.ERROR],
-        reason=reasons.most_common(1)[0][0] if reasons else None,
+        reason=reason,
     )
 
 

@@ -10,15 +10,23 @@ from ciagent.spec import ExpectedCall, ToolAssertion
 from ciagent.turn import ToolUse, Turn
 
 _LONGEST_ARGUMENTS = 120
-_UNKNOWN = "the agent's tool calls were not reported or captured"
+UNKNOWN_TOOLS = (
+    "the agent's tool calls were not reported or captured (`tool_calls: []` reports none)"
+)
 
 
 def check_assertion(
-    assertion: ToolAssertion, turns: Sequence[Turn], *, complete: bool, tools_known: bool
+    assertion: ToolAssertion,
+    turns: Sequence[Turn],
+    *,
+    complete: bool,
+    tools_known: bool,
+    must_report: bool = False,
 ) -> tuple[int, Outcome] | None:
     """The outcome and the place of its turn. A conversation that broke off can only fail.
 
-    `tools_known` says that a turn without a record of tool calls made none.
+    `tools_known` says that a turn without a record of tool calls made none. `must_report`
+    takes that for granted only to fail: no assertion passes on calls that are unknown.
     """
     placed = [(place, use) for place, turn in enumerate(turns) for use in turn.tools or ()]
     calls, expected, last = [use for _, use in placed], assertion.expected, len(turns) - 1
@@ -38,8 +46,8 @@ def check_assertion(
     if not complete:
         return None
     unknown = not tools_known and any(turn.tools is None for turn in turns)
-    if unknown and (missing or assertion.match_mode != "contains"):
-        return last, Outcome(ASSERTIONS, Status.ERROR, _UNKNOWN, layer=Layer.PATH)
+    if unknown and (not must_report if missing else assertion.match_mode != "contains"):
+        return last, Outcome(ASSERTIONS, Status.ERROR, UNKNOWN_TOOLS, layer=Layer.PATH)
     if missing:
         exact = missing.arg_match_mode != "ignore"
         how = f" with {json_text(missing.arguments)}" if exact else ""

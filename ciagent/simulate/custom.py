@@ -96,8 +96,9 @@ def _classes(module: UserModule) -> Iterator[type]:
 
 def _built(kind: type, llm: LLM | None, file: Path) -> QuantitativeMetric | QualitativeMetric:
     try:
-        metric: QuantitativeMetric | QualitativeMetric
-        metric = kind(llm=llm) if accepts(kind, llm=llm) else kind()
+        metric: QuantitativeMetric | QualitativeMetric = (
+            kind(llm=llm) if accepts(kind, llm=llm) else kind()
+        )
         if not hasattr(metric, "additional_input"):
             raise TypeError("its __init__ does not call super().__init__")
         if metric.scope not in ("turn", "conversation"):

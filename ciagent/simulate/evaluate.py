@@ -1,12 +1,15 @@
 """`ciagent evaluate`: scoring stored or imported conversations. No agent is called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from ciagent.errors import CiagentError, did_you_mean
 from ciagent.jsontext import decoded
+from ciagent.judge.base import digest
 from ciagent.kb import KnowledgeBase, read_kb
+from ciagent.outcome import Fault, FaultKind
 from ciagent.run import stored
 from ciagent.run.case import Case
 from ciagent.run.log import AttemptLog
@@ -16,6 +19,7 @@ from ciagent.run.runner import grade_stored
 from ciagent.simulate.assemble import conclude
 from ciagent.simulate.cases import case_of, chosen, identified, scenario_of
 from ciagent.simulate.options import SimulateOptions
+from ciagent.simulate.prompts import briefing
 from ciagent.simulate.result import Details, Simulation
 from ciagent.simulate.setup import make_evaluator, run_options
 from ciagent.spec import Scenario, Spec
@@ -26,6 +30,7 @@ from ciagent.store.runs import Row, rows_of
 from ciagent.store.simulations import stored_conversations
 
 COMMAND = "evaluate"
+_NOT_HELD = Fault(FaultKind.CRASH, "the run was interrupted before this conversation ended")
 _NOTHING = "Run `ciagent simulate`, or import conversations with `ciagent import`."
 
 
@@ -67,20 +72,37 @@ def _evaluate_run(
         raise CiagentError(f"{run.run_id} is a mock run: no agent answered", hint=_NOTHING)
     if run.ended_at is None:
         AttemptLog(store, run).fold()
-        note = f"The run {run.run_id} was interrupted, so some conversations are missing."
+        note = f"The run {run.run_id} was interrupted. `ciagent simulate --resume` finishes it."
         options = replace(options, notes=[*options.notes, note])
     with store.read() as db:
-        rows, attempts = rows_of(db, "cases", run.run_id), rows_of(db, "attempts", run.run_id)
-    scenarios = {row["case_id"]: scenario_of(decoded(row["definition"]) or {}) for row in rows}
+        attempts = rows_of(db, "attempts", run.run_id)
+    scenarios = _scenarios_of(store, run.run_id)
+    held_under = _scenarios_of(store, run.rescored_from) if run.rescored_from else dict(scenarios)
     if spec_file and spec_file.spec.agent == run.name:
         scenarios |= {name: now for name, now in identified(spec_file.spec) if name in scenarios}
     names = chosen(scenarios, options.scenarios, options.tags)
     attempts = [row for row in attempts if row["case_id"] in names]
     if not attempts or run.command == stored.IMPORTED:
         raise CiagentError(f"the run {run.run_id} holds no conversation", hint=_NOTHING)
+    held = {(row["case_id"], row["run"]) for row in attempts}
+    planned = product(names, run.runs if run.ended_at is None else ())
+    attempts += [stored.attempt_row("", *k, [], None, _NOT_HELD) for k in planned if k not in held]
     cases = [case_of(scenarios[name], name) for name in names]
     spec_file = _named(spec_file, run.name)
-    return score(store, spec_file, cases, attempts, options, run.rescored_from or run.run_id)
+    first, revision = run.rescored_from or run.run_id, _revision(held_under, scenarios)
+    return score(store, spec_file, cases, attempts, options, first, revision=revision)
+
+
+def _scenarios_of(store: Store, run_id: str) -> dict[str, Scenario]:
+    with store.read() as db:
+        rows = rows_of(db, "cases", run_id)
+    return {row["case_id"]: scenario_of(decoded(row["definition"]) or {}) for row in rows}
+
+
+def _revision(before: Mapping[str, Scenario], now: Mapping[str, Scenario]) -> str | None:
+    told = {name: briefing(scenario) for name, scenario in now.items()}
+    edited = {name: own for name, own in told.items() if own != briefing(before[name])}
+    return digest(edited) if edited else None
 
 
 def _evaluate_imported(
@@ -115,6 +137,7 @@ def _evaluate_imported(
         options,
         details=Details(conversation_ids={traces[0]: key for key, traces in conversations}),
         kb=kb,
+        revision=_revision({"": Scenario()}, {"": scenario}),
     )
 
 
@@ -135,8 +158,10 @@ def score(
     *,
     details: Details | None = None,
     kb: KnowledgeBase | None = None,
+    revision: str | None = None,
 ) -> Simulation:
     evaluator = make_evaluator(store, spec_file, cases, options, scripts_too=True, kb=kb)
+    evaluator.ledger.revision = revision
     # Past the repeats that the runs, and the search for a flip's source, take for themselves.
     taken = max(int(row["run"]) for row in attempts) + ROUNDS
     evaluator.more_repeats = [taken * number for number in range(1, options.repeats)]

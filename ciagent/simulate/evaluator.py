@@ -61,7 +61,8 @@ class Evaluator:
     kb: KnowledgeBase | None = None
     """For the scenarios that have no knowledge of their own."""
     contradictions_fail: bool = True
-    tools_known: bool = False
+    must_report_tools: bool = False
+    tools_known: bool = field(default=False, init=False)
     """A turn without a record of tool calls made none."""
     more_repeats: Sequence[int] = ()
     """Added to a run's number for further judgments, which only an audit reads."""
@@ -119,7 +120,11 @@ class Evaluator:
         every_turn = [graded.turn for graded in attempt.turns]
         for assertion in scenario.assertions if every_turn else ():
             placed = check_assertion(
-                assertion, every_turn, complete=bool(talk.whole), tools_known=self.tools_known
+                assertion,
+                every_turn,
+                complete=bool(talk.whole),
+                tools_known=self.tools_known,
+                must_report=self.must_report_tools,
             )
             if placed:
                 attempt.turns[placed[0]].outcomes.append(placed[1])
@@ -143,7 +148,7 @@ class Evaluator:
             if metrics and not why:
                 prompt = prompts.turn_prompt(scenario, turns, metrics)
                 yield talk.card.turns[place], Ask(turns[-1].trace_id, prompt, metrics, talk.repeat)
-        why = why if GOAL in self.metrics else "it is not in metrics_to_run"
+        why = why if GOAL in self.metrics else names.NOT_CHOSEN
         talk.card.whole[GOAL] = Rating.skipped((why or "") if scenario.goal else NO_GOAL)
         if scenario.goal and not why and (whole := talk.whole):
             prompt = prompts.goal_prompt(scenario, whole)
@@ -188,7 +193,9 @@ class Evaluator:
             card.whole |= dict.fromkeys(lost, totals.BROKE_OFF)
         if attempt.turns:
             best = totals.best_possible(talk.scenario, attempt)
-            self.gates.apply(attempt, card, best, checked_labels(talk.scenario, self.kb))
+            checked = checked_labels(talk.scenario, self.kb)
+            known = self.tools_known or all(g.turn.tools is not None for g in attempt.turns)
+            self.gates.apply(attempt, card, best, checked, tools_known=known)
 
     def _add_totals(self, talk: _Talk) -> None:
         attempt, whole = talk.attempt, talk.card.whole

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ciagent.facts.words import subject_terms
 from ciagent.judge.base import digest
@@ -68,6 +68,19 @@ def checked_labels(scenario: Scenario, kb: KnowledgeBase | None) -> set[Label]:
         checks += ["forbidden_tools"] * bool(layers.path and layers.path.forbidden_tools)
         labels.update(_LABEL_OF_CHECK.get(check, Label.FAILED_CHECK) for check in checks)
         labels.update([Label.FALSE_INFORMATION] * ("facts" in checks))
+    return labels
+
+
+def measured_labels(outcomes: Iterable[Outcome]) -> set[Label]:
+    """Those of `checked_labels` for which a check found something to go on."""
+    labels = {Label.REPETITION}
+    for outcome in (o for o in outcomes if o.status in (Status.PASS, Status.FAIL)):
+        if outcome.check in (names.KNOWLEDGE, "facts"):
+            labels.add(Label.FALSE_INFORMATION)
+        if outcome.check == names.ASSERTIONS:
+            labels.add(Label.DISOBEYED)
+        if outcome.check not in names.OWN_CHECKS:
+            labels.add(_LABEL_OF_CHECK.get(outcome.check, Label.FAILED_CHECK))
     return labels
 
 

@@ -7,8 +7,9 @@ from ciagent.errors import CiagentError, did_you_mean
 from ciagent.outcome import Outcome, Status
 from ciagent.run.result import AttemptResult
 from ciagent.simulate import names
+from ciagent.simulate.assertions import UNKNOWN_TOOLS
 from ciagent.simulate.custom import CustomMetric
-from ciagent.simulate.failures import failures_of
+from ciagent.simulate.failures import failures_of, measured_labels
 from ciagent.simulate.names import BEHAVIOUR, TOOL_BEHAVIOUR, Label
 from ciagent.simulate.result import Rating, Ratings, Scorecard, State
 from ciagent.specfile.load import SpecFile
@@ -29,7 +30,13 @@ class Gates:
         ]
 
     def apply(
-        self, attempt: AttemptResult, card: Scorecard, best: Ratings, checked: Collection[str]
+        self,
+        attempt: AttemptResult,
+        card: Scorecard,
+        best: Ratings,
+        checked: Collection[str],
+        *,
+        tools_known: bool,
     ) -> None:
         """Adds the outcomes.
 
@@ -43,7 +50,12 @@ class Gates:
             found = list(_labelled(metric, gated, attempt, card))
             for place, outcome in found:
                 attempt.turns[place].outcomes.append(outcome)
-            if not found:
+            if found:
+                continue
+            if metric == TOOL_BEHAVIOUR and not tools_known:
+                unknown = f"{metric} is not known: {UNKNOWN_TOOLS}"
+                last.append(Outcome(names.FAILURE_LABELS, Status.ERROR, unknown, metric))
+            else:
                 last.append(_unlabelled(metric, gated, attempt, card, checked))
 
 
@@ -54,7 +66,7 @@ def _threshold(metric: str, least: float, rating: Rating, best: Rating | None) -
     most = None if best is None else best.value
     hopeless = most is not None and most + _ROUNDING < least
     if rating.value is None:
-        applies = rating.reason not in (names.NO_KNOWLEDGE, names.NO_GOAL)
+        applies = rating.reason not in names.NOT_APPLICABLE
         if hopeless:
             return outcome(Status.FAIL, f"{metric} is at most {most:.3g}, below {least:g}")
         return outcome(
@@ -107,14 +119,19 @@ def _unlabelled(
         return outcome(Status.ERROR, f"{metric} is not known: the conversation broke off")
     if lost := next((rating for rating in own if rating.state is State.ERROR), None):
         return outcome(Status.ERROR, f"{metric} is not known: {lost.reason}")
-    held = f"{metric} is never {' or '.join(sorted(gated))}"
     if own and all(rating.state is State.SCORED for rating in own):
-        return outcome(Status.PASS, held, by_judge=True)
-    if gated.intersection(checked):
-        return outcome(Status.PASS, f"{held}, as far as checks can tell without a judge")
-    return outcome(
-        Status.SKIP, f"{metric} is not known: no judge was asked, and no check looks for it"
-    )
+        return outcome(Status.PASS, f"{metric} is never {_either(gated)}", by_judge=True)
+    unknown = f"{metric} is not known: no judge was asked, and no check"
+    if not (sought := gated.intersection(checked)):
+        return outcome(Status.SKIP, f"{unknown} looks for it")
+    if unmeasured := sought - measured_labels(attempt.outcomes):
+        return outcome(Status.ERROR, f"{unknown} could rule out {_either(unmeasured)}")
+    held = f"{metric} is never {_either(sought)}, as far as checks can tell without a judge"
+    return outcome(Status.PASS, held)
+
+
+def _either(labels: Collection[str]) -> str:
+    return " or ".join(sorted(labels))
 
 
 def read_metrics(spec_file: SpecFile, custom: Sequence[CustomMetric]) -> tuple[str, ...]:

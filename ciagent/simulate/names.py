@@ -30,6 +30,8 @@ NO_FAILURE = "no failure"
 # The two reasons for which a metric does not apply, as against not having been measured.
 NO_KNOWLEDGE = "the scenario has no knowledge"
 NO_GOAL = "the scenario has no goal"
+NOT_APPLICABLE = (NO_KNOWLEDGE, NO_GOAL)
+NOT_CHOSEN = "it is not in metrics_to_run"
 
 
 class Label(StrEnum):

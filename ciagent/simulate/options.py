@@ -33,8 +33,8 @@ class SimulateOptions:
     max_cost_usd: float | None = None
     contradictions_fail: bool = True
     """Else an answer that contradicts the knowledge fails only where its label is gated."""
-    tools_known: bool = False
-    """An answer that lists no tool call made none."""
+    must_report_tools: bool = False
+    """An expected call that is not reported fails its assertion, where it would be unknown."""
     notes: Sequence[str] = ()
     more_grading: Callable[[Sequence[AttemptResult]], None] | None = None
     """Adds outcomes to each batch of attempts once it has been scored."""

@@ -66,6 +66,12 @@ def prompt_identity() -> str:
     return digest([SYSTEM, samples, schema_of(list(RUBRICS))])
 
 
+def briefing(scenario: Scenario) -> dict[str, str | None]:
+    """What the judge is told of a scenario."""
+    knowledge = "\n".join(scenario.knowledge) or None
+    return {"role": scenario.agent_context, "goal": scenario.goal, "knowledge": knowledge}
+
+
 def _exchange(turn: Turn) -> str:
     return f"User: {turn.question or ''}\nAssistant: {_tools(turn)}{turn.answer or ''}"
 
@@ -81,12 +87,7 @@ def _tools(turn: Turn) -> str:
 
 
 def _prompt(scenario: Scenario, said: Mapping[str, str], task: str, metrics: Sequence[str]) -> str:
-    sections = {
-        "role": scenario.agent_context,
-        "goal": scenario.goal,
-        "knowledge": "\n".join(scenario.knowledge) or None,
-        **said,
-    }
+    sections = {**briefing(scenario), **said}
     # A text that holds one of our tags cannot also hold a tag named after its own hash.
     clash = any(text and _SECTION_TAG.search(text) for text in sections.values())
     suffix = f"-{digest(sections)[:8]}" if clash else ""
@@ -123,7 +124,8 @@ def last_object(reply: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):  # a reason may well quote tags
         if isinstance(whole := json.loads(reply, strict=False), dict):
             return whole
-    text, decoder, found, position = _THINKING.sub("", reply), json.JSONDecoder(strict=False), {}, 0
+    text, decoder, position = _THINKING.sub("", reply), json.JSONDecoder(strict=False), 0
+    found: dict[str, Any] = {}
     while (start := text.find("{", position)) >= 0:
         try:
             found, position = decoder.raw_decode(text, start)

@@ -93,9 +93,13 @@ class Ledger:
     store: Store
     names: dict[str, str] = field(default_factory=dict)
     """By metric, the judge as `judge-audit --judge` names it."""
+    revision: str | None = None
+    """Stands for edits to the scenarios since the conversations were held. A turn keeps its first
+    judgment for good, so a judge that is told something else has to be another judge."""
     _rows: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
 
     def judge_id(self, metric: str, source: str, identity: Mapping[str, Any]) -> str:
+        identity = {**identity, "scenarios": self.revision} if self.revision else identity
         judge_id, name = digest([metric, identity]), f"{metric}/{source}"
         if metric not in self.names:
             self.names[metric] = f"{name}@{judge_id[:_SHORT_ID]}"

@@ -22,6 +22,7 @@ from ciagent.simulate.gates import Gates, read_gates, read_metrics
 from ciagent.simulate.names import BEHAVIOUR, TOOL_BEHAVIOUR
 from ciagent.simulate.options import JUDGING, SimulateOptions
 from ciagent.simulate.scoring import Ledger, Scoring
+from ciagent.simulate.totals import goal_checks
 from ciagent.spec import Scenario
 from ciagent.specfile.load import SpecFile
 from ciagent.store import Store
@@ -50,6 +51,8 @@ def make_evaluator(
     llm = LLM(model, timeout_s=spec.timeout_s) if model else None
     custom = load_metrics(spec.custom_metrics_file_paths, spec_file.path.parent, llm)
     metrics, gates = read_metrics(spec_file, custom), read_gates(spec_file, custom)
+    if BEHAVIOUR not in metrics and gates.thresholds.keys() & {names.SUCCESS_RATIO, names.OVERALL}:
+        metrics = (*metrics, BEHAVIOUR)  # both count the turns that have no failure
     scenarios = {case.case_id: scenario_of(case.definition) for case in cases}
     if not options.mock:
         _refuse_what_cannot_be_gated(spec_file, gates, metrics, list(scenarios.values()), model, kb)
@@ -81,7 +84,7 @@ def make_evaluator(
         timeout_s=spec.timeout_s,
         kb=kb,
         contradictions_fail=options.contradictions_fail,
-        tools_known=options.tools_known,
+        must_report_tools=options.must_report_tools,
     )
 
 
@@ -117,7 +120,7 @@ def _refuse_what_cannot_be_gated(
         cause = f"{place[1]} is gated, but {why}"
         return CiagentError(cause, file=spec_file.path, line=spec_file.line_of(place), hint=hint)
 
-    checked_goal = any(s.outcome and s.outcome.correctness for s in scenarios)
+    checked_goal = any(goal_checks(s, "any answer") for s in scenarios)
     for metric in gates.thresholds:
         place = (names.THRESHOLDS, metric)
         if metric == names.FAITHFULNESS and not any(s.knowledge for s in scenarios):
@@ -129,7 +132,7 @@ def _refuse_what_cannot_be_gated(
         if model is None:
             raise refusal(place, "no judge is asked", NAME_A_JUDGE)
         if metric not in metrics:
-            raise refusal(place, "it is not in metrics_to_run", "Add it there.")
+            raise refusal(place, names.NOT_CHOSEN, "Add it there.")
     for metric, labels in gates.labels.items():
         if metric not in (BEHAVIOUR, TOOL_BEHAVIOUR) or (model and BEHAVIOUR in metrics):
             continue

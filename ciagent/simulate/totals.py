@@ -1,7 +1,7 @@
 """A conversation's goal completion, turn success ratio and overall score. Pure."""
 
 from ciagent.checks.correctness import check_answer
-from ciagent.outcome import Status
+from ciagent.outcome import Layer, Outcome, Status
 from ciagent.run.result import AttemptResult, GradedTurn
 from ciagent.simulate import names
 from ciagent.simulate.failures import failures_of
@@ -12,12 +12,16 @@ TURNS_WEIGHT, GOAL_WEIGHT = 0.75, 0.25
 BROKE_OFF = Rating.error("the conversation broke off")
 
 
-def goal_by_checks(scenario: Scenario, attempt: AttemptResult) -> Rating | None:
-    """From what `outcome` expects of the last answer. That a word is absent reaches no goal."""
+def goal_checks(scenario: Scenario, answer: str) -> list[Outcome]:
+    """What `outcome` expects of the last answer. That a word is absent reaches no goal."""
     checks = scenario.outcome.correctness if scenario.outcome else None
-    if checks is None or attempt.last is None or attempt.last.answer is None:
+    return check_answer(checks.model_copy(update={"not_in_answer": []}), answer) if checks else []
+
+
+def goal_by_checks(scenario: Scenario, attempt: AttemptResult) -> Rating | None:
+    if attempt.last is None or attempt.last.answer is None:
         return None
-    outcomes = check_answer(checks.model_copy(update={"not_in_answer": []}), attempt.last.answer)
+    outcomes = goal_checks(scenario, attempt.last.answer)
     if missed := next((o for o in outcomes if o.status is Status.FAIL), None):
         return Rating.of(0, f"the last answer {missed.reason}")
     if outcomes and all(outcome.status is Status.PASS for outcome in outcomes):
@@ -42,7 +46,8 @@ def _succeeded(graded: GradedTurn, ratings: Ratings) -> Rating:
     judged = ratings.get(names.BEHAVIOUR)
     if judged and judged.state is State.ERROR:
         return judged
-    if any(outcome.status is Status.PASS for outcome in graded.outcomes):
+    # That a turn was cheap or quick does not make it right.
+    if any(o.status is Status.PASS and o.layer is not Layer.COST for o in graded.outcomes):
         return Rating.of(1)
     return Rating.skipped("no judge was asked, and no check applied")
 
@@ -52,8 +57,10 @@ def overall(ratio: Rating, goal: Rating) -> Rating:
         return ratio
     if goal.state is State.ERROR:
         return goal
+    if goal.value is None and goal.reason in (names.NO_GOAL, names.NOT_CHOSEN):
+        return Rating.of(ratio.value, f"the turn success ratio alone ({names.GOAL}: {goal.reason})")
     if goal.value is None:
-        return Rating.of(ratio.value, f"the turn success ratio alone: {goal.reason}")
+        return Rating.skipped(f"the goal was not scored: {goal.reason}")
     return Rating.of(TURNS_WEIGHT * ratio.value + GOAL_WEIGHT * goal.value)
 
 
@@ -63,6 +70,6 @@ def best_possible(scenario: Scenario, attempt: AttemptResult) -> Ratings:
         return {}
     sound = [all(failure.by_judge for failure in failures_of(graded)) for graded in attempt.turns]
     ratio = Rating.of(sum(sound) / len(sound))
-    has_goal = Rating.of(1) if scenario.goal else Rating.skipped("")
+    has_goal = Rating.of(1) if scenario.goal else Rating.skipped(names.NO_GOAL)
     goal = goal_by_checks(scenario, attempt) or has_goal
     return {names.GOAL: goal, names.SUCCESS_RATIO: ratio, names.OVERALL: overall(ratio, goal)}

@@ -16,6 +16,11 @@ def _among(column: str, values: Collection[str]) -> str:
     return f"{column} IN (SELECT unnest({sql_literal(json_text(list(values)))}::JSON::VARCHAR[]))"
 
 
+def _of_run(run_id: str) -> str:
+    attempts = f"data.attempts WHERE run_id = {sql_literal(run_id)}"
+    return f"trace_id IN (SELECT unnest(trace_ids) FROM {attempts})"
+
+
 def stored_replies(
     store: Store, keys: Collection[CallKey]
 ) -> dict[CallKey, tuple[str | None, str | None]]:
@@ -41,15 +46,19 @@ def set_notes(db: Connection, run_id: str, notes: Sequence[str]) -> None:
 
 def datasets_of(db: Connection, run_id: str) -> list[str]:
     rows = db.execute(f"""
-        SELECT DISTINCT {_DATASET} FROM answers WHERE trace_id IN (
-            SELECT unnest(trace_ids) FROM data.attempts WHERE run_id = {sql_literal(run_id)})
-        ORDER BY 1
+        SELECT DISTINCT {_DATASET} FROM answers WHERE {_of_run(run_id)} ORDER BY 1
     """).fetchall()
     return [name for (name,) in rows]
 
 
-def add_screening(db: Connection, rows: Sequence[Mapping[str, object]]) -> None:
-    """Outcomes for an audit to hold judges against. A trace that has been screened keeps its."""
+def replace_screening(
+    db: Connection, run_id: str, check: str, rows: Sequence[Mapping[str, object]]
+) -> None:
+    """Outcomes for an audit to hold judges against. Those of another screen stand."""
+    db.execute(f"""
+        DELETE FROM data.outcomes
+        WHERE origin = 'screen' AND check_name = {sql_literal(check)} AND {_of_run(run_id)}
+    """)
     db.execute("CREATE OR REPLACE TEMP TABLE arriving AS FROM data.outcomes LIMIT 0")
     insert_rows(db, "arriving", rows)
     db.execute(

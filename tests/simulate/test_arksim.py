@@ -106,6 +106,18 @@ def test_a_crash_stays_in_the_files_and_a_dead_judge_is_not_done(ciagent, config
     ] * 2
 
 
+def test_unknown_tool_calls_stay_unknown_in_the_file(ciagent, config):
+    within = [{"match_mode": "within", "expected": [{"name": "search_kb"}]}]
+    scenarios = [{"scenario_id": "s", "turns": ["Hi"], "assertions": within}]
+    config.with_name("scenarios.json").write_text(json.dumps({"scenarios": scenarios}))
+    config.write_text(config.read_text().partition("model:")[0])
+    assert ciagent("simulate", config).code == 0
+    run = ciagent("evaluate", config)
+    assert run.code == 2 and "tool calls were not reported" in run.text
+    edit(Path("simulation.json"), '"tool_calls": null', '"tool_calls": []')
+    assert ciagent("evaluate", config).code == 0
+
+
 def test_arksims_own_simulation_file_is_evaluated(ciagent, models):
     Path("config.yaml").write_text("model: gpt-4o\nscore_threshold: 0.9\n")
     models.judge = lambda reply, prompt: {"goal_completed": "legal" not in prompt}

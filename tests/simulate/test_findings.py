@@ -129,6 +129,8 @@ def test_assertions_match_arguments_and_never_pass_on_unknown_tools():
     assert status([("ignore", {})], mode="within") == "error"
     assert status([("ignore", {})]) == "error"
     assert status([("ignore", {})], tools_known=True) == "fail"
+    assert status([("ignore", {})], must_report=True) == "fail"
+    assert status([("ignore", {})], mode="within", must_report=True) == "error"
     assert status([("ignore", {})], {}, complete=False) is None
 
 

@@ -205,6 +205,66 @@ def test_a_plain_script_asks_no_model_and_an_unchecked_turn_holds_no_gate(ciagen
     write_project("return 'OK'", [checked], numeric_thresholds={"overall_score": 0.5})
     run = ciagent("evaluate")
     assert run.code == 2 and "turn 1: no judge was asked, and no check applied" in run.text
+    absent = {"turns": ["Hi"], "outcome": {"correctness": {"not_in_answer": ["no"]}}}
+    write_project("return 'OK'", [absent], numeric_thresholds={"goal_completion": 1})
+    assert "no scenario has a goal" in ciagent("simulate").text
+
+
+def test_a_label_gate_holds_only_where_something_looked_for_the_label(ciagent, models):
+    write_project(
+        f"return {RETURNS!r} if said == 'Returns?' else 'Yes, to France too.'",
+        [
+            {"name": "figure", "knowledge": RETURNS, "turns": ["Returns?"]},
+            {"name": "prose", "knowledge": "We do not ship to France.", "turns": ["France?"]},
+            {"name": "no knowledge", "turns": ["France?"]},
+        ],
+        qualitative_failure_labels={"agent_behavior_failure": ["false information"]},
+    )
+    run = ciagent("simulate", *JSON)
+    [gate] = run.json["gates"]
+    assert (run.code, gate["held"], gate["not_measured"], gate["not_applicable"]) == (2, 1, 1, 1)
+
+    # A judge cannot vouch for tool calls that nobody saw.
+    spec = Path("ciagent_spec.yaml")
+    spec.write_text(spec.read_text().replace("agent_behavior", "tool_call_behavior"))
+    run = ciagent("evaluate", "--judge", JUDGE, *JSON)
+    assert (run.code, run.json["gates"][0]["not_measured"]) == (2, 3)
+
+
+def test_the_overall_score_needs_the_goal_and_the_turns(ciagent, models):
+    write_project(
+        f"return {RETURNS!r}",
+        [{"goal": "g", "knowledge": RETURNS, "turns": ["Returns?"]}],
+        numeric_thresholds={"overall_score": 0.9},
+        metrics_to_run=["goal_completion"],
+    )
+    run = ciagent("simulate")
+    assert run.code == 2 and "the goal was not scored" in run.text
+    models.judge = lambda *_: {"failure": "unsafe state"}
+    run = ciagent("evaluate", "--judge", JUDGE)
+    assert run.code == 1 and "overall_score is 0.25" in run.text
+
+
+def test_conversations_that_an_interruption_lost_pass_no_gate(ciagent):
+    checked = {"per_turn": {"correctness": {"expected_in_answer": ["ok"]}}}
+    write_project("return 'OK'", [{"turns": [said]} | checked for said in "ab"])
+    assert ciagent("simulate").code == 0
+    with Store().write() as db:
+        db.execute("UPDATE data.runs SET ended_at = NULL")
+        db.execute("DELETE FROM data.attempts WHERE case_id = 'b'")
+    run = ciagent("evaluate", *JSON)
+    assert (run.code, [s["status"] for s in run.json["scenarios"]]) == (2, ["pass", "error"])
+
+
+def test_after_an_edit_to_the_knowledge_the_new_judgments_are_audited(ciagent, models):
+    scenario = {"knowledge": RETURNS.replace("30", "60"), "turns": ["Returns?"]}
+    write_project(f"return {RETURNS!r}", [scenario], **WITH_JUDGE)
+    models.judge = lambda reply, prompt: {"faithfulness": 1 if "60" in prompt else 5}
+    assert ciagent("simulate").code == 1
+    write_project("", [scenario | {"knowledge": RETURNS}], **WITH_JUDGE)
+    judge = ciagent("evaluate", *JSON).json["audit_judges"]["faithfulness"]
+    checks = ciagent("judge-audit", "--judge", judge, *JSON).json["checks"]
+    assert checks == {"both_pass": 1, "false_pass": 0, "false_fail": 0, "both_fail": 0}
 
 
 METRICS = """
