@@ -2,20 +2,21 @@
 
 import inspect
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from ciagent import models
 from ciagent.agents.base import Reply
 from ciagent.agents.capture.hooks import install
 from ciagent.agents.capture.recording import now_us, recording
 from ciagent.agents.faults import fault_of
-from ciagent.agents.interface import AgentResponse
 from ciagent.agents.tools import listed_tools, no_tool_used, with_told_tools
-from ciagent.compat.traces import answer_of, spans_of
 from ciagent.outcome import Fault, FaultKind
 from ciagent.snapshot import sound_text
 from ciagent.threads import Raised, run_user_code
 from ciagent.trace import Span, SpanKind
 from ciagent.usercode import describe
+
+if TYPE_CHECKING:
+    from ciagent.agents.interface import AgentResponse
 
 
 async def call_agent(call: Callable[[], object], patience_s: float) -> Reply:
@@ -43,6 +44,11 @@ def _reply(result: object, captured: list[Span], started_us: int) -> Reply:
         return Reply(answer=sound_text(result), spans=captured)
     if isinstance(result, Fault):
         return Reply(fault=result, spans=captured)
+    # These bring pydantic, which would double the start of a rehearsal's every process.
+    from ciagent import models
+    from ciagent.agents.interface import AgentResponse
+    from ciagent.compat.traces import answer_of, spans_of
+
     if isinstance(result, models.Trace):
         spans = _with_model_calls(spans_of(result, started_us), captured)
         if (answer := answer_of(result)) is None:
@@ -69,7 +75,7 @@ def _with_model_calls(record: list[Span], captured: list[Span]) -> list[Span]:
     return record + calls
 
 
-def _with_tools(response: AgentResponse, captured: list[Span]) -> list[Span]:
+def _with_tools(response: "AgentResponse", captured: list[Span]) -> list[Span]:
     told = listed_tools(response.tool_calls)
     # An empty list is the agent's word that it used none; a default is not.
     if not (told or captured) and "tool_calls" in response.model_fields_set:

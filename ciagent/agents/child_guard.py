@@ -48,7 +48,8 @@ def guard(guarded: Guarded) -> Trespasses:
         real = f"{os.path.realpath(folder).rstrip('/')}/{name}".rstrip("/")
         if not f"{real}/".startswith(starts) or exempt.fullmatch(real):
             return
-        (found.refused if writes else found.read).add(real)
+        if "/__pycache__/" not in f"{real}/":  # Python does without, and says nothing
+            (found.refused if writes else found.read).add(real)
         if writes:
             raise PermissionError(errno.EACCES, "a rehearsal may not write to a live file", real)
 

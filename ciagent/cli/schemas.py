@@ -10,6 +10,9 @@ import msgspec
 from ciagent.audit.result import AuditReport
 from ciagent.compat.arksim_config import Config as ArkSimConfig
 from ciagent.compat.conversations import Envelope
+from ciagent.rehearse.profile import Profile
+from ciagent.rehearse.result import RehearsalReport
+from ciagent.rehearse.scenario import Scenario
 from ciagent.report.run.document import RunDocument, StabilityDocument
 from ciagent.report.simulate_document import SimulationDocument
 from ciagent.spec import Spec
@@ -22,6 +25,9 @@ def schemas() -> dict[str, dict[str, Any]]:
     return {
         "arksim-config.schema.json": _DIALECT | ArkSimConfig.model_json_schema(),
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
+        "rehearsal-profile.schema.json": _DIALECT | Profile.model_json_schema(),
+        "rehearsal-scenario.schema.json": _DIALECT | Scenario.model_json_schema(),
+        "rehearse.schema.json": _DIALECT | msgspec.json.schema(RehearsalReport),
         "simulate.schema.json": _DIALECT | msgspec.json.schema(SimulationDocument),
         "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),
         "test.schema.json": _DIALECT | msgspec.json.schema(RunDocument),

@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ciagent.files.tables import column_key
 from ciagent.rehearse.text import LINE_END, Edit
 
 _DELIMITERS = ",;\t|"
@@ -30,17 +31,20 @@ class Record(NamedTuple):
 
 
 class Delimited:
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, expected: Collection[str] = ()) -> None:
+        """`expected` are the keys of some of its columns."""
+        self._text, self._expected = text, set(expected)
         declared = re.match(r'"?sep=([^"\r\n])"?\s*[\r\n]', text, re.IGNORECASE)
         self.delimiter = declared[1] if declared else max(_DELIMITERS, key=self._fit)
 
-    def _fit(self, delimiter: str) -> tuple[int, int]:
-        """Even rows, then width. A header settles it where decimal commas fit as well."""
-        sample = islice(self._records(delimiter), _SAMPLE_ROWS)
+    def _fit(self, delimiter: str) -> tuple[int, int, int]:
+        """Known names, even rows, then width. A header settles it where decimal commas fit too."""
+        sample = [*islice(self._records(delimiter), _SAMPLE_ROWS)]
+        names = ({column_key(cell.text) for cell in r.cells} for r in sample if len(r.cells) > 1)
+        known = max((len(self._expected & each) for each in names), default=0)
         widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
         width, rows = widths.most_common(1)[0] if widths else (0, 0)
-        return rows, width
+        return known, rows, width
 
     def records(self) -> Iterator[Record]:
         return self._records(self.delimiter)

@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import stat
+import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -16,8 +18,8 @@ from ciagent.files.text import unreadable
 from ciagent.rehearse.profile import Copied, ProfileFile
 
 SNAPSHOT = "snapshot"
-_NEVER_COPIED = (
-    *(".git", ".hg", ".svn", ".venv", "venv", ".tox", "node_modules", "__pycache__", ".DS_Store"),
+_OF_TOOLS = (
+    *(".git", ".hg", ".svn", ".venv", "venv", ".tox", "node_modules", ".DS_Store"),
     *(".ciagent", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
 )
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -84,7 +86,7 @@ class Live:
     def __init__(self, profile_file: ProfileFile, ours: Sequence[Path] = ()) -> None:
         """`ours` are paths that a rehearsal itself reads or writes, which are left out."""
         self._profile_file = profile_file
-        self._ignored = pattern_of([*_NEVER_COPIED, *profile_file.profile.ignore])
+        self._ignored = pattern_of([*_OF_TOOLS, "__pycache__", *profile_file.profile.ignore])
         # The agents must not see what is expected of them.
         self._ours = {p.resolve() for p in (*ours, profile_file.path, profile_file.scenarios)}
         self._ours_with_endings = {path for path in self._ours if path.suffix}
@@ -168,12 +170,17 @@ class Live:
         return path in self._ours or path.with_suffix("") in self._ours_with_endings
 
     def guarded(self, tree: Tree) -> Guarded:
-        exempt = [f"{re.escape(str(path))}(?:/.*)?" for path in self._ours]
-        for source, place in tree.sources.items():
+        """All of `root` too: code that is not copied finds its files there."""
+        root = self._profile_file.root
+        sources = {root: "."} | tree.sources
+        system = (Path(path).resolve() for path in (sys.prefix, tempfile.gettempdir(), "/dev"))
+        free = [*self._ours, *(path for path in system if not root.is_relative_to(path))]
+        exempt = [f"{re.escape(str(path))}(?:/.*)?" for path in free]
+        for source, place in sources.items():
             # A pattern speaks of places in the copy, and may begin with this source's.
             globs = [g.removeprefix(f"{place}/") for g in self._profile_file.profile.ignore]
-            exempt.append(f"{re.escape(str(source))}/{pattern_of([*_NEVER_COPIED, *globs])}")
-        return Guarded([*map(str, tree.sources)], "|".join(exempt))
+            exempt.append(f"{re.escape(str(source))}/{pattern_of([*_OF_TOOLS, *globs])}")
+        return Guarded([*map(str, sources)], "|".join(exempt))
 
 
 def take_snapshot(tree: Tree, workspace: Path) -> Tree:

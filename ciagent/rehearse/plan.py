@@ -111,7 +111,7 @@ def plan_sweep(
         parts=casting.parts,
         live=live,
         digests=digests,
-        fingerprint=digest(*written, *casting.parts),
+        fingerprint=digest([*written, *casting.parts]),
     )
 
 
@@ -217,4 +217,4 @@ def _warnings(choices: Choices, players: Mapping[str, Player], tree: Tree) -> It
 
 def _same_host(player: Player) -> bool:
     """`openai` also names any other provider that speaks OpenAI's API."""
-    return len({urlsplit(endpoint.url or "").netloc for endpoint in player.endpoints}) == 1
+    return len({urlsplit(endpoint.url or "").hostname for endpoint in player.endpoints}) == 1

@@ -1,6 +1,7 @@
 """One attempt: a fresh copy, the agent's process in it, the changes, and the question."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
@@ -144,7 +145,8 @@ class StagedAgent:
 
     def _trespass(self, child: ChildAgent, witness: Witness) -> Fault | None:
         def places(paths: set[str]) -> list[str]:
-            return sorted(self.stage.snapshot.place_of(Path(path)) or path for path in paths)
+            place_of, root = self.stage.snapshot.place_of, self.stage.profile_file.root
+            return sorted(place_of(Path(path)) or os.path.relpath(path, root) for path in paths)
 
         advice = "Have it find its files from the working folder, or from $CIAGENT_COPY."
         witness.refused_writes = places(child.trespasses.refused)

@@ -81,10 +81,10 @@ class _TextTable:
 
 
 def _delimited(file: TextFile, expected: Collection[str]) -> _TextTable:
-    syntax = Delimited(file.text)
+    keys = set(map(column_key, expected))
+    syntax = Delimited(file.text, keys)
     records = [r for r in syntax.records() if any(cell.text.strip() for cell in r.cells)]
     named = [[cell.text.strip() for cell in r.cells] for r in records[:_ROWS_BEFORE_HEADER]]
-    keys = set(map(column_key, expected))
     filled = Counter({place: sum(map(bool, names)) for place, names in enumerate(named)})
     widest = max(filled.values(), default=0)
     # A title has few cells and no known names. Of equal rows, `max` keeps the first.
