@@ -20,7 +20,7 @@ from ciagent.cli.shared import Exit
     help="The spec, whose checks grade the goldens.  [default: ciagent_spec.yaml]",
 )
 @shared.store_option
-@shared.format_option()
+@shared.format_option("html")
 @shared.output_option
 def command(
     *,
@@ -46,6 +46,7 @@ def command(
     from ciagent.goldens.diff import diff
     from ciagent.outcome import Status
     from ciagent.report.goldens import render_diff
+    from ciagent.report.html.diff import diff_page
     from ciagent.specfile.load import find_spec
     from ciagent.store import Store
 
@@ -54,6 +55,6 @@ def command(
     folder = goldens.folder_of(baseline_dir, spec_file)
     agent = agent or (spec.agent if spec else None)
     found = diff((baseline, compare), folder, agent, spec, Store(store_path), query)
-    shared.emit(found, render_diff, output_format, output)
+    shared.emit(found, render_diff, output_format, output, lambda: diff_page(found))
     codes = {Status.FAIL: Exit.GATE_FAILED, Status.ERROR: Exit.NOT_MEASURED}
     sys.exit(codes.get(found.status, Exit.DONE))

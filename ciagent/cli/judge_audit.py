@@ -15,6 +15,7 @@ from ciagent.files.env import load_env
 
 if TYPE_CHECKING:
     from ciagent.judge.asking import Quote
+    from ciagent.report.html.page import Page
     from ciagent.specfile.load import SpecFile
     from ciagent.store import Store
 
@@ -90,7 +91,7 @@ def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None)
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option()
+@shared.format_option("html")
 @shared.output_option
 @shared.yes_option
 def command(
@@ -141,12 +142,20 @@ def command(
             live_ids=live_ids,
             settings=_settings(prompt_file, temperature, max_tokens, timeout),
             sheet=sheet,
+            keep_answers=output_format == "html",
             approve=approve,
             progress=lambda done, total: show[0](done, total),
             **choices,
         )
         audit = run_audit(store, options)
-    shared.emit(audit, render_audit, output_format, output)
+
+    def page() -> "Page":
+        from ciagent.audit.listing import list_answers
+        from ciagent.report.html.audit import audit_page
+
+        return audit_page(audit, list_answers(store, audit, spec_file.spec if spec_file else None))
+
+    shared.emit(audit, render_audit, output_format, output, page)
 
     verdicts = {judge.verdict for judge in audit.report.judges or [audit.report]}
     lesser = verdicts - {Verdict.TRUSTWORTHY, Verdict.ERROR}

@@ -1,6 +1,7 @@
 import gc
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ _USUAL_FOLDERS = ("kb", "knowledge_base", "knowledge-base", "knowledge")
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option()
+@shared.format_option("html")
 @shared.output_option
 @shared.yes_option
 def command(
@@ -73,6 +74,7 @@ def command(
     from ciagent import mine
     from ciagent.kb import read_kb
     from ciagent.report import mine as report
+    from ciagent.report.html import mine as pages
     from ciagent.report.progress import progress
     from ciagent.specfile.load import find_spec
     from ciagent.store import Store
@@ -96,15 +98,15 @@ def command(
     if traces:
         with progress("Screening", "answers") as show:
             screening = mine.screen_store(store, kb, save=not dry_run, progress=show)
-        shared.emit(screening, report.render_screening, output_format, output)
+        page = partial(pages.screening_page, screening)
+        shared.emit(screening, report.render_screening, output_format, output, page)
     elif kb and list_facts:
-        listing = _Listing(kb)
-        shared.emit(
-            listing, lambda _, to: report.render_facts(listing.kb, to), output_format, output
-        )
+        show_facts, page = partial(report.render_facts, kb), partial(pages.facts_page, kb)
+        shared.emit(_Listing(kb), lambda _, to: show_facts(to), output_format, output, page)
     elif kb and spec_file and check:
         staleness = mine.find_stale(spec_file, kb)
-        shared.emit(staleness, report.render_staleness, output_format, output)
+        page = partial(pages.staleness_page, staleness)
+        shared.emit(staleness, report.render_staleness, output_format, output, page)
         code = shared.Exit.NOT_MEASURED if staleness.unknown else code
         sys.exit(shared.Exit.GATE_FAILED if staleness.stale else code)
     elif kb and spec_file:
@@ -119,7 +121,7 @@ def command(
         elif yes and not dry_run:
             mining.write(mining.new(mine.Standing.VALIDATED))
         render = report.render_after_review if reviewing and not output else report.render_mining
-        shared.emit(mining, render, output_format, output)
+        shared.emit(mining, render, output_format, output, partial(pages.mining_page, mining))
         code = shared.Exit.NOT_MEASURED if mining.model_errors else code
     if kb and not dry_run:
         try:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from ciagent.judge.asking import Quote
+    from ciagent.report.html.page import Page
     from ciagent.report.run.github import Locate
     from ciagent.run.result import RunResult
     from ciagent.run.runner import RunOptions
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-FORMATS = ("junit", "github", "prometheus")
+FORMATS = ("html", "junit", "github", "prometheus")
 
 runs_option = click.option(
     "--runs", "-n", type=click.IntRange(min=1), help="How often to run the suite."
@@ -108,28 +110,62 @@ def emit_run(
     from ciagent.report.run import github
     from ciagent.report.terminal import make_console
 
-    def page() -> str:
-        render(make_console(text := io.StringIO()))
-        return text.getvalue()
-
+    write = partial(write_run, result, render, document, locate=locate)
+    output = shared.page_file(output) if output_format == "html" else output
     in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
-    if output_format == "github" or (output_format == "console" and in_actions and not output):
-        text = github.without_commands(page()) + github.annotations(result, locate)
-        shared.write_output(text, output)
-    elif output_format != "console":
-        shared.write_output(_data(result, document, output_format), output)
-        if output and not in_actions:
-            render(make_console(sys.stderr))
-    elif output:
-        shared.write_output(page(), output)
-    else:
-        render(make_console())
+    if in_actions and output:  # the runner reads annotations in the log, not in a file
+        write("github", None)
+    elif output and output_format not in ("console", "github"):
+        render(make_console(sys.stderr))
+    write(
+        "github" if in_actions and output_format == "console" and not output else output_format,
+        output,
+    )
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(summary).open("a", encoding="utf-8") as file:
                 file.write(github.step_summary(result))
         except OSError as error:
             shared.warn(f"The step summary cannot be written to {summary}: {error.strerror}.")
+
+
+def write_run(
+    result: "RunResult",
+    render: "Callable[[Console], None]",
+    document: Callable[[], object],
+    output_format: str,
+    output: Path | None,
+    *,
+    locate: "Locate" = lambda case: None,
+    page: "Callable[[], Page] | None" = None,
+) -> None:
+    """One format, to one place."""
+    from ciagent.report.run import github
+    from ciagent.report.terminal import make_console
+
+    if output_format == "html":
+        shared.write_page(page() if page else _page(result), shared.page_file(output))
+    elif output_format == "github":
+        render(make_console(text := io.StringIO()))
+        fenced = github.without_commands(text.getvalue())
+        shared.write_output(fenced + github.annotations(result, locate), output)
+    elif output_format == "console":
+        shared.emit(result, lambda _, console: render(console), output_format, output)
+    else:
+        shared.write_output(_data(result, document, output_format), output)
+
+
+def write_final_report(result: "RunResult", folder: Path) -> None:
+    """ArkSim's page, which is shown at once to a person at a terminal."""
+    path = folder / "final_report.html"
+    shared.write_page(_page(result), path, show=shared.can_prompt() and sys.stdout.isatty())
+
+
+def _page(result: "RunResult") -> "Page":
+    from ciagent.report.stored import page_of
+    from ciagent.store import Store
+
+    return page_of(Store(click.get_current_context().params["store_path"]), result)
 
 
 def _data(result: "RunResult", document: Callable[[], object], output_format: str) -> str:

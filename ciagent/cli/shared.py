@@ -3,11 +3,13 @@
 import io
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from ciagent.errors import CiagentError
 
@@ -15,8 +17,13 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from ciagent.judge.asking import Quote
+    from ciagent.report.html.page import Page
 
 _JSON_OWED = "ciagent.json_owed"
+_OPEN_PAGE = "ciagent.open_page"
+_SHOWN = "ciagent.page_shown"
+_USUAL_PAGE = Path("ciagent-report.html")
+_BROWSER_WAIT_S = 2.0
 _CONFIRM_ABOVE_USD = 1.0
 _CONFIRM_ABOVE_CALLS = 1000
 
@@ -51,25 +58,46 @@ output_option = click.option(
     "--output",
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
+    is_eager=True,  # --format looks at its ending
     help="Write to this file instead of standard output.",
 )
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
-def format_option(*more_formats: str) -> Callable[[_F], _F]:
-    def remember(ctx: click.Context, _: click.Parameter, value: str) -> str:
+_open_option = click.option(
+    "--open",
+    "open_page",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda ctx, _, wanted: ctx.meta.update({_OPEN_PAGE: wanted}),
+    help=f"Write the page to -o, or else {_USUAL_PAGE}, and show it in the browser.",
+)
+
+
+def format_option(*more_formats: str, default: str = "console") -> Callable[[_F], _F]:
+    """With html comes --open. That, or an -o that ends in .html, chooses html."""
+
+    def settle(ctx: click.Context, _: click.Parameter, value: str) -> str:
+        output, opening = ctx.params.get("output"), ctx.meta.get(_OPEN_PAGE)
+        names_page = isinstance(output, Path) and output.suffix.lower() in (".html", ".htm")
+        if ctx.get_parameter_source("output_format") is not ParameterSource.COMMANDLINE:
+            value = "html" if "html" in more_formats and (opening or names_page) else value
+        if opening and value != "html":
+            raise click.UsageError(f"--open shows a page, so it takes no --format {value}.")
         ctx.meta[_JSON_OWED] = value == "json"
         return value
 
-    return click.option(
+    option = click.option(
         "--format",
         "output_format",
         type=click.Choice(["console", "json", *more_formats]),
-        default="console",
+        default=default,
         show_default=True,
-        callback=remember,
+        callback=settle,
         help="With json, standard output is one JSON document.",
     )
+    return (lambda command: option(_open_option(command))) if "html" in more_formats else option
 
 
 def can_prompt() -> bool:
@@ -77,7 +105,11 @@ def can_prompt() -> bool:
 
 
 def emit(
-    report: _R, render: Callable[[_R, "Console"], None], output_format: str, output: Path | None
+    report: _R,
+    render: Callable[[_R, "Console"], None],
+    output_format: str,
+    output: Path | None,
+    page: "Callable[[], Page] | None" = None,
 ) -> None:
     """Show a report as `--format` and `--output` ask. Without `to_json`, it is its own JSON."""
     if output_format == "json":
@@ -88,12 +120,53 @@ def emit(
         return
     from ciagent.report.terminal import make_console
 
-    if output is None:
+    if page and output_format == "html":
+        if output := page_file(output):
+            render(report, make_console(sys.stderr))
+        write_page(page(), output)
+    elif output is None:
         render(report, make_console())
     else:
-        page = io.StringIO()
-        render(report, make_console(page))
-        write_output(page.getvalue(), output)
+        text = io.StringIO()
+        render(report, make_console(text))
+        write_output(text.getvalue(), output)
+
+
+def page_file(output: Path | None) -> Path | None:
+    """Where a page goes. None is standard output, which must not be a terminal."""
+    needs_file = click.get_current_context().meta.get(_OPEN_PAGE) or sys.stdout.isatty()
+    return output or (_USUAL_PAGE if needs_file else None)
+
+
+def write_page(page: "Page", output: Path | None, *, show: bool = False) -> None:
+    """It is shown in the browser after --open, or with `show`, but only one page is."""
+    from ciagent.report.html.page import standalone
+
+    write_output(standalone(page), output)
+    meta = click.get_current_context().meta
+    if output and (show or meta.get(_OPEN_PAGE)) and not meta.get(_SHOWN):
+        meta[_SHOWN] = True
+        open_in_browser(output.resolve().as_uri())
+
+
+def open_in_browser(address: str) -> None:
+    import subprocess
+
+    # In a process of its own: a browser's chatter must not reach standard output, and one that
+    # stays in the foreground must not hold this command up.
+    script = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
+    unheard = subprocess.DEVNULL
+    opener = subprocess.Popen(
+        [sys.executable, "-I", "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=unheard,
+        stderr=unheard,
+        start_new_session=True,
+    )
+    with suppress(subprocess.TimeoutExpired):
+        opener.communicate(address.encode(), timeout=_BROWSER_WAIT_S)
+    if opener.returncode:
+        warn(f"No browser could be started. Open {address}")
 
 
 def write_output(text: str, output: Path | None) -> None:

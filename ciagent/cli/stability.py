@@ -1,12 +1,16 @@
 import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ciagent.cli import running, shared
 from ciagent.cli.shared import Exit
 from ciagent.errors import CiagentError
+
+if TYPE_CHECKING:
+    from ciagent.report.html.page import Page
 
 
 @click.command("stability")
@@ -18,7 +22,7 @@ from ciagent.errors import CiagentError
 @running.flaky_options
 @running.verbose_option
 @shared.store_option
-@shared.format_option()
+@shared.format_option("html")
 @shared.output_option
 def command(
     *,
@@ -53,12 +57,19 @@ def command(
     if last and (names or datasets):
         raise CiagentError("--last chooses the runs itself", hint="Name runs, or give --last.")
     gate, _ = read_gate(None, None, fail_on_flaky, flaky_sources)
-    result = stability(Store(store_path), [*names, *datasets], last, gate)
+    store = Store(store_path)
+    result = stability(store, [*names, *datasets], last, gate)
     figures = figures_of(result)
     render = partial(render_stability, result, verbose=verbose)
-    shared.emit(
-        stability_document(result, figures), lambda _, to: render(to), output_format, output
-    )
+
+    def page() -> "Page":
+        from ciagent.report.html.run import stability_page
+        from ciagent.run.background import background_of
+
+        return stability_page(result, background_of(store, result))
+
+    document = stability_document(result, figures)
+    shared.emit(document, lambda _, to: render(to), output_format, output, page)
     if any(source in gate.flaky_sources for source in figures.flips):
         sys.exit(Exit.GATE_FAILED)
     errored = any(case.having(Status.ERROR) for case in result.cases)

@@ -32,9 +32,9 @@ def render_audit(audit: Audit, console: Console) -> None:
     if report.judges:
         rows = [(judge.judge, judge.verdict, judge.measures) for judge in report.judges]
         console.print(_overview("Judge", rows))
-        _say(console, map(_comparison, report.comparisons))
+        _say(console, map(comparison, report.comparisons))
         console.print("\nThe worst of them (--judge NAME shows any other):", style="dim")
-    console.print(Text.assemble((report.verdict, _STYLES[report.verdict]), "  ", _subject(report)))
+    console.print(Text.assemble((report.verdict, _STYLES[report.verdict]), "  ", subject(report)))
     _say(console, report.reasons[:_MOST_REASONS])
     if report.measures.verdicts_readable:
         console.print()
@@ -42,18 +42,18 @@ def render_audit(audit: Audit, console: Console) -> None:
         if report.checks.total or report.labels.total:
             console.print()
             console.print(_matrices(report))
-    if findings := list(_findings(report)):
+    if found := list(findings(report)):
         console.print()
-        _say(console, findings)
+        _say(console, found)
     if report.groups:
         _show_groups(report, console)
     if report.examples and not report.judges:
         _show_examples(report.examples, console)
     console.print()
-    _say(console, (f"Note: {note}" for note in (*_label_notes(report), *report.notes)), "yellow")
+    _say(console, (f"Note: {note}" for note in (*label_notes(report), *report.notes)), "yellow")
     if report.verdict is not Verdict.ERROR:
         _say(console, [report.claim], "dim")
-    _say(console, [f"Next: {_next_step(report)}"], "bold")
+    _say(console, [f"Next: {next_step(report)}"], "bold")
 
 
 def _say(console: Console, lines: Iterable[str], style: str | None = None) -> None:
@@ -61,7 +61,7 @@ def _say(console: Console, lines: Iterable[str], style: str | None = None) -> No
         console.print(printable(line), style=style)
 
 
-def _subject(report: AuditReport) -> str:
+def subject(report: AuditReport) -> str:
     if not report.judge:
         return ""
     nouns = (Kind.ANSWER, Kind.GOLDEN, Kind.REFERENCE)
@@ -128,7 +128,7 @@ def _share(rate: Rate) -> str:
     return f"{rate.value:.1%} ({rate.count:,}/{rate.total:,})"
 
 
-def _findings(report: AuditReport) -> Iterator[str]:
+def findings(report: AuditReport) -> Iterator[str]:
     m = report.measures
     if m.verdicts_attempted:
         yield _calls(report)
@@ -183,7 +183,7 @@ def _overview(title: str, rows: Sequence[tuple[str, Verdict, Deciding]]) -> Tabl
     return table
 
 
-def _comparison(pair: Comparison) -> str:
+def comparison(pair: Comparison) -> str:
     said = f"{pair.first} and {pair.second} differ on {pair.disagreements:,}"
     said += f" of {count(pair.answers, 'answer')}"
     test = pair.accuracy
@@ -233,7 +233,7 @@ def _show_examples(examples: Sequence[Example], console: Console) -> None:
             )
 
 
-def _label_notes(report: AuditReport) -> Iterator[str]:
+def label_notes(report: AuditReport) -> Iterator[str]:
     files = report.label_files
     if files.blank:
         yield f"{count(files.blank, 'row')} of the labels left blank."
@@ -248,7 +248,7 @@ def _label_notes(report: AuditReport) -> Iterator[str]:
         yield f"{files.unmatched:,} of {total} could not be used:{''.join(listed)}"
 
 
-def _next_step(report: AuditReport) -> str:
+def next_step(report: AuditReport) -> str:
     if report.judges and "--to-label" in report.next_step:
         return f"{report.next_step} A sheet is drawn for one --judge."
     if report.sheet is None:

@@ -1,0 +1,58 @@
+"""A page, and the self-contained file around it."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ciagent.report.html import text
+from ciagent.report.run.wording import percent
+from ciagent.report.terminal import count, excerpt
+from ciagent.version import __version__
+
+STATIC = Path(__file__).parent / "static"
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    template: str
+    context: Mapping[str, Any]
+
+
+@cache
+def environment(*more_templates: Path) -> Environment:
+    jinja = Environment(
+        loader=FileSystemLoader([Path(__file__).parent / "templates", *more_templates]),
+        autoescape=True,
+        finalize=text.finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= text.FILTERS | {"percent": percent, "counted": count, "excerpt": excerpt}
+    jinja.globals |= {"version": __version__, "link": None}
+    return jinja
+
+
+def standalone(page: Page) -> str:
+    """One file. Its policy admits our style and script by their hashes, and nothing else."""
+    style, script = ((STATIC / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    frame = environment().get_template("file.html")
+    return frame.render(
+        page.context, page=page, policy=policy, style=Markup(style), script=Markup(script)
+    )
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,0 +1,48 @@
+"""A rehearsal as a page: a run's, with what was changed and which providers failed."""
+
+from dataclasses import replace
+
+from ciagent.outcome import PASSING, Status
+from ciagent.rehearse.result import Rehearsal
+from ciagent.rehearse.summary import live_trouble
+from ciagent.report import rehearse as wording
+from ciagent.report.html.page import Page
+from ciagent.report.html.run import run_context
+from ciagent.report.run.wording import pass_rate
+from ciagent.report.terminal import count
+from ciagent.run.background import Background
+from ciagent.run.figures import figures_of
+
+_WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
+
+
+def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
+    report, run = rehearsal.report, rehearsal.run
+    summary = report.summary
+    asked = {q.id: (scenario, q) for scenario in report.scenarios for q in scenario.questions}
+    # As in the summary, failovers and controls are in no score.
+    figures = figures_of(replace(run, cases=[case for case in run.cases if case.case_id in asked]))
+    others = {"failed": summary.failed, "not measured": summary.errors}
+    tally = [f"{summary.passed:,} passed", *(f"{n:,} {name}" for name, n in others.items() if n)]
+    lead = [wording.facts_followed(report.facts)] if report.facts else []
+    lead += [f"Of {count(summary.total, 'scenario')}, {', '.join(tally)}.", pass_rate(figures)]
+    if report.failover:
+        passed = sum(each.status in PASSING for each in report.failover)
+        lead.append(f"Failover: {passed:,} of {len(report.failover):,} passed.")
+    trouble = live_trouble(report.live)
+    unchanged = f"The live files are unchanged ({count(report.live.files, 'file')})."
+    lead.append(f"{wording.spent(report.spending)} {'' if trouble else unchanged}")
+    word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
+    context = run_context(run, background) | {
+        "report": report,
+        "asked": asked,
+        "figures": figures,
+        "word": word,
+        "tone": report.status if report.complete else Status.ERROR,
+        "subject": f"{report.profile}: {count(report.runs, 'run')}, {report.quorum} needed",
+        "warning": trouble,
+        "lead": lead,
+        "nouns": "questions",
+        "notes": report.notes,
+    }
+    return Page(f"{word} · {report.profile}", "rehearsal.html", context)

@@ -1,0 +1,31 @@
+"""A simulation as a page: a run's, with scores, gates and grouped failures."""
+
+from ciagent.report.html.mine import passages_of
+from ciagent.report.html.page import Page
+from ciagent.report.html.run import run_context
+from ciagent.report.simulate import audit_command, spending_notes
+from ciagent.run.background import Background
+from ciagent.simulate.findings import knowledge_base
+from ciagent.simulate.names import NO_FAILURE
+from ciagent.simulate.result import Simulation
+from ciagent.spec import Scenario
+from ciagent.store.passages import Passages
+
+
+def simulation_page(simulation: Simulation, background: Background) -> Page:
+    run, details = simulation.run, simulation.details
+    context = run_context(run, background, fold_alike=False) | {
+        "simulation": simulation,
+        "talks": {(talk.scenario, talk.run): talk for talk in simulation.conversations},
+        "own_passages": {
+            key: _passages(each) for key, each in simulation.scenarios.items() if each.knowledge
+        },
+        "notes": [*run.notes, *spending_notes(details.spending)],
+        "audit_command": audit_command(simulation),
+        "NO_FAILURE": NO_FAILURE,
+    }
+    return Page(f"{context['word']} · {run.name}", "simulation.html", context)
+
+
+def _passages(scenario: Scenario) -> Passages:
+    return passages_of(knowledge_base(tuple(scenario.knowledge)))

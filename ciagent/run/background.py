@@ -1,0 +1,53 @@
+"""What the store knows around a run: the runs before it, and the lines that its checks cite."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from ciagent.jsontext import decoded
+from ciagent.run.result import RunResult
+from ciagent.stats.rates import Design, Rate, rate
+from ciagent.store import Store
+from ciagent.store.history import past_runs
+from ciagent.store.passages import Passages, find_passages
+from ciagent.store.runs import rows_of
+
+_MOST_PAST_RUNS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    run_id: str
+    started_at: datetime
+    pass_rate: Rate
+    attempted: int
+    cost_usd: float | None
+    """The agent's, for each attempt."""
+
+
+@dataclass(frozen=True)
+class Background:
+    past: list[PastRun] = field(default_factory=list)
+    """The oldest first, and the run itself last."""
+    passages: Passages = field(default_factory=dict)
+
+
+def background_of(store: Store, result: RunResult) -> Background:
+    with store.read() as db:
+        rows = past_runs(db, result.run_id, _MOST_PAST_RUNS)
+        cases = rows_of(db, "cases", result.run_id)
+        passages = find_passages(db, (decoded(case["definition"]) for case in cases))
+    past = [
+        PastRun(run_id, started_at, _pass_rate(tries), attempted, cost_usd)
+        for run_id, started_at, tries, attempted, cost_usd in rows
+    ]
+    return Background(past, passages)
+
+
+def _pass_rate(tries: list[tuple[int, int]]) -> Rate:
+    """From each case's passes and scored attempts, which are not independent."""
+    passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
+    clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
+    design = Design(clusters, np.ones(len(passed)))
+    return rate(passed, np.ones_like(passed), design, if_none="no attempt was scored")

@@ -1,0 +1,27 @@
+"""The knowledge base's own words for the facts that checks cite."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ciagent.store.connection import Connection
+
+Passages = dict[tuple[str, str], str]
+"""By a fact's `path:line` and its value, so that a line that has since changed is not quoted."""
+
+
+def find_passages(db: Connection, definitions: Iterable[Any]) -> Passages:
+    """From the last mining, and from the quotes in these queries or scenarios, as JSON data."""
+    rows = db.execute("SELECT concat(path, ':', line), value, passage FROM facts").fetchall()
+    mined = {(source, value): passage for source, value, passage in rows}
+    return mined | dict(_quotes(list(definitions)))
+
+
+def _quotes(data: Any) -> Iterator[tuple[tuple[str, str], str]]:
+    if isinstance(data, dict):
+        source, value, quote = fields = [data.get(key) for key in ("source", "value", "quote")]
+        if all(isinstance(field, str) for field in fields):
+            yield (str(source), str(value)), str(quote)
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _quotes(item)
