@@ -4,20 +4,35 @@ from ciagent.checks.correctness import check_answer
 from ciagent.checks.cost import Usage, check_cost
 from ciagent.checks.path import check_path
 from ciagent.checks.retrieval import check_retrieval
-from ciagent.outcome import Outcome
-from ciagent.spec import Layers
+from ciagent.outcome import Outcome, Status
+from ciagent.spec import Correctness, Layers
 from ciagent.turn import Turn
+
+_ONLY_ABSENCES = {("not_in_answer", Status.PASS)}
 
 
 def check_layers(
     layers: Layers, turn: Turn, baseline: Turn | None = None, recent: Usage | None = None
 ) -> list[Outcome]:
     """A layer that is not configured gives no outcome."""
-    outcomes = check_answer(layers.correctness, turn.answer or "") if layers.correctness else []
+    outcomes = _correctness(layers.correctness, turn.answer or "") if layers.correctness else []
     if layers.path:
-        outcomes += check_path(layers.path, turn, baseline)
+        is_judged = layers.correctness and layers.correctness.needs_judge
+        outcomes += check_path(layers.path, turn, baseline, alone=not (outcomes or is_judged))
     if layers.retrieval:
         outcomes += check_retrieval(layers.retrieval, turn, layers.correctness)
     if layers.cost:
         outcomes += check_cost(layers.cost, turn, baseline, recent)
+    return outcomes
+
+
+def _correctness(checks: Correctness, answer: str) -> list[Outcome]:
+    outcomes = check_answer(checks, answer)
+    if checks.refutes_premise:
+        unmade = check_answer(checks.model_copy(update={"refutes_premise": False}), "")
+        why = "with refutes_premise, only judges decide"
+        return [Outcome(name, Status.SKIP, why) for name in dict.fromkeys(o.check for o in unmade)]
+    if not answer.strip() and {(o.check, o.status) for o in outcomes} == _ONLY_ABSENCES:
+        reason = "the answer is blank, and so has nothing that is unwanted"
+        outcomes.append(Outcome("not_in_answer", Status.WARN, reason))
     return outcomes

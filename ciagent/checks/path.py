@@ -11,12 +11,14 @@ from ciagent.turn import Turn
 
 _HANDOFF_TOOL = "transfer_to_"
 _NOT_CAPTURED = "tool use was not captured"
+_HOW_TO_CAPTURE = f"{_NOT_CAPTURED}. Have the agent list its tool calls, even if there are none"
 
 
-def check_path(path: ToolPath, turn: Turn, baseline: Turn | None) -> list[Outcome]:
+def check_path(path: ToolPath, turn: Turn, baseline: Turn | None, *, alone: bool) -> list[Outcome]:
+    """`alone`: the answer is not checked, so a warning here would pass the attempt."""
     used = turn.tool_names
     if used is None:
-        return list(_without_capture(path))
+        return list(_without_capture(path, Status.SKIP if alone else Status.WARN))
     return [
         *_forbidden(path, used),
         *_expected(path, used),
@@ -38,12 +40,14 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names) or "no tool"
 
 
-def _without_capture(path: ToolPath) -> Iterator[Outcome]:
+def _without_capture(path: ToolPath, if_unseen: Status) -> Iterator[Outcome]:
     awaited = {"expected_tools", "expected_tool_sequence", "expected_handoff"}
     for check in sorted(path.model_fields_set) or ["max_loops"]:
         if check in awaited and (wanted := getattr(path, check)):
             names = _listed([wanted] if isinstance(wanted, str) else wanted)
-            yield _outcome(check, Status.WARN, f"{names} was not seen: {_NOT_CAPTURED}")
+            yield _outcome(check, if_unseen, f"{names} was not seen: {_NOT_CAPTURED}")
+        elif check == "forbidden_tools" and path.forbidden_tools:  # a gate: a skip would open it
+            yield _outcome(check, Status.ERROR, f"{check} was not checked: {_HOW_TO_CAPTURE}")
         else:
             yield _outcome(check, Status.SKIP, _NOT_CAPTURED)
 

@@ -26,5 +26,7 @@ def command(
 
     spec_file = find_spec(spec_path)
     agent = agent or (spec_file.spec.agent if spec_file else None)
-    listed = list_goldens(goldens.folder_of(baseline_dir, spec_file), agent)
+    folder = goldens.folder_of(baseline_dir, spec_file)
+    if not (listed := list_goldens(folder, agent)):
+        shared.warn(f"Looked in {folder} for {agent or 'any agent'}.")
     shared.emit(listed, render_baselines, output_format, output)

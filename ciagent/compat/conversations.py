@@ -128,7 +128,8 @@ def envelope_in(path: Path, document: Any) -> Envelope:
         raise CiagentError(
             "not a recorded conversation: it has no `turns`",
             file=path,
-            hint="`ciagent promote` and `ciagent simulate --record` write them.",
+            hint="`ciagent promote` and `ciagent simulate --record` write them. "
+            "For an export of traces, run `ciagent import` and name a trace's id.",
         )
     return validated(Envelope, document, path, "Mend the file, or record it again.")
 

@@ -10,6 +10,7 @@ from statistics import fmean
 from ciagent.checks.layers import check_layers
 from ciagent.compat.goldens import Golden, all_goldens
 from ciagent.errors import CiagentError
+from ciagent.goldens.shelf import needs_judge
 from ciagent.outcome import PASSING, Outcome, Status
 from ciagent.run import stored
 from ciagent.run.result import AttemptResult, CaseResult, GradedTurn
@@ -33,7 +34,7 @@ class Shift(StrEnum):
     """It always passed, and now never does."""
     WORSE = "worse"
     NOT_MEASURED = "not measured"
-    """An attempt at the later version ended in an error, and none was scored."""
+    """The later version was never scored, though it had passed or an attempt ended in an error."""
     BETTER = "better"
     FIXED = "fixed"
     SAME = "same"
@@ -83,7 +84,8 @@ class Diff:
     baseline: str
     compare: str
     status: Status
-    """`fail` if a query broke or the pass rate fell by more than noise; `skip` if never checked."""
+    """`fail` if a query broke or the pass rate fell by more than noise; `error` if the later side
+    lacks a query of the spec that passed before; `skip` if no correctness could be compared."""
     pass_rate: Paired | None
     measures: dict[str, Paired]
     queries: list[QueryDiff]
@@ -116,10 +118,13 @@ def diff(
     queries.sort(key=lambda query: list(Shift).index(query.correctness))
     pass_rate = _pass_rate(queries)
     measures = {name: paired for name in _MEASURES if (paired := _measure(queries, name))}
+    # `record` leaves out an answer that fails, so a query that broke is simply absent.
+    asked = {question_key(query.query) for query in spec.queries} if spec else before.keys()
+    lost = any(case.tries[0] for key, case in before.items() if key in asked and key not in after)
     return Diff(
         agent or "",
         *names,
-        _status(queries, pass_rate),
+        _status(queries, pass_rate, lost=lost),
         pass_rate,
         measures,
         queries,
@@ -153,12 +158,14 @@ def _cases(
 
 
 def _graded(golden: Golden, query: Query | None) -> CaseResult:
-    """By the spec as it is now; what only a judge can say, by what was said when it was saved."""
+    """By the spec as it is now; rubrics and inner steps, by what was found when it was saved."""
     outcomes = check_layers(query, golden.turn) if query else []
-    judged = query and query.correctness and query.correctness.needs_judge
-    if golden.passed_when_saved is not None and (query is None or judged):
-        status = Status.PASS if golden.passed_when_saved else Status.FAIL
-        outcomes.append(Outcome("precheck", status, "did not pass when it was saved"))
+    if query is None or query.span_assertions or needs_judge(query):
+        if golden.passed_when_saved is not None:
+            status = Status.PASS if golden.passed_when_saved else Status.FAIL
+            outcomes.append(Outcome("precheck", status, "did not pass when it was saved"))
+        elif query and needs_judge(query):  # it can still fail, but it cannot pass
+            outcomes = [outcome for outcome in outcomes if outcome.status not in PASSING]
     attempt = AttemptResult(golden.query, "1", [GradedTurn(golden.turn, outcomes)])
     return CaseResult(golden.query, golden.query, [], [attempt])
 
@@ -183,8 +190,8 @@ def _query_diff(before: CaseResult, after: CaseResult) -> QueryDiff:
 def _shift(before: CaseResult, after: CaseResult) -> Shift:
     (passes, tries), (later_passes, later_tries) = before.tries, after.tries
     if not (tries and later_tries):
-        errored = after.having(Status.ERROR) and not later_tries
-        return Shift.NOT_MEASURED if errored else Shift.NOT_COMPARED
+        went_blind = not later_tries and (passes or after.having(Status.ERROR))
+        return Shift.NOT_MEASURED if went_blind else Shift.NOT_COMPARED
     gain = later_passes / later_tries - passes / tries
     whole = {-1.0: Shift.BROKE, 0.0: Shift.SAME, 1.0: Shift.FIXED}
     return whole.get(gain, Shift.BETTER if gain > 0 else Shift.WORSE)
@@ -229,9 +236,11 @@ def _measure(queries: Sequence[QueryDiff], name: str) -> Paired | None:
     return _paired(known) if known else None
 
 
-def _status(queries: Sequence[QueryDiff], pass_rate: Paired | None) -> Status:
+def _status(queries: Sequence[QueryDiff], pass_rate: Paired | None, *, lost: bool) -> Status:
     shifts = Counter(query.correctness for query in queries)
     fell = pass_rate and pass_rate.exceeds_noise and pass_rate.compare < pass_rate.baseline
     if shifts[Shift.BROKE] or fell:
         return Status.FAIL
-    return Status.ERROR if shifts[Shift.NOT_MEASURED] else Status.PASS if pass_rate else Status.SKIP
+    if lost or shifts[Shift.NOT_MEASURED]:
+        return Status.ERROR
+    return Status.PASS if pass_rate else Status.SKIP

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ciagent.checks.layers import check_layers
 from ciagent.compat.document import read_json
 from ciagent.compat.goldens import golden_in
 from ciagent.errors import CiagentError, did_you_mean
-from ciagent.goldens.shelf import Saved, Savings, Shelf, check_version
+from ciagent.goldens.shelf import Saved, Savings, Shelf, check_version, needs_judge, precheck
 from ciagent.outcome import PASSING, Status, gravest
 from ciagent.run.case import Case
 from ciagent.run.runner import RunOptions
@@ -101,13 +100,15 @@ def save_trace(
         )
     key = question_key(golden.query)
     query = next((q for q in (spec.queries if spec else ()) if question_key(q.query) == key), None)
-    outcomes = check_layers(query, golden.turn) if query else []
+    outcomes = precheck(query, golden.turn)
     status = gravest(outcome.status for outcome in outcomes)
     if status in (Status.FAIL, Status.ERROR) and not force:
         reason = next(outcome.reason for outcome in outcomes if outcome.status is status)
-        return Savings(
-            shelf.agent, version, goldens=[Saved(golden.query, "refused", reason=reason)]
-        )
+        saved = Saved(golden.query, "refused" if status is Status.FAIL else "error", reason=reason)
+        return Savings(shelf.agent, version, goldens=[saved])
     asked = query.query if query else shelf.redacted(golden.query)
-    saved = shelf.save(version, asked, golden.turn, query, _passed(status))
+    unjudged = query and needs_judge(query) and status in (*PASSING, Status.SKIP)
+    saved = shelf.save(version, asked, golden.turn, query, None if unjudged else _passed(status))
+    if unjudged:
+        saved = replace(saved, reason=saved.reason or "its rubrics were not judged, so read it")
     return Savings(shelf.agent, version, goldens=[_noted(saved, status)])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from ciagent.checks.layers import check_layers
+from ciagent.checks.spans import check_spans
 from ciagent.compat.goldens import agent_folder, all_goldens, golden_in, slug
 from ciagent.compat.traces import trace_of
 from ciagent.errors import CiagentError
@@ -48,10 +49,22 @@ class Savings:
         return [saved for saved in self.goldens if saved.result in results]
 
 
+def precheck(query: Query | None, turn: Turn) -> list[Outcome]:
+    """Every check of the query that needs no judge."""
+    if query is None:
+        return []
+    steps = (each for each in check_spans(query.span_assertions, turn) if isinstance(each, Outcome))
+    return [*check_layers(query, turn), *steps]
+
+
 def failures(query: Query | None, turn: Turn) -> list[Outcome]:
-    """Of the query's deterministic checks."""
-    outcomes = check_layers(query, turn) if query else []
-    return [outcome for outcome in outcomes if outcome.status in (Status.FAIL, Status.ERROR)]
+    return [outcome for outcome in precheck(query, turn) if outcome.status is Status.FAIL]
+
+
+def needs_judge(query: Query) -> bool:
+    asserts = (each for assertion in query.span_assertions for each in assertion.asserts)
+    has_rubric = query.correctness is not None and query.correctness.needs_judge
+    return has_rubric or any(each.type == "llm_judge" for each in asserts)
 
 
 class Shelf:
@@ -116,7 +129,8 @@ class Shelf:
         if not self._dry_run:
             write_atomically(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
         self._places[version, question_key(question)] = golden
-        broken = [] if failures(query, turn) else failures(query, golden.turn)
+        lasting = query and query.model_copy(update={"span_assertions": []})  # steps are not kept
+        broken = [] if failures(query, turn) else failures(lasting, golden.turn)
         warning = f"once redacted, it {broken[0].reason}" if broken else None
         return Saved(question, "written", path, warning, turn.trace_id)
 

@@ -18,8 +18,9 @@ from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult
 from ciagent.run.setup import options_for
 from ciagent.specfile.load import load_spec_file
+from ciagent.staging.area import StagingArea
 from ciagent.store import Store
-from ciagent.suite.cases import Selection, identified, select_cases
+from ciagent.suite.cases import Selection, identified, is_draft, select_cases
 from ciagent.suite.testing import COMMAND, run_suite
 
 
@@ -28,7 +29,8 @@ class SpecCollector(pytest.File):
         option = self.config.option
         try:
             self.spec_file = load_spec_file(self.path)
-            cases = select_cases(self.spec_file).cases if self.spec_file.spec.queries else []
+            are_drafts = all(map(is_draft, self.spec_file.spec.queries))
+            cases = [] if are_drafts else select_cases(self.spec_file).cases
             sources = filter(None, [option.ciagent_flaky_sources])
             self._gate, self._runs = read_gate(
                 option.ciagent_quorum, option.ciagent_runs, option.ciagent_fail_on_flaky, sources
@@ -47,19 +49,28 @@ class SpecCollector(pytest.File):
         if case.case_id not in self._results:
             items = (item for item in self.session.items if isinstance(item, QueryItem))
             together = [item.case for item in items if item.parent is self]
-            cases = [case] if hasattr(self.config, "workerinput") else together
+            cases = [case] if self._is_dealt_out else together
             try:
                 self._results |= {result.case_id: result for result in self._run(cases)}
             except CiagentError as error:
                 self._results |= {each.case_id: error for each in cases}
         return self._results[case.case_id]
 
+    @property
+    def _is_dealt_out(self) -> bool:
+        return hasattr(self.config, "workerinput")
+
     def _run(self, cases: list[Case]) -> list[CaseResult]:
         option = self.config.option
         load_env(self.path.parent)
         options = options_for(self.spec_file, COMMAND, workers=max(1, option.ciagent_workers))
         options.runs, options.gate, options.mock = self._runs or 1, self._gate, option.ciagent_mock
-        return run_suite(Store(), self.spec_file, Selection(cases, []), options).cases
+        result = run_suite(Store(), self.spec_file, Selection(cases, []), options)
+        StagingArea(Store(), self.spec_file).take_in(result, None, as_files=False)
+        if result.verdict is Status.SKIP and not (result.mock or self._is_dealt_out):
+            # With skips alone, pytest would exit 0.
+            raise CiagentError("no query was checked at all", hint="See `ciagent validate`.")
+        return result.cases
 
 
 class QueryItem(pytest.Item):

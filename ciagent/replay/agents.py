@@ -26,10 +26,13 @@ class WorldAgent:
     world: World | None
     redaction: Redaction
     refusals: Callable[[], list[str]]
+    served: set[tuple[str, int]]
+    """Collects the fixtures that its conversations are served."""
 
     @asynccontextmanager
     async def conversation(self, conversation_id: str, run: int) -> AsyncIterator[Respond]:
         playback = Playback(self.world, self.redaction)
+        playback.served = self.served
         refused_before = len(self.refusals())
         used_before: dict[int, set[tuple[str, int]]] = {}
 

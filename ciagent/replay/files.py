@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ciagent.compat.conversations import (
     Envelope,
@@ -12,13 +13,14 @@ from ciagent.compat.conversations import (
     read_envelope,
 )
 from ciagent.compat.document import read_json, write_json
-from ciagent.compat.goldens import agent_folder, slug
+from ciagent.compat.goldens import agent_folder, golden_in, slug
 from ciagent.errors import CiagentError
 from ciagent.jsontext import parse_json
 from ciagent.judge.base import digest
 from ciagent.outcome import PASSING, Status
 from ciagent.replay.redaction import Redaction, redaction_warnings
 from ciagent.run.result import RunResult
+from ciagent.spec import Spec, question_key
 from ciagent.store import Store
 from ciagent.store.staging import attempt_with_case
 from ciagent.store.turns import read_turns
@@ -50,10 +52,29 @@ def golden_path(baseline_dir: Path, envelope: Envelope) -> Path:
     return folder / f"{file_stem(envelope, by_messages=promoted)}.json"
 
 
-def find_envelopes(place: Path) -> Iterator[tuple[Path, Envelope]]:
+def read_recording(path: Path, spec: Spec | None) -> Envelope:
+    """A conversation, or a query's baseline with the checks that the spec has for it."""
+    document = read_json(path)
+    is_baseline = isinstance(document, dict) and ("trace" in document or "trace_id" in document)
+    if is_envelope(document) or not is_baseline:
+        return envelope_in(path, document)
+    golden = golden_in(path, document)
+    agent = str(document.get("agent") or (spec.agent if spec else ""))
+    return envelope_of(agent, golden.query, query_asking(spec, golden.query), [golden.turn])
+
+
+def query_asking(spec: Spec | None, question: str) -> dict[str, Any]:
+    """The spec's query that asks this, or else one without checks."""
+    for query in spec.queries if spec else ():
+        if question_key(query.query) == question_key(question):
+            return query.model_dump(mode="json", exclude_unset=True)
+    return {"query": question}
+
+
+def find_envelopes(place: Path, spec: Spec | None = None) -> Iterator[tuple[Path, Envelope]]:
     """A file, or all under a folder. Baselines and worlds there are passed over."""
     if not place.is_dir():
-        yield place, read_envelope(place)
+        yield place, read_recording(place, spec)
         return
     for path in sorted(place.rglob("*.json")):
         if path.is_file() and not any(p.startswith(".") for p in path.relative_to(place).parts):

@@ -1,6 +1,7 @@
 """`simulate --replay`: the recorded user turns, sent to today's agent."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -30,6 +31,9 @@ from ciagent.world.playback import guarded
 COMMAND = "replay"
 SCORE_GATES = frozenset((THRESHOLDS, FAILURE_LABELS))
 
+_Served = dict[int, set[tuple[str, int]]]
+"""By a world's `id`, the fixtures that it has served."""
+
 
 @dataclass(frozen=True)
 class Replay:
@@ -57,7 +61,7 @@ def select_replays(
     spec_file: SpecFile, place: Path, world_path: Path | None = None
 ) -> tuple[list[Replay], list[str]]:
     """The recordings at `place`, and notes. `world_path` takes the place of their own worlds."""
-    found = list(find_envelopes(place))
+    found = list(find_envelopes(place, spec_file.spec))
     agent = spec_file.spec.agent
     own = [(path, e) for path, e in found if not place.is_dir() or e.agent in ("", agent)]
     if not own:
@@ -117,17 +121,23 @@ def run_replays(
         return simulate(store, spec_file, replace(options, notes=[*options.notes, *notes]), cases)
     # Always on, since a world may have been redacted whatever the spec says now.
     redaction = Redaction(spec_file.spec, enabled=True)
-    options.more_grading = partial(_require_guarded_checks, replays)
+    served: _Served = defaultdict(set)
+
+    def grade_more(attempts: Sequence[AttemptResult]) -> None:
+        _require_guarded_checks(replays, attempts)
+        if not options.resume:  # else calls were served before the interruption, too
+            _require_mutations(replays, served, attempts)
+
+    options.more_grading = grade_more
     with guarded() if frozen else nullcontext() as refusals:
         cases = list(_with_agents(spec_file, replays, redaction))
         for world in {id(world): world for world in frozen}.values():
             refuse_unwrapped_tools(world, spec_file.path.parent)
-        cases = [
-            replace(case, agent=WorldAgent(case.agent, replay.world, redaction, refusals))
-            if case.agent and refusals
-            else case
-            for case, replay in zip(cases, replays, strict=True)
-        ]
+        for place, (case, replay) in enumerate(zip(cases, replays, strict=True)):
+            if case.agent and refusals:
+                seen = served[id(replay.world)]
+                agent = WorldAgent(case.agent, replay.world, redaction, refusals, seen)
+                cases[place] = replace(case, agent=agent)
         simulation = simulate(store, spec_file, options, cases)
     simulation.run.notes += _notes(replays, simulation.run)
     return simulation
@@ -187,6 +197,24 @@ def _require_guarded_checks(replays: Sequence[Replay], attempts: Sequence[Attemp
                 for o in attempt.outcomes
                 if o.check in provenance.failed_checks and o.status is Status.SKIP
             ]
+
+
+def _require_mutations(
+    replays: Sequence[Replay], served: _Served, attempts: Sequence[AttemptResult]
+) -> None:
+    """An agent has not withstood a change that no conversation was shown."""
+    unseen = {
+        replay.case.case_id: world
+        for replay in replays
+        if (world := replay.world)
+        and world.mutated_from
+        and not any(world.is_mutated(*fixture) for fixture in served[id(world)])
+    }
+    for attempt in attempts:
+        if attempt.case_id in unseen and attempt.status in PASSING:
+            name = unseen[attempt.case_id].name
+            reason = f"the agent made no call that {name} changes, so the change was not tested"
+            attempt.turns[-1].outcomes.append(Outcome("world", Status.ERROR, reason))
 
 
 def _notes(replays: Sequence[Replay], result: RunResult) -> Iterator[str]:

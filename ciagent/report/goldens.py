@@ -102,6 +102,8 @@ def render_diff(diff: Diff, console: Console) -> None:
                 f"\nOnly in {name}, so not compared: {len(only):,}, such as {excerpt(only[0], 50)}"
             )
             console.print(printable(said), style="yellow")
+    if diff.status is Status.ERROR and diff.only_in_baseline:
+        console.print("`record --force-save` keeps failing answers too; --query compares a part.")
 
 
 def _test(paired: Paired) -> tuple[str, str, str]:

@@ -73,6 +73,9 @@ def _pooled(store: Store, runs: Sequence[RunResult]) -> RunResult:
     cases: dict[str, CaseResult] = {}
     repetitions = outdated = 0
     for run, definitions in zip(runs, defined, strict=True):
+        if all(text != current[case_id] for case_id, text in definitions.items()):
+            outdated += sum(len(case.attempts) for case in run.cases)
+            continue
         number_of = {name: str(n) for n, name in enumerate(run.runs, repetitions + 1)}
         repetitions += len(run.runs)
         for case in run.cases:

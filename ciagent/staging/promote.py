@@ -87,7 +87,7 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     if world:
         golden.world = Path(os.path.relpath(world.resolve(), path.parent.resolve())).as_posix()
     write_json(path, golden.to_json())
-    area.mark([entry] if entry else [], "promoted")
+    area.mark(_covered(area, entry, raw) if entry else [], "promoted")
     against = ["--world", str(unlinked)] if not golden.world and unlinked.exists() else []
     if entry and entry.classification == FLAKY:
         against += ["--runs", str(max(entry.runs_observed, 3))]
@@ -103,6 +103,16 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
         notes=source.notes,
         next_command=shlex.join(["ciagent", "simulate", "--replay", str(path), *against]),
     )
+
+
+def _covered(area: StagingArea, entry: Staged, envelope: Envelope) -> list[Staged]:
+    """The entry, and those of its run that said the same and failed for the same reason."""
+
+    def key(staged: Staged) -> object:
+        return staged.run_id, staged.scenario, staged.failure_summary
+
+    alike = (e for e in area.entries(entry.agent) if e.id != entry.id and key(e) == key(entry))
+    return [entry, *(e for e in alike if area.envelope(e).messages == envelope.messages)]
 
 
 def _baseline_dir(area: StagingArea, given: Path | None) -> Path:

@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ciagent.compat.conversations import Envelope, envelope_in, envelope_of, is_envelope
-from ciagent.compat.document import read_json
-from ciagent.compat.goldens import golden_in
+from ciagent.compat.conversations import Envelope, envelope_of
 from ciagent.errors import CiagentError, RefusedError
-from ciagent.spec import Layers, Scenario, question_key
+from ciagent.replay.files import query_asking, read_recording
+from ciagent.spec import Layers, Scenario
 from ciagent.staging.area import SHORTEST_ID, Staged, StagingArea
 from ciagent.store import staging
 from ciagent.store.turns import read_turns
@@ -31,7 +30,8 @@ class Source:
 
 def find_source(area: StagingArea, name: str) -> Source:
     if name.endswith(".json") and Path(name).is_file():
-        return _file(area, Path(name))
+        origin = {"source": "golden", "id": Path(name).name}
+        return Source(read_recording(Path(name), area.spec), origin)
     if entry := area.lookup(name):
         # The start of an id is a slug of the question, where redaction would see nothing.
         return Source(area.envelope(entry), {"source": "stage", "id": entry.short_id}, entry)
@@ -41,29 +41,6 @@ def find_source(area: StagingArea, name: str) -> Source:
         f"{name!r} is no staged failure, stored trace or golden",
         hint='See `ciagent stage list`, or `ciagent sql "SELECT trace_id, question FROM traces"`.',
     )
-
-
-def _file(area: StagingArea, path: Path) -> Source:
-    document = read_json(path)
-    if is_envelope(document):
-        envelope = envelope_in(path, document)
-    else:
-        try:
-            golden = golden_in(path, document)
-        except CiagentError as error:
-            error.hint = "For an export of traces, run `ciagent import` and name a trace's id."
-            raise
-        agent = document.get("agent") or (area.spec.agent if area.spec else "")
-        envelope = envelope_of(str(agent), golden.query, _query(area, golden.query), [golden.turn])
-    return Source(envelope, {"source": "golden", "id": path.name})
-
-
-def _query(area: StagingArea, question: str) -> dict[str, Any]:
-    """The spec's query that asks this, or else one without checks."""
-    for query in area.spec.queries if area.spec else ():
-        if question_key(query.query) == question_key(question):
-            return query.model_dump(mode="json", exclude_unset=True)
-    return {"query": question}
 
 
 def _trace(area: StagingArea, name: str) -> Source | None:
@@ -89,7 +66,7 @@ def _trace(area: StagingArea, name: str) -> Source | None:
     if len(session) > 1 and spec and not (spec.conversation_adapter or spec.endpoint):
         session = session[-1:]
         notes.append("Its earlier turns are left out: the spec has no `conversation_adapter`.")
-    definition = _query(area, question)
+    definition = query_asking(spec, question)
     if definition.keys() > {"query"}:
         notes.append("It has the checks of the spec's query that asks the same.")
     elif facts:

@@ -34,6 +34,12 @@ def is_draft(query: Query) -> bool:
     return query.query.lstrip().startswith("TODO")
 
 
+def checks_answer(query: Query) -> bool:
+    checks = query.correctness
+    given = checks and any(value not in (None, False, []) for _, value in checks)
+    return bool(given or query.span_assertions)
+
+
 def select_cases(
     spec_file: SpecFile,
     tags: Sequence[str] = (),
@@ -73,7 +79,11 @@ def select_cases(
         )
         for key, query in ready
     ]
-    drafts = len(chosen) - len(ready)
-    return Selection(
-        cases, [f"Queries that begin with TODO were not run: {drafts:,}."] * bool(drafts)
-    )
+    notes = []
+    if drafts := len(chosen) - len(ready):
+        notes.append(f"Queries that begin with TODO were not run: {drafts:,}.")
+    if unchecked := sum(not checks_answer(query) for _, query in ready):
+        notes.append(f"Queries whose answer nothing checks, so a wrong one goes by: {unchecked:,}.")
+    if spec.scenarios and not tags:
+        notes.append(f"Scenarios are left to `ciagent simulate`: {len(spec.scenarios):,}.")
+    return Selection(cases, notes)

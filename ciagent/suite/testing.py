@@ -10,7 +10,7 @@ from ciagent.run import stored
 from ciagent.run.case import Case
 from ciagent.run.log import AttemptLog
 from ciagent.run.mock import mocked
-from ciagent.run.result import RunResult
+from ciagent.run.result import Gate, RunResult
 from ciagent.run.runner import RunOptions, grade_stored, run_cases
 from ciagent.spec import question_key
 from ciagent.specfile.load import SpecFile
@@ -87,12 +87,25 @@ def rescore_suite(store: Store, selection: Selection, options: RunOptions, name:
             hint="Choose another run, or test the agent.",
         )
     notes = [*options.notes, *selection.notes]
-    if run.ended_at is None:
-        notes.append(f"The run {run.run_id} was interrupted, so some attempts are missing.")
+    if run.ended_at is None and len(attempts) < len(same) * len(run.runs):
+        raise CiagentError(
+            f"the run {run.run_id} was interrupted, so some attempts are missing",
+            hint=f"Finish it with `ciagent {run.command} --resume`, or name another.",
+        )
     if unanswered := len(selection.cases) - len({row["case_id"] for row in attempts}):
         notes.append(f"Queries that the run did not ask were skipped: {unanswered:,}.")
-    options = replace(options, mock=run.mock, notes=notes)
+    options = replace(options, mock=run.mock, notes=notes, gate=_gate_for(run, options))
     return grade_stored(store, selection.cases, attempts, options, run.rescored_from or run.run_id)
+
+
+def _gate_for(run: RunResult, options: RunOptions) -> Gate:
+    """Without flags, the run's own, or a run that had failed would pass with nothing changed."""
+    if options.gate.quorum and options.runs != len(run.runs):
+        raise CiagentError(
+            f"the quorum is of {options.runs} runs, and {run.run_id} has {len(run.runs)}",
+            hint=f"Write it as K/{len(run.runs)}.",
+        )
+    return run.gate if options.gate == Gate() and run.command == options.command else options.gate
 
 
 def _same_questions(

@@ -13,7 +13,7 @@ from ciagent.outcome import Status
 from ciagent.run.setup import options_for
 from ciagent.spec import Layers, Query, question_key
 from ciagent.specfile.load import SpecFile
-from ciagent.suite.cases import is_draft
+from ciagent.suite.cases import checks_answer, is_draft
 from ciagent.usercode import find_reference
 
 _Place = Sequence[str | int]
@@ -130,9 +130,7 @@ def _doubts_of(query: Query) -> Iterator[CiagentError]:
     checks = query.correctness
     if is_draft(query):
         yield CiagentError("a query that begins with TODO is not run")
-    elif not (
-        query.span_assertions or (checks and (checks.needs_judge or check_answer(checks, "")))
-    ):
+    elif not checks_answer(query):
         yield CiagentError(
             "nothing checks this answer", hint="Add `correctness`, or run mine-checks."
         )

@@ -88,6 +88,11 @@ class World(_Strict):
     gaps: list[Gap] = []
     tools: dict[str, FrozenTool] = {}
 
+    def is_mutated(self, tool: str, place: int) -> bool:
+        """Whether the mutation that made this world was aimed at this fixture."""
+        aim = self.mutated_from or {}
+        return tool in (aim.get("tools") or self.tools) and aim.get("fixture") in (None, place)
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 

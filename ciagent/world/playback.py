@@ -42,6 +42,8 @@ class Playback:
         self.misses: list[str] = []
         self.used: set[tuple[str, int]] = set()
         """The fixtures of sequences that have been served."""
+        self.served: set[tuple[str, int]] = set()
+        """Every fixture that has, by its tool and its place."""
         self._redact = redact
         self._lock = threading.Lock()
 
@@ -73,6 +75,7 @@ class Playback:
                 self.used.add((tool.name, place))
         if place is None:
             raise self.miss(_explain(call, self.world, frozen.fixtures, len(matching)))
+        self.served.add((tool.name, place))
         fixture = frozen.fixtures[place]
         if fixture.error is not None:
             raise RecordedToolError(fixture.error)

@@ -41,7 +41,18 @@ def status(layer, fields, *arguments, **more):
 )
 def test_path(fields, good, bad, then):
     assert (status("path", fields, turn(good)), status("path", fields, turn(bad))) == ("pass", then)
-    assert status("path", fields, turn(None)) in ("skip", "warn")
+    assert status("path", fields, turn(None)) == ("error" if then == "fail" else "skip")
+
+
+def test_checks_that_say_nothing_of_the_answer_are_not_plain_passes():
+    assert status("correctness", {"not_in_answer": ["sorry"]}, turn(answer=" ")) == "warn"
+    layers = Layers(correctness={"refutes_premise": True, "facts": ["30 days"]})
+    assert [(o.check, o.status) for o in check_layers(layers, turn())] == [("facts", "skip")]
+
+
+def test_an_expected_tool_that_was_not_seen_warns_beside_a_check_of_the_answer():
+    checks = {"facts": ["30 days"]}
+    assert status("path", {"expected_tools": ["a"]}, turn(None), correctness=checks) == "warn"
 
 
 @pytest.mark.parametrize(

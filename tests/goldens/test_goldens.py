@@ -48,9 +48,48 @@ def test_record_keeps_what_passes_and_diff_finds_what_broke(ciagent):
         False,
         ["wrong"],
     )
-    back = ciagent("diff", "-b", "v10", "-c", "v1")
+    back = ciagent("diff", "-b", "v10", "-c", "v1")  # "wrong" had never passed, so is not missed
     assert (back.code, "- 90 days + 30 days tools: guess → find" in back.text) == (0, True)
     assert "The versions are: v1, v10" in ciagent("diff", "-b", "v1", "-c", "v3").text
+
+
+def save(ciagent, version, query, answer, *flags, **span):
+    write("trace.json", {"test_name": query, "spans": [{"output_data": answer, **span}]})
+    return ciagent("save", "--trace-file", "trace.json", "--version", version, *JSON, *flags)
+
+
+def test_diff_does_not_pass_what_the_later_side_lacks_or_no_judge_saw(ciagent):
+    judged = {"query": "j", "correctness": {"facts": ["30 days"], "llm_judge": [{"rule": "Kind"}]}}
+    project([says("a"), says("b"), judged])
+    for version, b in (("v1", "30 days"), ("v2", "90 days")):
+        for query, answer in (("a", "30 days"), ("b", b), ("j", "30 days")):
+            saved = save(ciagent, version, query, answer).json["goldens"][0]
+    assert "not judged" in saved["reason"]
+    diff = ciagent("diff", "-b", "v1", "-c", "v2", *JSON)
+    assert (diff.code, diff.json["only_in_baseline"]) == (2, ["b"])
+    assert [query["correctness"] for query in diff.json["queries"]] == ["same", "not compared"]
+    assert ciagent("diff", "-b", "v1", "-c", "v2", "--query", "a").code == 0
+
+
+def test_save_holds_a_trace_to_its_span_assertions(ciagent):
+    asserts = [{"type": "equals", "field": "output_data", "value": "ok"}]
+    steps = [{"selector": {"kind": "NODE", "name": "plan"}, "asserts": asserts}]
+    project([{"query": "q", "span_assertions": steps}])
+    assert results(save(ciagent, "v1", "q", "ok", name="other")) == ["refused"]
+    [saved] = save(ciagent, "v1", "q", "ok", name="plan").json["goldens"]
+    assert (saved["result"], saved["reason"]) == ("written", None)
+
+
+def test_rescoring_keeps_the_gate_and_takes_no_quorum_of_other_runs(ciagent):
+    scenarios = [{"turns": ["Hello"]}]
+    project([says("a"), {"query": "b"}], scenarios=scenarios)
+    plan(a=["30 days", "90 days", "90 days"], b=["anything"])
+    run = ciagent("test", "--quorum", "2/3", "--no-stage", *JSON)
+    unchecked, left = run.json["notes"]
+    assert "answer nothing checks" in unchecked and "ciagent simulate" in left
+    assert (run.code, ciagent("test", "--rescore", "latest").code) == (1, 1)
+    laxer = ciagent("test", "--rescore", "latest", "--quorum", "1/1")
+    assert (laxer.code, "Write it as K/3" in laxer.text) == (2, True)
 
 
 def test_a_fall_that_breaks_no_query_fails_if_it_exceeds_noise(ciagent):
@@ -74,14 +113,14 @@ def test_upstreams_goldens_have_a_version_and_are_replaced_in_place(ciagent):
     shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
     path = Path("golden/kettle-shop/v1-how-long-is-the-warranty.json")
     trace = json.loads(path.read_text())["trace"] | {"trace_id": "another"}
-    save = ("save", "--trace-file", "trace.json", *JSON, "--version")
+    saving = ("save", "--trace-file", "trace.json", *JSON, "--version")
     write("trace.json", trace | {"metadata": {"final_output": "It is 3 years."}})
-    assert results(ciagent(*save, "v2")) == ["refused"]
-    assert results(ciagent(*save, "v2", "--force-save")) == ["written"]
+    assert results(ciagent(*saving, "v2")) == ["refused"]
+    assert results(ciagent(*saving, "v2", "--force-save")) == ["written"]
     assert ciagent("diff", "-b", "v1", "-c", "v2", "-a", "kettle-shop").code == 1
     write("trace.json", trace)
-    assert ciagent(*save, "v1").json["goldens"][0]["path"] == str(path)
-    assert ciagent(*save, "../v1").code == 2
+    assert ciagent(*saving, "v1").json["goldens"][0]["path"] == str(path)
+    assert ciagent(*saving, "../v1").code == 2
 
 
 def talks(*pairs):

@@ -77,12 +77,11 @@ def test_upstream_s_golden_and_world_replay_unchanged(ciagent, kettle_shop, edit
     fits(json.loads(before), "conversation")
     edit("shop_agent.py", REAL_SEARCH, NO_BACK_END)
     assert replayed("--runs", "2") == (0, "xfail", True, False, 0)
-    edit("shop_agent.py", BUG, MEND)
-    assert replayed() == (0, "xfail", False, True, 0)
     # Neither a crash nor a miss that the agent swallows is the known bug.
-    edit("shop_agent.py", MEND, "1 / 0")
+    edit("shop_agent.py", BUG, "1 / 0")
     assert replayed() == (2, "xfail", False, False, 0)
     edit("shop_agent.py", "1 / 0", MEND)
+    assert replayed() == (0, "xfail", False, True, 0)
     swallowing = "try: hits = search_kb(q=query + '!')\n    except Exception: hits = []"
     edit("shop_agent.py", "hits = search_kb(q=query)", swallowing)
     missed = ciagent("simulate", "--replay", GOLDEN, "--world", WORLD, "--format", "junit")
@@ -91,6 +90,19 @@ def test_upstream_s_golden_and_world_replay_unchanged(ciagent, kettle_shop, edit
     assert 'The nearest is search_kb(q="How much is shipping?")' in message
     assert (Path(GOLDEN).read_bytes(), Path("reached").exists()) == (before, False)
     assert ciagent("stage", "list", "--format", "json").json == []
+
+
+def test_a_baseline_replays_in_a_changed_world_that_it_must_get_to_see(ciagent, kettle_shop, edit):
+    edit("ciagent_spec.yaml", "llm_judge: [{rule: Gives a price}]", "not_in_answer: [CIAGENT]")
+    baseline = "golden/kettle-shop/v1-how-much-is-shipping.json"
+    step = ciagent("world", "freeze", baseline, "--format", "json").json["next_command"]
+    *replay, world = step.split()[1:]
+    inject = "--op", "inject", "--payload-id", "role-override", "-o", "changed.json"
+    ciagent("world", "mutate", world, *inject)
+    assert ciagent(*replay, "changed.json").code == 1
+    edit("shop_agent.py", "search_kb(q=query)", "[]")
+    blind = ciagent(*replay, "changed.json")
+    assert (blind.code, "the change was not tested" in blind.text) == (2, True)
 
 
 def test_a_replay_that_would_reach_a_real_tool_is_stopped(ciagent, kettle_shop, edit):
@@ -151,21 +163,3 @@ def test_recordings_replay_side_by_side_each_in_its_own_world(ciagent, project, 
     swapped = ciagent("world", "mutate", world, "--op", "swap", "--format", "json").json
     run = ciagent("simulate", "--replay", goldens[1], "--world", swapped["world_file"])
     assert (run.code, "done then running" in run.text) == (1, True)
-
-
-def test_a_gate_does_not_pass_because_its_check_went_blind(ciagent, project, edit):
-    project(
-        """adapter: desk:ask
-queries:
-- query: refund me
-  correctness: {expected_in_answer: [done]}
-  path: {forbidden_tools: [refund]}
-""",
-        "calls = [ToolCall(id='', name='refund')]\n"
-        "def ask(q): return AgentResponse(content='done', tool_calls=calls)",
-    )
-    ciagent("test", "--runs", "2")
-    assert ciagent("promote").code == 0
-    edit("desk.py", "return AgentResponse", "return 'done' or AgentResponse")
-    run = ciagent("simulate", "--replay", "golden")
-    assert (run.code, "forbidden_tools was not checked" in run.text) == (2, True)

@@ -140,6 +140,7 @@ def test_what_is_written_is_redacted_and_still_gates(ciagent, project, edit, mon
     assert (
         ciagent("promote", "--staged-dir", "shared", "--freeze", "--baseline-dir", "far").code == 0
     )
+    assert listed(ciagent, "--staged-dir", "shared") == []  # its twin went with it
     ciagent("test", "--runs", "2")
     said = json.dumps(listed(ciagent)) + ciagent("stage", "show", listed(ciagent)[0]["id"]).text
     promoted = ciagent("promote", "--freeze", "--format", "json").json
