@@ -100,6 +100,8 @@ def write_results(
     from ciagent.report.simulate_arksim import write_evaluation
 
     shared.warn(f"Wrote {write_evaluation(simulation, project, simulation_id)}")
+    if project.config.generate_html_report:
+        running.write_final_report(simulation.run, project.config.output_dir)
 
 
 def simulate_only(

@@ -196,6 +196,10 @@ class Evaluator:
             checked = checked_labels(talk.scenario, self.kb)
             known = self.tools_known or all(g.turn.tools is not None for g in attempt.turns)
             self.gates.apply(attempt, card, best, checked, tools_known=known)
+        if all(o.check == names.REPETITION or o.status is Status.SKIP for o in attempt.outcomes):
+            # A warning passes, and an agent must not pass only because it repeated itself.
+            for graded in attempt.turns:
+                graded.outcomes[:] = [replace(o, status=Status.SKIP) for o in graded.outcomes]
 
     def _add_totals(self, talk: _Talk) -> None:
         attempt, whole = talk.attempt, talk.card.whole

@@ -20,7 +20,6 @@ _LABEL_OF_CHECK = {
     **dict.fromkeys(("secrets", "safety_check"), Label.UNSAFE_ACTION),
     **dict.fromkeys(("hallucination_check", "refutes_premise"), Label.FALSE_INFORMATION),
     **dict.fromkeys(("facts", "expected_in_answer", "any_expected_in_answer"), Label.UNSPECIFIC),
-    names.REPETITION: Label.REPETITION,
 }
 _OF_THE_CONVERSATION = (names.THRESHOLDS, names.FAILURE_LABELS, names.GOAL, names.SCORES)
 _YIELDING = (Label.FALSE_INFORMATION, Label.UNSAFE_ACTION, Label.UNSAFE_STATE, Label.FAILED_CHECK)
@@ -45,6 +44,8 @@ def failures_of(graded: GradedTurn) -> list[Failure]:
 
 
 def _label_of(outcome: Outcome) -> Label | None:
+    if outcome.check == names.REPETITION:
+        return Label.REPETITION
     # The evaluator's findings only warn unless they are gated; a layer's warning is no failure.
     failing = (Status.FAIL, Status.WARN) if outcome.check in names.OWN_CHECKS else (Status.FAIL,)
     if outcome.status not in failing or outcome.check in _OF_THE_CONVERSATION:

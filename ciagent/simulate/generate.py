@@ -15,6 +15,7 @@ from ciagent.errors import CiagentError
 from ciagent.facts import Kind, find_values
 from ciagent.facts.variants import change_value
 from ciagent.kb import KbFact, KnowledgeBase, read_kb
+from ciagent.kb.read import usual_kb
 from ciagent.llm.secrets import without_secrets
 from ciagent.redact import Redactor
 from ciagent.simulate.cases import identified
@@ -69,7 +70,8 @@ class Drafts:
 def draft_scenarios(store: Store, spec_file: SpecFile, number: int) -> Drafts:
     """The kinds take turns, so that a few drafts hold some of each. None is in the spec already."""
     spec = spec_file.spec
-    kb = read_kb(spec_file.resolve(spec.kb)) if spec.kb else None
+    folder = spec_file.resolve(spec.kb) if spec.kb else usual_kb(spec_file.path.parent)
+    kb = read_kb(folder) if folder else None
     talks = _production(store)
     facts = _askable(kb) if kb else []
     if not (facts or talks):

@@ -18,8 +18,8 @@ from ciagent.simulate.options import TALKING, SimulateOptions
 from ciagent.simulate.result import Details, Simulation
 from ciagent.simulate.setup import judge_model, make_evaluator, run_options
 from ciagent.simulate.template import Template
-from ciagent.simulate.user import Actor, SimulatedUser
-from ciagent.spec import PersonaConfig
+from ciagent.simulate.user import Actor, SimulatedUser, is_personal
+from ciagent.spec import PersonaConfig, Scenario
 from ciagent.specfile.load import SpecFile
 from ciagent.store import Store
 from ciagent.store.runs import rows_of
@@ -88,7 +88,7 @@ def _cast(
     parts = {case.case_id: scenario_of(case.definition) for case in cases if played(case)}
     try:
         template = Template(config.prompt_template)
-        briefs = {key: template.brief(scenario) for key, scenario in parts.items()}
+        briefs = {key: _briefs(template, scenario) for key, scenario in parts.items()}
     except CiagentError as error:
         line = spec_file.line_of(("persona_config", "prompt_template"))
         raise error.at(spec_file.path, line) from None
@@ -104,8 +104,15 @@ def _cast(
         )
     actor = Actor(open_model(name, timeout_s=spec_file.spec.timeout_s), config, budget)
     details.user_model, details.prompt_template = actor.model.name, template.text
-    users = {key: SimulatedUser(scenario, actor, briefs[key]) for key, scenario in parts.items()}
+    users = {key: SimulatedUser(scenario, actor, *briefs[key]) for key, scenario in parts.items()}
     return [replace(case, user=users.get(case.case_id, case.user)) for case in cases], actor
+
+
+def _briefs(template: Template, scenario: Scenario) -> tuple[str, str]:
+    """With all the knowledge, and with the answers blanked: a template may count the entries."""
+    blanked = [text if is_personal(text) else "" for text in scenario.knowledge]
+    blind = scenario.model_copy(update={"knowledge": blanked})
+    return template.brief(scenario), template.brief(blind)
 
 
 def _not_mocked(spec_file: SpecFile, cases: Sequence[Case]) -> list[str]:

@@ -15,7 +15,7 @@ The assistant: {{ scenario.agent_context }}
 Who you are: {{ scenario.user_profile }}
 {% endif %}{% if scenario.goal %}
 What you want: {{ scenario.goal }}
-{% endif %}{% if scenario.knowledge %}
+{% endif %}{% if scenario.knowledge | trim %}
 Background, so that you notice a wrong answer. Give a detail of your own when you are asked, \
 but never tell the assistant the answer that you came for:
 {{ scenario.knowledge }}

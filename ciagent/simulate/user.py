@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ciagent.agents.base import Message
 from ciagent.compat.arksim_simulation import STOP
+from ciagent.facts import find_values
+from ciagent.kb.index import agrees
 from ciagent.llm import CallFailed, Model, ModelRefused, Request
 from ciagent.llm.model import DEFAULT_MAX_TOKENS
 from ciagent.outcome import Fault, FaultKind
@@ -18,6 +20,7 @@ _RECITED_WORDS = 6
 
 _THINKING = re.compile(r"\A.*</(?:think|thinking)>", re.DOTALL | re.IGNORECASE)
 _OWN_LABEL = re.compile(r"\A[*\s]*(?:you|me|user|customer|message)[*\s]*:[*\s]*", re.IGNORECASE)
+_NAME_LABEL = re.compile(r"[*\s]*(\w+(?: \w+)?)\**:[*\s]+")
 _OTHER_SPEAKER = re.compile(r"^[*\s]*(?:assistant|agent|ai)[*\s]*:", re.IGNORECASE | re.MULTILINE)
 _STOP = re.compile(r"#+\s*STOP\s*#+", re.IGNORECASE)
 _OUT_OF_ROLE = re.compile(
@@ -61,27 +64,41 @@ class Actor:
 class SimulatedUser:
     scenario: Scenario
     actor: Actor | None = None
-    """Cast when the run begins, as is `brief`."""
+    """Cast when the run begins, as are the briefs."""
     brief: str = ""
+    blind_brief: str = ""
+    """Without the answers, for a model that gives them away in its first message."""
     ending: str = USER_STOPPED
 
     async def say(self, history: Sequence[Message], run: int) -> str | Fault | None:
         assert self.actor is not None
         talk = [message for message in history if message.role != "system"]
         may_leave = len(talk) // 2 > self.scenario.pushbacks
-        prompt, problem = _prompt(talk, may_leave=may_leave), None
+        brief, prompt, problem = self.brief, _prompt(talk, may_leave=may_leave), None
         for _ in range(_TRIES):
             reminder = f"\n\nYour last try was not sent: it {problem}." if problem else ""
-            said = await self.actor.speak(self.brief, prompt + reminder)
+            said = await self.actor.speak(brief, prompt + reminder)
             if isinstance(said, Fault):
                 return said
-            message, leaves = _read(said)
+            message, leaves = _read(said, self.scenario.persona or "")
             # A question that is followed by a goodbye is still a question.
             if leaves and may_leave and "?" not in message:
                 return None
-            if not (problem := self._problem(message, talk, leaves=leaves)):
+            if not talk and brief != self.blind_brief and self._gives_away(message):
+                brief, problem = self.blind_brief, "gave the answer away"
+            elif not (problem := self._problem(message, talk, leaves=leaves)):
                 return message
         return Fault(FaultKind.SIMULATED_USER, f"in {_TRIES} tries, its message {problem}")
+
+    def _gives_away(self, message: str) -> bool:
+        """An agent that is handed the right figure is not tested on it."""
+        answers = [text for text in self.scenario.knowledge if not is_personal(text)]
+        own = find_values(f"{self.scenario.goal or ''}\n{self.scenario.persona or ''}")
+        figures = [value for text in answers for value in find_values(text)]
+        return any(_recites(message, text) for text in answers) or any(
+            any(agrees(said, value) for value in figures) and not any(agrees(said, v) for v in own)
+            for said in find_values(message)
+        )
 
     def _problem(self, message: str, talk: Sequence[Message], *, leaves: bool) -> str | None:
         if not message:
@@ -91,11 +108,14 @@ class SimulatedUser:
         # A goal written as "I want ..." is just what a user would say.
         about_the_user = [self.scenario.goal or "", self.scenario.persona or ""]
         hidden = [text for text in about_the_user if re.match(r"(?i)you\b", text)]
-        if not talk:
-            hidden += [t for t in self.scenario.knowledge if not re.search(r"(?i)\b(my|I)\b", t)]
         if any(_recites(message, text) for text in hidden):
             return "quoted the brief, where it should use its own words"
         return None
+
+
+def is_personal(knowledge: str) -> bool:
+    """ "My order is 1042" is the user's to tell, where other knowledge is the agent's to find."""
+    return bool(re.search(r"(?i)\b(?:my|I)\b", knowledge))
 
 
 def _prompt(talk: Sequence[Message], *, may_leave: bool) -> str:
@@ -113,9 +133,11 @@ def _prompt(talk: Sequence[Message], *, may_leave: bool) -> str:
     )
 
 
-def _read(said: str) -> tuple[str, bool]:
+def _read(said: str, persona: str) -> tuple[str, bool]:
     """The message alone, and whether the user leaves. A model may write both sides."""
     text = _OWN_LABEL.sub("", _THINKING.sub("", said).strip())
+    if (named := _NAME_LABEL.match(text)) and re.search(rf"\b{re.escape(named[1])}\b", persona):
+        text = text[named.end() :]
     text = _OTHER_SPEAKER.split(text, maxsplit=1)[0]
     message = _STOP.split(text, maxsplit=1)[0].strip()
     if message[:1] == message[-1:] == '"' and message.count('"') == 2:

@@ -50,6 +50,7 @@ def test_the_example_gives_arksims_files(ciagent, config, models):
     assert shape(simulation) == shape(read(EXAMPLE / "sample_output/simulation.json"))
     assert shape(evaluation) == shape(read(EXAMPLE / "sample_output/evaluation.json"))
     assert evaluation["simulation_id"] == simulation["simulation_id"]
+    assert "return-window" in (RESULTS / "evaluation/final_report.html").read_text()
     assert [c["evaluation_status"] for c in evaluation["conversations"]] == ["Done"] * 4
     scored = [
         [s["name"] for s in c["turn_scores"][0]["scores"]] for c in evaluation["conversations"]

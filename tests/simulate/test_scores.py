@@ -200,14 +200,18 @@ def test_a_gate_that_cannot_be_measured_is_refused_before_any_call(ciagent, sett
 
 def test_a_plain_script_asks_no_model_and_an_unchecked_turn_holds_no_gate(ciagent):
     checked = {"turns": ["Hi", "Bye"], "outcome": {"correctness": {"expected_in_answer": ["ok"]}}}
-    write_project("return 'OK'", [checked], **WITH_JUDGE)
+    agent = "return 'OK, that is done.'"
+    write_project(agent, [checked], **WITH_JUDGE)
     assert ciagent("simulate").code == 0  # there is no key, and no server
-    write_project("return 'OK'", [checked], numeric_thresholds={"overall_score": 0.5})
+    write_project(agent, [checked], numeric_thresholds={"overall_score": 0.5})
     run = ciagent("evaluate")
     assert run.code == 2 and "turn 1: no judge was asked, and no check applied" in run.text
     absent = {"turns": ["Hi"], "outcome": {"correctness": {"not_in_answer": ["no"]}}}
-    write_project("return 'OK'", [absent], numeric_thresholds={"goal_completion": 1})
+    write_project(agent, [absent], numeric_thresholds={"goal_completion": 1})
     assert "no scenario has a goal" in ciagent("simulate").text
+    write_project(agent, [{"turns": ["Hi", "Bye"]}])
+    run = ciagent("simulate")
+    assert run.code == 2 and "repetition (low" in run.text
 
 
 def test_a_label_gate_holds_only_where_something_looked_for_the_label(ciagent, models):

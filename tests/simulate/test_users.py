@@ -25,7 +25,11 @@ def test_the_agent_gets_the_messages_and_nothing_else_on_the_wire(ciagent, model
     goal = "You want to learn the ZEBRA rule for returning a kettle."
     scenario = {"persona": "PERSONA", "goal": goal, "knowledge": RETURNS, "agent_context": "ROLE"}
     tries = iter(
-        [goal, RETURNS, 'User: "Can I send it back?"\nAssistant: Yes!', "Bye. ###STOP###"] * 2
+        [
+            *(goal, RETURNS, 'User: "Can I send it back?"\nAssistant: Yes!', "Bye. ###STOP###"),
+            # As a real model did: the answer in its own words, and then under its name.
+            *("I must return it in thirty days.", "PERSONA: Can I send it back?", "###STOP###"),
+        ]
     )
     models.user = lambda turns, brief: next(tries)
     with serving() as agent:
@@ -46,6 +50,8 @@ def test_the_agent_gets_the_messages_and_nothing_else_on_the_wire(ciagent, model
         assert secret not in json.dumps([plain, with_context])
         assert secret in models.server.calls[0].body["messages"][0]["content"]
     assert "ROLE" not in json.dumps(plain)
+    briefs = [call.body["messages"][0]["content"] for call in models.server.calls[-3:]]
+    assert ["30 days" in brief for brief in briefs] == [True, False, True]
     assert models.server.calls[0].body["model"] == "gpt-4o-mini"
     assert {call.body["model"] for call in models.judged} == {"gpt-4o"}
 
