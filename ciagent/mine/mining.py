@@ -16,10 +16,13 @@ from ciagent.mine.references import Reference, gather_references
 from ciagent.mine.screen import contradictions
 from ciagent.mine.suggest import suggest
 from ciagent.outcome import Status
-from ciagent.spec import FactCheck, Query
+from ciagent.spec import FactCheck, Query, question_key
 from ciagent.specfile.edit import add_facts
 from ciagent.specfile.load import SpecFile
 from ciagent.store import Store
+from ciagent.store.declined import declined_checks
+
+DECLINED = "it was rejected in `ciagent ui`, which can also restore it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +115,8 @@ def mine_checks(
 ) -> Mining:
     """Find and try out checks for every query. Nothing is written until `Mining.write`.
 
-    `store` adds its answers labelled right to the references. `model`, as `provider:model`, is
-    asked once for each query for further candidates.
+    `store` adds its answers labelled right to the references, and knows which checks were turned
+    down. `model`, as `provider:model`, is asked once for each query for further candidates.
     """
     spec = spec_file.spec
     gathered = gather_references(spec_file, store, baseline_dir)
@@ -125,10 +128,12 @@ def mine_checks(
     for proposer in proposers.values():
         proposer.propose()
     errors = suggest(list(proposers.values()), model, spec.timeout_s) if model else []
+    declined = declined_checks(store, spec.agent) if store else set()
     mined = []
     for position, (query, references) in enumerate(zip(spec.queries, gathered, strict=True)):
         proposer = proposers.get(position) or Proposer(query.query, references, kb)
         candidates = [_against_spec(c, query, references) for c in proposer.candidates]
+        candidates = [_unless_declined(c, query, declined) for c in candidates]
         conflicts = [*proposer.conflicts, *_conflicts_in_passing(proposer)]
         mined.append(MinedQuery(position, query, references, candidates, conflicts))
     return Mining(spec_file, kb, mined, find_conflicts(kb), errors)
@@ -168,4 +173,13 @@ def _against_spec(candidate: Candidate, query: Query, references: Sequence[Refer
         if failed and likeness(parse_fact(check.value)[0], wanted):
             reason = f'the spec already expects "{check.value}"; remove that to mine it again'
             return replace(candidate, status=Standing.REJECTED, reason=reason, wrong_answers=())
+    return candidate
+
+
+def _unless_declined(
+    candidate: Candidate, query: Query, declined: set[tuple[str, str]]
+) -> Candidate:
+    is_open = not candidate.in_spec and candidate.status is not Standing.REJECTED
+    if is_open and (question_key(query.query), candidate.check.value) in declined:
+        return replace(candidate, status=Standing.REJECTED, reason=DECLINED, wrong_answers=())
     return candidate
