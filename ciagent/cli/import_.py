@@ -32,7 +32,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 
 
 @click.command("import", epilog=_ROLES_HELP)
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--from", "source", metavar="langfuse|langsmith", help="Pull from this service.")
 @click.option("--project", help="With --from: the project.")
 @click.option(
@@ -71,6 +71,13 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     type=click.IntRange(1, 61),
     help="Processes that translate.  [default: one for each core, up to 8]",
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Translate on this Dask cluster's workers.")
+@click.option(
+    "--staging",
+    metavar="DIR",
+    help="With --scheduler: a folder or URL where the workers can leave their parts for this "
+    "machine.  [default: beside the store]",
+)
 @click.option("--golden", is_flag=True, help="Also make redacted goldens and spec queries.")
 @click.option("--where", metavar="SQL", help="With --golden: a condition on the view `traces`.")
 @click.option("--limit", type=click.IntRange(min=1), help="With --golden: at most.  [default: 100]")
@@ -84,7 +91,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 @shared.output_option
 @shared.yes_option
 def command(
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     source: str | None,
     project: str | None,
     since: str | None,
@@ -98,6 +105,8 @@ def command(
     strict: bool,
     dry_run: bool,
     workers: int | None,
+    scheduler: str | None,
+    staging: str | None,
     store_path: Path | None,
     output_format: str,
     output: Path | None,
@@ -107,7 +116,8 @@ def command(
 ) -> None:
     """Read traces, or a table of results, into the store.
 
-    Each PATH is a file, a folder, or "-" for standard input. The format is detected:
+    Each PATH is a file, a folder, a URL such as s3://bucket/traces, or "-" for standard input.
+    The format is detected:
 
     \b
       OpenTelemetry  OTLP JSON and protobuf, collector files, console output,
@@ -116,8 +126,9 @@ def command(
       LangSmith      runs, post/patch batches, feedback, bulk exports
       ATIF           versions 1.0 to 1.8
       Tables         CSV, TSV, JSON Lines, Parquet, xlsx
+      ciagent        a folder that `ciagent export` wrote, or several to merge
 
-    Any of them may be in gzip, zstd or zip. Importing again changes nothing.
+    A file may be in gzip, zstd or zip. Importing again changes nothing.
     With --golden and no PATH, the goldens are chosen from the traces already stored.
 
     Exits 1 if some records were left out, and 2 if nothing was stored.
@@ -135,11 +146,15 @@ def command(
         dry_run=dry_run,
         strict=strict,
         workers=workers or default_workers(),
+        scheduler=scheduler,
+        staging=staging,
     )
     if source and paths:
         raise click.UsageError("Give either paths or --from, not both.")
     if not source and (project or since or refetch):
         raise click.UsageError("--project, --since and --refetch go with --from.")
+    if (staging and not scheduler) or (scheduler and (source or not paths)):
+        raise click.UsageError("--staging goes with --scheduler, and --scheduler with paths.")
     wanted = _golden_import(golden, dry_run, of_goldens)
     options = replace(options, after_merge=wanted.choose if wanted else None)
     if wanted and not (source or paths):
@@ -190,7 +205,7 @@ def _finish_goldens(
 
 
 def _import(
-    store_path: Path | None, paths: tuple[Path, ...], options: ImportOptions
+    store_path: Path | None, paths: tuple[str, ...], options: ImportOptions
 ) -> ImportResult:
     from ciagent.ingest.pipeline import import_paths
     from ciagent.store import Store

@@ -170,7 +170,7 @@ def _named(
         assert row is not None
         if isinstance(row, CiagentError):
             yield row
-        elif following is None and _is_footer(row[1]):
+        elif following is None and is_footer(row[1]):
             return
         elif len(row[1]) == 1 and len(names) > 2:
             yield CiagentError("the line is not a row of the table", line=row[0], hint="Remove it.")
@@ -186,7 +186,7 @@ def _named(
             yield Row(row[0], cells)
 
 
-def _is_footer(cells: Sequence[Any]) -> bool:
+def is_footer(cells: Sequence[Any]) -> bool:
     """A row of totals, or the end of a code block that the table was pasted in."""
     first, *others = (text for cell in cells if (text := str(cell).strip()))
     figures = all(re.fullmatch(r"[\d\s.,%$€£+-]+", other) for other in others)

@@ -1,5 +1,7 @@
 """YAML (and so JSON) that people write, read with the line of every value."""
 
+import json
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from ciagent.files.text import read_text
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
 
+_ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\\\", re.IGNORECASE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -41,6 +44,8 @@ class YamlDocument:
 def read_yaml(path: Path, *, typed_keys: frozenset[str] = frozenset()) -> YamlDocument:
     """Read one document. Scalars below `typed_keys` get YAML's own types."""
     text = read_text(path)
+    if path.suffix.lower() == ".json":
+        text = _ESCAPE.sub(_joined, text)
     try:
         _refuse_deep_nesting(text)
         root = yaml.compose(text, _Loader)
@@ -57,6 +62,11 @@ def read_yaml(path: Path, *, typed_keys: frozenset[str] = frozenset()) -> YamlDo
         raise CiagentError(f"not valid YAML: {error}", file=path) from None
     except CiagentError as error:
         raise error.at(path) from None
+
+
+def _joined(escape: re.Match[str]) -> str:
+    """JSON escapes an emoji as a pair of surrogates, which YAML refuses."""
+    return str(json.loads(f'"{escape[1]}"')) if escape[1] else escape[0]
 
 
 def _refuse_deep_nesting(text: str) -> None:

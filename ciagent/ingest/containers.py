@@ -5,20 +5,21 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ciagent.errors import CiagentError
 from ciagent.files.tables import MAX_LINE_CHARACTERS, Row, delimited_rows, workbook_rows
-from ciagent.files.text import detect_encoding
+from ciagent.files.text import detect_encoding, unreadable
 from ciagent.ingest import streams
-from ciagent.ingest.inputs import Skipped, skip_reason
+from ciagent.ingest.inputs import InputFile, Skipped, skip_reason
 from ciagent.ingest.json_stream import MAX_RECORD_BYTES, json_records
 from ciagent.ingest.pieces import Found, Record
 from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
 from ciagent.ingest.streams import Stream
+from ciagent.store.manifest import MANIFEST, PARQUET_KEY
 
 MAX_WRAPPINGS = 4
 FORMATS_HINT = "`ciagent import --help` lists the formats that are read."
@@ -33,6 +34,14 @@ _TABLE_NAME = re.compile(r"\.(csv|tsv)(\.\w+)?$", re.IGNORECASE)
 class Unpacker:
     def __init__(self, expected_columns: Collection[str]) -> None:
         self._expected_columns = expected_columns
+
+    def read(
+        self, file: InputFile, advance: Callable[[int], None] = lambda size: None
+    ) -> Iterator[Found]:
+        try:
+            yield from self.records(file.name, Stream(file.blocks(advance)), file.local_path)
+        except OSError as error:
+            yield unreadable(file.name, error)
 
     def records(
         self, name: str, stream: Stream, path: Path | None = None, wrappings: int = 0
@@ -73,17 +82,15 @@ class Unpacker:
         encoding = detect_encoding(stream.head)
         if stream.head.startswith(_OLD_EXCEL):
             raise CiagentError("an old or encrypted Excel file", hint="Save it as xlsx or CSV.")
+        if stream.head[8:12] == b"DUCK":
+            hint = "If it is a ciagent store, run `ciagent export` on it, and import the folder."
+            raise CiagentError("a DuckDB database", hint=hint)
         if encoding is None:
             raise CiagentError("a binary file in no known format", hint=FORMATS_HINT)
         if not encoding.startswith("utf-8"):
             stream = Stream(streams.as_utf8(stream, encoding))
-        head = stream.head
-        blank = not head.removeprefix(b"\xef\xbb\xbf").strip()
-        if (
-            blank
-            or _JSON_START.match(head)
-            or (_JSON_LINE.search(head) and not _TABLE_NAME.search(name))
-        ):
+        blank = not stream.head.removeprefix(b"\xef\xbb\xbf").strip()
+        if blank or _is_json(name, stream.head):
             found = _json(name, stream)
             nothing = "the file is empty" if blank else "the file holds no records"
         else:
@@ -105,6 +112,8 @@ class Unpacker:
             rows = _rows(name, workbook_rows(file, self._expected_columns))
             yield from _or_error(rows, "the workbook has no rows")
             return
+        if any(PurePosixPath(member.filename).name == MANIFEST for member in members):
+            raise CiagentError("the zip holds a ciagent export", hint="Unpack it first.")
         streams.refuse_expansion(file.seek(0, 2), sum(member.file_size for member in members))
         for member in (member for member in members if not member.filename.endswith("/")):
             inner = f"{name}/{member.filename}"
@@ -113,6 +122,19 @@ class Unpacker:
             else:
                 stream = Stream(_member_blocks(archive, member))
                 yield from self.records(inner, stream, None, wrappings + 1)
+
+
+def is_plain_json(name: str, head: bytes) -> bool:
+    """Such a file's records can be read from the middle."""
+    packed = head.startswith((_GZIP, _ZSTD, _ZIP, _PARQUET)) or _is_framed(head)
+    is_utf8 = (detect_encoding(head) or "").startswith("utf-8")
+    return not packed and not starts_like_otlp(head) and is_utf8 and _is_json(name, head)
+
+
+def _is_json(name: str, head: bytes) -> bool:
+    return bool(
+        _JSON_START.match(head) or (_JSON_LINE.search(head) and not _TABLE_NAME.search(name))
+    )
 
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
@@ -157,7 +179,13 @@ def _parquet(name: str, file: IO[bytes]) -> Iterator[Found]:
 
     number = 0
     try:
-        for batch in ParquetFile(file).iter_batches(batch_size=512):
+        table = ParquetFile(file)
+        if PARQUET_KEY.encode() in (table.metadata.metadata or {}):
+            raise CiagentError(
+                "one file of a ciagent export",
+                hint=f"Import the folder that holds {MANIFEST}. Without it, export again.",
+            )
+        for batch in table.iter_batches(batch_size=512):
             for row in batch.to_pylist(maps_as_pydicts="lossy"):
                 number += 1
                 yield Record(name, number, row)

@@ -7,6 +7,7 @@ After a broken record, reading goes on at the next line that starts as that reco
 import json
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -27,19 +28,30 @@ class _Incomplete(Exception):
     """The record goes on past the bytes at hand."""
 
 
+class Position(NamedTuple):
+    """A place between two records, from which another scanner can go on."""
+
+    offset: int = 0
+    line: int = 1
+    open_arrays: int = 0
+
+
 def json_records(read: Callable[[int], bytes]) -> Iterator[tuple[int, bytes] | CiagentError]:
     """Each object's first line and UTF-8 bytes."""
-    return _Scanner(read).records()
+    return Scanner(read, Position()).records()
 
 
-class _Scanner:
-    def __init__(self, read: Callable[[int], bytes]) -> None:
+class Scanner:
+    def __init__(self, read: Callable[[int], bytes], start: Position) -> None:
         self._read = read
         self._buffer = b""
         self._at = 0
-        self._line = 1
+        self._buffer_offset, self._line, self._open_arrays = start
         self._ended = False
-        self._open_arrays = 0
+
+    @property
+    def position(self) -> Position:
+        return Position(self._buffer_offset + self._at, self._line, self._open_arrays)
 
     def records(self) -> Iterator[tuple[int, bytes] | CiagentError]:
         while opening := self._next_byte():
@@ -180,6 +192,7 @@ class _Scanner:
             was_ended, self._ended = self._ended, True
             return not was_ended  # one more look, now knowing that the end is the file's
         kept = min(self._at, 64)  # the indentation before a record
+        self._buffer_offset += self._at - kept
         self._buffer = self._buffer[self._at - kept :] + more
         self._at = kept
         return True

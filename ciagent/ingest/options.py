@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ciagent.importer import TableOptions
+from ciagent.importer.roles import ROLES
 from ciagent.redact import Redactor
 
 if TYPE_CHECKING:
@@ -21,8 +22,17 @@ class ImportOptions:
     dry_run: bool = False
     strict: bool = False
     workers: int = 1
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers then translate."""
+    staging: str | None = None
+    """The folder or URL where those workers leave their parts."""
     after_merge: "Callable[[Connection], None] | None" = None
     """Sees the store with the input merged, also in a dry run. `trace_changes` lists its traces."""
+
+    @property
+    def expected_columns(self) -> list[str]:
+        named = (name for names in self.table.columns.values() for name in names.split("+"))
+        return [*ROLES, *named]
 
     def redactor(self) -> Redactor | None:
         wanted = self.redact or self.redact_patterns

@@ -55,18 +55,25 @@ def decode(payload: Payload) -> dict[str, Any]:
 
 
 def bundle(
-    found: Iterable[Found], set_aside: Callable[[Skipped | CiagentError], None]
+    found: Iterable[Found],
+    set_aside: Callable[[Skipped | CiagentError], None],
+    start: Piece | None = None,
 ) -> Iterator[list[Piece]]:
-    """Lists of about `BUNDLE_BYTES`: a part of a large file, or many small files."""
+    """Lists of about `BUNDLE_BYTES`: a part of a large file, or many small files.
+
+    `start` says where in its file the first record stands, if not at the top.
+    """
     pieces: list[Piece] = []
-    size = number = 0
-    file = key = ""
+    size = 0
+    file, key, number = (
+        (start.file, start.file_key, start.first_number - 1) if start else ("", "", 0)
+    )
     for record in found:
         if not isinstance(record, Record):
             set_aside(record)
             continue
         if record.file != file:
-            file, key, number = record.file, _file_key(record.payload), 0
+            file, key, number = record.file, file_key(record.payload), 0
         number += 1
         if number == 1 or not pieces:
             pieces.append(Piece(file, key, number))
@@ -85,7 +92,7 @@ def _size(payload: Payload) -> int:
     return len(payload if isinstance(payload, bytes) else json_bytes(payload))
 
 
-def _file_key(payload: Payload) -> str:
+def file_key(payload: Payload) -> str:
     # A record this large is a whole export, whose spans have ids of their own.
     if isinstance(payload, OtlpMessage) or _size(payload) > _FILE_KEY_BYTES:
         return content_key(_size(payload))

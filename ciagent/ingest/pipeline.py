@@ -4,44 +4,57 @@ The store is held only for the merge, and an import that is killed leaves it as 
 """
 
 import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ciagent.errors import CiagentError
-from ciagent.files.text import unreadable
-from ciagent.importer import WholeFileError
-from ciagent.importer.roles import ROLES
+from ciagent.files.remote import without_secrets
+from ciagent.importer import TableOptions, WholeFileError
 from ciagent.ingest.containers import Unpacker
-from ciagent.ingest.inputs import STANDARD_INPUT, Skipped, display_name, find_files
+from ciagent.ingest.inputs import ExportFolder, Input, InputFile, Skipped, find_inputs
 from ciagent.ingest.merge import merge
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pieces import Found, bundle
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.rows import RowBuilder
-from ciagent.ingest.streams import Stream, file_blocks
 from ciagent.ingest.translate import Translation, translate
 from ciagent.ingest.workers import map_in_order
-from ciagent.store import Connection, Store
+from ciagent.store import Connection, Store, sql_literal
+from ciagent.store.folder import Export, open_export
 from ciagent.trace import Attempt, Score, Span
 
 _STAGING_PREFIX = "ciagent-import-"
 _ABANDONED_AFTER_S = 24 * 3600
 
+ShowProgress = Callable[[int, int | None], None]
+
 
 def import_paths(
     store: Store,
-    paths: Sequence[Path],
+    paths: Sequence[Path | str],
     options: ImportOptions,
-    show_progress: Callable[[int, int | None], None] = lambda done, total: None,
+    show_progress: ShowProgress = lambda done, total: None,
 ) -> ImportResult:
-    """Import files, folders and standard input ("-"). Progress is in bytes read."""
-    return import_records(store, _read(paths, options, show_progress), options)
+    """Import files, folders, URLs, exports and standard input ("-"). Progress is in bytes read."""
+    result = _begin(store, options)
+    files, exports = _sort_out(find_inputs(paths), options, result)
+    advance = _counter(sum(file.size or 0 for file in files), show_progress)
+    with _staging_folder() as folder:
+        if options.scheduler:
+            from ciagent.ingest.cluster import translate_on_cluster
+
+            translations = translate_on_cluster(files, options, store, folder, result, advance)
+        else:
+            unpacker = Unpacker(options.expected_columns)
+            found = (record for file in files for record in unpacker.read(file, advance))
+            translations = _translate_here(found, options, folder, result)
+        _store(store, translations, exports, folder, options, result)
+    return result
 
 
 def import_records(
@@ -50,12 +63,10 @@ def import_records(
     options: ImportOptions,
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> ImportResult:
-    options.redactor()  # a bad pattern is refused before any reading
-    result = ImportResult(str(store.path), dry_run=options.dry_run)
+    result = _begin(store, options)
     with _staging_folder() as folder:
-        work = partial(translate, options=replace(options, after_merge=None), folder=folder)
-        translations = map_in_order(work, bundle(found, result.set_aside), options.workers)
-        _store(store, translations, folder, options, result, before_commit)
+        translations = _translate_here(found, options, folder, result)
+        _store(store, translations, [], folder, options, result, before_commit)
     return result
 
 
@@ -69,33 +80,96 @@ def store_records(
 
     What conflicts with the store is in the result's `left_out`, with its place in `records`.
     """
+    result = ImportResult(str(store))
+    if store.is_export and _holds(store, source, records := list(records)):
+        return result
     rows = RowBuilder(0)
     number = 0
     for line, record in enumerate(records, 1):
         number += isinstance(record, Span)  # a span and the scores after it stand or fall together
         rows.add(record, source, (source, line, number))
-    result = ImportResult(str(store.path))
     with _staging_folder() as folder:
-        translation = Translation().write(rows, folder, 0)
-        _store(store, [translation], folder, ImportOptions(), result, before_commit)
+        translation = Translation().write(rows, folder)
+        _store(store, [translation], [], folder, ImportOptions(), result, before_commit)
     return result
+
+
+def _holds(store: Store, source: str, records: Sequence[Span | Score | Attempt]) -> bool:
+    """So that goldens which were audited before the export can be audited in it again."""
+    with store.read() as db:
+        query = "SELECT trace_id, question, answer FROM data.traces WHERE source = "
+        texts = set(db.sql(query + sql_literal(source)).fetchall())
+    return all(
+        isinstance(record, Span) and (record.trace_id, record.question, record.answer) in texts
+        for record in records
+    )
+
+
+def _begin(store: Store, options: ImportOptions) -> ImportResult:
+    """What can be refused is refused before any reading."""
+    store.require_writable()
+    options.redactor()
+    return ImportResult(str(store), dry_run=options.dry_run)
+
+
+def _sort_out(
+    inputs: Iterable[Input], options: ImportOptions, result: ImportResult
+) -> tuple[list[InputFile], list[Export]]:
+    files, exports = [], []
+    for found in inputs:
+        if isinstance(found, InputFile):
+            files.append(found)
+        elif isinstance(found, ExportFolder):
+            if options.redactor() or options.dataset or options.table != TableOptions():
+                raise CiagentError(
+                    "an export is imported as it is: --redact, --dataset, --column and cut-offs "
+                    "cannot change it",
+                    file=without_secrets(found.place),
+                    hint="Give them when the original files are imported.",
+                )
+            try:
+                exports.append(open_export(found.place))
+            except CiagentError as error:
+                result.set_aside(error)
+        else:
+            result.set_aside(found)
+    return files, exports
+
+
+def _counter(total: int, show_progress: ShowProgress) -> Callable[[int], None]:
+    done = 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        show_progress(done, total if done <= total else None)
+
+    return advance
+
+
+def _translate_here(
+    found: Iterable[Found], options: ImportOptions, folder: Path, result: ImportResult
+) -> Iterator[Translation]:
+    work = partial(translate, options=replace(options, after_merge=None), folder=folder)
+    return map_in_order(work, bundle(found, result.set_aside), options.workers)
 
 
 def _store(
     store: Store,
     translations: Iterable[Translation],
+    exports: Sequence[Export],
     folder: Path,
     options: ImportOptions,
     result: ImportResult,
-    before_commit: Callable[[Connection], None],
+    before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> None:
     parts, refused = _gather(translations, result)
-    if not parts or (options.strict and result.left_out):
+    if not (parts or exports) or (options.strict and result.left_out):
         return
     if options.dry_run and not store.exists():
         store = Store(folder / "rehearsal.duckdb")
     with store.write(commit=False) as db:
-        merge(db, parts, refused, options.table.cutoffs, result)
+        merge(db, exports, parts, refused, options.table.cutoffs, result)
         if options.after_merge:
             options.after_merge(db)
         if not options.dry_run and not (options.strict and result.left_out):
@@ -134,35 +208,6 @@ def _gather(
             cause = "it holds no spans or scores"
             result.set_aside(Skipped(file, cause) if fruitful else CiagentError(cause, file=file))
     return (parts if fruitful or not refused else {}), list(refused)
-
-
-def _read(
-    paths: Sequence[Path], options: ImportOptions, show_progress: Callable[[int, int | None], None]
-) -> Iterator[Found]:
-    entries = list(find_files(paths))
-    files = [entry for entry in entries if isinstance(entry, Path)]
-    total = sum(path.stat().st_size for path in files if path.is_file()) or None
-    done = 0
-
-    def advance(size: int) -> None:
-        nonlocal done
-        done += size
-        show_progress(done, total if total and done <= total else None)
-
-    named = (name for names in options.table.columns.values() for name in names.split("+"))
-    unpacker = Unpacker([*ROLES, *named])
-    for entry in entries:
-        if not isinstance(entry, Path):
-            yield entry
-            continue
-        name, piped = display_name(entry), entry == STANDARD_INPUT
-        try:
-            with nullcontext(sys.stdin.buffer) if piped else entry.open("rb") as file:
-                stream = Stream(file_blocks(file, advance))
-                seekable = not piped and entry.is_file()
-                yield from unpacker.records(name, stream, entry if seekable else None)
-        except OSError as error:
-            yield unreadable(name, error)
 
 
 @contextmanager

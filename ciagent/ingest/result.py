@@ -1,6 +1,7 @@
 """What an import stored, found there already, and left out."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,8 @@ from ciagent.errors import CiagentError
 from ciagent.importer import WholeFileError
 from ciagent.ingest.inputs import Skipped
 
+EXPORT = "ciagent"
+"""The format of a folder that `ciagent export` wrote."""
 _MOST_LINES = 20
 _MOST_CAUSES_IN_A_FILE = 50
 
@@ -18,6 +21,10 @@ class Tally:
     new: int = 0
     updated: int = 0
     already_stored: int = 0
+
+    def add(self, counts: Mapping[str, int]) -> None:
+        for change, count in counts.items():
+            setattr(self, change, getattr(self, change) + count)
 
     @property
     def total(self) -> int:
@@ -48,6 +55,7 @@ class ImportResult:
     spans: Tally = field(default_factory=Tally)
     judgments: Tally = field(default_factory=Tally)
     labels: Tally = field(default_factory=Tally)
+    runs: Tally = field(default_factory=Tally)
     attempts: Tally = field(default_factory=Tally)
     traces_without_content: int = 0
     notes: list[str] = field(default_factory=list)
@@ -56,12 +64,13 @@ class ImportResult:
 
     @property
     def tallies(self) -> dict[str, Tally]:
-        names = ("traces", "spans", "judgments", "labels", "attempts")
+        names = ("traces", "spans", "judgments", "labels", "runs", "attempts")
         return {name: getattr(self, name) for name in names}
 
     @property
     def read_something(self) -> bool:
-        return any(tally.total for tally in self.tallies.values())
+        exports = any(source == EXPORT for _, source in self.records)  # which may be empty
+        return exports or any(tally.total for tally in self.tallies.values())
 
     @property
     def up_to_date(self) -> bool:
@@ -72,7 +81,7 @@ class ImportResult:
     def left_out(self) -> list[LeftOut]:
         return [group for causes in self._left_out.values() for group in causes.values()]
 
-    def set_aside(self, found: Skipped | CiagentError) -> None:
+    def set_aside(self, found: Skipped | CiagentError, records: int = 1) -> None:
         if isinstance(found, Skipped):
             self.skipped.append(found)
             return
@@ -84,7 +93,7 @@ class ImportResult:
         if cause not in causes and len(causes) >= _MOST_CAUSES_IN_A_FILE:
             cause, hint = "further causes", "Mend those above and import again to see them."
         group = causes.setdefault(cause, LeftOut(found.file, cause, hint))
-        group.records += 1
+        group.records += records
         if found.line and len(group.lines) < _MOST_LINES and found.line not in group.lines:
             group.lines.append(found.line)
 

@@ -87,6 +87,9 @@ class RowBuilder:
     )
     _resource: tuple[object, str | None] = (None, None)
 
+    def __len__(self) -> int:
+        return sum(map(len, self._rows.values()))
+
     def add(self, item: Span | Score | Attempt, source: str, place: Place) -> None:
         if isinstance(item, Span):
             rows, row = self._rows["spans"], self._span(item, source)

@@ -4,7 +4,7 @@ import codecs
 import io
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from ciagent.errors import CiagentError
 from ciagent.files.text import OR_WINDOWS_1252
@@ -66,15 +66,6 @@ class Stream(io.RawIOBase):
             self.fault = fault
         if len(parts) > 1:
             self._pending = b"".join(parts)
-
-
-def file_blocks(file: IO[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
-    try:
-        while block := file.read(_BLOCK_BYTES):
-            advance(len(block))
-            yield block
-    except OSError as error:
-        raise CiagentError(f"reading failed: {error}", hint=_EXPORT_AGAIN) from None
 
 
 def as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:

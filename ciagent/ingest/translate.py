@@ -27,6 +27,8 @@ _TABLE = "table"
 @dataclass
 class Translation:
     parts: dict[str, Path] = field(default_factory=dict)
+    rows: int = 0
+    """Those that were left out too."""
     records: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many were recognised, by file and format."""
     fruitful: set[str] = field(default_factory=set)
@@ -36,9 +38,10 @@ class Translation:
     refused: dict[str, CiagentError] = field(default_factory=dict)
     """The files of which nothing may be stored."""
 
-    def write(self, rows: RowBuilder, folder: Path, number: int) -> "Translation":
+    def write(self, rows: RowBuilder, folder: Path) -> "Translation":
+        self.rows = len(rows)
         for name, table in rows.tables(self.problems).items():
-            self.parts[name] = folder / f"{name}-{number:08}.parquet"
+            self.parts[name] = folder / f"{name}-{rows.first_seq:016x}.parquet"
             parquet.write_table(
                 table, self.parts[name], use_dictionary=["resource"], write_statistics=False
             )
@@ -46,18 +49,19 @@ class Translation:
 
 
 def translate(
-    number: int, pieces: list[Piece], options: ImportOptions, folder: Path
+    number: int, pieces: list[Piece], options: ImportOptions, folder: Path, rows_before: int = 0
 ) -> Translation:
-    translator = Translator(number, options)
+    """`number` orders the bundles, and `rows_before` those that share a number."""
+    translator = Translator((number << 32) + rows_before, options)
     for piece in pieces:
         translator.piece(piece)
-    return translator.result.write(translator.rows, folder, number)
+    return translator.result.write(translator.rows, folder)
 
 
 class Translator:
-    def __init__(self, number: int, options: ImportOptions) -> None:
+    def __init__(self, first_seq: int, options: ImportOptions) -> None:
         self.result = Translation()
-        self.rows = RowBuilder(number << 32, options.redactor(), options.dataset)
+        self.rows = RowBuilder(first_seq, options.redactor(), options.dataset)
         self._options = options
         self._importers = importers()
         if options.table.columns:

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ciagent.ingest.result import ImportResult, LeftOut
+from ciagent.ingest.result import EXPORT, ImportResult, LeftOut
 from ciagent.report.terminal import count, excerpt, printable
 
 _MOST_LISTED = 8
@@ -50,9 +50,11 @@ def _headline(result: ImportResult) -> str:
     if not result.committed and not (result.dry_run and result.read_something):
         return "Nothing was stored."
     formats = Counter(source for _, source in result.records)
-    files = count(len({file for file, _ in result.records}), "file")
+    exports = formats.pop(EXPORT, 0)
+    files = count(len({file for file, _ in result.records}) - exports, "file")
     kinds = ", ".join(f"{n} {name}" if len(formats) > 1 else name for name, n in formats.items())
-    what = f"{files} ({kinds})"
+    read = {count(exports, "export"): exports, f"{files} ({kinds})": formats}
+    what = " and ".join(text for text, any_read in read.items() if any_read)
     if result.pulled_since:
         records = count(result.records.total(), f"{kinds} record")
         what = f"{records} since {result.pulled_since:%Y-%m-%d %H:%M} UTC"
@@ -77,10 +79,10 @@ def _counts(result: ImportResult) -> Table | str:
 
 
 def _place(fault: LeftOut) -> str:
+    total = f" ({fault.records:,} records)" if fault.records > 1 else ""
     if not fault.lines:
-        return str(fault.file)
+        return f"{fault.file}{total}"
     lines = sorted(fault.lines)
     others = "".join(f", {line}" for line in lines[1:_MOST_LINES])
     more = ", …" if len(lines) > _MOST_LINES else ""
-    total = f" ({fault.records:,} records)" if fault.records > 1 else ""
     return f"{fault.file}:{lines[0]}{others}{more}{total}"

@@ -2,31 +2,54 @@
 
 import os
 import random
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from ciagent.errors import CiagentError
+from ciagent.files.remote import is_url, without_secrets
 from ciagent.store import migrate
+
+if TYPE_CHECKING:
+    from ciagent.store.folder import Export
 
 Connection = duckdb.DuckDBPyConnection
 
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
+MEMORY_LIMIT = "1500MB"
 # DuckDB would otherwise download extensions on its own.
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
 class Store:
+    """A DuckDB file, or for reading only, the folder or URL of an export."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.path = Path(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH).expanduser()
+        given = os.fspath(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH)
+        self.path = Path(without_secrets(given)).expanduser()
+        self._place = given if is_url(given) else str(self.path)
+        self.is_export = is_url(given) or os.path.isdir(self.path)  # noqa: PTH112 (never raises)
+
+    def __str__(self) -> str:
+        return without_secrets(self._place)
+
+    @cached_property
+    def _export(self) -> "Export":
+        from ciagent.store.folder import open_export
+
+        return open_export(self._place)
 
     def exists(self) -> bool:
         """An empty file, such as `mktemp` makes, is a store yet to be created."""
+        if self.is_export:
+            return bool(self._export)
         try:
             return self.path.stat().st_size > 0
         except (FileNotFoundError, NotADirectoryError):
@@ -37,6 +60,11 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A read-only connection. Hold it briefly: writers wait for it."""
+        if self.is_export:
+            with connect_in_memory() as db, self._export.explaining(), _interruptible():
+                self._export.pose_as_store(db)
+                yield db
+            return
         if not self.exists():
             raise CiagentError(
                 "there is no store here yet",
@@ -55,6 +83,7 @@ class Store:
     @contextmanager
     def write(self, *, commit: bool = True) -> Iterator[Connection]:
         """One transaction on a store that is created or migrated first if need be."""
+        self.require_writable()
         if not self.exists():
             self._create()
         with self._connect(read_only=False) as db:
@@ -64,8 +93,17 @@ class Store:
             if commit:
                 db.commit()
 
+    def require_writable(self) -> None:
+        if self.is_export:
+            raise CiagentError(
+                "a folder or a URL can only be read, and this command has something to store",
+                file=str(self),
+                hint="Name a store file with --store; `ciagent import` reads an export into one.",
+            )
+
     def side_folder(self, purpose: str) -> Path:
         """A folder beside the store for its working files, such as a journal."""
+        self.require_writable()
         folder = self.path.with_name(f"{self.path.name}.{purpose}")
         self._make_folder(folder)
         return folder
@@ -95,15 +133,11 @@ class Store:
 
     @contextmanager
     def _connect(self, *, read_only: bool) -> Iterator[Connection]:
-        with self._attach(read_only=read_only) as db:
+        with self._attach(read_only=read_only) as db, _interruptible():
             try:
                 yield db
             except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 raise self._unusable(str(error)) from None
-            except (duckdb.InterruptException, RuntimeError) as error:
-                if "interrupted" not in str(error).lower():
-                    raise
-                raise KeyboardInterrupt from None
 
     def _attach(self, *, read_only: bool) -> Connection:
         # ATTACH, not connect: a file named like one of our schemas would shadow it, and a file
@@ -113,8 +147,7 @@ class Store:
         spill = f"{self.path.absolute()}.tmp-{os.getpid()}"
         wait_s = _wait_s()
         deadline = time.monotonic() + wait_s
-        db = duckdb.connect(config=_OFFLINE | {"temp_directory": spill})
-        db.execute("SET enable_progress_bar = false")
+        db = connect_in_memory(spill)
         while True:
             try:
                 db.execute(f"ATTACH {sql_literal(self.path.absolute())} AS store ({options})")
@@ -139,6 +172,22 @@ class Store:
             file=self.path,
             hint="Check the path, its permissions and the free space, or choose another --store.",
         )
+
+
+def connect_in_memory(spill_folder: str | None = None) -> Connection:
+    spill = spill_folder or f"{tempfile.gettempdir()}/ciagent-spill-{os.urandom(6).hex()}"
+    db = duckdb.connect(config=_OFFLINE | {"temp_directory": spill})
+    return db.execute("SET enable_progress_bar = false")
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.InterruptException, RuntimeError) as error:
+        if "interrupted" not in str(error).lower():
+            raise
+        raise KeyboardInterrupt from None
 
 
 def _publish(draft: Path, path: Path) -> None:

@@ -53,6 +53,8 @@ class Journal:
 
 def fold_journals(store: Store, more_lines: Sequence[bytes] = ()) -> None:
     """Move every journal's rows into the store, also those of processes that were killed."""
+    if store.is_export:
+        return
     folder = store.path.with_name(f"{store.path.name}.{_PURPOSE}")
     if not more_lines and not any(folder.glob("*")):
         return

@@ -4,9 +4,10 @@ Each folder in `migrations/` is one step: never edit one that has been released.
 applied afresh after the last step, so a change to a view needs a step too, if only an empty one.
 """
 
+from functools import cache
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, connect
 
 from ciagent.errors import CiagentError
 from ciagent.version import __version__
@@ -31,14 +32,18 @@ def stored_version(db: DuckDBPyConnection, path: Path) -> int:
     [(version, writer)] = db.sql(
         "SELECT version, ciagent_version FROM data.migrations ORDER BY version DESC LIMIT 1"
     ).fetchall()
+    refuse_newer("store", version, writer, path)
+    return int(version)
+
+
+def refuse_newer(what: str, version: int, writer: str, path: Path | str) -> None:
     if version > FORMAT_VERSION:
         raise CiagentError(
-            f"the store has format version {version} (written by ciagent {writer}), "
+            f"the {what} has format version {version} (written by ciagent {writer}), "
             f"and ciagent {__version__} reads up to version {FORMAT_VERSION}",
             file=path,
             hint="Upgrade ciagent.",
         )
-    return int(version)
 
 
 def upgrade(db: DuckDBPyConnection, path: Path) -> None:
@@ -47,13 +52,37 @@ def upgrade(db: DuckDBPyConnection, path: Path) -> None:
     if current == FORMAT_VERSION:
         return
     db.begin()
-    for version, step in enumerate(STEPS[current:], current + 1):
+    apply_steps(db, current, FORMAT_VERSION)
+    apply_views(db)
+    db.commit()
+
+
+def apply_steps(db: DuckDBPyConnection, current: int, wanted: int) -> None:
+    for version, step in enumerate(STEPS[current:wanted], current + 1):
         _run_folder(db, step)
         db.execute(
             f"INSERT INTO data.migrations VALUES ({version}, '{step.name}', '{__version__}')"
         )
+
+
+def apply_views(db: DuckDBPyConnection) -> None:
     _run_folder(db, _HERE / "views")
-    db.commit()
+
+
+@cache
+def tables(version: int) -> dict[str, dict[str, str]]:
+    """The tables that hold data in this format version, each with its columns and their types."""
+    found: dict[str, dict[str, str]] = {}
+    with connect() as db:
+        apply_steps(db, 0, version)
+        for table, column, kind in db.sql(
+            """SELECT table_name, column_name, data_type FROM duckdb_columns()
+               SEMI JOIN duckdb_tables() USING (table_oid)
+               WHERE schema_name = 'data' AND table_name <> 'migrations'
+               ORDER BY table_name, column_index"""
+        ).fetchall():
+            found.setdefault(table, {})[column] = kind
+    return found
 
 
 def _run_folder(db: DuckDBPyConnection, folder: Path) -> None:

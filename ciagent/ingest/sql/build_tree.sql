@@ -1,9 +1,9 @@
--- Rebuilds the tree of every trace that changed, and marks what counts: each model call once.
+-- Rebuilds the tree of every trace in `rebuilt`, and marks what counts: each model call once.
 -- Texts stay out of these tables, which must fit in memory for millions of spans.
 
-CREATE TEMP VIEW changed_spans AS
+CREATE OR REPLACE TEMP VIEW changed_spans AS
 SELECT rowid AS node, * FROM data.spans
-WHERE trace_id IN (SELECT trace_id FROM trace_changes WHERE change <> 'already_stored');
+WHERE trace_id IN (FROM rebuilt);
 
 -- Without ids, a span's parent is the shortest span around it. Calls that run side by side may
 -- enclose each other too, so a call only encloses another record of the same call.
@@ -23,7 +23,7 @@ UPDATE data.spans SET parent_id = enclosed.parent_id FROM (
 ) enclosed
 WHERE spans.trace_id = enclosed.trace_id AND spans.span_id = enclosed.span_id;
 
-CREATE TEMP TABLE nodes AS
+CREATE OR REPLACE TEMP TABLE nodes AS
 SELECT node, trace_id, span_id, parent_id, source, coalesce(kind, 'other') AS kind,
        coalesce(tool_name, name) AS name, started_at, ended_at, session_id, tags, error,
        dropped_attributes, scope, call_id, model, llm_calls, input_tokens, output_tokens,
@@ -44,7 +44,7 @@ FROM (
 
 -- Every span with each of its ancestors. `nested` is true when a tool or an agent lies between
 -- them, so that the span is separate work and not a second record of its ancestor.
-CREATE TEMP TABLE lineage AS
+CREATE OR REPLACE TEMP TABLE lineage AS
 WITH RECURSIVE edges AS MATERIALIZED (
     SELECT c.node, p.node AS parent, c.kind, p.kind AS parent_kind
     FROM nodes c JOIN nodes p ON p.trace_id = c.trace_id AND p.span_id = c.parent_id
@@ -59,7 +59,7 @@ WITH RECURSIVE edges AS MATERIALIZED (
 )
 FROM up;
 
-CREATE TEMP TABLE marks AS
+CREATE OR REPLACE TEMP TABLE marks AS
 WITH above AS (
     SELECT node, max(distance) AS depth,
            bool_or(ancestor_kind IN ('tool', 'retriever')) AS in_tool,
@@ -115,24 +115,24 @@ SELECT node, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
            AND NOT (kind = 'trace' AND steps_have_cost) AS cost_counts
 FROM once LEFT JOIN above USING (node) LEFT JOIN whole USING (trace_id);
 
-CREATE TEMP VIEW tree AS FROM nodes JOIN marks USING (node);
+CREATE OR REPLACE TEMP VIEW tree AS FROM nodes JOIN marks USING (node);
 
 -- Calls whose usage, or whose cost, is recorded on a span around them.
-CREATE TEMP TABLE covered AS
+CREATE OR REPLACE TEMP TABLE covered AS
 SELECT lineage.node, bool_or(a.usage_counts AND NOT (nested AND kind = 'llm')) AS usage_above,
        bool_or(a.cost_counts AND NOT (nested AND kind = 'llm')) AS cost_above
 FROM lineage JOIN tree a ON a.node = ancestor
 WHERE a.usage_counts OR a.cost_counts GROUP BY ALL;
 
 -- Usage that the source put no price on. Rates change with the size of long prompts only.
-CREATE TEMP TABLE priced AS
+CREATE OR REPLACE TEMP TABLE priced AS
 SELECT node, model, started_at::DATE AS day,
        if(input_tokens > 100000, (input_tokens + 999) // 1000 * 1000, 0) AS size
 FROM tree LEFT JOIN covered USING (node)
 WHERE usage_counts AND cost_usd IS NULL AND cost_above IS NOT true
   AND trace_id NOT IN (SELECT trace_id FROM tree WHERE kind = 'trace' AND cost_counts);
 
-CREATE TEMP TABLE rates (
+CREATE OR REPLACE TEMP TABLE rates (
     model VARCHAR, day DATE, size BIGINT,
     input DOUBLE, output DOUBLE, cache_read DOUBLE, cache_write DOUBLE
 );

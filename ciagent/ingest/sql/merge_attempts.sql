@@ -12,6 +12,11 @@ WINDOW tries AS (PARTITION BY run_id, case_id, run ORDER BY seq);
 CREATE TEMP VIEW attempt_changes AS
 SELECT change FROM attempt_plan WHERE change IN ('new', 'already_stored');
 
+CREATE TEMP TABLE run_changes AS
+SELECT CASE WHEN run_id NOT IN (SELECT run_id FROM data.runs) THEN 'new'
+            WHEN bool_or(change = 'new') THEN 'updated' ELSE 'already_stored' END AS change
+FROM attempt_plan GROUP BY run_id;
+
 INSERT INTO conflicts
 SELECT file, line, record, 'this case already has another result in this run',
        'Tell the attempts apart (--column run=A+B joins columns), or name another --dataset.'

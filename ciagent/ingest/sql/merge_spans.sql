@@ -9,7 +9,6 @@ CREATE OR REPLACE TEMP TABLE merged AS
 WITH records AS (
     SELECT *, -1 AS seq FROM data.spans SEMI JOIN share USING (trace_id, span_id)
     UNION ALL BY NAME
-    SELECT * EXCLUDE (digest, file, line, record), [digest] AS digests
     FROM staged_spans WHERE seq IN (SELECT unnest(fresh) FROM share)
 ), grouped AS (
     SELECT trace_id, span_id, {latest}, min(position) AS position,
@@ -23,7 +22,8 @@ SELECT * REPLACE (
     list_reduce(attributes, lambda older, newer: json_merge_patch(older, newer)::VARCHAR)
         AS attributes,
     nullif(list_filter(events, lambda event, place: list_position(events, event) = place), [])
-        AS events
+        AS events,
+    list_filter(digests, lambda digest, place: list_position(digests, digest) = place) AS digests
 ) FROM grouped;
 
 DELETE FROM data.spans USING share

@@ -35,9 +35,10 @@ WITH RECURSIVE strays AS MATERIALIZED (
 SELECT span_id, true AS trace_by_parent, coalesce(min(trace_id), min(top)) AS home
 FROM tops LEFT JOIN homes USING (top) GROUP BY span_id;
 
-CREATE TEMP VIEW staged_spans AS
-SELECT s.* EXCLUDE (trace_by_parent)
-       REPLACE (coalesce(new_id, home, s.trace_id) AS trace_id, coalesce(position, seq) AS position)
+CREATE OR REPLACE TEMP VIEW staged_spans AS
+SELECT s.* EXCLUDE (trace_by_parent, file, line, record)
+       REPLACE (coalesce(new_id, home, s.trace_id) AS trace_id, coalesce(position, seq) AS position),
+       [digest] AS digests
 FROM spans_parts s LEFT JOIN renamed USING (trace_id, document_key)
 LEFT JOIN adopted USING (span_id, trace_by_parent);
 
@@ -71,7 +72,7 @@ FROM spans_parts SEMI JOIN usurpers USING (seq);
 
 DELETE FROM versions WHERE seq IN (SELECT seq FROM usurpers);
 
-CREATE TEMP TABLE span_changes AS
+CREATE OR REPLACE TEMP TABLE span_changes AS
 SELECT trace_id, span_id,
        list(seq) FILTER (digests IS NULL OR NOT list_contains(digests, digest)) AS fresh,
        CASE WHEN count(digests) = 0 THEN 'new'
@@ -79,7 +80,7 @@ SELECT trace_id, span_id,
        change = 'updated' OR len(fresh) > 1 AS contested
 FROM versions LEFT JOIN stored USING (trace_id, span_id) GROUP BY trace_id, span_id;
 
-CREATE TEMP TABLE trace_changes AS
+CREATE OR REPLACE TEMP TABLE trace_changes AS
 SELECT trace_id,
        CASE WHEN trace_id NOT IN (SELECT trace_id FROM data.traces) THEN 'new'
             WHEN bool_and(change = 'already_stored') THEN 'already_stored'
@@ -87,6 +88,5 @@ SELECT trace_id,
 FROM span_changes GROUP BY trace_id;
 
 INSERT INTO data.spans BY NAME
-SELECT * EXCLUDE (digest, file, line, record, seq), [digest] AS digests
-FROM staged_spans
+SELECT * EXCLUDE (digest, seq) FROM staged_spans
 WHERE seq IN (SELECT fresh[1] FROM span_changes WHERE change = 'new' AND NOT contested);

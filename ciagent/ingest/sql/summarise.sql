@@ -2,7 +2,7 @@
 
 -- The question is sought around the first model call and the answer around the last: in what
 -- the source says of the whole trace, then in the outermost span that has one.
-CREATE TEMP TABLE around AS
+CREATE OR REPLACE TEMP TABLE around AS
 WITH anchors AS (
     SELECT trace_id, arg_min(node, (in_review, in_tool, step)) AS first_call,
            arg_max(node, (NOT in_review, NOT in_tool, finish)) AS last_call
@@ -15,7 +15,7 @@ SELECT node, bool_or(first) AS around_first, bool_or(last) AS around_last FROM (
     FROM ends UNION ALL SELECT ancestor, first, last FROM ends JOIN lineage USING (node)
 ) GROUP BY node;
 
-CREATE TEMP TABLE summaries AS
+CREATE OR REPLACE TEMP TABLE summaries AS
 WITH costs AS (
     SELECT node,
            (input_tokens - least(input_tokens, coalesce(cache_read_tokens, 0)

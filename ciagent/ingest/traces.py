@@ -1,0 +1,64 @@
+"""The steps of a merge that make whole spans and traces, whatever the rows came from."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ciagent.ingest.result import ImportResult, Tally
+from ciagent.store import Connection, insert_rows
+
+_SPANS_PER_MERGE = 25_000
+_MERGED_APART = ("trace_id", "span_id", "attributes", "events", "digests", "position")
+
+
+def run_script(db: Connection, name: str, **fields: object) -> None:
+    script = (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+    db.execute(script.format(**fields) if fields else script)
+
+
+def count_changes(db: Connection, changes: str, tally: Tally) -> None:
+    tally.add(dict(db.sql(f"SELECT change, count(*) FROM {changes} GROUP BY 1").fetchall()))
+
+
+def finish_traces(db: Connection, result: ImportResult, to_rebuild: str) -> None:
+    """Follows a plan that left `staged_spans`, `span_changes` and `trace_changes`.
+
+    `to_rebuild` is the condition on `trace_changes` for a trace whose row must be made again.
+    """
+    _merge_contested_spans(db)
+    _rebuild(db, to_rebuild)
+    count_changes(db, "trace_changes", result.traces)
+    count_changes(db, "span_changes", result.spans)
+    db.execute("INSERT INTO imported_traces SELECT trace_id FROM trace_changes")
+
+
+def _merge_contested_spans(db: Connection) -> None:
+    names = db.table("data.spans").columns
+    # A finished record beats an unfinished one, and then a later one an earlier.
+    latest = ", ".join(
+        f"arg_max({name}, rank) AS {name}" for name in names if name not in _MERGED_APART
+    )
+    [(contested,)] = db.sql("SELECT count(*) FROM span_changes WHERE contested").fetchall()
+    # Grouping long texts cannot spill to disk, so it is done a share at a time.
+    shares = -(-contested // _SPANS_PER_MERGE)
+    for share in range(shares):
+        run_script(db, "merge_spans", latest=latest, shares=shares, share=share)
+
+
+def _rebuild(db: Connection, which: str) -> None:
+    db.execute(
+        f"CREATE OR REPLACE TEMP TABLE rebuilt AS SELECT trace_id FROM trace_changes WHERE {which}"
+    )
+    run_script(db, "build_tree")
+    unpriced = db.sql(
+        "SELECT DISTINCT model, day, size FROM priced WHERE model IS NOT NULL"
+    ).fetchall()
+    if unpriced:
+        from ciagent.llm.prices import rates
+
+        known = [
+            {"model": model, "day": day, "size": size, **asdict(found)}
+            for model, day, size in unpriced
+            if (found := rates(model, day, size))
+        ]
+        insert_rows(db, "rates", known)
+    run_script(db, "summarise")

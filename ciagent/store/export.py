@@ -1,0 +1,119 @@
+"""Writing the store to a folder or a URL. A reader finds the old export or the new one, whole."""
+
+import os
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ciagent.errors import CiagentError
+from ciagent.files.atomic import write_atomically
+from ciagent.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.store import migrate
+from ciagent.store.connection import Connection, Store
+from ciagent.store.folder import Export, open_export
+from ciagent.store.journal import fold_journals
+from ciagent.store.layout import FILE_PREFIX, write_tables
+from ciagent.store.manifest import MANIFEST, Manifest
+
+_OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+\.parquet")
+# What took time or money to get, and how it is known.
+_PRECIOUS = {
+    "traces": "trace_id",
+    "runs": "run_id",
+    "judgments": "trace_id, judge_id, repeat",
+    "labels": "trace_id, name, rater",
+}
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    folder: str
+    format_version: int
+    files: int
+    bytes: int
+    rows: dict[str, int]
+
+
+def export_store(store: Store, place: str, *, force: bool = False) -> ExportResult:
+    """An export that is there is replaced, if the store holds all that it does or with `force`."""
+    name = without_secrets(place)
+    files, root = locate(place)
+    before = _files_of_an_export(place)
+    old = open_export(place) if MANIFEST in before and not force else None
+    fold_journals(store)
+    # Written here first, so that the store is not held while a network is waited for.
+    with tempfile.TemporaryDirectory(prefix="ciagent-export-") as scratch:
+        with store.read() as db:
+            if old:
+                _refuse_loss(db, old)
+            manifest = write_tables(db, Path(scratch), os.urandom(4).hex())
+        with reaching(place, "written"):
+            (_upload if is_url(place) else _move)(manifest, scratch, files, root)
+            for path in set(before) - {MANIFEST}:
+                files.rm_file(f"{root}/{path}")
+                if not is_url(place):
+                    with suppress(OSError):  # the date's folder, unless it is still in use
+                        Path(root, path).parent.rmdir()
+    return ExportResult(
+        name,
+        migrate.FORMAT_VERSION,
+        len(manifest.files),
+        sum(file.bytes for file in manifest.files),
+        {name: table.rows for name, table in manifest.tables.items()},
+    )
+
+
+def _files_of_an_export(place: str) -> list[str]:
+    """Those of one that was cut short too. Any other file is someone's, and is refused."""
+    files, root = locate(place)
+    name, tables = without_secrets(place), migrate.tables(migrate.FORMAT_VERSION)
+    with reaching(place, "written"):
+        if files.isfile(root):
+            raise CiagentError("it is a file, not a folder", file=name, hint="Name a new folder.")
+        top = {Path(path).name for path in files.ls(root, False)} if files.isdir(root) else set()
+        # Judged by its top first, since it may be a home folder.
+        others = {entry for entry in top - {*tables, Path(root).name} if entry[0] != "."}
+        listed = files.find(root) if MANIFEST in top or not others else []
+    paths = [path.removeprefix(f"{root}/") for path in listed if not path.endswith("/")]
+    ours = [path for path in paths if path == MANIFEST or _OUR_FILE.fullmatch(path)]
+    others |= {path for path in paths if not path.startswith(".")}.difference(ours)
+    if others and MANIFEST not in top:
+        raise CiagentError(
+            f"the folder holds other files, such as {min(others)}",
+            file=name,
+            hint="Name a new or empty folder.",
+        )
+    return ours
+
+
+def _refuse_loss(db: Connection, old: Export) -> None:
+    for table, key in _PRECIOUS.items():
+        with old.explaining():
+            [(lost,)] = db.sql(
+                f"SELECT count(*) FROM (SELECT {key} FROM ({old.rows(db, table)}) "
+                f"EXCEPT SELECT {key} FROM data.{table})"
+            ).fetchall()
+        if lost:
+            raise CiagentError(
+                f"the export that is there has {table} which this store lacks ({lost:,})",
+                file=old.name,
+                hint="Give each store its own folder, or import this one first to keep both. "
+                "--force replaces it.",
+            )
+
+
+def _move(manifest: Manifest, scratch: str, files: Any, root: str) -> None:
+    for file in manifest.files:
+        Path(root, file.path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(Path(scratch, file.path), Path(root, file.path))
+    write_atomically(Path(root, MANIFEST), manifest.encode())
+
+
+def _upload(manifest: Manifest, scratch: str, files: Any, root: str) -> None:
+    paths = [file.path for file in manifest.files]
+    files.put([f"{scratch}/{path}" for path in paths], [f"{root}/{path}" for path in paths])
+    files.pipe_file(f"{root}/{MANIFEST}", manifest.encode())

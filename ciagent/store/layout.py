@@ -1,0 +1,86 @@
+"""The store's tables as Parquet files, in a folder for each table and date."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ciagent.store import migrate
+from ciagent.store.connection import MEMORY_LIMIT, Connection, sql_literal
+from ciagent.store.manifest import DERIVED, PARQUET_KEY, File, Manifest, Table
+from ciagent.version import __version__
+
+FILE_PREFIX = "ciagent-"
+# Hive's own name for NULL stops pandas from reading the folder.
+_UNDATED = "unknown"
+
+_VERDICT = (
+    "data.verdict_of(t.score, (SELECT pass_at FROM data.cutoffs WHERE name = t.{0}), "
+    "(SELECT lower_is_better FROM data.cutoffs WHERE name = t.{0}))"
+)
+# What the views work out is written too, since other programs have no views.
+_FILLED_IN = {
+    "spans": {
+        "kind": "'other'",
+        "input": "json_extract_string(t.attributes, t.input_pointer)",
+        "output": "json_extract_string(t.attributes, t.output_pointer)",
+    },
+    "judgments": {"verdict": _VERDICT.format("judge_id")},
+    "labels": {"label": _VERDICT.format("name")},
+}
+_ADDED = {"judgments": {"judge": "(SELECT min(name) FROM data.judges WHERE judge_id = t.judge_id)"}}
+# A row without a time of its own has its run's date, or else its trace's.
+_DATED_BY = {"run_id": "runs", "trace_id": "traces"}
+
+
+def write_tables(db: Connection, folder: Path, token: str) -> Manifest:
+    """`token` goes into each file's name, so that these can stand beside an earlier export's."""
+    db.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
+    tables = {
+        table: _write_table(db, table, columns, folder, f"{FILE_PREFIX}{token}")
+        for table, columns in migrate.tables(migrate.FORMAT_VERSION).items()
+    }
+    return Manifest(migrate.FORMAT_VERSION, __version__, tables)
+
+
+def _write_table(
+    db: Connection, table: str, columns: Mapping[str, str], folder: Path, stem: str
+) -> Table:
+    written = {
+        name: f't."{name}"::VARCHAR' if kind == "JSON" else f't."{name}"'
+        for name, kind in columns.items()
+    }
+    for name, fallback in _FILLED_IN.get(table, {}).items():
+        written[name] = f"coalesce(t.{name}, {fallback})"
+        written[name + DERIVED] = f"t.{name} IS NULL"
+    written |= _ADDED.get(table, {})
+    selected = ", ".join(f'{value} AS "{name}"' for name, value in written.items())
+    options = (
+        "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 16384, "
+        f"RETURN_STATS, KV_METADATA {{{PARQUET_KEY}: '{migrate.FORMAT_VERSION}'}}"
+    )
+    if db.sql(f"SELECT 1 FROM data.{table} LIMIT 1").fetchall():
+        query, target = f"SELECT {selected}, {_dated(table, columns)}", folder / table
+        options += f", PARTITION_BY date, FILENAME_PATTERN '{stem}-{{i}}'"
+    else:  # a file without rows still tells a reader the columns
+        query = f"SELECT {selected} FROM data.{table} t"
+        target = folder / table / f"date={_UNDATED}" / f"{stem}-0.parquet"
+        target.parent.mkdir(parents=True)
+    files = db.execute(f"COPY ({query}) TO {sql_literal(target)} ({options})").fetchall()
+    return Table(
+        list(written),
+        [
+            File(Path(path).relative_to(folder).as_posix(), rows, size)
+            for path, rows, size, *_ in sorted(files, key=lambda file: file[0])
+        ],
+    )
+
+
+def _dated(table: str, columns: Mapping[str, str]) -> str:
+    """The column `date`, and the FROM clause that it needs."""
+    times = [f't."{name}"' for name, kind in columns.items() if kind == "TIMESTAMP"][:1]
+    source = f"data.{table} t"
+    for key, owner in _DATED_BY.items():
+        if key in columns and owner != table:
+            times.append(f"{owner}.started_at")
+            source += f" LEFT JOIN data.{owner} ON {owner}.{key} = t.{key}"
+    days = "".join(f"{time}::DATE::VARCHAR, " for time in times)
+    return f"coalesce({days}'{_UNDATED}') AS date FROM {source}"

@@ -1,0 +1,72 @@
+"""The file that makes a folder of Parquet an export. Every later release must read it."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+
+from ciagent.errors import CiagentError
+from ciagent.store import migrate
+
+# Spark and pyarrow pass over a name that starts so.
+MANIFEST = "_ciagent.json"
+PARQUET_KEY = "ciagent_format_version"
+DERIVED = "_is_derived"
+"""The ending of a flag: the column so named is NULL in the store, and was filled in for readers."""
+
+
+class File(msgspec.Struct):
+    path: str
+    rows: int
+    bytes: int
+
+
+class Table(msgspec.Struct):
+    columns: list[str]
+    files: list[File]
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+    """That of the store, whose tables these are."""
+    ciagent_version: str
+
+
+class Manifest(_Version):
+    tables: dict[str, Table]
+
+    @property
+    def files(self) -> list[File]:
+        return [file for table in self.tables.values() for file in table.files]
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def decode_manifest(content: bytes, name: str) -> Manifest:
+    try:
+        document: Any = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"))
+        # The version first: the rest of a later manifest may look different.
+        version = msgspec.convert(document, _Version)
+        migrate.refuse_newer("export", version.format_version, version.ciagent_version, name)
+        manifest = msgspec.convert(document, Manifest)
+    except (msgspec.MsgspecError, UnicodeDecodeError) as error:
+        raise damaged(name, f"{MANIFEST} cannot be read ({error})") from None
+    if manifest.format_version < 1:
+        raise damaged(name, f"there is no format version {manifest.format_version}")
+    if odd := manifest.tables.keys() ^ migrate.tables(manifest.format_version).keys():
+        raise damaged(name, f"{MANIFEST} and its format version disagree on the table {min(odd)!r}")
+    for path in (PurePosixPath(file.path) for file in manifest.files):
+        if path.is_absolute() or ".." in path.parts:
+            raise damaged(name, f"{MANIFEST} names a file outside the folder")
+    return manifest
+
+
+def damaged(name: str, cause: str) -> CiagentError:
+    return CiagentError(
+        f"the export is damaged: {cause}", file=name, hint="Copy or export it again."
+    )
