@@ -85,7 +85,7 @@ class Diff:
     compare: str
     status: Status
     """`fail` if a query broke or the pass rate fell by more than noise; `error` if the later side
-    lacks a query of the spec that passed before; `skip` if no correctness could be compared."""
+    lacks a query of the spec that passed before, or if no correctness could be compared."""
     pass_rate: Paired | None
     measures: dict[str, Paired]
     queries: list[QueryDiff]
@@ -241,6 +241,4 @@ def _status(queries: Sequence[QueryDiff], pass_rate: Paired | None, *, lost: boo
     fell = pass_rate and pass_rate.exceeds_noise and pass_rate.compare < pass_rate.baseline
     if shifts[Shift.BROKE] or fell:
         return Status.FAIL
-    if lost or shifts[Shift.NOT_MEASURED]:
-        return Status.ERROR
-    return Status.PASS if pass_rate else Status.SKIP
+    return Status.ERROR if lost or shifts[Shift.NOT_MEASURED] or not pass_rate else Status.PASS

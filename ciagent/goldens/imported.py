@@ -10,6 +10,7 @@ import duckdb
 
 from ciagent.errors import CiagentError
 from ciagent.files.atomic import write_atomically
+from ciagent.goldens.condition import condition_error, refuse_outside_reads
 from ciagent.goldens.shelf import Saved, Savings, Shelf, check_version, failures
 from ciagent.spec import Query, Spec, question_key
 from ciagent.specfile.edit import add_queries
@@ -54,15 +55,14 @@ class GoldenImport:
             else "trace_id IN (SELECT trace_id FROM trace_changes)"
         )
         try:
+            if self.where:
+                refuse_outside_reads(db, self.where)
             traces = db.sql(f"FROM data.traces WHERE {among}")
             (traces.filter(self.where) if self.where else traces).query(
                 "selected", "CREATE OR REPLACE TEMP TABLE matching AS SELECT trace_id FROM selected"
             )
         except duckdb.Error as error:
-            raise CiagentError(
-                f"--where failed: {str(error).splitlines()[0]}",
-                hint='Write a SQL condition on the columns of `traces`, such as "llm_calls > 1".',
-            ) from None
+            raise condition_error(str(error)) from None
         rows = db.execute(f"""
             SELECT trace_id, obstacle, follows, count(*) OVER () FROM (
                 SELECT trace_id, started_at, CASE

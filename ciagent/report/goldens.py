@@ -18,7 +18,6 @@ _RESULT_STYLES = {"written": "green", "unchanged": "dim", "refused": "red", "err
 _HEADLINES = {
     Status.FAIL: ("REGRESSED", "bold red"),
     Status.ERROR: ("NOT MEASURED", "bold yellow"),
-    Status.SKIP: ("CORRECTNESS NOT COMPARED", "bold yellow"),
     Status.PASS: ("NO REGRESSION", "bold green"),
 }
 _MEASURES = {

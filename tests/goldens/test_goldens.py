@@ -68,7 +68,7 @@ def test_diff_does_not_pass_what_the_later_side_lacks_or_no_judge_saw(ciagent):
     diff = ciagent("diff", "-b", "v1", "-c", "v2", *JSON)
     assert (diff.code, diff.json["only_in_baseline"]) == (2, ["b"])
     assert [query["correctness"] for query in diff.json["queries"]] == ["same", "not compared"]
-    assert ciagent("diff", "-b", "v1", "-c", "v2", "--query", "a").code == 0
+    assert [ciagent("diff", "-b", "v1", "-c", "v2", "--query", q).code for q in "aj"] == [0, 2]
 
 
 def test_save_holds_a_trace_to_its_span_assertions(ciagent):
@@ -161,6 +161,12 @@ def test_production_traces_become_goldens_and_queries(ciagent):
     assert Path("ciagent_spec.yaml").read_text() == after
     for where in ("no_such_column > 1", "true; DELETE FROM data.traces", "false"):
         assert ciagent("import", "--golden", "--where", where).code == 2
+    Path("own.csv").write_text("a\n1\n")
+    for source in ("'own.csv'", "own.csv", "read_text('own.csv')", "query('FROM own.csv')"):
+        outside = ciagent("import", "--golden", "--where", f"EXISTS (FROM {source})")
+        assert (outside.code, "only the store" in outside.text) == (2, True)
+    within = "question ILIKE '%card%' AND trace_id IN (SELECT trace_id FROM spans, unnest([1]))"
+    assert ciagent("import", "--golden", "--where", within).code == 0
 
 
 def results_of(imported):
