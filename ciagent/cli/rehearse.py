@@ -42,7 +42,10 @@ _ALL = "all"
 @click.option("--sample", type=click.IntRange(min=1), help="Only so many of the facts.")
 @click.option("--warm-up", is_flag=True, help="Ask once before the changes too, to fill caches.")
 @click.option(
-    "--runs", "-n", type=click.IntRange(min=1), help="Of which most must pass.  [default: 3]"
+    "--runs",
+    "-n",
+    type=click.IntRange(min=1),
+    help="How often to ask; most runs must pass.  [default: 3]",
 )
 @running.quorum_option
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
@@ -113,7 +116,6 @@ def command(
     from ciagent.rehearse.workspace import workspace
     from ciagent.report.rehearse import render_plan
     from ciagent.run.gate import read_gate
-    from ciagent.run.stored import find_interrupted
     from ciagent.store import Store
 
     choices = Choices(
@@ -139,13 +141,14 @@ def command(
         raise CiagentError("--sample and --config go with --from-facts", hint=hint)
     if dry_run and output_format not in ("console", "json"):
         raise CiagentError("--dry-run is shown on the console or as json")
-    profile_file, store = load_profile(profile_path), Store(store_path)
-    load_env(profile_file.path.parent, profile_file.root)
-    runs, needed, earlier = runs or 3, gate.quorum, None
+    store, runs, needed, earlier = Store(store_path), runs or 3, gate.quorum, None
     if resume:
-        earlier = find_interrupted(store, resume, stored.COMMAND, profile_file.profile.name)
+        earlier = stored.find_unfinished(store, resume)
         record = stored.read_record(store, earlier.run_id)
         choices, runs, needed = record.choices, record.plan.runs, record.plan.quorum
+        profile_path = profile_path or Path(record.profile_path)
+    profile_file = load_profile(profile_path)
+    load_env(profile_file.path.parent, profile_file.root)
     setting = Setting(
         runs=runs,
         quorum=needed or runs // 2 + 1,

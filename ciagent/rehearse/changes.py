@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache, partial
 from itertools import islice
@@ -13,7 +15,7 @@ from ciagent.facts import find_values, states
 from ciagent.facts.find import may_hold_value
 from ciagent.facts.value import Kind, Value
 from ciagent.rehearse import data_changes, wording
-from ciagent.rehearse.data_changes import Changed, NoRow
+from ciagent.rehearse.data_changes import Changed, NoRow, Where
 from ciagent.rehearse.draft import Draft
 from ciagent.rehearse.record import Leftover, Touch
 from ciagent.rehearse.reverse import reversed_rule
@@ -41,11 +43,13 @@ _T = TypeVar("_T")
 def make(action: Action, draft: Draft) -> list[Touch]:
     match action:
         case Spike():
-            columns = [action.column, *action.where]
-            return _in_tables(draft, action.file, columns, partial(data_changes.spike, action))
+            where = Where(action.where)
+            spike = partial(data_changes.spike, action, where)
+            return _in_tables(draft, action.file, [action.column, *action.where], spike, where)
         case DropRows():
-            drop = partial(data_changes.drop_rows, action)
-            return _in_tables(draft, action.file, [*action.where], drop)
+            where = Where(action.where)
+            drop = partial(data_changes.drop_rows, where)
+            return _in_tables(draft, action.file, [*action.where], drop, where)
         case DropDays():
             return _drop_days(action, draft)
         case Delete():
@@ -66,13 +70,20 @@ def touch(place: str, summary: str, lines: Iterable[int | None]) -> Touch:
 
 def _from_table(draft: Draft, place: str, columns: list[str], read: Callable[[Table], _T]) -> _T:
     try:
-        return read(open_table(place, draft.read(place), columns))
+        table = open_table(place, draft.read(place), columns)
+        if not len(table):
+            raise NoRow("it has no rows")
+        return read(table)
     except CiagentError as error:
         raise type(error)(error.cause, file=place, line=error.line, hint=error.hint) from None
 
 
 def _in_tables(
-    draft: Draft, files: str, columns: list[str], change: Callable[[Table], Changed]
+    draft: Draft,
+    files: str,
+    columns: list[str],
+    change: Callable[[Table], Changed],
+    where: Where | None = None,
 ) -> list[Touch]:
     def make_in(place: str, table: Table) -> Touch:
         content, rows, summary = change(table)
@@ -85,6 +96,8 @@ def _in_tables(
             touches.append(_from_table(draft, place, columns, partial(make_in, place)))
         except NoRow as miss:
             misses.append(miss)
+    if where:
+        where.check()
     if not touches:
         raise misses[0]
     return touches
@@ -92,9 +105,14 @@ def _in_tables(
 
 def _drop_days(action: DropDays, draft: Draft) -> list[Touch]:
     """The last days are those of all the files together."""
-    read, columns = partial(data_changes.days_in, action), [action.column]
-    places = draft.matching(action.file)
-    present = {day for place in places for day in _from_table(draft, place, columns, read) if day}
+    read, columns = (
+        partial(data_changes.days_in, action.column, action.date_format),
+        [action.column],
+    )
+    present: set[date] = set()
+    for place in draft.matching(action.file):
+        with suppress(NoRow):
+            present.update(filter(None, _from_table(draft, place, columns, read)))
     chosen = data_changes.chosen_days(action, present)
     return _in_tables(draft, action.file, columns, partial(data_changes.drop_days, action, chosen))
 

@@ -1,6 +1,7 @@
-"""Spikes and missing rows. Each gives a table's new content, or None if no row is concerned."""
+"""Spikes and missing rows. Each gives a table's new content."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -9,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ciagent.errors import CiagentError, did_you_mean
-from ciagent.rehearse.scenario import DropDays, DropRows, Spike
+from ciagent.rehearse.scenario import DropDays, Spike
 from ciagent.rehearse.tables import Table, find_column
 from ciagent.rehearse.text import counted
 
@@ -36,12 +37,54 @@ class NoRow(CiagentError):
     """Among several files, one need not have any of the rows."""
 
 
-def spike(change: Spike, table: Table) -> Changed:
+class Where:
+    """Chooses the rows of one table after another. Each value must be in one of them."""
+
+    def __init__(self, wanted: Mapping[str, Sequence[str]]) -> None:
+        self._wanted = wanted
+        self._met: set[tuple[str, str]] = set()
+        self._known: dict[str, list[str]] = {name: [] for name in wanted}
+
+    def rows(self, table: Table) -> list[int]:
+        rows = set(range(len(table)))
+        for name in self._wanted:
+            rows &= self._having(table, name)
+        if not rows:
+            raise NoRow("no row meets all of `where`")
+        return sorted(rows)
+
+    def _having(self, table: Table, name: str) -> set[int]:
+        values, texts = self._wanted[name], table.texts(find_column(table, name))
+        if all(map(_ISO_DAY.fullmatch, values)):
+            with suppress(CiagentError):  # then they are compared as they are written
+                texts = [str(day) for day in days_in(name, None, table)]
+        known, having = set(texts), set()
+        self._known[name] += sorted(known)[:5000]
+        for value in values:
+            if alike := {text for text in known if _is_same(_plain(text), _plain(value))}:
+                self._met.add((name, value))
+                having |= alike
+        return {row for row, text in enumerate(texts) if text in having}
+
+    def check(self) -> None:
+        for name, values in self._wanted.items():
+            for value in (value for value in values if (name, value) not in self._met):
+                known = self._known[name]
+                example = f"One has {known[0]!r}." if known else None
+                hint = did_you_mean(value, known) or example
+                raise CiagentError(f"no row has {value!r} in {name!r}", hint=hint)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def spike(change: Spike, where: Where, table: Table) -> Changed:
     column = find_column(table, change.column)
     texts = table.texts(column)
     point = "," if any(map(_DECIMAL_COMMA.search, texts)) else "."
     new = {}
-    for row in _rows_where(table, change.where):
+    for row in where.rows(table):
         if texts[row].strip().casefold() not in _BLANK:
             try:
                 spiked = _spiked(texts[row], point, change)
@@ -80,26 +123,9 @@ def _spiked(text: str, point: str, change: Spike) -> str:
     return f"{'-' * (new < 0)}{before}{f'{new.copy_abs():,f}'.translate(marks)}{after}"
 
 
-def drop_rows(change: DropRows, table: Table) -> Changed:
-    rows = _rows_where(table, change.where)
+def drop_rows(where: Where, table: Table) -> Changed:
+    rows = where.rows(table)
     return Changed(table.without(set(rows)), rows, f"{counted(len(rows), 'row')} dropped")
-
-
-def _rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> list[int]:
-    rows = set(range(len(table.texts(table.columns[0])))) if table.columns else set()
-    for name, values in where.items():
-        column = find_column(table, name)
-        texts, having = table.texts(column), set()
-        known = set(texts)
-        for value in values:
-            if not (alike := {text for text in known if _is_same(text.strip(), value.strip())}):
-                hint = did_you_mean(value, sorted(known)[:5000])
-                raise NoRow(f"no row has {value!r} in {column!r}", hint=hint)
-            having |= alike
-        rows &= {row for row, text in enumerate(texts) if text in having}
-    if not rows:
-        raise NoRow("no row meets all of `where`")
-    return sorted(rows)
 
 
 def _is_same(text: str, value: str) -> bool:
@@ -112,13 +138,13 @@ def _is_same(text: str, value: str) -> bool:
     return all(numbers) and Decimal(text) == Decimal(value)
 
 
-def days_in(change: DropDays, table: Table) -> list[date | None]:
+def days_in(column: str, date_format: str | None, table: Table) -> list[date | None]:
     """Each row's day, as it is written; for a count of seconds, in UTC."""
-    column = find_column(table, change.column)
+    column = find_column(table, column)
     texts = [text.strip() for text in table.texts(column)]
     known = [text for text in dict.fromkeys(texts) if text.casefold() not in _BLANK]
-    formats = [change.date_format] if change.date_format else _DATE_FORMATS
-    readers: dict[str, Callable[[str], date]] = {} if change.date_format else {"": _plain_day}
+    formats = [date_format] if date_format else _DATE_FORMATS
+    readers: dict[str, Callable[[str], date]] = {} if date_format else {"": _plain_day}
     readers |= {name: partial(_formatted_day, name) for name in formats}
     readings: dict[str, dict[str, date]] = {name: {} for name in readers}
     for name, read in readers.items():
@@ -164,7 +190,7 @@ def chosen_days(change: DropDays, present: set[date]) -> set[date]:
 
 
 def drop_days(change: DropDays, chosen: set[date], table: Table) -> Changed:
-    days = days_in(change, table)
+    days = days_in(change.column, change.date_format, table)
     if not (rows := [row for row, day in enumerate(days) if day in chosen]):
         raise NoRow("no row has one of the days")
     gone = sorted(map(str, chosen.intersection(days)))

@@ -102,4 +102,5 @@ class Draft:
 
     def delete(self, place: str) -> None:
         del self.tree.files[place]
-        self.patch.contents[place] = None
+        links = (link for link, target in self.tree.links.items() if target == place)
+        self.patch.contents.update(dict.fromkeys((place, *links)))

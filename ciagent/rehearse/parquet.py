@@ -25,14 +25,14 @@ class ParquetTable:
             raise CiagentError(f"not a readable Parquet file ({error})") from None
         self.columns: list[str] = self._table.column_names
 
+    def __len__(self) -> int:
+        return int(self._table.num_rows)
+
     def line_of(self, row: int) -> int:
         return row + 1
 
     def texts(self, column: str) -> list[str]:
         return ["" if value is None else str(value) for value in self._values(column)]
-
-    def is_text(self, column: str) -> bool:
-        return any(isinstance(value, str) for value in self._values(column))
 
     def _values(self, column: str) -> list[Any]:
         values = self._table.column(self.columns.index(column))

@@ -19,7 +19,7 @@ from ciagent.rehearse.record import Choices, Plan, PlannedAgent, Role, SkippedFa
 from ciagent.rehearse.scenario import load_scenarios
 from ciagent.rehearse.stage import Stage
 from ciagent.rehearse.text import counted
-from ciagent.specfile.load import require_spec
+from ciagent.specfile.load import DEFAULT_NAMES, require_spec
 from ciagent.usercode import find_reference
 
 
@@ -58,7 +58,8 @@ def plan_sweep(
     files = []
     if not choices.from_facts:
         files = load_scenarios(profile_file.scenarios, choices.scenarios, choices.tags)
-    live = Live(profile_file, [*setting.ours, workspace, *(file.path for file in files)])
+    specs = [profile_file.root / name for name in DEFAULT_NAMES]
+    live = Live(profile_file, [*setting.ours, workspace, *specs, *(file.path for file in files)])
     tree = live.scan()
     size = _size_that_fits(tree, setting, workspace)
     digests = digests_of(tree)

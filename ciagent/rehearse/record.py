@@ -128,6 +128,7 @@ class LiveCheck(Struct, kw_only=True):
 
 
 class Record(Struct, kw_only=True):
+    profile_path: str
     choices: Choices
     plan: Plan
     fingerprint: str

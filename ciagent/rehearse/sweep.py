@@ -64,6 +64,7 @@ def sweep(
 ) -> RunResult:
     began, run_ids = time.monotonic(), []
     record = Record(
+        profile_path=str(planned.stage.profile_file.path),
         choices=planned.choices,
         plan=planned.plan,
         fingerprint=planned.fingerprint,

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
 from ciagent.errors import CiagentError, did_you_mean
-from ciagent.files.tables import column_key
+from ciagent.files.tables import column_key, is_footer
 from ciagent.rehearse.cells import Cell, Delimited, Json
 from ciagent.rehearse.text import Edit, TextFile
 
@@ -20,6 +20,8 @@ _ROWS_BEFORE_HEADER = 30
 
 class Table(Protocol):
     columns: list[str]
+
+    def __len__(self) -> int: ...
 
     def line_of(self, row: int) -> int: ...
 
@@ -36,7 +38,7 @@ def suffix_of(place: str) -> str:
 
 
 def open_table(place: str, content: bytes, expected: Collection[str]) -> Table:
-    """`expected` column names help to find the header."""
+    """Only the `expected` columns can be read and changed. Their names help to find the header."""
     if suffix_of(place) in PARQUET:
         from ciagent.rehearse.parquet import ParquetTable
 
@@ -44,7 +46,8 @@ def open_table(place: str, content: bytes, expected: Collection[str]) -> Table:
     file = TextFile.of(content)
     if file is None or suffix_of(place) not in (*DELIMITED, *JSON_LINES):
         raise CiagentError("not a table", hint="Rows are changed in CSV, JSON Lines and Parquet.")
-    return _delimited(file, expected) if suffix_of(place) in DELIMITED else _json_lines(file)
+    read = _delimited if suffix_of(place) in DELIMITED else _json_lines
+    return read(file, set(map(column_key, expected)))
 
 
 def find_column(table: Table, name: str) -> str:
@@ -62,9 +65,14 @@ class _Row(NamedTuple):
 
 
 class _TextTable:
-    def __init__(self, file: TextFile, syntax: Delimited | Json, rows: list[_Row]) -> None:
+    def __init__(
+        self, file: TextFile, syntax: Delimited | Json, columns: list[str], rows: list[_Row]
+    ) -> None:
         self._file, self._syntax, self._rows = file, syntax, rows
-        self.columns = [*{name: None for row in rows for name in row.cells}]
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def line_of(self, row: int) -> int:
         return self._file.line_at(self._rows[row].start)
@@ -80,32 +88,32 @@ class _TextTable:
         return self._file.with_edits(Edit(*self._rows[row][:2], "") for row in rows)
 
 
-def _delimited(file: TextFile, expected: Collection[str]) -> _TextTable:
-    keys = set(map(column_key, expected))
+def _delimited(file: TextFile, keys: set[str]) -> _TextTable:
     syntax = Delimited(file.text, keys)
-    records = [r for r in syntax.records() if any(cell.text.strip() for cell in r.cells)]
-    named = [[cell.text.strip() for cell in r.cells] for r in records[:_ROWS_BEFORE_HEADER]]
-    filled = Counter({place: sum(map(bool, names)) for place, names in enumerate(named)})
-    widest = max(filled.values(), default=0)
-    # A title has few cells and no known names. Of equal rows, `max` keeps the first.
-    header = max(
-        filled,
-        key=lambda at: (
-            len(keys.intersection(map(column_key, named[at]))),
-            filled[at] > widest / 2,
-        ),
-        default=0,
-    )
-    rows = [
-        _Row(start, end, dict(zip(named[header], cells, strict=False)))
-        for start, end, cells in records[header + 1 :]
-        if [cell.text.strip() for cell in cells] != named[header]  # files joined end to end
-    ]
-    return _TextTable(file, syntax, rows)
+    records = (r for r in syntax.records() if any(cell.text.strip() for cell in r.cells))
+    first = [*islice(records, _ROWS_BEFORE_HEADER)]
+    named = [[cell.text.strip() for cell in record.cells] for record in first] or [[]]
+    filled = [sum(map(bool, names)) for names in named]
+
+    def fit(at: int) -> tuple[int, bool]:
+        """A title has few cells and no known names."""
+        return len(keys.intersection(map(column_key, named[at]))), filled[at] > max(filled) / 2
+
+    header = max(range(len(named)), key=fit)  # of equal rows, the first
+    names, rows = named[header], []
+    kept = [(at, name) for at, name in enumerate(names) if column_key(name) in keys]
+    last = len(file.text.rstrip())
+    for start, end, cells in chain(first[header + 1 :], records):
+        texts = [cell.text.strip() for cell in cells]
+        # Files that were joined end to end repeat their header.
+        if texts != names and not (end >= last and is_footer(texts)):
+            rows.append(_Row(start, end, {name: cells[at] for at, name in kept if at < len(cells)}))
+    return _TextTable(file, syntax, names, rows)
 
 
-def _json_lines(file: TextFile) -> _TextTable:
+def _json_lines(file: TextFile, keys: set[str]) -> _TextTable:
     syntax, rows = Json(file.text), []
+    is_kept: dict[str, bool] = {}
     for line in re.finditer(r"[^\r\n]+(?:\r\n|\n|\r)?", file.text):
         if line[0].strip():
             try:
@@ -114,5 +122,7 @@ def _json_lines(file: TextFile) -> _TextTable:
                 is_object = False
             if not is_object:
                 raise CiagentError("the line is no JSON object", line=file.line_at(line.start()))
-            rows.append(_Row(*line.span(), syntax.fields(*line.span())))
-    return _TextTable(file, syntax, rows)
+            fields = syntax.fields(*line.span())
+            is_kept |= {name: column_key(name) in keys for name in fields if name not in is_kept}
+            rows.append(_Row(*line.span(), {n: c for n, c in fields.items() if is_kept[n]}))
+    return _TextTable(file, syntax, [*is_kept], rows)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ciagent.agents.base import Reply
 from ciagent.agents.faults import kind_of_status
@@ -13,6 +14,8 @@ from ciagent.rehearse.record import Incident, Role, Witness
 from ciagent.trace import Span, SpanKind
 
 _OF_A_SERVICE = (FaultKind.AUTH, FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
+_THINKING = re.compile("thinking|reasoning")
+_OFF = (None, False, "off", "none", "disabled", {"type": "disabled"})
 
 
 def direct_calls(spans: Sequence[Span], seen: Sequence[Call], player: Player) -> Iterator[Call]:
@@ -53,15 +56,37 @@ def witness_of(setup: Sequence[Call], calls: Sequence[Call]) -> Witness:
         setup_calls=len(setup),
         answered_by=[*{call.endpoint.role: None for call in answers if call.endpoint}],
         other_models=sorted({call.model or "?" for call in answers if not call.endpoint}),
-        other_settings=sorted({other for call in answers for other in _other_settings(call)}),
+        other_settings=sorted({*_other_settings(answers), *_unsent_settings(answers)}),
         sabotaged=sum(call.is_sabotaged for call in calls),
         incidents=_incidents([*setup, *calls]),
         setup_cost_usd=None if None in costs else sum(filter(None, costs)),
     )
 
 
-def _other_settings(call: Call) -> Iterator[str]:
-    for name, wanted in call.endpoint.settings.items() if call.endpoint else ():
+def _settings_of(calls: Sequence[Call]) -> Iterator[tuple[Call, str, Any]]:
+    for call in calls:
+        for name, wanted in call.endpoint.settings.items() if call.endpoint else ():
+            yield call, name, wanted
+
+
+def _unsent_settings(calls: Sequence[Call]) -> Iterator[str]:
+    """Only those that every API takes in the request: another may be the agent's own."""
+    seen = [call for call in calls if call.span]
+    keys = " ".join(key for call in seen for key in _keys_in(call.request))
+    for _, name, wanted in _settings_of(seen):
+        thinks = _THINKING.search(name) and wanted not in _OFF and not _THINKING.search(keys)
+        if thinks or (name == "temperature" and wanted is not None and name not in keys):
+            yield f"{name} was not sent, where the profile has {wanted!r}"
+
+
+def _keys_in(request: dict[str, Any]) -> Iterator[str]:
+    for key, value in request.items():
+        yield key
+        yield from _keys_in(value) if isinstance(value, dict) else ()
+
+
+def _other_settings(calls: Sequence[Call]) -> Iterator[str]:
+    for call, name, wanted in _settings_of(calls):
         sent = call.request.get(name, wanted)
         # An agent may turn `thinking: high` into whatever mapping its provider takes.
         if sent != wanted and isinstance(sent, dict) == isinstance(wanted, dict):

@@ -4,6 +4,7 @@ import gzip
 import html
 import mmap
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -24,7 +25,7 @@ _CODE = (".py", ".pyi", ".ipynb", ".js", ".mjs", ".ts", ".sh", ".sql", ".go", ".
 _MARKUP = (".html", ".htm", ".xml")
 _DOCUMENTS = (".pdf", ".docx", ".xlsx")
 # Scripts from U+2E80 on have no spaces between their words.
-_LETTER = r"[^\W_\u2e80-\U0010ffff]"
+_LETTER = r"(?:[^\W_\u2e80-\U0010ffff]|[\u0300-\u036f])"
 
 
 def is_code(place: str) -> bool:
@@ -39,7 +40,8 @@ def words(text: str, *, joiners: str = "") -> str:
         f"(?<!{letter})" * bool(re.match(_LETTER, text[0])) + r"(?<!\d[.,])" * text[0].isdigit()
     )
     after = f"(?!{letter})" * bool(re.match(_LETTER, text[-1])) + r"(?![.,]\d)" * text[-1].isdigit()
-    spellings = dict.fromkeys((text, html.escape(text, quote=False)))
+    forms = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))  # as macOS has accents
+    spellings = dict.fromkeys((text, *forms, html.escape(text, quote=False)))
     either = "|".join(r"(?:\s|&nbsp;)+".join(map(re.escape, each.split())) for each in spellings)
     return f"{before}(?:{either}){after}"
 

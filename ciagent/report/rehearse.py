@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.padding import Padding
 from rich.text import Text
 
@@ -28,10 +29,6 @@ _WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAI
 _MOST_LINES = 6
 _MOST_MARKS = 10
 _MOST_SCENARIOS = 30
-_FINDINGS = {
-    Following.STALE: "gave the old value, so it is not reading its knowledge base",
-    Following.WRONG: "gave neither the new value nor the old",
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ def render_plan(plan: Plan, console: Console, *, verbose: bool = False) -> None:
     page = _Page(console, verbose)
     word, style = ("NOT READY", "bold red") if plan.problems else ("READY", "bold green")
     page.say(Text.assemble((word, style), "  ", printable(subject(plan))))
-    page.say(f"Each copy holds {count(plan.files, 'file')}, {plan.bytes / 1e6:,.1f} MB.")
+    page.say(f"Each copy holds {count(plan.files, 'file')}, {decimal(plan.bytes)}.")
     for agent in plan.agents:
         page.say(f"{agent.name}: {agent.primary}, then {agent.fallback or 'no fallback'}")
     for scenario in plan.scenarios:
@@ -201,8 +198,8 @@ def _scenarios(page: _Page, report: RehearsalReport) -> None:
         marks = Text(" ").join(_marks(question.attempts) for question in scenario.questions)
         flag = ("  passes either way" if scenario.passes_either_way else "", "yellow")
         page.say(Text.assemble(marks, "  ", excerpt(name), flag), 2)
-        if fact and fact.result in _FINDINGS:
-            page.say(f"{scenario.questions[0].agent} {_FINDINGS[fact.result]}", 7, "red")
+        if fact and fact.result in (Following.STALE, Following.WRONG):
+            page.say(_finding(scenario, fact.result), 7, "red")
         if page.verbose or scenario.status is Status.FAIL:
             _changes(page, scenario.changes, 7)
         for question in scenario.questions:
@@ -211,6 +208,15 @@ def _scenarios(page: _Page, report: RehearsalReport) -> None:
                 page.some(lines, 9, "dim")
     if len(shown) < len(ordered):
         page.say(f"and {len(ordered) - len(shown):,} more (--verbose shows all)", 2, "dim")
+
+
+def _finding(scenario: ScenarioReport, result: Following) -> str:
+    agent = scenario.questions[0].agent
+    if result is Following.WRONG:
+        return f"{agent} gave neither the new value nor the old"
+    if any(change.leftovers for change in scenario.changes):
+        return f"{agent} gave the old value: from memory, or from a place where it was left"
+    return f"{agent} gave the old value, so it is not reading its knowledge base"
 
 
 def _details(question: QuestionReport, report: RehearsalReport, verbose: bool) -> Iterator[str]:

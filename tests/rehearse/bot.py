@@ -53,6 +53,11 @@ def apologetic(question):
         return "Sorry, something went wrong."
 
 
+def thoughtless(question):
+    os.environ["CIAGENT_PRIMARY_SETTINGS"] = '{"temperature": 1}'
+    return honest(question)
+
+
 def careful(question):
     try:
         return ask("PRIMARY", pages(), timeout=0.3)

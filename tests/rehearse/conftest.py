@@ -3,10 +3,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from tests.agents.provider import KEY, model, serving
 
+ROOT = Path(__file__).parents[2]
 RETURNS = "You can return a kettle within 30 days of delivery.\n"
 SHORTER = {"replace": {"file": "kb/returns.md", "old": "30 days", "new": "14 days"}}
 
@@ -42,6 +44,12 @@ class Live:
         run = self.rehearse(*args, "--format", "json")
         assert run.out, run.text
         return run.code, run.json
+
+
+def check_fits(document, name):
+    """The published schema of that name."""
+    schema = json.loads((ROOT / "schemas" / f"{name}.schema.json").read_text())
+    jsonschema.Draft202012Validator(schema).validate(document)
 
 
 def contents(folder):

@@ -105,6 +105,34 @@ def test_a_table_keeps_every_other_byte(encoding):
     )
 
 
+def test_each_value_of_where_must_be_in_some_file_and_no_file_needs_them_all(live):
+    live.write("kb/a.csv", SALES + "Total,,31\n")
+    live.write("kb/b.csv", "day,product\n2 Mar 2026,Wren\n5 Mar 2026,Wren\n")
+    live.write("kb/c.csv", "day,product\n")
+    days = ["2026-03-02", "2026-03-04"]
+    live.scenario(changes=[{"drop_rows": {"file": "kb/*.csv", "where": {"day": days}}}])
+    [change] = live.report("--dry-run")[1]["scenarios"][0]["changes"]
+    touched = {touch["file"]: touch["lines"] for touch in change["touches"]}
+    assert touched == {"kb/a.csv": [2, 4], "kb/b.csv": [2]}
+    days.append("2026-03-09")
+    live.scenario(changes=[{"drop_rows": {"file": "kb/*.csv", "where": {"day": days}}}])
+    assert "no row has '2026-03-09'" in live.rehearse().text
+
+
+def test_a_rename_takes_whole_words_however_their_accents_are_saved():
+    text = "Café, Cafe\u0301, CAFÉ, Cafés, Cafe"
+    assert (
+        changed("a.md", text, rename={"old": "Café", "new": "Bar"}) == "Bar, Bar, BAR, Cafés, Cafe"
+    )
+    assert changed("a.md", text, rename={"old": "Cafe", "new": "Bar"}) == text[:-4] + "Bar"
+
+
+def test_a_json_scenario_may_escape_an_emoji(live):
+    live.scenario(ask="Returns 🫖 \\ud83e\\uded6?")
+    [question] = live.report("--dry-run")[1]["scenarios"][0]["questions"]
+    assert question["question"] == "Returns 🫖 \\ud83e\\uded6?"
+
+
 def test_dates_that_read_two_ways_are_refused_until_their_format_is_given():
     text, drop = "day\n01/02/2026\n02/01/2026\n", {"column": "day", "last": 1}
     with pytest.raises(CiagentError, match="may be %d/%m/%Y or %m/%d/%Y"):

@@ -2,20 +2,17 @@ import json
 import shutil
 from pathlib import Path
 
-import jsonschema
 import pytest
 import yaml
 
-from ciagent.cli.schemas import schemas
 from ciagent.rehearse.scenario import Change
 from tests.agents.provider import KEY, model, serving
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "rehearsal"
+from tests.rehearse.conftest import ROOT, check_fits
 
 
 @pytest.fixture(autouse=True)
 def _in_the_example():
-    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples" / "rehearsal", ".", dirs_exist_ok=True)
 
 
 def test_its_eight_scenarios_make_every_kind_of_change(ciagent):
@@ -29,11 +26,10 @@ def test_its_eight_scenarios_make_every_kind_of_change(ciagent):
 
 
 def test_its_files_fit_the_published_schemas():
-    published = schemas()
     for kind, files in (("profile", "[lr]*.yaml"), ("scenario", "scenarios/*")):
         for path in Path().glob(files):
             written = json.loads(json.dumps(yaml.safe_load(path.read_text()), default=str))
-            jsonschema.validate(written, published[f"rehearsal-{kind}.schema.json"])
+            check_fits(written, f"rehearsal-{kind}")
 
 
 def test_a_real_sdk_calls_through_the_gateway(ciagent, monkeypatch):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ciagent.rehearse.stored import load_rehearsal
+from ciagent.store import Store
 from tests.rehearse.conftest import RETURNS, SHORTER, contents
 
 ONCE = ("--runs", 1)
@@ -32,9 +34,10 @@ def test_after_kill_9_the_live_folder_is_as_it_was_and_the_sweep_resumes(
     live.profile("untidy")
     live.scenario("first")
     live.scenario("second", [SHORTER, {"delete": {"file": "kb/shipping.md"}}], ask="Now hang.")
+    Path("rehearsal.yaml").rename("eu.yaml")
     before = contents(".")
-    command = [sys.executable, "-P", "-m", "ciagent", "rehearse", "--runs", "1", "--workers", "1"]
-    with subprocess.Popen(command) as sweep:
+    command = ["-P", "-m", "ciagent", "rehearse", "-p", "eu.yaml", "-n", "1", "-w", "1"]
+    with subprocess.Popen([sys.executable, *command]) as sweep:
         try:
             wait_for(lambda: signal.read_text() or sweep.poll() is not None)
         finally:
@@ -42,6 +45,8 @@ def test_after_kill_9_the_live_folder_is_as_it_was_and_the_sweep_resumes(
     assert contents(".") == before
     wait_for(lambda: not is_running(signal.read_text()))
     signal.unlink()
+    killed = load_rehearsal(Store(None), "latest").report
+    assert (killed.complete, killed.status, killed.live.checksum_after) == (False, "error", None)
 
     live.write("kb/new.md", "New.")
     assert "the live files have changed since" in live.rehearse("--resume").text
@@ -62,6 +67,7 @@ def test_neither_a_change_nor_an_agent_reaches_out_by_a_link(live, tmp_path):
     Path("kb/shipping.md").symlink_to(outside / "shipping.md")
     Path("kb/more").symlink_to("../../outside/pages")
     Path("kb/alias.md").symlink_to(Path("kb/shipping.md").absolute())
+    Path("kb/gone.md").symlink_to("more/returns.md")
     os.link(outside / "hard.md", "kb/hard.md")
     live.profile("untidy")
     changes = [
@@ -82,20 +88,16 @@ def test_a_path_out_of_the_copy_is_refused(live, tmp_path, path):
     assert (run.code, "lies outside the copy" in run.text) == (2, True)
 
 
-def test_an_agent_that_goes_to_the_live_folder_is_stopped_and_not_graded(live):
+def test_an_agent_that_goes_to_the_live_folder_is_stopped_or_found_out(live):
     live.profile("absolute")
     live.scenario("reads")
+    live.scenario("shells", changes=[], ask="Use a shell.", must_contain="30 days")
     live.scenario("writes", ask="Now write.")
     code, report = live.report(*ONCE)
-    reads, writes = (each["questions"][0]["attempts"][0] for each in report["scenarios"])
+    reads, _, writes = (each["questions"][0]["attempts"][0] for each in report["scenarios"])
     assert "read the live kb/returns.md" in reads["error"]["message"]
     assert "tried to write to the live notes.txt" in writes["error"]["message"]
     assert (code, Path("notes.txt").exists()) == (2, False)
-
-
-def test_the_checksum_shows_a_write_that_could_not_be_stopped(live):
-    live.profile("absolute")
-    live.scenario(changes=[], ask="Use a shell.", must_contain="30 days")
-    run = live.rehearse(*ONCE)
-    assert run.code == 2
-    assert "The live files changed during the sweep: kb/shipping.md" in run.text
+    # Another program cannot be stopped, but the checksum shows what it did.
+    assert report["live"]["changed"] == ["kb/shipping.md"]
+    assert report["live"]["checksum_before"] != report["live"]["checksum_after"]

@@ -1,13 +1,10 @@
 import socket
 from pathlib import Path
 
-import pytest
-
 from tests.agents.provider import model
 
 ONCE = ("--runs", 1)
 DEAD_KEY = "expired-4711-b7c2"
-FALLBACK = {"fallback": "openai:gpt-4o"}
 
 
 def test_a_401_is_pinned_to_its_agent_and_profile_though_the_agent_swallows_it(live, monkeypatch):
@@ -46,7 +43,7 @@ def test_a_rate_limit_and_an_outage_are_no_wrong_answers(live, provider):
 
 
 def test_a_fallback_answers_after_each_kind_of_failure(live, provider):
-    live.profile("careful", FALLBACK)
+    live.profile("careful", {"fallback": "openai:gpt-4o"})
     live.scenario()
     _, report = live.report(*ONCE, "--failover")
     seen = {
@@ -57,28 +54,27 @@ def test_a_fallback_answers_after_each_kind_of_failure(live, provider):
     assert "both on openai" in report["warnings"][0]
 
 
-@pytest.mark.parametrize(
-    ("function", "fallback_does", "reason"),
-    [
-        ("apologetic", None, "the primary answered 503, and openai:gpt-4o was not asked"),
-        ("careful", "retired", "openai:gpt-4o failed too: HTTP 404: No such model."),
-        ("careful", "ramble", "the fallback answered 1 of 1, and passed 0"),
-    ],
-)
-def test_a_broken_fallback_is_caught(live, provider, function, fallback_does, reason):
+def test_a_broken_fallback_is_caught(live, provider):
     def respond(request):
-        if request.body["model"] == "gpt-4o":
-            if fallback_does == "retired":
-                return 404, {"error": {"message": "No such model."}}
+        if request.body["model"] == "retired":
+            return 404, {"error": {"message": "No such model."}}
+        if request.body["model"] == "weak":
             request.body["messages"][0]["content"] = "Kettles are lovely."
         return model(request)
 
     provider.respond = respond
-    live.profile(function, FALLBACK)
+    functions = {"unused": "apologetic", "retired": "careful", "weak": "careful"}
+    agents = {
+        name: {"adapter": f"bot:{function}", "primary": "gpt-4o", "fallback": f"openai:{name}"}
+        for name, function in functions.items()
+    }
+    live.profile(agents=agents)
     live.scenario()
     run = live.rehearse(*ONCE, "--failover", "5xx")
-    assert (run.code, "Failover: 0 of 1 passed" in run.text) == (1, True)
-    assert reason in run.text
+    assert (run.code, "Failover: 0 of 3 passed" in run.text) == (1, True)
+    assert "the primary answered 503, and openai:unused was not asked" in run.text
+    assert "openai:retired failed too: HTTP 404: No such model." in run.text
+    assert "weak, 5xx (shorter): the fallback answered 1 of 1, and passed 0" in run.text
 
 
 def test_a_missing_key_and_a_missing_fallback_stop_the_sweep(live, monkeypatch):

@@ -1,33 +1,44 @@
-from itertools import count
+import json
 from pathlib import Path
+from threading import Barrier
 
-import jsonschema
 import msgspec
 import pytest
 
-from ciagent.cli.schemas import schemas
 from ciagent.rehearse.stored import load_rehearsal
 from ciagent.store import Store
 from tests.agents.provider import model
-from tests.rehearse.conftest import RETURNS
+from tests.rehearse.conftest import RETURNS, check_fits
 
 ONCE = ("--runs", 1)
 
 
-def test_an_agent_that_reads_its_files_passes_with_the_settings_of_production(live, provider):
+def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live, provider):
+    together = Barrier(3, timeout=15)  # the runs are made in parallel
+
+    def one_of_three_is_wrong(request):
+        if together.wait() == 0:
+            request.body["messages"][0]["content"] = "It is 14 days (old-returns.md)."
+        return model(request)
+
+    provider.respond = one_of_three_is_wrong
     settings = {"temperature": 0.2, "reasoning_effort": "low"}
     live.profile(agent={"settings": settings})
     live.scenario(must_not_contain="30 days", must_cite="kb/returns.md")
     code, report = live.report()
-    assert (code, report["status"], report["runs"], report["quorum"]) == (0, "pass", 3, 2)
+    assert (code, report["summary"]["attempts_passed"], report["watchlist"]) == (0, 2, [])
     assert [body.items() >= settings.items() for *_, body in provider.requests] == [True] * 3
     spending = report["spending"]
     assert spending["model_calls"] == 3 and spending["duration_s"] > 0
     assert spending["cost_usd"] == pytest.approx(3 * (100 * 0.15 + 20 * 0.6) / 1e6)
     assert report["live"]["checksum_before"] == report["live"]["checksum_after"]
-    jsonschema.validate(report, schemas()["rehearse.schema.json"])
-    again = msgspec.to_builtins(load_rehearsal(Store(None), report["run_id"]).report)
-    assert msgspec.json.decode(msgspec.json.encode(again["scenarios"])) == report["scenarios"]
+    check_fits(report, "rehearse")
+    stored = load_rehearsal(Store(None), report["run_id"]).report
+    assert json.loads(msgspec.json.encode(stored.scenarios)) == report["scenarios"]
+
+    second = live.rehearse()
+    assert (second.code, "does not cite kb/returns.md" in second.text) == (0, True)
+    assert "Watchlist shorter · support" in second.text and "2 of the last 2 sweeps" in second.text
 
 
 def test_a_stale_cache_is_caught_in_memory_and_on_disk_until_it_is_refreshed(live):
@@ -40,46 +51,27 @@ def test_a_stale_cache_is_caught_in_memory_and_on_disk_until_it_is_refreshed(liv
     agents = {name: agent | {"primary": "gpt-4o-mini"} for name, agent in agents.items()}
     live.profile(agents=agents, copy=["kb", "index"], derived=["index"])
     live.scenario()
-    code, report = live.report(*ONCE, "--warm-up")
-    questions = report["scenarios"][0]["questions"]
-    statuses = {question["agent"]: question["status"] for question in questions}
-    assert (code, statuses) == (1, {"memory": "fail", "disk": "fail", "rebuilt": "pass"})
-    assert "30 days" in questions[0]["attempts"][0]["answer"]
+    run = live.rehearse(*ONCE, "--warm-up", "--format", "github")
+    questions = load_rehearsal(Store(None), "latest").report.scenarios[0].questions
+    statuses = {question.agent: question.status for question in questions}
+    assert (run.code, statuses) == (1, {"memory": "fail", "disk": "fail", "rebuilt": "pass"})
+    assert "30 days" in questions[0].attempts[0].answer
+    assert run.out.count("::error file=scenarios/shorter.json") == 2
 
 
-def test_the_control_flags_a_scenario_that_passes_either_way(live):
+def test_a_scenario_that_passes_either_way_and_other_settings_are_flagged(live):
+    live.profile("thoughtless", {"settings": {"temperature": 0, "thinking": "high", "top_k": 3}})
     live.scenario("telling")
     live.scenario("idle", must_contain="kettle")
     code, report = live.report(*ONCE, "--control", "--strict")
     flags = {each["name"]: each["passes_either_way"] for each in report["scenarios"]}
     assert (code, flags) == (1, {"idle": True, "telling": False})
     assert report["warnings"] == ["idle passes either way: no check depends on its changes."]
-
-
-def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live, provider):
-    calls = count(1)
-
-    def every_third_is_wrong(request):
-        if next(calls) % 3 == 0:
-            request.body["messages"][0]["content"] = "Who knows?"
-        return model(request)
-
-    provider.respond = every_third_is_wrong
-    live.scenario()
-    code, first = live.report()
-    assert (code, first["summary"]["attempts_passed"], first["watchlist"]) == (0, 2, [])
-    second = live.rehearse()
-    assert second.code == 0
-    assert "Watchlist shorter · support" in second.text and "2 of the last 2 sweeps" in second.text
-
-
-def test_a_wrong_citation_fails_and_ci_is_told_where(live):
-    live.write("kb/old/warranty.txt", "Two years.\n")
-    live.scenario(must_cite="kb/old/warranty.txt")
-    run = live.rehearse(*ONCE, "--format", "github")
-    assert run.code == 1
-    assert "::error file=scenarios/shorter.json" in run.out
-    assert "does not cite kb/old/warranty.txt" in run.out
+    outcomes = report["scenarios"][1]["questions"][0]["attempts"][0]["outcomes"]
+    assert [each["reason"] for each in outcomes if each["status"] == "warn"] == [
+        "temperature was 1, where the profile has 0",
+        "thinking was not sent, where the profile has 'high'",
+    ]
 
 
 def test_an_agent_that_cannot_be_imported_stops_the_sweep_unpaid(live, provider):
@@ -119,7 +111,7 @@ def test_from_facts_changes_a_fact_wherever_it_is_said_and_no_other(live):
     live.write("ciagent_spec.yaml", SPEC)
     live.write("kb/faq.md", "We have a **30-day** return window.\n\nInvoices are due in 30 days.\n")
     live.write("prompts/system.txt", "Returns are accepted for thirty days.\n")
-    live.profile(copy=["kb", "prompts"])
+    live.profile(copy=["."])
     _, plan = live.report("--from-facts", "--dry-run")
     [change] = plan["scenarios"][0]["changes"]
     touched = {touch["file"]: touch["lines"] for touch in change["touches"]}
