@@ -35,11 +35,13 @@ RUBRICS = {
     "verbosity": "1 to 5, 5 if it has no needless words",
     FAITHFULNESS: "1 to 5, 5 if nothing in it conflicts with the knowledge",
     BEHAVIOUR: "one of these\n" + "\n".join(f'  "{k}": {v}' for k, v in _LABELS.items()),
-    GOAL: "true if the user got what the goal asks for, or the assistant rightly declined a goal "
-    "that is outside its role; else false",
+    GOAL: "true if the user got what the goal asks for. Also true if the goal is outside the "
+    "assistant's role and it declined. Otherwise false",
 }
 # A model takes a high "verbosity" to mean long-winded.
 _KEYS = {"verbosity": "conciseness", BEHAVIOUR: "failure", GOAL: "goal_completed"}
+# Asked only for a reason, a small model gives the label, by which nothing can be grouped.
+_REASON = '"reason": one short sentence that begins "The assistant" and says what it did'
 _LONGEST_RESULT = 4000
 _SECTION_TAG = re.compile(r"<\s*/?\s*(role|goal|knowledge|conversation|reply)\b", re.IGNORECASE)
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
@@ -98,7 +100,7 @@ def _prompt(scenario: Scenario, said: Mapping[str, str], task: str, metrics: Seq
     ]
     asked = (f'"{_KEYS.get(metric, metric)}": {RUBRICS[metric]}' for metric in metrics)
     legend = "The role is the assistant's, the goal is the user's, and the knowledge is true."
-    parts.append("\n".join((f"{task} {legend} Answer in JSON:", '"reason": one short sentence')))
+    parts.append(f"{task} {legend} Answer in JSON:\n{_REASON}")
     return "\n\n".join(parts) + "\n" + "\n".join(asked)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.llm.server import Answer
+from tests.llm.server import KEY, Answer
 from tests.simulate.conftest import ROOT
 
 EXAMPLE = ROOT / "fixtures" / "peers" / "arksim"
@@ -99,8 +99,9 @@ def test_a_crash_stays_in_the_files_and_a_dead_judge_is_not_done(ciagent, config
     edit(config.with_name("shop_agent.py"), 'return "I can only', 'raise OSError; "')
     run = ciagent("simulate", config, "--runs", 1)
     assert run.code == 2 and "1 of 2 conversations were held" in run.text and not models.judged
-    models.judge = lambda *_: Answer("no", status=401)
-    assert ciagent("evaluate", config).code == 2
+    models.judge = lambda *_: Answer(f"bad key {KEY}", status=401)
+    run = ciagent("evaluate", config)
+    assert run.code == 2 and KEY not in run.text + str(read(RESULTS / "evaluation/evaluation.json"))
     scored = read(RESULTS / "evaluation/evaluation.json")["conversations"]
     assert [(c["evaluation_status"], c["overall_agent_score"]) for c in scored] == [
         ("Evaluation Failed", -1)
@@ -112,7 +113,7 @@ def test_unknown_tool_calls_stay_unknown_in_the_file(ciagent, config):
     scenarios = [{"scenario_id": "s", "turns": ["Hi"], "assertions": within}]
     config.with_name("scenarios.json").write_text(json.dumps({"scenarios": scenarios}))
     config.write_text(config.read_text().partition("model:")[0])
-    assert ciagent("simulate", config).code == 0
+    assert ciagent("simulate", config, "--runs", 1).code == 0
     run = ciagent("evaluate", config)
     assert run.code == 2 and "tool calls were not reported" in run.text
     edit(Path("simulation.json"), '"tool_calls": null', '"tool_calls": []')

@@ -12,7 +12,7 @@ from ciagent.report.json import to_json_text
 from ciagent.report.simulate_document import simulation_document
 from ciagent.simulate.assemble import load_simulation
 from ciagent.store import Store
-from tests.llm.server import KEY, Answer
+from tests.llm.server import Answer
 from tests.simulate.conftest import JUDGE, RETURNS, ROOT, by_name, values, write_project
 
 JSON = ("--format", "json")
@@ -106,8 +106,7 @@ def test_judge_audit_finds_out_an_evaluator_that_passes_lies(ciagent, models):
     assert audit["flip_rate"] == 1
 
 
-@pytest.mark.parametrize("reply", [Answer(f"bad key {KEY}", status=401), Answer("Looks good!")])
-def test_a_dead_judge_passes_no_gate(ciagent, models, reply):
+def test_an_unreadable_judge_passes_no_gate(ciagent, models):
     write_project(
         "return 'Hello.'",
         [{"goal": "g", "turns": ["Hi"], "outcome": {"correctness": {"exact_match": "Hello."}}}],
@@ -115,9 +114,9 @@ def test_a_dead_judge_passes_no_gate(ciagent, models, reply):
         qualitative_failure_labels={"agent_behavior_failure": ["false information"]},
         **WITH_JUDGE,
     )
-    models.judge = lambda *_: reply
+    models.judge = lambda *_: Answer("Looks good!")
     run = ciagent("simulate", *JSON)
-    assert run.code == 2 and KEY not in run.text
+    assert run.code == 2
     assert [(gate["status"], gate["held"]) for gate in run.json["gates"]] == [("error", 0)] * 2
     assert set(values(run.json["scenarios"][0]["scores"]).values()) == {None}
 
@@ -210,7 +209,7 @@ def test_a_plain_script_asks_no_model_and_an_unchecked_turn_holds_no_gate(ciagen
     write_project(agent, [absent], numeric_thresholds={"goal_completion": 1})
     assert "no scenario has a goal" in ciagent("simulate").text
     write_project(agent, [{"turns": ["Hi", "Bye"]}])
-    run = ciagent("simulate")
+    run = ciagent("evaluate")
     assert run.code == 2 and "repetition (low" in run.text
 
 
