@@ -7,6 +7,7 @@ import pytest
 
 from ciagent.store import Store, migrate
 from tests.ingest.exports import Talk, otlp, write
+from tests.ingest.stores import with_a_further_step
 
 
 @pytest.fixture
@@ -39,14 +40,6 @@ def test_a_store_may_have_any_name_and_opens_in_plain_duckdb(name, ciagent, sql,
         assert db.sql(
             "SELECT count(*) FROM traces LEFT JOIN judgments USING (trace_id)"
         ).fetchall() == [(1,)]
-
-
-def with_a_further_step(monkeypatch, script):
-    step = Path("002_further")
-    step.mkdir()
-    (step / "step.sql").write_text(script)
-    monkeypatch.setattr(migrate, "STEPS", [*migrate.STEPS, step.absolute()])
-    monkeypatch.setattr(migrate, "FORMAT_VERSION", migrate.FORMAT_VERSION + 1)
 
 
 def test_an_older_store_is_migrated_and_a_newer_one_refused(filled, ciagent, sql, monkeypatch):

@@ -1,7 +1,7 @@
 """Reading an export where it lies, as if it were the tables of a store."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from ciagent.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Connection, connect_in_memory, sql_literal
 from ciagent.store.layout import write_tables
-from ciagent.store.manifest import DERIVED, MANIFEST, Manifest, damaged, decode_manifest
+from ciagent.store.manifest import DERIVED, MANIFEST, File, Manifest, damaged, decode_manifest
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,17 @@ class Export:
             else f'"{name}"::{kind} AS "{name}"'
             for name, kind in columns.items()
         )
-        paths = ", ".join(sql_literal(f"{self.root}/{file.path}") for file in listed.files)
-        return f"SELECT {stored} FROM read_parquet([{paths}], hive_partitioning = false)"
+        paths = self._paths(listed.files)
+        return f"SELECT {stored} FROM read_parquet({paths}, hive_partitioning = false)"
+
+    def _paths(self, files: Iterable[File]) -> str:
+        return f"[{', '.join(sql_literal(f'{self.root}/{file.path}') for file in files)}]"
 
     def pose_as_store(self, db: Connection) -> None:
         """Give an empty database the tables and views of a store."""
-        db.execute(
-            f"SET allowed_directories = [{sql_literal(self.root + '/')}]; "
-            "SET parquet_metadata_cache = true; CREATE SCHEMA data"
-        )
+        # A user's query may read these and no others.
+        db.execute(f"SET allowed_paths = {self._paths(self.manifest.files)}")
+        db.execute("SET parquet_metadata_cache = true; CREATE SCHEMA data")
         for table in self.manifest.tables:
             db.execute(f"CREATE VIEW data.{table} AS {self.rows(db, table)}")
         migrate.apply_views(db)

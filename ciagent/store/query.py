@@ -1,14 +1,15 @@
 """The user's own SQL, read-only."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 
 from ciagent.errors import CiagentError
-from ciagent.store.connection import Store
+from ciagent.store.connection import Connection, Store
 
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_EXPLAIN = re.compile(r"\A\s*EXPLAIN\s+(ANALY[SZ]E\s+|\(FORMAT \w+\))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ def run_query(store: Store, sql: str) -> QueryResult:
             db.execute("SET TimeZone = 'UTC'")
             # A read-only database would still let COPY write files, and a query fetch a URL.
             db.execute("SET enable_external_access = false")
-            statements = db.extract_statements(sql)
-            if len(statements) != 1 or statements[0].type not in _READING:
+            if not _only_reads(db, sql):
                 raise CiagentError(
                     "`ciagent sql` is read-only and runs one query", hint="Give it one SELECT."
                 )
@@ -40,6 +40,18 @@ def run_query(store: Store, sql: str) -> QueryResult:
             raise CiagentError(
                 f"the query failed: {error}", hint='`ciagent sql "SHOW TABLES"` lists the views.'
             ) from None
+
+
+def _only_reads(db: Connection, sql: str) -> bool:
+    """The files of an export must stay open to a query, so that it could write over them."""
+    query = _EXPLAIN.sub("", sql)  # EXPLAIN ANALYZE runs what it explains
+    if [each.type for each in db.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+        return False
+    if "copy" not in query.lower():
+        return True
+    # A SELECT may hold a COPY in its WITH.
+    [(tree,)] = db.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
+    return bool(tree.startswith('{"error":false') and '"type":"COPY_QUERY_NODE"' not in tree)
 
 
 def _with_plain_times(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

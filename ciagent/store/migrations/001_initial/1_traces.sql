@@ -1,4 +1,5 @@
 -- One row per (trace_id, span_id); the columns follow ciagent.trace.Span.
+-- For long texts, zstd is both faster to write and smaller than what DuckDB would choose.
 CREATE TABLE data.spans (
     trace_id VARCHAR NOT NULL,
     span_id VARCHAR NOT NULL,
@@ -9,13 +10,13 @@ CREATE TABLE data.spans (
     started_at TIMESTAMP,
     ended_at TIMESTAMP,
     position BIGINT,
-    input VARCHAR,
-    output VARCHAR,
+    input VARCHAR USING COMPRESSION zstd,
+    output VARCHAR USING COMPRESSION zstd,
     -- JSON pointers into `attributes`, for an input or output that stands there already
     input_pointer VARCHAR,
     output_pointer VARCHAR,
     -- JSON kept as text: it was written by our encoder, and checking it again costs time
-    attributes VARCHAR,
+    attributes VARCHAR USING COMPRESSION zstd,
     resource VARCHAR,
     events VARCHAR[],
     session_id VARCHAR,
@@ -37,12 +38,12 @@ CREATE TABLE data.spans (
     has_children BOOLEAN,
     parent_by_time BOOLEAN,
     document_key VARCHAR,
-    question VARCHAR,
-    answer VARCHAR,
+    question VARCHAR USING COMPRESSION zstd,
+    answer VARCHAR USING COMPRESSION zstd,
     -- true for a whole input or output in no known layout, which serves only if nothing else does
     question_is_raw BOOLEAN,
     answer_is_raw BOOLEAN,
-    context VARCHAR,  -- '' when a tool or retriever found nothing
+    context VARCHAR USING COMPRESSION zstd,  -- '' when a tool or retriever found nothing
     requested_tools VARCHAR[],
     dataset VARCHAR,
     reference VARCHAR,
@@ -65,7 +66,7 @@ CREATE TABLE data.traces (
     cost_usd DOUBLE,
     error VARCHAR,
     dataset VARCHAR,
-    context VARCHAR,
+    context VARCHAR USING COMPRESSION zstd,
     retrieval_empty BOOLEAN,
     reference VARCHAR,
     cluster VARCHAR,
