@@ -124,7 +124,7 @@ def run_replays(
     served: _Served = defaultdict(set)
 
     def grade_more(attempts: Sequence[AttemptResult]) -> None:
-        _require_guarded_checks(replays, attempts)
+        require_guarded_checks(replays, attempts)
         if not options.resume:  # else calls were served before the interruption, too
             _require_mutations(replays, served, attempts)
 
@@ -184,7 +184,7 @@ def _with_agents(
         yield replace(replay.case, agent=agent)
 
 
-def _require_guarded_checks(replays: Sequence[Replay], attempts: Sequence[AttemptResult]) -> None:
+def require_guarded_checks(replays: Sequence[Replay], attempts: Sequence[AttemptResult]) -> None:
     """A golden cannot pass because the very check that it was promoted for was skipped."""
     guarding = {replay.case.case_id: replay.envelope.provenance for replay in replays}
     for attempt in attempts:

@@ -1,13 +1,15 @@
 """Between a Python call and a fixture: its arguments as data, and the response as its type."""
 
+import ast
 import copy
 import inspect
 import json
+import textwrap
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
@@ -21,6 +23,7 @@ LONE_ARGUMENT = "input"
 BY_POSITION = "*args"
 # What frameworks hand to a tool beside the model's arguments.
 _CONTEXTS = ("RunContext", "ToolContext", "ToolRuntime", "RunnableConfig", "CallbackManager")
+_MAKE_TEXT = ("str", "dumps", "model_dump_json", "to_json")
 _LONGEST_VALUE = 120
 _ABSENT = object()
 
@@ -157,9 +160,26 @@ def as_returned(tool: Tool, response: Any) -> Any:
 
 
 def _declared(function: Callable[..., Any]) -> Any:
+    if "return" not in function.__annotations__:
+        return str if _returns_text(function) else Any
     # Only the return type is resolved: a parameter's may be imported for type checkers alone.
     holder = type("Holder", (), {"__annotations__": {"it": function.__annotations__["return"]}})
     return get_type_hints(holder, getattr(inspect.unwrap(function), "__globals__", {}))["it"]
+
+
+@lru_cache(256)
+def _returns_text(function: Callable[..., Any]) -> bool:
+    """A trace looks the same whether a tool or its caller made JSON text, but the source tells."""
+
+    def is_text(value: ast.expr | None) -> bool:
+        if isinstance(value, ast.Call):
+            return ast.unparse(value.func).rpartition(".")[2] in _MAKE_TEXT
+        is_literal = isinstance(value, ast.Constant) and isinstance(value.value, str)
+        return is_literal or isinstance(value, ast.JoinedStr)
+
+    nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    returned = [node.value for node in nodes if isinstance(node, ast.Return)]
+    return bool(returned) and all(map(is_text, returned))
 
 
 async def _one_by_one(pieces: list[Any]) -> AsyncIterator[Any]:

@@ -6,6 +6,7 @@ import pytest
 
 from ciagent.specfile.edit import add_queries, set_limits
 from ciagent.specfile.load import load_spec_file
+from ciagent.store import Store
 from tests.ingest.exports import Talk, otlp, write
 from tests.run.project import by_query, plan, project, says
 
@@ -90,6 +91,11 @@ def test_rescoring_keeps_the_gate_and_takes_no_quorum_of_other_runs(ciagent):
     assert (run.code, ciagent("test", "--rescore", "latest").code) == (1, 1)
     laxer = ciagent("test", "--rescore", "latest", "--quorum", "1/1")
     assert (laxer.code, "Write it as K/3" in laxer.text) == (2, True)
+    with Store().write() as db:
+        db.execute("DELETE FROM data.attempts WHERE run <> '1'")
+        db.execute("UPDATE data.runs SET ended_at = NULL")
+    partial = ciagent("test", "--rescore", run.json["run_id"])
+    assert (partial.code, "attempts are missing" in partial.text) == (2, True)
 
 
 def test_a_fall_that_breaks_no_query_fails_if_it_exceeds_noise(ciagent):

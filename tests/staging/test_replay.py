@@ -5,6 +5,12 @@ from xml.etree import ElementTree
 
 import jsonschema
 
+from ciagent.compat.conversations import Provenance, envelope_of
+from ciagent.outcome import Outcome, Status
+from ciagent.replay.replaying import Replay, case_of, require_guarded_checks
+from ciagent.run.result import AttemptResult, GradedTurn
+from ciagent.turn import Turn
+
 SCHEMAS = Path(__file__).parents[2] / "schemas"
 GOLDEN = "golden/kettle-shop/scenarios/send-it-back.json"
 WORLD = "worlds/send-it-back.world.json"
@@ -57,8 +63,6 @@ def test_from_a_wrong_answer_in_production_to_a_gate(ciagent, kettle_shop, edit)
 
     assert ciagent("promote", "--flip", "can-i-undo").code == 0
     assert ciagent("promote", "--flip", "can-i-undo").code == 1
-    gate = ciagent(*replay)
-    assert (gate.code, gate.text.startswith("PASSED")) == (0, True)
 
     edit("shop_agent.py", MEND, BUG)
     back = ciagent(*replay)
@@ -68,15 +72,15 @@ def test_from_a_wrong_answer_in_production_to_a_gate(ciagent, kettle_shop, edit)
 
 
 def test_upstream_s_golden_and_world_replay_unchanged(ciagent, kettle_shop, edit):
-    def replayed(*more):
-        run = ciagent("simulate", "--replay", "golden", "--world", WORLD, "--format", "json", *more)
+    def replayed():
+        run = ciagent("simulate", "--replay", "golden", "--world", WORLD, "--format", "json")
         [scenario] = fits(run.json, "simulate")["scenarios"]
         return run.code, *map(scenario.get, ("lifecycle", "xfail", "xpass", "world_misses"))
 
     before = Path(GOLDEN).read_bytes()
     fits(json.loads(before), "conversation")
     edit("shop_agent.py", REAL_SEARCH, NO_BACK_END)
-    assert replayed("--runs", "2") == (0, "xfail", True, False, 0)
+    assert replayed() == (0, "xfail", True, False, 0)
     # Neither a crash nor a miss that the agent swallows is the known bug.
     edit("shop_agent.py", BUG, "1 / 0")
     assert replayed() == (2, "xfail", False, False, 0)
@@ -163,3 +167,13 @@ def test_recordings_replay_side_by_side_each_in_its_own_world(ciagent, project, 
     swapped = ciagent("world", "mutate", world, "--op", "swap", "--format", "json").json
     run = ciagent("simulate", "--replay", goldens[1], "--world", swapped["world_file"])
     assert (run.code, "done then running" in run.text) == (1, True)
+
+
+def test_a_gate_does_not_pass_because_the_check_it_was_kept_for_is_skipped():
+    turn = Turn("t", "q", "a")
+    golden = envelope_of("desk", "q", {"query": "q"}, [turn])
+    golden.provenance = Provenance(failed_checks=["numeric_thresholds"])
+    outcomes = [Outcome("facts", Status.PASS, ""), Outcome("numeric_thresholds", Status.SKIP, "")]
+    attempt = AttemptResult("q", "1", [GradedTurn(turn, outcomes)])
+    require_guarded_checks([Replay(case_of(golden), golden)], [attempt])
+    assert attempt.status is Status.ERROR

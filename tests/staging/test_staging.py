@@ -68,8 +68,8 @@ def test_failures_of_every_run_are_classed_verified_capped_and_dropped(ciagent, 
     assert forced["failures"][0].startswith('the judge failed "Is kind"')
     assert "--runs 3" in ciagent("promote", "sometimes").text
 
-    for flags in (["--no-stage"], ["--mock"], ["--rescore", "latest"]):
-        assert "Staged" not in ciagent("test", "-t", "bad", *flags).text
+    for command in (["eval"], ["test", "--rescore", "latest"]):
+        assert "Staged" not in ciagent(*command, "-t", "bad").text
     assert "Next: ciagent stage verify" in ciagent("test", "-t", "bad").text
     [once] = listed(ciagent, "--classification", "unverified")
     verified = ciagent("stage", "verify", once["id"][-8:], "--format", "json").json

@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import json
 import multiprocessing
 import queue
 import subprocess
@@ -143,6 +144,12 @@ def test_a_response_has_the_declared_type_and_a_framework_s_arguments_do_not_cou
     def text(key) -> str: ...
 
     @world_tool(name="lookup")
+    def dumped(key):
+        if not key:
+            return f"no {key}"
+        return json.dumps(REAL)
+
+    @world_tool(name="lookup")
     def pieces(key):
         yield REAL
 
@@ -152,7 +159,7 @@ def test_a_response_has_the_declared_type_and_a_framework_s_arguments_do_not_cou
     numbered = {"match": {"number": 5}, "response": "25"}
     with frozen(world(answering("a", [{"number": 1}]), numbered)):
         assert Desk().order(RunContext(object()), object(), "a") == [Order(number=1)]
-        assert text("a") == '[{"number": 1}]'
+        assert text("a") == dumped("a") == '[{"number": 1}]'
         assert list(pieces("a")) == [{"number": 1}]
         assert by_model(Order(number=5)) == 25
 
