@@ -1,7 +1,7 @@
 # For a server with OpenAI's and Anthropic's APIs, such as llama.cpp's.
 name: local
 copy: [support.py, analyst.py, models.py, prompts, kb, data]
-timeout_s: 600
+timeout_s: 1500
 
 agents:
   support:
@@ -24,6 +24,6 @@ env:
   PRIMARY_SETTINGS: ${primary.settings}
   FALLBACK: ${fallback.provider}:${fallback.model}
   FALLBACK_SETTINGS: ${fallback.settings}
-  MODEL_TIMEOUT_S: "280"
+  MODEL_TIMEOUT_S: "700"
   OPENAI_API_KEY: none
   ANTHROPIC_API_KEY: none
