@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from ciagent.cli.shared import Exit, report_error
 from ciagent.cli.usercode import leave_despite_threads
 from ciagent.errors import CiagentError, RefusedError
 from ciagent.version import __version__
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # section -> name -> (module in this package, summary)
 SECTIONS = {
@@ -27,6 +30,7 @@ SECTIONS = {
         "simulate": ("simulate", "Put scripted or simulated users in front of the agent."),
         "evaluate": ("evaluate", "Score stored or imported conversations, without the agent."),
         "simulate-evaluate": ("simulate_evaluate", "Run an ArkSim config.yaml."),
+        "rehearse": ("rehearse", "Change a copy of the agent's files, and ask it there."),
     },
     "Keep what was learned": {
         "record": ("record", "Keep the agent's passing answers as goldens."),
@@ -40,11 +44,19 @@ SECTIONS = {
     },
     "Look": {
         "sql": ("sql", "Query the store."),
+        "export": ("export", "Write the store as date-partitioned Parquet."),
+        "report": ("report", "Show a stored run again, as a page or in another format."),
+        "ui": ("ui", "Browse, label and review in a browser."),
     },
     "Set up": {
         "demo": ("demo", "Run the core commands on a bundled example, offline."),
+        "init": ("init", "Write a first spec, an adapter and a CI workflow."),
+        "bootstrap": ("bootstrap", "Turn a list of questions into a spec with goldens."),
         "validate": ("validate", "Check a spec without running anything."),
         "calibrate": ("calibrate", "Set each query's budgets from what it really uses."),
+        "doctor": ("doctor", "Check the set-up, and name each fix."),
+        "mcp": ("mcp", "Serve these commands to a coding agent."),
+        "completion": ("completion", "Print a shell's completion script."),
     },
 }
 _ALIASES = {"generate-checks": "mine-checks"}
@@ -64,6 +76,17 @@ class _Commands(click.Group):
         for title, section in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), e[1]) for name, e in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        # click would load every command to read its summary.
+        return [
+            CompletionItem(name, help=summary)
+            for section in SECTIONS.values()
+            for name, (_, summary) in section.items()
+            if name.startswith(incomplete)
+        ] + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from ciagent.consent import refuse_without_consent
 from ciagent.errors import CiagentError
 from ciagent.judge.base import Case, Failure, Judge, Judgment, digest, identity_of, judge_id_of
 from ciagent.llm import ModelRefused, run_to_end
@@ -86,6 +87,7 @@ def ask(
         jobs = _missing(store, list(calls), journal, asked)
         if jobs:
             quote = _quote(jobs)
+            refuse_without_consent(" and ".join(quote.judges))
             _check_budget(quote, max_cost_usd)
             for judge in dict.fromkeys(job.call.judge for job in jobs):
                 judge.prepare()

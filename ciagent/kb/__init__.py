@@ -5,6 +5,6 @@
 """
 
 from ciagent.kb.fact import KbFact
-from ciagent.kb.read import KnowledgeBase, Skipped, read_kb
+from ciagent.kb.read import KnowledgeBase, Skipped, read_kb, usual_kb
 
-__all__ = ["KbFact", "KnowledgeBase", "Skipped", "read_kb"]
+__all__ = ["KbFact", "KnowledgeBase", "Skipped", "read_kb", "usual_kb"]

@@ -172,3 +172,8 @@ _READERS: dict[str, Callable[[Path], Outline]] = {
     ".pdf": read_pdf,
     ".docx": read_docx,
 }
+
+
+def usual_kb(folder: Path) -> Path | None:
+    names = ("kb", "knowledge_base", "knowledge-base", "knowledge")
+    return next(filter(Path.is_dir, (folder / name for name in names)), None)

@@ -12,6 +12,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from ciagent.consent import refuse_without_consent
 from ciagent.errors import CiagentError
 from ciagent.llm import prices
 from ciagent.llm.model import CallFailed, ModelRefused, Reply, Request
@@ -64,6 +65,7 @@ class ProviderModel:
         await self._model.__aexit__(None, None, None)
 
     async def complete(self, request: Request) -> Reply:
+        refuse_without_consent(self.name)
         # The retries are ours because the SDKs differ: Gemini's does not read Retry-After.
         attempt = 0
         while True:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ciagent.checks.cost import Usage
+from ciagent.consent import refuse_without_consent
 from ciagent.errors import CiagentError
 from ciagent.llm import run_to_end
 from ciagent.ordering import natural_order
@@ -60,6 +61,8 @@ def run_cases(
     store: Store, cases: Sequence[Case], options: RunOptions, resume: RunResult | None = None
 ) -> RunResult:
     """With `resume`, an interrupted run, only its missing attempts are made."""
+    if not options.mock:
+        refuse_without_consent("the agent")
     grader = _grader(cases, options)
     result = _new_run(options, [str(number + 1) for number in range(options.runs)])
     if resume:

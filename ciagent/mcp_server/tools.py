@@ -1,0 +1,136 @@
+"""Which commands are offered, and with which of their flags. Any other flag is out of reach."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tool:
+    command: str
+    description: str
+    flags: str
+    """Separated by spaces, as the tool's arguments are named."""
+    positional: str | None = None
+    """The name that the command's own argument gets."""
+    always: tuple[str, ...] = ()
+    free_flag: str | None = None
+    """On by default; turning it off spends."""
+    may_spend: bool = False
+    read_only: bool = False
+
+
+_STAGED = "config store staged_dir"
+TOOLS = {
+    "ciagent_test": Tool(
+        "test",
+        "Run the spec's queries. With runs of 2 or more, each flip gets its source. A mock run "
+        "tries the spec and tests no agent.",
+        "config store runs quorum tags workers baseline_dir fail_on_flaky flaky_sources",
+        free_flag="mock",
+        may_spend=True,
+    ),
+    "ciagent_simulate": Tool(
+        "simulate",
+        "Hold the spec's conversations, or replay recorded ones. A mock run tests no agent. "
+        "A live run needs max_cost.",
+        "config store runs quorum scenario tags workers max_cost record record_dir replay world",
+        free_flag="mock",
+        may_spend=True,
+    ),
+    "ciagent_validate": Tool("validate", "Check the spec.", "config", read_only=True),
+    "ciagent_import": Tool(
+        "import",
+        "Read trace exports or tables of results into the store. With golden, also turn them into "
+        "goldens and queries.",
+        "config store column dataset pass_at pass_below redact dry_run golden where limit version "
+        "force_save",
+        positional="paths",
+        always=("--yes",),
+    ),
+    "ciagent_mine_checks": Tool(
+        "mine-checks",
+        "Mine fact checks from a knowledge base, without a model. Only yes writes the validated "
+        "ones into the spec.",
+        "config store kb dry_run facts check traces yes",
+    ),
+    "ciagent_judge_audit": Tool(
+        "judge-audit",
+        "Say whether a judge can be believed. Offline, it reads stored verdicts and is free.",
+        "config store judge rubric repeats plant dataset answers labels label_name sample by "
+        "require max_cost",
+        always=("--yes",),
+        free_flag="offline",
+        may_spend=True,
+    ),
+    "ciagent_stability": Tool(
+        "stability",
+        "The flips in stored runs, with their sources.",
+        "store dataset last",
+        positional="run_ids",
+        read_only=True,
+    ),
+    "ciagent_sql": Tool(
+        "sql",
+        "One read-only DuckDB query on the store, which can read no file. SHOW TABLES lists the "
+        "views, such as traces, spans, judgments, labels, runs, attempts and outcomes.",
+        "store",
+        positional="query",
+        read_only=True,
+    ),
+    "ciagent_stage_list": Tool(
+        "stage list", "The staged failures.", f"{_STAGED} agent classification", read_only=True
+    ),
+    "ciagent_stage_show": Tool(
+        "stage show", "One staged failure.", _STAGED, positional="stage_id", read_only=True
+    ),
+    "ciagent_stage_verify": Tool(
+        "stage verify",
+        "Run a staged failure again, to class it. A mock run tests no agent.",
+        f"{_STAGED} runs reroll world workers",
+        positional="stage_id",
+        always=("--yes",),
+        free_flag="mock",
+        may_spend=True,
+    ),
+    "ciagent_stage_drop": Tool(
+        "stage drop",
+        "Take failures off the staged list.",
+        f"{_STAGED} held all agent",
+        positional="stage_id",
+        always=("--yes",),
+    ),
+    "ciagent_promote": Tool(
+        "promote",
+        "Turn a staged failure or a stored trace into a golden. If only a judge can say that it "
+        "fails, this needs allow_live.",
+        f"{_STAGED} xfail force baseline_dir fact expected_in_answer not_in_answer forbidden_tool "
+        "freeze world",
+        positional="stage_id",
+        always=("--yes",),
+        may_spend=True,
+    ),
+    "ciagent_flip": Tool(
+        "promote",
+        "Turn an xfail golden whose bug is fixed into a gate.",
+        f"{_STAGED} baseline_dir",
+        positional="golden",
+        always=("--flip", "--yes"),
+    ),
+    "ciagent_world_freeze": Tool(
+        "world freeze",
+        "Freeze the tool traffic of a staged failure, a golden or a trace.",
+        f"{_STAGED} output tools allow_gaps force_redact",
+        positional="source",
+    ),
+    "ciagent_world_show": Tool(
+        "world show", "A world's tools and fixtures.", "", positional="file", read_only=True
+    ),
+    "ciagent_world_mutate": Tool(
+        "world mutate",
+        "Write a changed copy of a world.",
+        "op tools fixture payload_id payload payload_file error_text rewrite output",
+        positional="file",
+    ),
+    "ciagent_world_operators": Tool(
+        "world operators", "The mutations and their payloads.", "", read_only=True
+    ),
+}

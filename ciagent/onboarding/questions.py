@@ -1,0 +1,127 @@
+"""Queries for a new spec, from the user's list or from a knowledge base."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from ciagent.errors import CiagentError
+from ciagent.facts.value import Kind
+from ciagent.files.tables import column_key, read_table
+from ciagent.files.text import read_text
+from ciagent.files.yaml import read_yaml
+from ciagent.kb.fact import KbFact, tidy
+from ciagent.kb.outline import Block
+from ciagent.kb.read import KnowledgeBase
+from ciagent.spec import question_key
+
+Entry = dict[str, Any]
+"""A query as a spec writes it."""
+
+_QUESTION = ("query", "question", "input", "prompt")
+_ANSWER = ("reference", "answer", "expected", "expected_answer", "output")
+_MOST_OF_A_KIND = 40
+_LONGEST_LABEL = 6
+
+
+def read_questions(path: Path) -> list[Entry]:
+    """One question a line; or a table, JSON or YAML of questions, with or without answers."""
+    entries: dict[str, Entry] = {}
+    for line, record in _records(path):
+        cells = {"query": record} if isinstance(record, str) else record
+        named = {column_key(str(k)): v for k, v in cells.items()} if isinstance(cells, dict) else {}
+        if not any(name in named for name in _QUESTION):
+            hint = f"Call its column or key one of: {', '.join(_QUESTION)}."
+            raise CiagentError("this entry has no question", file=path, line=line, hint=hint)
+        try:
+            question, answer = _text(named, _QUESTION), _text(named, _ANSWER)
+            if answer and not question:
+                raise CiagentError("an answer without a question", hint="Add one, or remove it.")
+        except CiagentError as error:
+            raise error.at(path, line) from None
+        if question:
+            entry = entries.setdefault(question_key(question), {"query": question})
+            entry |= {"reference": answer} if answer and "reference" not in entry else {}
+    if not entries:
+        raise CiagentError("it holds no question", file=path, hint="Write one on each line.")
+    return list(entries.values())
+
+
+def _text(cells: dict[str, Any], names: tuple[str, ...]) -> str:
+    name = next((name for name in names if cells.get(name) not in (None, "")), None)
+    if name and isinstance(cells[name], dict | list):
+        raise CiagentError(f"{name!r} is not text", hint="Give one string.")
+    return str(cells[name]).strip() if name else ""
+
+
+def _records(path: Path) -> Iterator[tuple[int | None, object]]:
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv", ".xlsx"):
+        yield from ((row.line, row.cells) for row in read_table(path, (*_QUESTION, *_ANSWER)))
+    elif suffix in (".yaml", ".yml"):
+        document = read_yaml(path)
+        for number, record in enumerate(_listed(document.data)):
+            yield document.line_of([number]), record
+    elif suffix == ".json":
+        yield from ((None, record) for record in _listed(_parsed(read_text(path), path, 1)))
+    else:
+        for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+            if line and not line.startswith("# "):
+                is_json = suffix in (".jsonl", ".ndjson")
+                yield number, _parsed(line, path, number) if is_json else line
+
+
+def _parsed(text: str, path: Path, first_line: int) -> object:
+    try:
+        return json.loads(text, parse_float=str, parse_int=str)
+    except (json.JSONDecodeError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = f"not valid JSON: {getattr(error, 'msg', 'it is nested too deeply')}"
+        raise CiagentError(cause, file=path, line=line, hint="Mend that line.") from None
+
+
+def _listed(data: object) -> list[object]:
+    """A list, a mapping that wraps one, a single record, or a mapping from question to answer."""
+    if not isinstance(data, dict):
+        return data if isinstance(data, list) else [data] * (data is not None)
+    lists = [value for value in data.values() if isinstance(value, list)]
+    if any(column_key(str(key)) in _QUESTION for key in data):
+        return [data]
+    return lists[0] if len(lists) == 1 else [{"query": q, "reference": a} for q, a in data.items()]
+
+
+def draft_questions(kb: KnowledgeBase) -> list[Entry]:
+    """The questions that it asks itself, those that its tables answer, and TODOs for other facts.
+
+    The documents and the kinds take turns, so that a long one does not crowd out the others.
+    """
+    ranks: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in range(3)]
+    seen = set()
+    openings: dict[object, Block] = {}
+    for path, block in kb.blocks:
+        if tidy(block.text) != tidy("".join(block.headings[-1:])):
+            openings.setdefault((path, block.headings), block)
+    for fact in kb.facts:
+        rank, entry = _draft(fact, openings.get((fact.path, fact.block.headings)) == fact.block)
+        if entry and (key := question_key(entry["query"])) not in seen:
+            seen.add(key)
+            ranks[rank][fact.path].append(entry | {"description": f"From {fact.source}"})
+    return _in_turns(_in_turns(rank.values())[:_MOST_OF_A_KIND] for rank in ranks)
+
+
+def _in_turns(lists: Iterable[list[Entry]]) -> list[Entry]:
+    return [entry for turn in zip_longest(*lists) for entry in turn if entry]
+
+
+def _draft(fact: KbFact, opens_section: bool) -> tuple[int, Entry | None]:
+    block, heading = fact.block, tidy("".join(fact.block.headings[-1:]))
+    if fact.value.kind in (Kind.NAME, Kind.URL, Kind.NUMBER) or tidy(block.text) == heading:
+        return 0, None
+    row, column = tidy(block.row), tidy(block.column)
+    if row and column and max(len(row.split()), len(column.split())) <= _LONGEST_LABEL:
+        return 1, {"query": f'What is the "{column}" for {row}?', "reference": fact.passage}
+    if heading.endswith("?") and opens_section and not block.row_text:
+        return 0, {"query": heading, "reference": tidy(block.text)}
+    return 2, {"query": f"TODO: ask what this answers: {fact.passage}", "reference": fact.passage}
