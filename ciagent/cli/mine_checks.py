@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from ciagent.mine.mining import Choice, Mining
     from ciagent.specfile.load import SpecFile
 
-_USUAL_FOLDERS = ("kb", "knowledge_base", "knowledge-base", "knowledge")
-
 
 @click.command("mine-checks")
 @click.option(
@@ -140,10 +138,11 @@ class _Listing:
 
 
 def _usual_kb(spec_file: "SpecFile | None") -> Path | None:
+    from ciagent.kb import usual_kb
+
     if spec_file and spec_file.spec.kb:
         return spec_file.resolve(spec_file.spec.kb)
-    folder = spec_file.path.parent if spec_file else Path()
-    return next(filter(Path.is_dir, (folder / name for name in _USUAL_FOLDERS)), None)
+    return usual_kb(spec_file.path.parent if spec_file else Path())
 
 
 def _default_model(spec_file: "SpecFile") -> str:

@@ -1,11 +1,29 @@
-"""What the store says of given traces, for a page that shows them."""
+"""The queries behind pages: lists of traces and runs, and what is known of given traces."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ciagent.jsontext import json_text
 from ciagent.outcome import Outcome, Status
 from ciagent.store.connection import Connection, sql_literal
+from ciagent.store.runs import Row, query_rows
+
+_DATASET = "coalesce(dataset, source)"
+_TEXT = "lower(concat_ws(' ', question, answer, trace_id, session_id, error))"
+TROUBLES = {
+    "error": "error IS NOT NULL",
+    "check": "trace_id IN (SELECT trace_id FROM outcomes WHERE status = 'fail' AND NOT by_judge)",
+    "judge": "trace_id IN (SELECT trace_id FROM judgments WHERE verdict = 'fail' AND about_answer)",
+    "label": "trace_id IN (SELECT trace_id FROM labels WHERE label = 'fail' AND about_answer)",
+}
+ORDERS = {
+    "newest": "started_at DESC",
+    "oldest": "started_at",
+    "slowest": "duration_ms DESC",
+    "costliest": "cost_usd DESC",
+}
+_MOST_CHOICES = 200
 
 
 def _among(trace_ids: Sequence[str]) -> str:
@@ -35,3 +53,115 @@ def judge_reasons(
         ) WHERE reason IS NOT NULL GROUP BY ALL
     """).fetchall()
     return {(trace_id, verdict): reason for trace_id, verdict, reason in rows}
+
+
+@dataclass(frozen=True)
+class TraceSearch:
+    """What is empty does not narrow it."""
+
+    words: str = ""
+    dataset: str = ""
+    model: str = ""
+    tool: str = ""
+    trouble: str = ""
+    """A key of `TROUBLES`."""
+    order: str = "newest"
+
+
+def find_traces(
+    db: Connection, search: TraceSearch, start: int, most: int
+) -> tuple[int, list[Row]]:
+    """How many match, and a page of them."""
+    tests = [(f"contains({_TEXT}, lower(?))", word) for word in search.words.split()]
+    tests += [(f"{_DATASET} = ?", search.dataset), ("model = ?", search.model)]
+    tests += [("list_contains(tools, ?)", search.tool)]
+    given = [(test, value) for test, value in tests if value]
+    where = " AND ".join([*(test for test, _ in given), TROUBLES.get(search.trouble, "true")])
+    # One pass over the texts, which then stay behind: sorting them for a late page would be slow.
+    db.execute(
+        "CREATE OR REPLACE TEMP TABLE matching AS "
+        f"SELECT trace_id, started_at, duration_ms, cost_usd FROM data.traces WHERE {where}",
+        [value for _, value in given],
+    )
+    [(total,)] = db.execute("SELECT count(*) FROM matching").fetchall()
+    order = f"ORDER BY {ORDERS[search.order]} NULLS LAST, trace_id"
+    page = f"""
+        SELECT trace_id, source, {_DATASET} AS dataset, started_at, left(question, 400) AS question,
+               left(answer, 400) AS answer, left(error, 400) AS error, duration_ms, cost_usd,
+               input_tokens + output_tokens AS tokens, len(tools) AS tools
+        FROM data.traces SEMI JOIN (FROM matching {order} LIMIT {most} OFFSET {start})
+        USING (trace_id) {order}
+    """
+    return total, query_rows(db, page)
+
+
+def trace_choices(db: Connection) -> dict[str, list[str]]:
+    """The commonest datasets, models and tools."""
+    columns = {"dataset": _DATASET, "model": "model", "tool": "unnest(tools)"}
+    query = f"""
+        SELECT name FROM (SELECT {{}} AS name FROM data.traces) WHERE name IS NOT NULL
+        GROUP BY name ORDER BY count(*) DESC, name LIMIT {_MOST_CHOICES}
+    """
+    return {
+        key: sorted(name for (name,) in db.execute(query.format(column)).fetchall())
+        for key, column in columns.items()
+    }
+
+
+@dataclass(frozen=True)
+class TraceRecord:
+    """What the store holds of a trace, beside its steps."""
+
+    row: Row
+    session: list[str]
+    """The turns of its conversation, in order."""
+    attributes: list[str]
+    outcomes: list[Outcome]
+    judgments: list[Row]
+    labels: list[Row]
+
+
+def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
+    own = _among([trace_id])
+    rows = query_rows(db, f"FROM data.traces WHERE {own}")
+    if not rows:
+        return None
+    session = db.execute(
+        "SELECT trace_id FROM data.traces WHERE session_id = ? "
+        "ORDER BY started_at, length(trace_id), trace_id",
+        [rows[0]["session_id"]],
+    ).fetchall()
+    attributes = db.execute(
+        f"SELECT attributes FROM trace_attributes WHERE {own} AND attributes <> '{{}}'"
+    ).fetchall()
+    outcomes = db.execute(
+        "SELECT DISTINCT check_name, status, reason, cause, expected, found, source "
+        f"FROM outcomes WHERE {own} ORDER BY ALL"
+    ).fetchall()
+    return TraceRecord(
+        rows[0],
+        [key for (key,) in session] or [trace_id],
+        [text for (text,) in attributes],
+        [Outcome(check, Status(status), *details) for check, status, *details in outcomes],
+        query_rows(db, f"FROM judgments WHERE {own} ORDER BY judge, judge_id, repeat"),
+        query_rows(db, f"FROM labels WHERE {own} ORDER BY name, rater"),
+    )
+
+
+def list_run_page(db: Connection, start: int, most: int) -> tuple[int, list[Row]]:
+    """How many runs there are, and a page of them with their cases counted, the latest first."""
+    [(total,)] = db.execute("SELECT count(*) FROM data.runs").fetchall()
+    page = f"""
+        SELECT * FROM (
+            FROM data.runs ORDER BY started_at DESC, run_id LIMIT {most} OFFSET {start}
+        ) LEFT JOIN (
+            SELECT run_id, count(*) AS cases, count(flip_source) AS flipped,
+                   count(*) FILTER (verdict IN ('pass', 'warn')) AS passed,
+                   count(*) FILTER (verdict = 'fail' AND xfail IS NOT TRUE) AS failed,
+                   count(*) FILTER (verdict = 'fail' AND xfail) AS known_bugs,
+                   count(*) FILTER (verdict = 'error') AS errors,
+                   count(*) FILTER (verdict = 'skip') AS unchecked
+            FROM data.cases GROUP BY run_id
+        ) USING (run_id) ORDER BY started_at DESC, run_id
+    """
+    return total, query_rows(db, page)

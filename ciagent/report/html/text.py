@@ -1,6 +1,5 @@
 """Users' text and our figures, as a page shows them."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -8,9 +7,11 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from ciagent.jsontext import decoded, json_text
 from ciagent.report.terminal import printable
 
 LONGEST = 4000
+_DEEPEST = 20
 
 
 def finalize(value: object) -> object:
@@ -53,11 +54,26 @@ def _whole(word: str) -> str:
     return before + r"[\s*_]+".join(map(re.escape, word.split())) + after
 
 
-def as_text(value: Any, indent: int | None = None) -> str:
-    """Text as it is, and anything else as JSON."""
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+def with_code(sentence: str) -> Markup:
+    """One of our own messages, whose commands stand in backticks."""
+    pieces = list(map(plain, re.split("`([^`]+)`", sentence)))
+    pieces[1::2] = [Markup("<code>%s</code>") % piece for piece in pieces[1::2]]
+    return Markup().join(pieces)
+
+
+def outlined(value: Any, depth: int = 0) -> str:
+    """Data as an outline. In JSON, a prompt would be one line full of escapes."""
+    if isinstance(data := decoded(value), dict | list) and data and depth < _DEEPEST:
+        is_mapping = isinstance(data, dict)
+        lines = []
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            inner = outlined(item, depth + 1).replace("\n", "\n  ")
+            is_block = "\n" in inner or (item and isinstance(item, dict | list))
+            lines.append(
+                (f"{key}:" + ("\n  " if is_block else " ") if is_mapping else "- ") + inner
+            )
+        return "\n".join(lines)
+    return value if isinstance(value, str) else json_text(value)
 
 
 def dollars(amount: float | None) -> str:
@@ -84,5 +100,5 @@ def number(value: float | None) -> str:
 
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
-    for function in (clipped, marked, as_text, dollars, duration, when, number)
+    for function in (clipped, marked, with_code, outlined, dollars, duration, when, number)
 }

@@ -1,0 +1,59 @@
+"""The answers that were drawn to be labelled, and the labels that are given in the UI."""
+
+from datetime import UTC, datetime
+
+from ciagent.outcome import Status
+from ciagent.store.connection import Connection, insert_rows, sql_literal
+from ciagent.store.runs import Row, query_rows
+
+_FROM_THE_UI = '{"source":"ui"}'
+_MOST_WAITING = 500
+_MOST_UNDONE = 50
+
+
+def drawn_ids(db: Connection) -> list[str]:
+    rows = db.execute("SELECT DISTINCT trace_id FROM draws WHERE drawn").fetchall()
+    return [trace_id for (trace_id,) in rows]
+
+
+def label_queue(db: Connection, dataset: str, name: str, rater: str) -> list[Row]:
+    """The rater's latest labels, and then the drawn answers that have none.
+
+    Neither the order nor any column tells how an answer was judged, or why it was drawn.
+    """
+    query = f"""
+        WITH votes AS (
+            SELECT trace_id, count(*) FILTER (label = 'pass') = count(*) FILTER (label = 'fail')
+                   AS undecided
+            FROM labels WHERE about_answer AND name = {sql_literal(name)} GROUP BY trace_id
+        ), own AS (
+            SELECT trace_id, label, labelled_at FROM labels WHERE name = {sql_literal(name)}
+            AND rater = {sql_literal(rater)} AND attributes::VARCHAR = '{_FROM_THE_UI}'
+        ), drawn AS (
+            SELECT trace_id, question, answer, context, reference, label, labelled_at, undecided
+            FROM answers SEMI JOIN (FROM draws WHERE drawn) USING (trace_id)
+            LEFT JOIN votes USING (trace_id) LEFT JOIN own USING (trace_id)
+            WHERE coalesce(dataset, source) = {sql_literal(dataset)}
+        )
+        SELECT * EXCLUDE (labelled_at, undecided) FROM (
+            (FROM drawn WHERE label IS NOT NULL ORDER BY labelled_at DESC LIMIT {_MOST_UNDONE})
+            UNION ALL
+            (FROM drawn WHERE label IS NULL AND undecided IS NOT FALSE
+             ORDER BY md5(trace_id) LIMIT {_MOST_WAITING})
+        ) ORDER BY labelled_at NULLS LAST, md5(trace_id)
+    """
+    return query_rows(db, query)
+
+
+def set_label(db: Connection, trace_id: str, name: str, rater: str, label: Status | None) -> None:
+    """None takes back one that was given here."""
+    ours = "true" if label else f"attributes::VARCHAR = '{_FROM_THE_UI}'"
+    db.execute(
+        "DELETE FROM data.labels WHERE trace_id = ? AND name = ? AND rater = ? "
+        f"AND span_id IS NULL AND {ours}",
+        [trace_id, name, rater],
+    )
+    if label:
+        row = {"trace_id": trace_id, "name": name, "rater": rater, "label": label.value}
+        now = datetime.now(UTC).replace(tzinfo=None)
+        insert_rows(db, "data.labels", [row | {"labelled_at": now, "attributes": _FROM_THE_UI}])

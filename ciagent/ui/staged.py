@@ -1,0 +1,44 @@
+"""Staged failures, and their promotion to goldens."""
+
+from ciagent.files.env import load_env
+from ciagent.report.html.page import Page
+from ciagent.staging import promote as promoting
+from ciagent.staging.area import CLASSES, DEFAULT_FOLDER, POINT_AT_THE_AGENT, Staged, StagingArea
+from ciagent.ui.project import Project
+from ciagent.ui.web import Fields
+
+_CLASSES = {"CLASSES": CLASSES, "POINT_AT_THE_AGENT": POINT_AT_THE_AGENT}
+
+
+def listing(project: Project, fields: Fields) -> Page:
+    area = _area(project)
+    alike: dict[object, list[Staged]] = {}
+    for entry in area.entries():
+        alike.setdefault((entry.classification, entry.scenario), []).append(entry)
+    context = {"groups": list(alike.values()), "unreadable": list(map(str, area.unreadable))}
+    return Page("Staged failures", "staged.html", context | _CLASSES)
+
+
+def show(project: Project, fields: Fields) -> Page:
+    entry, envelope = _area(project).show(fields.get("id", ""))
+    context = {"entry": entry, "turns": envelope.recorded_turns()}
+    return Page("Staged failure", "failure.html", context | _CLASSES)
+
+
+def promote(project: Project, fields: Fields) -> Page:
+    spec_file, area = project.require_spec(), _area(project)
+    # `promote` would also take the path of any file, so it gets only an id that is staged.
+    entry = area.find(fields.get("id", ""))
+    promotion = promoting.Promotion(
+        xfail="xfail" in fields,
+        freeze="freeze" in fields,
+        force="force" in fields,
+        baseline_dir=project.inside(spec_file.resolve(spec_file.spec.baseline_dir)),
+    )
+    load_env(spec_file.path.parent)  # the proof may need the judge
+    promoted = promoting.promote(area, entry.id, promotion)
+    return Page("Promoted", "promoted.html", {"promoted": promoted, "entry": entry})
+
+
+def _area(project: Project) -> StagingArea:
+    return StagingArea(project.store, project.spec_file(), project.inside(DEFAULT_FOLDER))

@@ -1,0 +1,1 @@
+from tests.html.shop import original, shop  # noqa: F401
