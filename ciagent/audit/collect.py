@@ -17,6 +17,7 @@ from ciagent.store.audit import Audited
 
 MOST_EXAMPLES = 100
 _MOST_CAUSES = 5
+_NOT_ABOUT_TRUTH = ("helpfulness", "coherence", "relevance", "verbosity", "goal_completion")
 
 
 @dataclass
@@ -62,7 +63,7 @@ class Collector:
             verdicts=Votes(passes, fails),
             errors=errors,
             labels=self._labels(label_name),
-            checks=self._checks,
+            checks=Votes.none(audited.size) if _grades_style(contender) else self._checks,
             kinds=self._traits["kind"],
             retrieval_empty=self._traits["retrieval_empty"],
             lengths=self._traits["length"],
@@ -173,6 +174,12 @@ class Collector:
                 )
             )
         return examples
+
+
+def _grades_style(contender: Contender) -> bool:
+    """One of a simulation's metrics that no check can contradict: a fluent lie is coherent."""
+    judge = contender.stored
+    return bool(judge and not judge.imported and judge.name.partition("/")[0] in _NOT_ABOUT_TRUTH)
 
 
 def check_label_name(wanted: str | None, names: dict[str, int]) -> None:

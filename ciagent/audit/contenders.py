@@ -70,6 +70,8 @@ def _named(
     # Offline, the function's file or the model's rubric may not be at hand; the verdicts still are.
     asks_for_more = options.rubrics or options.plant or options.answers_file or options.baseline_dir
     versions = [_recorded(j, stored) for j in stored if j.name == name and j.datasets]
+    if versions and "/" in str(name).partition(":")[0]:  # a simulation's METRIC/provider:model
+        return versions
     stand_ins = versions if options.offline and not asks_for_more else []
     try:
         members = tuple(_askable(judge, settings, options, stored) for judge in panel)

@@ -1,10 +1,15 @@
 """The `facts` check."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from ciagent.facts import Finding, Stance, Statement, Value
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from ciagent.outcome import Outcome, Status
 from ciagent.spec import FactCheck
+
+if TYPE_CHECKING:
+    from ciagent.facts import Finding, Statement, Value
 
 _QUOTED_AROUND = 40
 
@@ -13,6 +18,8 @@ def check_facts(checks: Sequence[FactCheck], answer: str) -> list[Outcome]:
     """One outcome for each check: facts are never joined by OR."""
     if not checks:
         return []
+    from ciagent.facts import Statement  # its patterns are slow to compile
+
     statement = Statement(answer)
     values = [check.value for check in checks]
     subjects = [check.about for check in checks if check.about]
@@ -38,6 +45,8 @@ def quote_around(statement: Statement, value: Value) -> str:
 
 
 def _outcome(check: FactCheck, finding: Finding, statement: Statement) -> Outcome:
+    from ciagent.facts import Stance
+
     fact = f'"{check.value}"' + (f" for {check.about}" if check.about else "")
     value = finding.value
     if value is None:

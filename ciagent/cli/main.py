@@ -1,5 +1,6 @@
 """The `ciagent` command. A subcommand's module loads only when it runs, so `--help` is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -119,6 +120,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Results are many, long-lived and free of cycles: looking for cycles took a fifth of a run.
+    gc.set_threshold(100_000)
     try:
         cli(prog_name="ciagent")
     except SystemExit as ended:

@@ -45,7 +45,7 @@ def explain_flip(
     case: CaseResult, retriever: str | None = None, rejudged: Rejudged | None = None
 ) -> Flip | None:
     """The first source that applies; None if the case did not flip."""
-    if not case.having(*PASSING) or not case.having(Status.FAIL, Status.ERROR):
+    if not case.having(Status.FAIL, Status.ERROR) or not case.having(*PASSING):
         return None
     if errored := case.having(Status.ERROR):
         return _error_flip(errored)

@@ -6,6 +6,7 @@ Each run has a file of JSON lines beside the store. Folding it may be repeated o
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import IO
 
 import msgspec
 
@@ -30,12 +31,14 @@ class AttemptLog:
         self._source = MOCK_SOURCE if run.mock else LIVE_SOURCE
         self._path = store.side_folder("attempts") / f"{run.run_id}.jsonl"
         self._mark_keys = key_marker()
+        self._file: IO[bytes] | None = None
 
     def append(self, talk: Conversation) -> None:
         try:
             # A kill may have torn the line before, which must not take this one with it.
-            with self._path.open("ab") as file:
-                file.write(b"\n" + self._line(talk))
+            self._file = self._file or self._path.open("ab")
+            self._file.write(b"\n" + self._line(talk))
+            self._file.flush()
         except OSError as error:
             raise CiagentError(
                 f"an attempt cannot be saved: {error.strerror}",
@@ -54,7 +57,9 @@ class AttemptLog:
 
     def fold(self) -> list[str]:
         """Move the attempts into the store. Gives a note on any step that had to be left out."""
-        notes = []
+        if self._file:
+            self._file.close()
+        self._file, notes = None, []
         for batch in self._batches():
             rows = [
                 attempt_row(self._run_id, t.case_id, t.run, t.trace_ids, t.ended_by, t.fault)

@@ -54,10 +54,10 @@ class AttemptResult:
     @property
     def status(self) -> Status:
         """`WARN` passes. `SKIP` means that nothing was checked."""
-        statuses = [outcome.status for outcome in self.outcomes]
+        statuses = {outcome.status for graded in self.turns for outcome in graded.outcomes}
         if self.fault:
-            statuses.append(Status.ERROR)
-        return self.recorded or gravest(statuses)
+            statuses.add(Status.ERROR)
+        return self.recorded or (statuses.pop() if len(statuses) == 1 else gravest(statuses))
 
     @property
     def missed_world(self) -> bool:
@@ -97,8 +97,9 @@ class CaseResult:
     @property
     def tries(self) -> tuple[int, int]:
         """Passes, and scored attempts."""
-        passes = len(self.having(*PASSING))
-        return passes, passes + len(self.having(Status.FAIL))
+        statuses = [attempt.status for attempt in self.attempts]
+        passes = sum(map(statuses.count, PASSING))
+        return passes, passes + statuses.count(Status.FAIL)
 
     @property
     def typical(self) -> AttemptResult | None:

@@ -61,6 +61,8 @@ def run_cases(
     store: Store, cases: Sequence[Case], options: RunOptions, resume: RunResult | None = None
 ) -> RunResult:
     """With `resume`, an interrupted run, only its missing attempts are made."""
+    if options.gate.flaky_sources and options.runs == 1:
+        raise CiagentError("one run cannot show a flip", hint="Add --runs 3.")
     if not options.mock:
         refuse_without_consent("the agent")
     grader = _grader(cases, options)
