@@ -14,7 +14,7 @@ from ciagent.files.text import read_text
 from ciagent.judge.base import digest
 from ciagent.kb import KbFact, KnowledgeBase, read_kb
 from ciagent.kb.index import agrees
-from ciagent.kb.read import facts_in_text
+from ciagent.kb.read import facts_in_text, usual_kb
 from ciagent.mine.stale import CheckedFact, find_stale
 from ciagent.rehearse import wording
 from ciagent.rehearse.changes import LARGEST_DOCUMENT, MOST_LEFTOVERS, mentions_of, touch
@@ -182,12 +182,14 @@ class _Writer:
 
 
 def _place_of_kb(spec_file: SpecFile, draft: Draft) -> str:
-    if spec_file.spec.kb is None:
+    named = spec_file.spec.kb
+    folder = spec_file.resolve(named) if named else usual_kb(spec_file.path.parent)
+    if folder is None:
         raise CiagentError("names no knowledge base", file=spec_file.path, hint="Add `kb: FOLDER`.")
-    place = draft.tree.place_of(spec_file.resolve(spec_file.spec.kb).resolve())
+    place = draft.tree.place_of(folder.resolve())
     if place is None or not draft.snapshot_of(place).exists():
         raise CiagentError(
-            f"its knowledge base, {spec_file.spec.kb}, is not in the copy",
+            f"its knowledge base, {named or folder.name}, is not in the copy",
             file=spec_file.path,
             line=spec_file.line_of(["kb"]),
             hint="Add it to `copy` in the profile.",
