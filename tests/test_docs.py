@@ -18,6 +18,7 @@ PRELUDE = """
 set -eo pipefail
 ciagent() { "$PYTHON" -m ciagent "$@" || test $? = 1; }
 make() { grep -q "^$1:" "$ROOT/Makefile"; }
+uvx() { test "$*" = "--from git+$REPOSITORY ciagent demo"; }
 pip() { test "$*" = "install ." -o "$*" = "install .[openai]"; }
 pytest() { "$PYTHON" -m pytest "$@"; }
 """
@@ -25,6 +26,11 @@ pytest() { "$PYTHON" -m pytest "$@"; }
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +59,13 @@ def test_the_readme_shows_what_the_demo_prints(shop):
     assert [line for line in shown.splitlines() if " ".join(line.split()) not in printed] == []
 
 
+def test_the_references_are_current():
+    from docs.generate import pages
+
+    for name, text in pages().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make generated`"
+
+
 def test_the_spec_in_the_manual_loads():
     from ciagent.specfile.load import load_spec_file
 
@@ -61,9 +74,12 @@ def test_the_spec_in_the_manual_loads():
 
 
 def test_links_lead_somewhere_and_every_command_and_page_is_named():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in {*PAGES, *ROOT.glob("*.md")}:
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            target = page.parent / (name or page.name)
+            assert target.exists(), f"{page.name} links to {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {name}#{anchor}"
     readme = PAGES[0].read_text(encoding="utf-8")
     commands = [f"ciagent {name}" for section in SECTIONS.values() for name in section]
     assert [name for name in (*commands, *(p.name for p in PAGES[1:])) if name not in readme] == []

@@ -30,10 +30,11 @@ def test_an_installed_copy_runs_the_demo(way):
     Path("empty").mkdir()
     # -S leaves out the editable install, which would hide a file missing from the package.
     paths = os.pathsep.join([str(Path("site").absolute()), sysconfig.get_path("purelib")])
-    shown = subprocess.check_output(
-        [sys.executable, "-S", "../site/bin/ciagent", "demo"],
-        cwd="empty",
-        env=os.environ | {"PYTHONPATH": paths},
-        text=True,
-    )
-    assert "judge passed, check failed" in " ".join(shown.lower().split())
+
+    def ciagent(*words):
+        command = [sys.executable, "-S", "../site/bin/ciagent", *words]
+        env = os.environ | {"PYTHONPATH": paths}
+        return subprocess.check_output(command, cwd="empty", env=env, text=True)
+
+    assert "judge passed, check failed" in " ".join(ciagent("demo").lower().split())
+    assert "shop/agent.py" in ciagent("init", "--example", "shop")

@@ -1,4 +1,4 @@
-"""Writes the published JSON Schemas from the models: `make schemas`."""
+"""Writes the published JSON Schemas from the models: `make generated`."""
 
 import json
 import sys
