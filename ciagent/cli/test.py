@@ -92,8 +92,6 @@ def command(
     gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
     if rescore and (resume or mock or runs):
         raise CiagentError("--rescore calls no agent, so it takes no --runs, --mock or --resume")
-    if gate.flaky_sources and (asked_runs or 1) == 1 and not (rescore or resume):
-        shared.warn("One run cannot show a flip: add --runs 3.")
     spec_file = find_spec(spec_path) if mock else require_spec(spec_path)
     notes = [] if spec_file else ["There is no ciagent_spec.yaml here, so this is a sample suite."]
     spec_file = spec_file or load_spec_file(testing.SAMPLE_SPEC)

@@ -6,7 +6,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
+
+from ciagent.cli.shared import Exit
 
 _GRACE_S = 1.0
 
@@ -35,7 +37,8 @@ def user_code() -> Iterator[None]:
             os.dup2(2, 1)
     sys.stdout = stdout = _Stdout(real)
     try:
-        yield
+        with _no_silent_exit():
+            yield
     finally:
         real.flush()
         if saved is not None:
@@ -43,6 +46,25 @@ def user_code() -> Iterator[None]:
             os.close(saved)
         stdout.reporter = threading.current_thread()
         sys.stdout = stdout  # the user's code may have put another in its place
+
+
+@contextmanager
+def _no_silent_exit() -> Iterator[None]:
+    """An agent's `os._exit(0)` would end the command as if its gates had held."""
+    leave, pid = os._exit, os.getpid()
+
+    def leave_unmeasured(status: int) -> NoReturn:
+        if os.getpid() == pid:  # a forked child may end as it likes
+            with suppress(OSError):
+                os.write(2, f"Error: the agent or judge called os._exit({status}).\n".encode())
+            status = Exit.NOT_MEASURED
+        leave(status)
+
+    os._exit = leave_unmeasured
+    try:
+        yield
+    finally:
+        os._exit = leave
 
 
 def leave_despite_threads(code: int) -> None:

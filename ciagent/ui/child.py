@@ -20,6 +20,7 @@ from ciagent.specfile.load import load_spec_file
 from ciagent.staging.area import StagingArea
 from ciagent.store import Store
 from ciagent.ui.launch import Settings, State
+from ciagent.usercode import describe
 
 _GRACE_S = 2.0
 
@@ -47,6 +48,8 @@ def main() -> None:
         tell(error=str(error))
     except KeyboardInterrupt:
         pass
+    except Exception as error:
+        tell(error=f"Unexpected {describe(error)}")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Python would wait for a hung agent's threads for ever.
     timer = threading.Timer(_GRACE_S, os._exit, [0])
@@ -71,7 +74,8 @@ def _simulate(settings: Settings, tell: Callable[..., None]) -> None:
         started=lambda run_id: tell(run_id=run_id),
     )
     run = simulate(store, spec_file, options).run
-    StagingArea(store, spec_file).take_in(run, None, as_files=False)
+    with suppress(CiagentError):  # it only tidies up, and the run is stored
+        StagingArea(store, spec_file).take_in(run, None, as_files=False)
 
 
 def _interrupt_once_closed(orders: int) -> None:

@@ -119,8 +119,11 @@ def _subjects(project: Project) -> list[Subject]:
         return Subject(title, dataset, rubric, options)
 
     own = [full_name(name) or name for name in (judge_names_of(spec_file) if spec_file else ())]
-    datasets = {name for j in judges if j.name in own and not j.imported for name in j.datasets}
-    subjects = [subject(f"{' + '.join(own)} (the spec's)", name, None) for name in sorted(datasets)]
+    versions = [judge for judge in judges if judge.name in own and not judge.imported]
+    rubrics = {judge.rubric for judge in versions}
+    rubric = rubrics.pop() if len(rubrics) == 1 else None
+    datasets = sorted({name for judge in versions for name in judge.datasets})
+    subjects = [subject(f"{' + '.join(own)} (the spec's)", name, rubric) for name in datasets]
     for judge in judges:
         name = judge.name if judge.imported else f"{judge.name}@{judge.judge_id[:8]}"
         subjects += [subject(name, each, judge.rubric, name) for each in sorted(judge.datasets)]

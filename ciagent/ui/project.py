@@ -31,6 +31,11 @@ class Project:
             hint="Run `ciagent init`, or start `ciagent ui` with --config.",
         )
 
+    def flags(self) -> list[str]:
+        """What a command needs in order to work on the same files."""
+        config = ["--config", str(self.spec_path)] if self.spec_path else []
+        return config + (["--store", str(self.store.path)] * (self.store.path != Store().path))
+
     def inside(self, path: Path) -> Path:
         """`path`, unless it or a link below it leaves the working folder and the spec's."""
         homes = [Path().resolve(), *([self.spec_path.parent.resolve()] if self.spec_path else [])]

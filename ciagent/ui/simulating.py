@@ -1,6 +1,7 @@
 """The spec's scenarios, and starting and watching a simulation."""
 
 import math
+import shlex
 
 import msgspec
 from starlette.responses import JSONResponse, Response
@@ -60,7 +61,22 @@ def watch(project: Project, fields: Fields) -> Page | Response:
         return go_to("/simulate")
     if launch.state.finished:
         return go_to("/run", id=launch.state.run_id)
-    return Page("Simulation", "watch.html", {"launch": launch, "running": launch.running})
+    context = {"launch": launch, "running": launch.running, "resume": _resume(project, launch)}
+    return Page("Simulation", "watch.html", context)
+
+
+def _resume(project: Project, launch: Launch) -> str:
+    """The store knows the run's scenarios, runs and quorum, but not these."""
+    settings = launch.settings
+    given = {
+        "--resume": launch.state.run_id,
+        "--user-model": settings.user_model,
+        "--judge": settings.judge,
+        "--max-cost": settings.max_cost_usd,
+    }
+    words = [word for flag, value in given.items() if value for word in (flag, str(value))]
+    words += ["--no-scores"] * settings.no_scores
+    return shlex.join(["ciagent", "simulate", *words, *project.flags()])
 
 
 def progress(project: Project) -> Response:

@@ -1,5 +1,7 @@
 """Staged failures, and their promotion to goldens."""
 
+import shlex
+
 from ciagent.files.env import load_env
 from ciagent.report.html.page import Page
 from ciagent.staging import promote as promoting
@@ -37,7 +39,10 @@ def promote(project: Project, fields: Fields) -> Page:
     )
     load_env(spec_file.path.parent)  # the proof may need the judge
     promoted = promoting.promote(area, entry.id, promotion)
-    return Page("Promoted", "promoted.html", {"promoted": promoted, "entry": entry})
+    command = f"{promoted.next_command} {shlex.join(project.flags())}".strip()
+    return Page(
+        "Promoted", "promoted.html", {"promoted": promoted, "entry": entry, "command": command}
+    )
 
 
 def _area(project: Project) -> StagingArea:

@@ -1,5 +1,6 @@
 """The pages as files. What needs a browser is in tests/ui/test_browser.py."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -204,6 +205,12 @@ def test_actions_gets_its_annotations_whatever_goes_to_a_file(
     written = Path("out").read_text()
     assert ("::error" in written, written.startswith("<!doc")) == (False, output_format == "html")
     assert Path("summary.md").read_text().count("## FAILED") == 1
+
+
+def test_an_agent_cannot_end_the_run_with_exit_0_and_no_report():
+    script = "import os, ciagent.cli.usercode as host\nwith host.user_code(): os._exit(0)"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.returncode, "called os._exit(0)" in run.stderr) == (2, True)
 
 
 TEXT = st.text("ab <>&\"'$9.5\n\x1b\u202e{}%", max_size=30)

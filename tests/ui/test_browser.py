@@ -97,7 +97,7 @@ def test_a_past_run_opens_and_is_saved_as_a_file_with_markup_as_text(ui):
         click(ui, "Save as a file", "link")
     download.value.save_as("saved.html")
     ui.goto(Path("saved.html").resolve().as_uri())
-    ui.locator("summary", has_text="restocking fee").click()
+    ui.locator(".grid-row", has_text="restocking fee").click()
     assert_markup_is_text(ui)
     click(ui, "agent-variance")
     expect(ui.locator(".grid .marks")).to_have_text(["✓✗✓", "✗✓✓", "✓✓✗"])

@@ -116,6 +116,14 @@ def test_labels_join_those_that_the_audit_already_uses(client, ciagent, sql):
     assert (len(ids), counted["both_pass"], counted["false_pass"]) == (3, 1, 1)
 
 
+def test_the_specs_judge_is_audited_without_being_asked(shop, client, ciagent):
+    Path("paid.py").write_text("judge = lambda case: bool(open('calls', 'a').write('.'))")
+    edit_spec("kb: kb", "kb: kb\njudge_config: {model: 'python:paid:judge'}")
+    ciagent("judge-audit", "--dataset", "otel", "--repeats", 1, "--sample", 4)
+    assert "python:paid:judge on otel" in client.get("/audit").text
+    assert Path("calls").read_text() == "...."
+
+
 def test_a_simulation_that_cannot_start_says_why(shop, client):
     Path("shop_agent.py").write_text("raise ImportError('no such <b>library</b>')")
     client.post("/simulate", data={"scenario": SCENARIO})

@@ -16,7 +16,6 @@ from ciagent.report.run.wording import percent
 _WORDS = {
     Status.FAIL: "REGRESSED",
     Status.ERROR: "NOT MEASURED",
-    Status.SKIP: "CORRECTNESS NOT COMPARED",
     Status.PASS: "NO REGRESSION",
 }
 _TONES = {

@@ -12,6 +12,7 @@ from ciagent.report.terminal import printable
 
 LONGEST = 4000
 _DEEPEST = 20
+_CODE = re.compile(r"(`[^`]+`|(?<!\S)--[a-z][a-z-]*(?: [A-Z]{2,}\b)?)")
 
 
 def finalize(value: object) -> object:
@@ -55,9 +56,9 @@ def _whole(word: str) -> str:
 
 
 def with_code(sentence: str) -> Markup:
-    """One of our own messages, whose commands stand in backticks."""
-    pieces = list(map(plain, re.split("`([^`]+)`", sentence)))
-    pieces[1::2] = [Markup("<code>%s</code>") % piece for piece in pieces[1::2]]
+    """One of our own messages, with its flags and what stands in backticks set as code."""
+    pieces = list(map(plain, _CODE.split(sentence)))
+    pieces[1::2] = [Markup("<code>%s</code>") % piece.strip("`") for piece in pieces[1::2]]
     return Markup().join(pieces)
 
 
