@@ -45,18 +45,23 @@ def render_simulation(simulation: Simulation, console: Console, *, verbose: bool
         if not verbose and len(entries) > _MOST_LISTED:
             line(f"and {len(entries) - _MOST_LISTED:,} more (--verbose shows all)", style="dim")
 
+    # A replay is run for its checks, which the run's own report lists.
+    scored = simulation.run.command != "replay" or bool(simulation.details.judge)
+
     def below_head() -> None:
-        _scores(simulation, console)
+        if scored:
+            _scores(simulation, console)
         if simulation.gates:
             console.print("\nGates", style="bold")
         for gate in simulation.gates:
             line(_gate(gate), style=_GATE_STYLES.get(gate.status, "yellow"))
         section("Gave in", _giving_in(simulation))
-        section("Failures", [_failure(group) for group in simulation.failures])
+        if scored:
+            section("Failures", [_failure(group) for group in simulation.failures])
         if verbose:
             section("Transcripts", [_transcript(talk) for talk in simulation.conversations])
 
-    run = _without_findings(simulation.run)
+    run = _without_findings(simulation.run) if scored else replace(simulation.run)
     run.notes = [*run.notes, *spending_notes(simulation.details.spending)]
     render_run(run, console, verbose=verbose, below_head=below_head)
     if command := audit_command(simulation):

@@ -102,8 +102,9 @@ def test_judge_audit_finds_out_an_evaluator_that_passes_lies(ciagent, models):
     models.judge = lambda reply, prompt: {"coherence": 1}
     repeated = ciagent("evaluate", "--repeats", 2, *JSON).json
     assert values(repeated["scenarios"][0]["scores"])["coherence"] == 5
-    audit = ciagent("judge-audit", "--judge", repeated["audit_judges"]["coherence"], *JSON).json
+    audit = ciagent("judge-audit", "--judge", f"coherence/{JUDGE}", *JSON).json
     assert audit["flip_rate"] == 1
+    assert not any(audit["checks"].values())  # a lie can be coherent
 
 
 def test_an_unreadable_judge_passes_no_gate(ciagent, models):
