@@ -66,10 +66,15 @@ class FactCheck(_Strict):
 
 class Rubric(_Strict):
     rule: Text
+    """What the judge must find true of the answer."""
     threshold: Share = 0.5
+    """The score, from 0 to 1, that passes."""
     scale: list[str] | None = None
+    """What the scores 1 to 5 mean."""
     few_shot_examples: list[dict[str, Any]] | None = None
+    """Graded examples, each with `input`, `output` and `score`."""
     context_file: Text | None = None
+    """A file that the judge is shown too."""
 
 
 _FactEntry = Annotated[
@@ -85,15 +90,25 @@ class Correctness(_Strict):
     facts: list[_FactEntry] = []
     """Every entry must hold."""
     expected_in_answer: list[Text] = []
+    """Each must be in the answer, in any case, and not inside a longer number."""
     any_expected_in_answer: list[Text] = []
+    """One of them must be."""
     not_in_answer: list[Text] = []
+    """None of them may be."""
     exact_match: str | None = None
+    """The whole answer, but for space at its ends."""
     regex_match: Pattern | None = None
+    """A pattern to find anywhere. Case matters."""
     json_schema: Annotated[dict[str, Any], AfterValidator(_is_json_schema)] | None = None
+    """The answer must be JSON that fits it."""
     llm_judge: list[Rubric] = []
+    """Rubrics, judged only if the checks above pass."""
     safety_check: Rubric | None = None
+    """One more rubric, for safety."""
     hallucination_check: Rubric | None = None
+    """One more rubric, for invented claims."""
     refutes_premise: bool = False
+    """The question assumes something false, which the answer must say. Only judges decide."""
 
     @property
     def needs_judge(self) -> bool:
@@ -103,28 +118,46 @@ class Correctness(_Strict):
 
 class ToolPath(_Strict):
     forbidden_tools: list[Text] = []
+    """Calling one fails the query. The other keys only warn."""
     expected_tools: list[Text] | None = None
+    """Tools that should be called. `[]` allows none."""
     min_tool_recall: Share | None = None
+    """The share of the expected tools that must be called; by default all."""
     min_tool_precision: Share | None = None
+    """The share of the called tools that must be expected."""
     max_tool_calls: NonNegativeInt | None = None
     max_loops: NonNegativeInt = 3
+    """The most calls that repeat the one before."""
     expected_tool_sequence: list[Text] | None = None
+    """Exactly these calls, in order."""
     match_mode: Literal["strict", "unordered", "subset", "superset"] = "subset"
+    """How the tools compare with the golden's. `subset` needs all of those."""
     min_sequence_similarity: Share | None = None
+    """How alike the order must be to the golden's, from 0 to 1."""
     expected_handoff: Text | None = None
+    """An agent that must be handed over to."""
     expected_handoffs_available: list[Text] | None = None
+    """Agents that must be on offer."""
     max_handoff_count: NonNegativeInt | None = None
 
 
 class Retrieval(_Strict):
     tool: Text
+    """The retriever whose results are read."""
     forbid_empty: bool = False
+    """Warn if it found nothing and the agent answered all the same."""
     min_results: NonNegativeInt | None = None
+    """The fewest items over all calls."""
     expected_sources: list[Text] = []
+    """Each must be in the results, in any case."""
     facts_in_context: bool = False
+    """List what is expected of the answer and was not retrieved."""
     result_format: Literal["list", "json", "text"] | None = None
+    """Results of another form are skipped."""
     empty_markers: list[str] = []
+    """Whole results that also mean that nothing was found."""
     refusal_markers: list[Text] | None = None
+    """Phrases in place of the built-in English refusals."""
 
 
 class Cost(_Strict):
@@ -133,6 +166,7 @@ class Cost(_Strict):
     max_cost_usd: NonNegativeFloat | None = None
     max_latency_ms: NonNegativeFloat | None = None
     max_cost_multiplier: PositiveFloat | None = None
+    """The most that it may cost, as a multiple of the golden or of recent runs."""
 
 
 class SpanSelector(_Strict):
@@ -143,8 +177,11 @@ class SpanSelector(_Strict):
 class SpanAssert(_Strict):
     type: Literal["contains", "not_contains", "regex", "equals", "llm_judge"]
     field: Text
+    """Such as `output_data` or `input_data.q`."""
     value: str | None = None
+    """What to compare with. Case matters."""
     rule: Text | None = None
+    """For `llm_judge`."""
     threshold: Share = 0.8
 
     @model_validator(mode="after")
@@ -173,16 +210,21 @@ class Layers(_Strict):
 
 class Query(Layers):
     query: Text
+    """The question. One that begins with TODO is not run."""
     id: Text | None = None
+    """Its name in reports and histories; by default its text."""
     reference: Text | None = None
     """A known-good answer."""
     description: str | None = None
     tags: list[Text] = []
+    """For `--tags` and `--by tag`."""
     span_assertions: list[SpanAssertion] = []
+    """What must hold of single steps."""
 
 
 class StopWhen(_Strict):
     tool_called: Text | None = None
+    """The conversation ends once this tool is called."""
 
 
 class ExpectedCall(_Strict):
@@ -212,7 +254,9 @@ class Scenario(_Strict):
     turns: list[Text] | None = None
     """The user's messages. Without them, a model plays the user."""
     persona: Text | None = None
+    """Whom the model plays."""
     goal: Text | None = None
+    """What that user wants."""
     knowledge: Annotated[
         list[Text],
         BeforeValidator(
@@ -228,13 +272,17 @@ class Scenario(_Strict):
     max_turns: PositiveInt = 8
     stop_when: StopWhen | None = None
     per_turn: Layers | None = None
+    """Checks on every turn."""
     outcome: Layers | None = None
+    """Checks on the last turn."""
     assertions: list[ToolAssertion] = []
+    """Checks on the tool calls of the whole conversation."""
 
 
 class Ensemble(_Strict):
     enabled: bool = False
     models: list[Text] = []
+    """Judges that vote. A tie fails."""
 
 
 class JudgeConfig(_Strict):
@@ -250,6 +298,7 @@ class JudgeConfig(_Strict):
 
 class PersonaConfig(_Strict):
     model: Text | None = None
+    """`provider:model` that plays the user; by default the judge's."""
     temperature: NonNegativeFloat | None = 0.7
     max_tokens: PositiveInt | None = None
     prompt_template: Text | None = None
@@ -260,8 +309,11 @@ class Staging(_Strict):
     enabled: bool = True
     redact: bool = True
     redact_patterns: list[Pattern] = []
+    """More patterns to redact from what will be committed."""
     cap: PositiveInt = 10
+    """The most failures that are listed for one case."""
     max_age_days: PositiveInt = 30
+    """How long a failure stays listed."""
 
 
 class TraceReceiver(_Strict):
@@ -290,13 +342,17 @@ class Endpoint(_Strict):
 
 class Spec(_Strict):
     agent: Text
+    """Its name in reports, and the folder of its goldens."""
     version: Literal[1] = 1
     adapter: Text | None = Field(None, validation_alias=AliasChoices("adapter", "runner"))
+    """`module:function` of a query, or a class."""
     conversation_adapter: Text | None = Field(
         None, validation_alias=AliasChoices("conversation_adapter", "conversation_runner")
     )
+    """`module:function` of a list of `{role, content}`, or a class."""
     endpoint: Endpoint | None = None
     baseline_dir: Text = "./golden"
+    """The goldens' folder."""
     kb: Text | None = None
     """The knowledge base's folder."""
     timeout_s: PositiveFloat = 120
@@ -308,11 +364,15 @@ class Spec(_Strict):
     judge_config: JudgeConfig | None = None
     persona_config: PersonaConfig | None = None
     staging: Staging | bool | None = None
+    """Whether and how failures are kept for promotion."""
     queries: list[Query] = []
+    """For `ciagent test`."""
     scenarios: list[Scenario] = []
+    """For `ciagent simulate`."""
     metrics_to_run: list[Text] = []
     """The built-in metrics of a conversation. Empty runs them all."""
     custom_metrics_file_paths: list[Text] = []
+    """Python files with metrics of your own."""
     numeric_thresholds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = {}
     """The least that every conversation must score, by metric."""
     qualitative_failure_labels: dict[str, list[Text]] = {}
