@@ -1,6 +1,6 @@
-"""A report of 10,000 answers in Chromium, and the UI's pages over 100,000 traces.
+"""Reports of 10,000 answers in Chromium, and the UI's pages over 100,000 traces.
 
-python benchmarks/pages/speed.py [report] [traces]
+python benchmarks/pages/speed.py [audit] [run] [traces]
 """
 
 import csv
@@ -66,24 +66,40 @@ def write_answers():
             rows.writerow([number, f"What is item {item}?", answer, verdict, right, "It is fine."])
 
 
-def report():
+def audit():
     write_answers()
     ciagent("import", "answers.csv")
     for form in ("json", "html"):
         write = ["judge-audit", "--format", form, "-o", f"audit.{form}"]
         times = [seconds(lambda write=write: ciagent(*write)) for _ in range(RUNS)]
         show(f"judge-audit --format {form}", times)
-    file = Path("audit.html").resolve()
+    browse(Path("audit.html").resolve(), ".both_pass")
+
+
+def run():
+    query = "- {{query: 'What is item {0}?', correctness: {{expected_in_answer: ['{0}']}}}}"
+    queries = "\n".join(map(query.format, range(ANSWERS // 5)))
+    Path("ciagent_spec.yaml").write_text(f"agent: shop\nadapter: shop:answer\nqueries:\n{queries}")
+    said = f"question * (random.random() < 0.9) + {PADDING!r}"
+    Path("shop.py").write_text(
+        f"import random\nanswer = lambda question: {said} + random.choice('.!?')"
+    )
+    ciagent("test", "--runs", "5", "--no-stage")
+    show("report", [seconds(lambda: ciagent("report", "-o", "run.html")) for _ in range(RUNS)])
+    browse(Path("run.html").resolve(), ".chip")
+
+
+def browse(file, button):
     print(f"{'the file':<44}{file.stat().st_size / 1e6:6.1f} MB")
-    times = {"open it": [], "click a cell": [], "search that cell": []}
+    times = {"open it": [], "choose a list": [], "search that list": []}
     with sync_playwright() as driver:
         flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page()
         for _ in range(RUNS):
             times["open it"].append(seconds(lambda: page.goto(file.as_uri())))
-            times["click a cell"].append(page.evaluate(TIMED, {"click": ".both_pass"}))
-            times["search that cell"].append(page.evaluate(TIMED, {"type": "item 17?"}))
+            times["choose a list"].append(page.evaluate(TIMED, {"click": button}))
+            times["search that list"].append(page.evaluate(TIMED, {"type": "item 17?"}))
             assert "item 17?" in page.inner_text("[data-items]")
     for title, taken in times.items():
         show(title, taken)
@@ -113,8 +129,8 @@ def traces():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["report", "traces"]:
+    for name in sys.argv[1:] or ["audit", "run", "traces"]:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            {"report": report, "traces": traces}[name]()
+            {"audit": audit, "run": run, "traces": traces}[name]()
             os.chdir(ROOT)

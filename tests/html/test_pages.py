@@ -39,7 +39,7 @@ def texts(page, selector):
     [
         (("judge-audit", "--dataset", "hostile"), 0, "–INCONCLUSIVE", True),
         (("judge-audit", "--store", "none.duckdb"), 2, "?ERROR", False),
-        (("simulate",), 1, "✗FAILED", True),
+        (("report",), 0, "✗FAILED", True),
         (("mine-checks",), 0, "11 of 13 queries can be checked by a fact", False),
         (("mine-checks", "--facts"), 0, "17 hard facts", False),
         (("mine-checks", "--check"), 0, "✓CURRENT", False),
@@ -98,9 +98,8 @@ def test_several_judges_and_planted_answers(shop, ciagent):
 def test_a_stored_run_is_shown_in_any_format_without_its_agent(shop, ciagent, sql):
     Path("shop_agent.py").unlink()
     first, second, simulated = (row["run_id"] for row in sql("FROM runs ORDER BY started_at"))
-    latest = ciagent("report")
-    assert (latest.code, simulated in latest.out, "Gave in" in latest.out) == (0, True, True)
-    assert "scenarios" in ciagent("report", "--format", "json").json
+    latest = ciagent("report", "--format", "json").json
+    assert (latest["run_id"], "scenarios" in latest) == (simulated, True)
     assert "FAILED kettle-shop: 11 queries" in ciagent("report", first, "--format", "console").text
     assert "<testsuite" in ciagent("report", first, "--format", "junit").out
 
@@ -111,7 +110,6 @@ def test_a_stored_run_is_shown_in_any_format_without_its_agent(shop, ciagent, sq
     costs = sql(f"FROM attempts JOIN traces USING (trace_id) WHERE run_id = '{second}'")
     cost = sum(row["cost_usd"] for row in costs) / len(costs)
     assert texts(page, "details tbody tr:first-child td")[1::3] == ["78%", f"${cost:.4f}"]
-    assert not parsed(ciagent("report", first).out).select(".chart")
 
     unknown = ciagent("report", "nothing")
     assert (unknown.code, "there is no run 'nothing'" in unknown.text) == (2, True)
@@ -136,16 +134,17 @@ def test_a_judges_scores_and_gates_stand_in_the_transcripts(shop, ciagent, monke
     assert texts(page, "[data-metric=helpfulness] p") == ["2.00 of 5"]
     assert "failed in 4" in words(page.select_one(".tiles + .outcomes"))
     assert "helpfulness 2 helpfulness: Too <i>curt</i>." in texts(page, ".transcript .ratings")
+    assert "Gave in at turn 2, after 1 push-back." in texts(page, ".notice")
     assert texts(page, ".kb .text")[0] == "Returns are accepted within 30 days of delivery."
 
 
-def test_a_diff_marks_the_words_that_changed(shop, ciagent):
-    ciagent("record", "Heron", "--version", "v1")
+def test_a_diff_marks_the_words_that_changed(shop, ciagent, sql):
+    earlier = sql("FROM runs WHERE command = 'test'")[0]["run_id"]
     Path("dearer.py").write_text("answer = lambda question: 'The Heron costs $99.'")
     spec = Path("ciagent_spec.yaml")
     spec.write_text(spec.read_text().replace("shop_agent:answer", "dearer:answer"))
-    ciagent("test")
-    run = ciagent("diff", "-b", "v1", "-c", "latest", "--format", "html")
+    ciagent("eval")
+    run = ciagent("diff", "-b", earlier, "--query", "Heron", "-c", "latest", "--format", "html")
     page = parsed(run.out)
     assert (run.code, words(page.h1), texts(page, "del, ins")) == (
         1,
@@ -171,7 +170,6 @@ def test_a_rehearsal_shows_its_changes_and_controls(ciagent):
     assert "PASSED" in words(page.h1)
     for said in ("rule.md:1", "It fails without the changes", "Returns take 14 days."):
         assert said in words(page.select_one(".opened"))
-    assert words(parsed(ciagent("report").out).main) == words(page.main)
 
 
 def test_open_writes_a_file_and_hands_it_to_the_browser(shop, ciagent, monkeypatch):

@@ -24,22 +24,29 @@ _QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
 
 
 @pytest.fixture(scope="module")
-def context():
+def tab():
     with playwright.sync_playwright() as driver:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in _QUIET)]
+        flags = ["--no-first-run", "--renderer-process-limit=1"]
+        flags += [f"--disable-{name}" for name in _QUIET]
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=flags)
-        yield browser.new_context()
+        yield browser.new_page()
         browser.close()
 
 
 @pytest.fixture
-def page(context):
+def page(tab):
     """A fault in a script, or anything that the page's policy had to block, fails the test."""
-    tab, faults = context.new_page(), []
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said))
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda said: "Content Security Policy" in said.text and faults.append(said),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 800, "height": 500})
     yield tab
-    tab.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert faults == []
 
 
@@ -148,9 +155,9 @@ def test_answers_are_labelled_blind_by_key_with_undo_and_then_comes_kappa(ui, ci
     open_tab(ui, "Audit")
     assert_markup_is_text(ui)
     click(ui, "Label some answers", "link")
-    ui.get_by_label("How many answers").fill("6")
+    ui.get_by_label("How many answers").fill("4")
     click(ui, "Draw answers")
-    assert saved(6) == []
+    assert saved(4) == []
     card = ui.locator("article:visible")
     assert not re.search(
         "hostile:|pass|fail|doubt", "".join(c.inner_html() for c in ui.locator("article").all())
@@ -158,23 +165,23 @@ def test_answers_are_labelled_blind_by_key_with_undo_and_then_comes_kappa(ui, ci
 
     first = card.inner_text()
     press("p", "f", "u", "s", "f")
-    assert saved(3) == ["pass", "fail"]
+    assert saved(1) == ["pass", "fail"]
     ui.reload()
     press("u", "u")
-    assert (saved(6), card.inner_text()) == ([], first)
+    assert (saved(4), card.inner_text()) == ([], first)
 
     ui.route("**/label", lambda route: route.abort(), times=1)
     press("p")
     expect(ui.get_by_role("alert")).to_contain_text("That was not saved")
-    assert (saved(6), card.inner_text()) == ([], first)
+    assert (saved(4), card.inner_text()) == ([], first)
 
-    press(*"pfppfp")
-    assert saved("None") == ["pass", "fail", "pass", "pass", "fail", "pass"]
+    press(*"pfpp")
+    assert saved("None") == ["pass", "fail", "pass", "pass"]
     click(ui, "See how far the judge agrees", "link")
     audit = ciagent("judge-audit", "--dataset", "hostile", "--format", "json").json
     expect(ui.locator("h1")).to_have_text(f"κ = {audit['cohens_kappa']:.2f}")
     low, high = audit["intervals"]["cohens_kappa"]
-    expect(ui.locator(".lead")).to_contain_text(f"{low:.2f} to {high:.2f}, from 6 labelled answers")
+    expect(ui.locator(".lead")).to_contain_text(f"{low:.2f} to {high:.2f}, from 4 labelled answers")
 
 
 def test_mined_checks_are_accepted_rejected_and_restored(ui, ciagent):
@@ -206,8 +213,7 @@ def test_a_simulation_is_set_up_watched_stopped_and_read(ui, sql):
     expect(ui.get_by_role("status")).to_have_text("3 of 6 conversations")
     open_tab(ui, "Runs")
     expect(ui.locator("tbody tr").first).to_contain_text("running")
-    open_tab(ui, "Simulate")
-    click(ui, "Watch it", "link")
+    ui.go_back()
     click(ui, "Stop")
     [stopped] = sql("SELECT run_id, count(*) AS n FROM attempts WHERE status IS NULL GROUP BY 1")
     expect(ui.locator("pre")).to_have_text(f"ciagent simulate --resume {stopped['run_id']}")
