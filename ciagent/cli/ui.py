@@ -60,7 +60,7 @@ def command(
     project.spec_file()  # a faulty one is better reported here than on every page
     server = UiServer(project, port)
     click.echo(server.address)
-    shared.warn(f"Serving {project.store.path}. Ctrl-C stops it.")
+    shared.warn(f"Serving {project.store}. Ctrl-C stops it.")
     if opening or (opening is None and shared.can_prompt() and sys.stdout.isatty()):
         shared.open_in_browser(server.address)
     with suppress(KeyboardInterrupt):

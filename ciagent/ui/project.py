@@ -34,7 +34,7 @@ class Project:
     def flags(self) -> list[str]:
         """What a command needs in order to work on the same files."""
         config = ["--config", str(self.spec_path)] if self.spec_path else []
-        return config + (["--store", str(self.store.path)] * (self.store.path != Store().path))
+        return config + (["--store", str(self.store)] * (self.store.path != Store().path))
 
     def inside(self, path: Path) -> Path:
         """`path`, unless it or a link below it leaves the working folder and the spec's."""

@@ -40,7 +40,7 @@ def start(project: Project, fields: Fields) -> Response:
     runs = whole_number(fields, "runs", 1, MOST_RUNS)
     settings = Settings(
         spec=str(spec_file.path),
-        store=str(project.store.path),
+        store=str(project.store),
         scenarios=chosen,
         runs=runs,
         quorum=str(whole_number(fields, "quorum", runs, runs)) if fields.get("quorum") else None,

@@ -41,7 +41,7 @@ class Plot:
     line: Line
     estimate: Estimate
     tone: str
-    """Empty for a figure that decides nothing."""
+    word: str
 
     @property
     def rises(self) -> bool:
@@ -86,7 +86,13 @@ def _plots(measures: Deciding) -> Iterator[Plot]:
     for line in LINES:
         estimate = getattr(measures, line.key)
         reading = Reading.of(line, estimate)
-        tone = ""
-        if reading and (line is not KAPPA or kappa_decides(measures)):
-            tone = "fail" if reading.unreliable else "pass" if reading.trustworthy else "warn"
-        yield Plot(line, estimate, tone)
+        decides = line is not KAPPA or kappa_decides(measures)
+        yield Plot(line, estimate, *_in_words(reading if decides else None))
+
+
+def _in_words(reading: Reading | None) -> tuple[str, str]:
+    if reading is None:
+        return "skip", "not used"
+    if reading.unreliable or reading.trustworthy:
+        return ("fail", "bad") if reading.unreliable else ("pass", "good")
+    return "warn", "not good" if reading.surely_not_good else "in doubt"
