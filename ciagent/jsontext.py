@@ -10,6 +10,7 @@ _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_ENCODINGS = 3
+_OPENINGS = frozenset('{[" \t\r\n')
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -24,12 +25,17 @@ def parse_json(text: str | bytes) -> Any:
 
 def decoded(value: Any) -> Any:
     """`value`, with JSON held in a string (once or twice over) decoded. Other text stays."""
+    # Most values are no JSON text, and this is called on nearly all of them.
+    if not isinstance(value, str) or value[:1] not in _OPENINGS:
+        return value
     for _ in range(_MOST_ENCODINGS):
-        if not isinstance(value, str) or not value[:8].lstrip().startswith(("{", "[", '"')):
+        if not value[:8].lstrip().startswith(("{", "[", '"')):
             break
         try:
             value = parse_json(value)
         except (ValueError, RecursionError):
+            break
+        if not isinstance(value, str):
             break
     return value
 

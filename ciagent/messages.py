@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct, field
 
 from ciagent.jsontext import decoded, json_text
 
@@ -48,6 +50,7 @@ _SILENT_PARTS = {
 }
 _PART_TYPES = (_TEXT_PARTS - {None}) | _CALL_PARTS | _RESULT_PARTS | _SILENT_PARTS
 _PART_KEYS = {*_CALL_KEYS, *_RESULT_KEYS, "toolCallId", "reasoningContent", "inline_data"}
+_BESIDE_CONTENT = {"additional_kwargs", "tool_calls", "function_call", "refusal"}
 # pydantic-ai asks for structured output as a call of this tool, which nothing executes.
 _OUTPUT_TOOL = "final_result"
 _EMPTY_RESULTS = ("", "[]", "{}", "null", "None")
@@ -63,42 +66,49 @@ _RESULT_WRAPPING = {
 }
 
 
-@dataclass(slots=True)
-class ToolRequest:
+# Structs, since an import makes several of these for every span.
+class ToolRequest(Struct, gc=False):
     call_id: str | None
     name: str
     arguments: Any
 
 
-@dataclass(slots=True)
-class _Message:
+class _Message(Struct, gc=False):
     role: str
     texts: list[str] = field(default_factory=list)
     calls: list[ToolRequest] = field(default_factory=list)
     results: list[Any] = field(default_factory=list)
-    results_by_call: dict[str, Any] = field(default_factory=dict)
+    holders: list[dict[str, Any]] = field(default_factory=list)
+    """The parts that hold the first `results`, and so the ids of their calls."""
+    whole: dict[str, Any] | None = None
+    """A tool's message, which may itself have the id."""
 
     def add_result(self, holder: dict[str, Any], *keys: str) -> None:
-        self.results.append(_first(holder, *keys))
-        if call_id := _call_id(holder):
-            self.results_by_call[call_id] = self.results[-1]
+        self.results.append(_first(holder, keys))
+        self.holders.append(holder)
+
+    @property
+    def results_by_call(self) -> dict[str, Any]:
+        pairs = zip(map(_call_id, self.holders), self.results, strict=False)
+        results = {call_id: result for call_id, result in pairs if call_id}
+        if not results and self.whole and (call_id := _call_id(self.whole)):
+            results[call_id] = _content(self.whole) or self.whole.get("content")
+        return results
 
     @property
     def text(self) -> str | None:
         text = "\n".join(self.texts)
-        return text if text.strip() else None
+        return None if not text or text.isspace() else text
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     question: str | None
     """The user's last words."""
     tool_results: str | None
     """What tools have returned since."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     answer: str | None
     requests: list[ToolRequest]
 
@@ -172,11 +182,14 @@ def _newest_first(value: Any, speaker: str) -> Iterator[_Message]:
     elif isinstance(value, list | tuple):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
             yield _message(_ROLES[value[0]], {"content": value[1]})
-        elif value and all(_is_part(item) for item in value):
+        elif value and _is_part(value[0]) and all(map(_is_part, value)):
             yield _message(speaker, {"content": value})
         elif speaker == "user" or len(value) == 1 or not all(isinstance(v, str) for v in value):
             for item in reversed(value):
-                yield from _newest_first(item, speaker)
+                if isinstance(item, dict) and "lc" not in item and (role := _role_of(item)):
+                    yield _message(role, item)
+                else:
+                    yield from _newest_first(item, speaker)
 
 
 def _from_mapping(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
@@ -194,15 +207,18 @@ def _from_mapping(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
         yield from _from_wrapper(mapping, speaker)
 
 
+@lru_cache(maxsize=1024)
+def _likely_keys(keys: tuple[str, ...], speaker: str) -> list[tuple[str, bool]]:
+    """Best first, each with whether it counts only if it holds text."""
+    known = [(key, False) for key in _KEYS[speaker] if key in keys]
+    return known + [(key, True) for key in keys if str(key).lower().endswith(_KEY_ENDINGS[speaker])]
+
+
 def _from_wrapper(mapping: dict[str, Any], speaker: str) -> Iterator[_Message]:
-    keys = [key for key in _KEYS[speaker] if key in mapping]
-    keys += (
-        key
-        for key, held in mapping.items()
-        if isinstance(held, str) and key.lower().endswith(_KEY_ENDINGS[speaker])
-    )
-    for key in keys:
+    for key, only_text in _likely_keys(tuple(mapping), speaker):
         held = mapping[key]
+        if only_text and not isinstance(held, str):
+            continue
         if key in _ALTERNATIVES and isinstance(held, list):
             held = held[:1]
         elif key == "args" and isinstance(held, list):
@@ -232,7 +248,7 @@ def _langchain_turns(prompt: str) -> list[Any]:
 def _role_of(mapping: dict[str, Any]) -> str | None:
     role = mapping.get("role")
     if isinstance(role, str):
-        return _ROLES.get(role.lower().removeprefix("messagerole."))
+        return _ROLES.get(role) or _ROLES.get(role.lower().removeprefix("messagerole."))
     kind = mapping.get("type")
     if not isinstance(kind, str) or not ("content" in mapping or "data" in mapping):
         return None
@@ -250,12 +266,28 @@ def _is_part(item: Any) -> bool:
 
 
 def _message(role: str, fields: dict[str, Any]) -> _Message:
-    if isinstance(fields.get("data"), dict):  # LangChain's messages_to_dict
+    if "data" in fields and isinstance(fields["data"], dict):  # LangChain's messages_to_dict
         fields = fields["data"]
     message = _Message(role)
-    content = fields.get("parts") or fields.get("content") or fields.get("contents")
-    for part in content if isinstance(content, list) else [content]:
-        _add_part(message, part)
+    content = _content(fields)
+    if isinstance(content, list):
+        for part in content:
+            _add_part(message, part)
+    elif content is not None:
+        _add_part(message, content)
+    if not _BESIDE_CONTENT.isdisjoint(fields):
+        _add_what_is_beside_content(message, fields)
+    if role == "tool":
+        message.results += message.texts
+        message.whole = fields
+    return message
+
+
+def _content(fields: dict[str, Any]) -> Any:
+    return fields.get("parts") or fields.get("content") or fields.get("contents")
+
+
+def _add_what_is_beside_content(message: _Message, fields: dict[str, Any]) -> None:
     extra = fields.get("additional_kwargs")
     calls = fields.get("tool_calls") or (isinstance(extra, dict) and extra.get("tool_calls"))
     if calls and not message.calls:  # LangChain lists Anthropic's calls in both places
@@ -266,19 +298,15 @@ def _message(role: str, fields: dict[str, Any]) -> _Message:
         _add_call(message, fields["function_call"])
     if isinstance(fields.get("refusal"), str):
         message.texts.append(fields["refusal"])
-    if role == "tool":
-        message.results += message.texts
-        if not message.results_by_call and (call_id := _call_id(fields)):
-            message.results_by_call[call_id] = content if content else fields.get("content")
-    return message
 
 
 def _add_part(message: _Message, part: Any) -> None:
     if not isinstance(part, dict):
-        if part not in (None, ""):
+        if part is not None and part != "":
             message.texts.append(part if isinstance(part, str) else json_text(part))
         return
-    kind = part.get("type") if isinstance(part.get("type"), str) else None
+    if not isinstance(kind := part.get("type"), str):
+        kind = None
     if kind in _RESULT_PARTS:
         message.add_result(part, "response", "result", "output", "content")
     elif kind in _CALL_PARTS or (kind is None and "toolCallId" in part):
@@ -288,12 +316,12 @@ def _add_part(message: _Message, part: Any) -> None:
 
 
 def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -> None:
-    text = _first(part, "text", "content", "refusal")
+    text = _first(part, ("text", "content", "refusal"))
     if isinstance(text, str):
         message.texts.append(text)
-    elif call := _first(part, *_CALL_KEYS):
+    elif call := _first(part, _CALL_KEYS):
         _add_call(message, call)
-    elif isinstance(result := _first(part, *_RESULT_KEYS), dict):
+    elif isinstance(result := _first(part, _RESULT_KEYS), dict):
         message.add_result(result, "response", "content")
     elif not typed and not _is_part(part) and "inlineData" not in part:
         message.texts.append(json_text(part))  # structured output
@@ -305,8 +333,8 @@ def _add_call(message: _Message, call: Any) -> None:
     call_id = _call_id(call)
     if isinstance(call.get("function"), dict):
         call = call["function"]
-    name = _first(call, "name", "toolName", "tool_name")
-    arguments = _first(call, "arguments", "args", "input")
+    name = _first(call, ("name", "toolName", "tool_name"))
+    arguments = _first(call, ("arguments", "args", "input"))
     if name == _OUTPUT_TOOL:
         message.texts.append(json_text(decoded(arguments)))
     elif isinstance(name, str):
@@ -314,7 +342,7 @@ def _add_call(message: _Message, call: Any) -> None:
 
 
 def _call_id(holder: dict[str, Any]) -> str | None:
-    found = _first(holder, *_CALL_ID_KEYS)
+    found = _first(holder, _CALL_ID_KEYS)
     return None if found is None else str(found)
 
 
@@ -322,8 +350,8 @@ def _last(path: Any) -> Any:
     return path[-1] if isinstance(path, list) and path else None
 
 
-def _first(mapping: dict[str, Any], *keys: str) -> Any:
+def _first(mapping: dict[str, Any], keys: tuple[str, ...]) -> Any:
     for key in keys:
-        if (value := mapping.get(key)) is not None:
+        if key in mapping and (value := mapping[key]) is not None:
             return value
     return None

@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import duckdb
+import numpy
 import pytest
 
-from ciagent.store import Store, migrate
+from ciagent.outcome import Status
+from ciagent.store import Store, insert_rows, migrate
 from tests.ingest.exports import Talk, otlp, write
 from tests.ingest.stores import with_a_further_step
 
@@ -110,6 +113,22 @@ def test_sql_only_reads_the_store(query, filled, ciagent, sql):
     run = ciagent("sql", query, "--format", "json")
     assert (run.code, list(run.json)) == (2, ["error"])
     assert (len(sql("FROM traces")), Path("out.csv").exists()) == (1, False)
+
+
+def test_rows_arrive_as_they_were_given():
+    time = datetime(2026, 3, 1, 9, 0, 0, 1)
+    given = [
+        ('a\n"b" \\ \0 😀', ["it's", None, "[x]"], 0.1 + 0.2, 2**62, time, '{"a":  [1]}', True),
+        (Status.PASS, [], 1, numpy.int64(3), time.isoformat(), "null", numpy.False_),
+        (None,) * 7,
+    ]
+    with duckdb.connect() as db:
+        db.execute(
+            "CREATE TABLE t (a TEXT, b TEXT[], c DOUBLE, d INT8, e TIMESTAMP, f JSON, g BOOL)"
+        )
+        insert_rows(db, "t", [dict(zip("abcdefg", row, strict=True)) for row in given])
+        stored = db.sql("FROM t").fetchall()
+    assert stored == [given[0], ("pass", [], 1.0, 3, time, "null", False), given[2]]
 
 
 def test_sql_without_a_store_makes_none(ciagent):

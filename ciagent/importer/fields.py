@@ -16,6 +16,8 @@ from ciagent.outcome import Status, parse_verdict
 from ciagent.trace import Score, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_EPOCH_COUNT = re.compile(r"\d{1,30}(\.\d+)?([eE]\+?\d\d?)?")
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_MICROSECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _MOST_TOKENS = 10**12
@@ -25,8 +27,7 @@ _canonical = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 def first(record: Mapping[str, Any], *keys: str) -> Any:
     """The first of these fields that is set. Exporters write an unset one as null or ""."""
     for key in keys:
-        value = record.get(key)
-        if value is not None and value != "":
+        if key in record and (value := record[key]) is not None and value != "":
             return value
     return None
 
@@ -41,22 +42,27 @@ def text(value: Any) -> str | None:
 
 def mapping(value: Any) -> dict[str, Any]:
     """A field that holds an object, or JSON text of one; {} for anything else."""
-    value = decoded(value)
+    if isinstance(value, str):
+        value = decoded(value)
     return value if isinstance(value, dict) else {}
 
 
 def listed(value: Any) -> list[Any]:
-    value = decoded(value)
+    if isinstance(value, str):
+        value = decoded(value)
     return value if isinstance(value, list) else []
 
 
 def tags(value: Any) -> list[str] | None:
-    return [tag for tag in map(text, listed(value)) if tag] or None
+    return (list(filter(None, map(text, listed(value)))) or None) if value else None
 
 
 def without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """The fields that are set, but for those stored elsewhere."""
-    return {key: value for key, value in record.items() if value is not None and key not in keys}
+    kept = {key: value for key, value in record.items() if value is not None}
+    for key in keys:
+        kept.pop(key, None)
+    return kept
 
 
 def content_key(value: Any) -> str:
@@ -65,6 +71,8 @@ def content_key(value: Any) -> str:
 
 
 def number(value: Any) -> float | None:
+    if value is None:
+        return None
     try:
         parsed = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -75,7 +83,7 @@ def number(value: Any) -> float | None:
 def count(value: Any) -> int | None:
     if value is None:
         return None
-    parsed = number(value)
+    parsed = value if type(value) is int else number(value)
     return int(parsed) if parsed is not None and 0 <= parsed < _MOST_TOKENS else None
 
 
@@ -86,7 +94,7 @@ def microseconds(value: Any) -> int | None:
     if isinstance(value, str):
         value = _parse_time(value.strip())
     if isinstance(value, datetime):
-        return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
     if isinstance(value, list):  # JavaScript's [seconds, nanoseconds]
         return from_nanoseconds(int(value[0]) * 10**9 + int(value[1]))
     # The units are told apart by size, which holds for the years 1973 to 5138.
@@ -107,7 +115,7 @@ def from_nanoseconds(value: Any) -> int | None:
 
 
 def _parse_time(spelled: str) -> datetime | Decimal:
-    if re.fullmatch(r"\d{1,30}(\.\d+)?([eE]\+?\d\d?)?", spelled):
+    if "-" not in spelled and _EPOCH_COUNT.fullmatch(spelled):
         return Decimal(spelled)
     try:
         return datetime.fromisoformat(spelled.removesuffix(" UTC"))
@@ -126,6 +134,8 @@ def set_tokens(span: Span, input_tokens: Any, output_tokens: Any) -> None:
 
 def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
     """Read a usage object as OpenAI, Anthropic, Gemini or LangChain write it."""
+    if not usage:
+        return
     inputs = mapping(
         first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details")
     )

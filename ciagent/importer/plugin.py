@@ -68,6 +68,7 @@ class Importer:
 
 # What code that trusts a record's shape raises when the record has another.
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+FAULTS = (CiagentError, RecursionError, *SHAPE_ERRORS)
 
 
 def translate_each(
@@ -77,12 +78,17 @@ def translate_each(
     for part in parts:
         try:
             translated = list(translate(part))
-        except CiagentError as error:
-            translated = [error]
-        except RecursionError:
-            translated = [CiagentError(f"{what} is nested too deeply")]
-        except SHAPE_ERRORS as error:
-            lacks = isinstance(error, KeyError)
-            cause = f"it has no {error}" if lacks else "a field holds the wrong kind of value"
-            translated = [CiagentError(f"{what} is malformed: {cause}", hint="Export it again.")]
+        except FAULTS as error:
+            translated = [explained(error, what)]
         yield from translated
+
+
+def explained(error: Exception, what: str) -> CiagentError:
+    """For one of `FAULTS`."""
+    if isinstance(error, CiagentError):
+        return error
+    if isinstance(error, RecursionError):
+        return CiagentError(f"{what} is nested too deeply")
+    lacks = isinstance(error, KeyError)
+    cause = f"it has no {error}" if lacks else "a field holds the wrong kind of value"
+    return CiagentError(f"{what} is malformed: {cause}", hint="Export it again.")

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ciagent.errors import CiagentError
+from ciagent.files.exports import MANIFEST, PARQUET_KEY
 from ciagent.files.tables import MAX_LINE_CHARACTERS, Row, delimited_rows, workbook_rows
 from ciagent.files.text import detect_encoding, unreadable
 from ciagent.ingest import streams
@@ -19,7 +20,6 @@ from ciagent.ingest.json_stream import MAX_RECORD_BYTES, json_records
 from ciagent.ingest.pieces import Found, Record
 from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
 from ciagent.ingest.streams import Stream
-from ciagent.store.manifest import MANIFEST, PARQUET_KEY
 
 MAX_WRAPPINGS = 4
 FORMATS_HINT = "`ciagent import --help` lists the formats that are read."

@@ -6,11 +6,11 @@ from ciagent.jsontext import decoded, json_text
 from ciagent.messages import read_prompt, read_reply, result_text
 from ciagent.trace import Span, SpanKind
 
-_GIVES_CONTEXT = (SpanKind.TOOL, SpanKind.RETRIEVER)
-_SILENT = (
+_GIVES_CONTEXT = {SpanKind.TOOL, SpanKind.RETRIEVER}
+_SILENT = {
     *(SpanKind.EMBEDDING, SpanKind.GUARDRAIL, SpanKind.EVALUATOR),
     *(SpanKind.HANDOFF, SpanKind.MESSAGE),
-)
+}
 
 
 def find_content(span: Span) -> tuple[bool | None, bool | None]:

@@ -10,9 +10,9 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from ciagent.errors import CiagentError
+from ciagent.files.exports import MANIFEST
 from ciagent.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.files.text import unreadable
-from ciagent.store.manifest import MANIFEST
 
 STANDARD_INPUT = "-"
 
@@ -92,7 +92,7 @@ def skip_reason(path: PurePath) -> str | None:
 def find_inputs(places: Sequence[Path | str]) -> Iterator[Input]:
     """Each file once. One that is named is read whatever it is called."""
     seen: set[str] = set()
-    for place in map(os.fspath, places):
+    for place in map(str, places):
         for found in _at_url(place) if is_url(place) else _at_path(place):
             if isinstance(found, InputFile | ExportFolder):
                 path = found.path if isinstance(found, InputFile) else found.place

@@ -20,6 +20,7 @@ _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 # Between records: white space, commas, the byte-order marks of joined files, and code fences.
 _GAP = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf|```[a-z]*+)*+")
+_GAP_BEFORE_OBJECT = re.compile(rb"[\s,]*+(?=\{)")
 _tolerant = json.JSONDecoder(parse_int=str)
 _CUT_OFF = "The file was probably cut short; export it again."
 
@@ -57,6 +58,7 @@ class Scanner:
         while opening := self._next_byte():
             if opening == b"{":
                 yield self._record()
+                yield from self._sound_records()
             elif opening == b"[" and self._opens_array():
                 self._open_arrays += 1
                 self._advance(self._at + 1)
@@ -82,6 +84,25 @@ class Scanner:
         record = self._peek(length)
         self._advance(self._at + length)
         return line, record
+
+    def _sound_records(self) -> Iterator[tuple[int, bytes]]:
+        """Those that follow in the buffer, whole and valid. `records` deals with all else."""
+        buffer, view = self._buffer, memoryview(self._buffer)
+        line_end = -1
+        while gap := _GAP_BEFORE_OBJECT.match(buffer, self._at):
+            start = gap.end()
+            if line_end < start:
+                line_end = buffer.find(b"\n", start) % (len(buffer) + 1)
+            try:
+                _skip_value(view[start:line_end])
+                end = line_end
+            except (msgspec.DecodeError, RecursionError) as error:
+                if not (trailing := _TRAILING.search(str(error))):
+                    return
+                end = start + int(trailing[1]) - 1
+            self._advance(start)
+            self._at = end
+            yield self._line, buffer[start:end]
 
     def _stray_text(self) -> CiagentError:
         line = self._line

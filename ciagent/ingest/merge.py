@@ -1,7 +1,10 @@
 """Merging exports and staged Parquet parts into the store. The set work is in `sql/`."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
+
+import pyarrow
 
 from ciagent.errors import CiagentError
 from ciagent.ingest import notes
@@ -10,7 +13,7 @@ from ciagent.ingest.result import ImportResult
 from ciagent.ingest.rows import SCHEMAS
 from ciagent.ingest.traces import count_changes, finish_traces, run_script
 from ciagent.store import Connection, sql_literal
-from ciagent.store.connection import MEMORY_LIMIT
+from ciagent.store.bulk import in_little_memory
 from ciagent.store.folder import Export
 from ciagent.trace import Cutoff
 
@@ -26,14 +29,23 @@ def merge(
     cutoffs: Mapping[str | None, Cutoff],
     result: ImportResult,
 ) -> None:
-    """Leaves the table `trace_changes`, with the id of every trace in the input."""
-    db.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
-    db.execute("CREATE TEMP TABLE imported_traces (trace_id VARCHAR)")
-    for export in exports:
-        merge_export(db, export, result)
-    if parts:
-        _merge_parts(db, parts, refused_files, cutoffs, result)
-    db.execute("DROP TABLE trace_changes; ALTER TABLE imported_traces RENAME TO trace_changes")
+    """The first work in a transaction. Leaves `trace_changes`, with every trace id in the input."""
+    before = deepcopy(result)
+
+    def attempt() -> None:
+        db.execute("CREATE TEMP TABLE imported_traces (trace_id VARCHAR)")
+        for export in exports:
+            merge_export(db, export, result)
+        if parts:
+            _merge_parts(db, parts, refused_files, cutoffs, result)
+        db.execute("DROP TABLE trace_changes; ALTER TABLE imported_traces RENAME TO trace_changes")
+
+    def undo() -> None:
+        db.rollback()
+        db.begin()
+        vars(result).update(vars(deepcopy(before)))
+
+    in_little_memory(db, attempt, undo)
     result.traces_without_content, on_traces = notes.on_traces(db)
     result.notes += on_traces
 
@@ -47,7 +59,7 @@ def _merge_parts(
 ) -> None:
     for table, schema in SCHEMAS.items():
         if table not in parts:
-            db.register(f"{table}_parts", schema.empty_table())
+            db.register(f"{table}_parts", pyarrow.Table.from_batches([], schema))
             continue
         paths = ", ".join(map(sql_literal, parts[table]))
         refused = ", ".join(map(sql_literal, refused_files))
@@ -56,7 +68,7 @@ def _merge_parts(
             f"CREATE TEMP VIEW {table}_parts AS "
             f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept}"
         )
-    run_script(db, "plan_spans")
+    _plan_spans(db, result)
     finish_traces(db, result, "change <> 'already_stored'")
     if "scores" in parts:
         run_script(db, "merge_scores")
@@ -72,6 +84,24 @@ def _merge_parts(
         "SELECT file, line, cause, hint FROM conflicts ORDER BY file, record"
     ).fetchall():
         result.set_aside(CiagentError(cause, file=file, line=line, hint=hint))
+
+
+def _plan_spans(db: Connection, result: ImportResult) -> None:
+    [(documents, strays, tables, clipped)] = db.sql(
+        """SELECT count(document_key), bool_or(trace_by_parent), bool_or(source = 'table'),
+                  count(*) FILTER (dropped_attributes > 0) FROM spans_parts"""
+    ).fetchall()
+    steps = {
+        "stage_spans": True,
+        "rename_documents": documents,
+        "adopt_strays": strays,
+        "find_versions": True,
+        "refuse_usurpers": tables,
+        "plan_spans": True,
+    }
+    for step in (step for step, has_work in steps.items() if has_work):
+        run_script(db, step)
+    result.notes += notes.on_clipped_spans(clipped)
 
 
 def _set_cutoffs(db: Connection, given: Mapping[str | None, Cutoff]) -> None:

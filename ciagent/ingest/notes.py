@@ -32,13 +32,15 @@ def on_traces(db: Connection) -> tuple[int, list[str]]:
             f"{_have(unanswered, 'trace')} a question but no answer, as when a run fails or ends "
             "on a tool call."
         )
-    [(clipped,)] = db.sql("SELECT count(*) FROM nodes WHERE dropped_attributes > 0").fetchall()
+    return sum(row[1] for row in rows), notes
+
+
+def on_clipped_spans(clipped: int) -> Iterator[str]:
     if clipped:
-        notes.append(
+        yield (
             f"{_have(clipped, 'span')} lost attributes before export, so messages or usage may be "
             "missing. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT."
         )
-    return sum(row[1] for row in rows), notes
 
 
 def on_scores(db: Connection, given: Mapping[str | None, Cutoff]) -> Iterator[str]:

@@ -44,6 +44,7 @@ def import_paths(
     result = _begin(store, options)
     files, exports = _sort_out(find_inputs(paths), options, result)
     advance = _counter(sum(file.size or 0 for file in files), show_progress)
+    translations: Iterable[Translation]
     with _staging_folder() as folder:
         if options.scheduler:
             from ciagent.ingest.cluster import translate_on_cluster

@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from ciagent.errors import CiagentError
+from ciagent.files.arrow import WRONG_TYPE, arrow_array
 from ciagent.ingest.content import find_content
 from ciagent.jsontext import json_bytes, json_text
 from ciagent.redact import Redactor
@@ -69,7 +70,6 @@ _SPAN_TEXTS = (
 )
 _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
-_WRONG_TYPE = (pa.ArrowException, TypeError, OverflowError, ValueError)
 
 Place = tuple[str, int | None, int]
 """File, line and record number."""
@@ -107,7 +107,7 @@ class RowBuilder:
                 continue
             try:
                 tables[name] = _table(rows, SCHEMAS[name])
-            except _WRONG_TYPE:
+            except WRONG_TYPE:
                 sound = [row for row in rows if _fits(row, SCHEMAS[name], problems)]
                 tables[name] = _table(sound, SCHEMAS[name])
         return tables
@@ -118,18 +118,18 @@ class RowBuilder:
         if self.redactor:
             for name in _SPAN_TEXTS:
                 setattr(span, name, self.redactor.redact(getattr(span, name)))
-        raw = find_content(span)
+        question_is_raw, answer_is_raw = find_content(span)
         span.dataset = span.dataset or self.dataset
-        pointers = _pointer(span.input, span.attributes), _pointer(span.output, span.attributes)
         if span.resource is not self._resource[0]:
             self._resource = span.resource, json_text(span.resource) if span.resource else None
         stored: Any = span  # from here on, its fields hold their stored form
-        stored.input = None if pointers[0] else _stored(span.input)
-        stored.output = None if pointers[1] else _stored(span.output)
+        stored.input, input_pointer = _stored(span.input, span.attributes)
+        stored.output, output_pointer = _stored(span.output, span.attributes)
         stored.attributes = json_bytes(span.attributes) if span.attributes else None
         stored.resource = self._resource[1]
         stored.events = [json_bytes(event) for event in span.events] if span.events else None
-        row = (*_as_tuple(span), source, *pointers, *raw)
+        found = (source, input_pointer, output_pointer, question_is_raw, answer_is_raw)
+        row = _as_tuple(span) + found
         return (*row, xxhash.xxh3_64_intdigest(_pack(row)))
 
     def _score(self, score: Score) -> tuple[Any, ...]:
@@ -139,31 +139,31 @@ class RowBuilder:
         return (*_as_tuple(score)[:-1], json_bytes(score.attributes) if score.attributes else None)
 
 
-def _stored(value: Any) -> str | bytes | None:
-    return value if value is None or isinstance(value, str) else json_bytes(value)
-
-
-def _pointer(value: Any, attributes: dict[str, Any] | None) -> str | None:
-    """Prompts are most of an export's bytes, so one that is an attribute is stored once."""
-    if attributes and isinstance(value, str):
+def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:
+    """The value or a pointer to it. Prompts are most of an export's bytes, so are stored once."""
+    if not isinstance(value, str):
+        return None if value is None else json_bytes(value), None
+    if attributes:
         for key, attribute in attributes.items():
             if attribute == value:
-                return "/" + key.replace("~", "~0").replace("/", "~1")
-    return None
+                return None, "/" + key.replace("~", "~0").replace("/", "~1")
+    return value, None
 
 
 def _table(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
     if not rows:
-        return schema.empty_table()
+        return pa.Table.from_batches([], schema)
     columns = zip(zip(*rows, strict=True), schema.types, strict=True)
-    return pa.Table.from_arrays([pa.array(values, kind) for values, kind in columns], schema=schema)
+    return pa.Table.from_arrays(
+        [arrow_array(values, kind) for values, kind in columns], schema=schema
+    )
 
 
 def _fits(row: tuple[Any, ...], schema: pa.Schema, problems: list[CiagentError]) -> bool:
     for value, column in zip(row, schema, strict=True):
         try:
-            pa.scalar(value, column.type)
-        except _WRONG_TYPE:
+            arrow_array([value], column.type)
+        except WRONG_TYPE:
             file, line = row[-len(_PLACE) :][:2]
             cause = f"{column.name} cannot be {str(value)[:40]!r}"
             problems.append(CiagentError(cause, file=file, line=line))

@@ -4,9 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ciagent.ingest.result import ImportResult, Tally
+from ciagent.llm.prices import rates
 from ciagent.store import Connection, insert_rows
 
 _SPANS_PER_MERGE = 25_000
+_SPANS_PER_REBUILD = 250_000
 _MERGED_APART = ("trace_id", "span_id", "attributes", "events", "digests", "position")
 
 
@@ -20,24 +22,24 @@ def count_changes(db: Connection, changes: str, tally: Tally) -> None:
 
 
 def finish_traces(db: Connection, result: ImportResult, to_rebuild: str) -> None:
-    """Follows a plan that left `staged_spans`, `span_changes` and `trace_changes`.
+    """Follows a plan that left `staged_spans`, `fresh`, `span_changes` and the `known` traces.
 
     `to_rebuild` is the condition on `trace_changes` for a trace whose row must be made again.
     """
     _merge_contested_spans(db)
+    run_script(db, "plan_traces")
     _rebuild(db, to_rebuild)
     count_changes(db, "trace_changes", result.traces)
     count_changes(db, "span_changes", result.spans)
-    db.execute("INSERT INTO imported_traces SELECT trace_id FROM trace_changes")
 
 
 def _merge_contested_spans(db: Connection) -> None:
-    names = db.table("data.spans").columns
+    [(contested,)] = db.sql("SELECT count(*) FROM span_changes WHERE contested").fetchall()
+    names = db.table("data.spans").columns if contested else []
     # A finished record beats an unfinished one, and then a later one an earlier.
     latest = ", ".join(
         f"arg_max({name}, rank) AS {name}" for name in names if name not in _MERGED_APART
     )
-    [(contested,)] = db.sql("SELECT count(*) FROM span_changes WHERE contested").fetchall()
     # Grouping long texts cannot spill to disk, so it is done a share at a time.
     shares = -(-contested // _SPANS_PER_MERGE)
     for share in range(shares):
@@ -45,20 +47,27 @@ def _merge_contested_spans(db: Connection) -> None:
 
 
 def _rebuild(db: Connection, which: str) -> None:
-    db.execute(
-        f"CREATE OR REPLACE TEMP TABLE rebuilt AS SELECT trace_id FROM trace_changes WHERE {which}"
-    )
-    run_script(db, "build_tree")
-    unpriced = db.sql(
-        "SELECT DISTINCT model, day, size FROM priced WHERE model IS NOT NULL"
-    ).fetchall()
-    if unpriced:
-        from ciagent.llm.prices import rates
+    """A share at a time, so that memory does not grow with the import."""
+    run_script(db, "share_traces", which=which, size=_SPANS_PER_REBUILD)
+    for share, by_time in db.sql(
+        "SELECT share, bool_or(parent_by_time) FROM all_members GROUP BY 1 ORDER BY 1"
+    ).fetchall():
+        db.execute(
+            f"CREATE OR REPLACE TEMP VIEW rebuilt AS FROM all_rebuilt WHERE share = {share}; "
+            f"CREATE OR REPLACE TEMP VIEW members AS FROM all_members WHERE share = {share}"
+        )
+        if by_time:
+            run_script(db, "nest_by_time")
+        run_script(db, "build_tree")
+        _look_up_rates(db)
+        run_script(db, "summarise")
 
-        known = [
-            {"model": model, "day": day, "size": size, **asdict(found)}
-            for model, day, size in unpriced
-            if (found := rates(model, day, size))
-        ]
-        insert_rows(db, "rates", known)
-    run_script(db, "summarise")
+
+def _look_up_rates(db: Connection) -> None:
+    query = "SELECT DISTINCT model, day, size FROM priced WHERE model IS NOT NULL"
+    known = [
+        {"model": model, "day": day, "size": size, **asdict(found)}
+        for model, day, size in db.sql(query).fetchall()
+        if (found := rates(model, day, size))
+    ]
+    insert_rows(db, "rates", known)

@@ -1,18 +1,16 @@
 """From a bundle of records to Parquet parts. No connection is in hand, so it can run anywhere."""
 
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pyarrow import parquet
 
 from ciagent.errors import CiagentError
-from ciagent.importer import Note, Origin, Translated, WholeFileError, translate_each
-from ciagent.importer.plugin import SHAPE_ERRORS
+from ciagent.importer import Note, Origin, WholeFileError
+from ciagent.importer.plugin import FAULTS, SHAPE_ERRORS, explained
 from ciagent.ingest.containers import FORMATS_HINT
 from ciagent.ingest.inputs import stem
 from ciagent.ingest.options import ImportOptions
@@ -20,6 +18,7 @@ from ciagent.ingest.pieces import Piece, decode
 from ciagent.ingest.plugins import importers
 from ciagent.ingest.rows import Place, RowBuilder
 from ciagent.redact import PatternTimeoutError
+from ciagent.trace import Attempt, Score, Span
 
 _TABLE = "table"
 
@@ -38,12 +37,16 @@ class Translation:
     refused: dict[str, CiagentError] = field(default_factory=dict)
     """The files of which nothing may be stored."""
 
-    def write(self, rows: RowBuilder, folder: Path) -> "Translation":
+    def write(self, rows: RowBuilder, folder: Path, *, compress: bool = False) -> "Translation":
         self.rows = len(rows)
         for name, table in rows.tables(self.problems).items():
             self.parts[name] = folder / f"{name}-{rows.first_seq:016x}.parquet"
             parquet.write_table(
-                table, self.parts[name], use_dictionary=["resource"], write_statistics=False
+                table,
+                self.parts[name],
+                compression="snappy" if compress else "none",
+                use_dictionary=["resource"],
+                write_statistics=False,
             )
         return self
 
@@ -55,7 +58,8 @@ def translate(
     translator = Translator((number << 32) + rows_before, options)
     for piece in pieces:
         translator.piece(piece)
-    return translator.result.write(translator.rows, folder)
+    # Compressing costs more than it saves, unless the parts cross a network.
+    return translator.result.write(translator.rows, folder, compress=bool(options.scheduler))
 
 
 class Translator:
@@ -74,7 +78,7 @@ class Translator:
                 records.append((decode(payload), (piece.file, line, number)))
             except CiagentError as error:
                 self.result.problems.append(error.at(piece.file, line))
-        keys = tuple({key: None for record, _ in records for key in record})
+        keys = tuple(dict.fromkeys(chain.from_iterable(record for record, _ in records)))
         dataset = self._options.dataset or stem(piece.file)
         origin = Origin(piece.file, dataset, piece.file_key, 0, keys, self._options.table)
         for record, place in records:
@@ -90,33 +94,39 @@ class Translator:
             self.result.problems.append(_unknown(record).at(file, line))
             return
         self.result.records[file, source] += 1
-        what = f"the {source} record"
-        items = translate_each(
-            [record], lambda whole: self._importers[source].translate(whole, origin), what
-        )
-        for error in translate_each(items, partial(self._add, source, place), what):
-            assert isinstance(error, CiagentError)
-            if isinstance(error, WholeFileError | PatternTimeoutError):
-                self.result.refused.setdefault(file, error.at(file, line))
-                return
-            self.result.problems.append(error.at(file, line))
+        try:
+            items = list(self._importers[source].translate(record, origin))
+        except FAULTS as error:
+            items = [explained(error, f"the {source} record")]
+        for item in items:
+            if isinstance(item, Note):
+                self.result.notes[item.text] = None
+            elif fault := self._add(item, source, place):
+                if isinstance(fault, WholeFileError | PatternTimeoutError):
+                    self.result.refused.setdefault(file, fault.at(file, line))
+                    return
+                self.result.problems.append(fault.at(file, line))
 
     def _recognise(self, record: dict[str, Any], origin: Origin) -> str | None:
         for name, importer in self._importers.items():
-            with suppress(*SHAPE_ERRORS):  # a record that trips an importer is not its own
+            try:
                 if importer.recognises(record, origin):
                     return name
+            except SHAPE_ERRORS:  # a record that trips an importer is not its own
+                continue
         return None
 
-    def _add(self, source: str, place: Place, item: Translated) -> Iterable[CiagentError]:
+    def _add(
+        self, item: Span | Score | Attempt | CiagentError, source: str, place: Place
+    ) -> CiagentError | None:
         if isinstance(item, CiagentError):
-            return (item,)
-        if isinstance(item, Note):
-            self.result.notes[item.text] = None
-        else:
+            return item
+        try:
             self.rows.add(item, source, place)
-            self.result.fruitful.add(place[0])
-        return ()
+        except FAULTS as error:
+            return explained(error, f"the {source} record")
+        self.result.fruitful.add(place[0])
+        return None
 
 
 def _unknown(record: dict[str, Any]) -> CiagentError:

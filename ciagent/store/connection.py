@@ -1,16 +1,18 @@
 """Short connections to the store. DuckDB lets one process write a file, so others wait."""
 
+import json
 import os
 import random
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
+import msgspec
 
 from ciagent.errors import CiagentError
 from ciagent.files.remote import is_url, without_secrets
@@ -23,9 +25,9 @@ Connection = duckdb.DuckDBPyConnection
 
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
-MEMORY_LIMIT = "1500MB"
 # DuckDB would otherwise download extensions on its own.
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+_encode_lines = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode_lines  # numpy's
 
 
 class Store:
@@ -123,8 +125,7 @@ class Store:
         self._make_folder(self.path.parent)
         draft = self.path.absolute().with_name(f".new-{os.urandom(6).hex()}.duckdb")
         try:
-            with duckdb.connect(draft, config=_OFFLINE) as db:
-                migrate.upgrade(db, self.path)
+            draft.write_bytes(_blank_store(migrate.FORMAT_VERSION))
             _publish(draft, self.path)
         except (duckdb.IOException, OSError) as error:
             raise self._unusable(str(error)) from None
@@ -190,6 +191,16 @@ def _interruptible() -> Iterator[None]:
         raise KeyboardInterrupt from None
 
 
+@cache
+def _blank_store(version: int) -> bytes:
+    """Kept, since some jobs make a store for each thing that they try."""
+    with tempfile.TemporaryDirectory(prefix="ciagent-store-") as folder:
+        path = Path(folder, "blank.duckdb")
+        with duckdb.connect(path, config=_OFFLINE) as db:
+            migrate.upgrade(db, path)
+        return path.read_bytes()
+
+
 def _publish(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)
@@ -220,8 +231,11 @@ def insert_rows(db: Connection, table: str, rows: Sequence[Mapping[str, object]]
     """Append rows, which all have the same keys, in one statement."""
     if not rows:
         return
-    import pyarrow
-
-    db.register("new_rows", pyarrow.Table.from_pylist(rows))
-    db.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
-    db.unregister("new_rows")
+    # As JSON, since pyarrow would import pandas. A JSON column's value is its text.
+    kinds = {name: kind for name, kind, *_ in db.sql(f"DESCRIBE {table}").fetchall()}
+    shape = json.dumps({name: kinds[name].replace("JSON", "VARCHAR") for name in rows[0]})
+    db.execute(
+        f"INSERT INTO {table} BY NAME SELECT unnest(from_json_strict(line, {sql_literal(shape)})) "
+        "FROM (SELECT unnest(string_split(?, chr(10))) AS line)",
+        [_encode_lines(rows).rstrip().decode()],
+    )

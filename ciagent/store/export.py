@@ -11,13 +11,14 @@ from typing import Any
 
 from ciagent.errors import CiagentError
 from ciagent.files.atomic import write_atomically
+from ciagent.files.exports import MANIFEST
 from ciagent.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Connection, Store
 from ciagent.store.folder import Export, open_export
 from ciagent.store.journal import fold_journals
 from ciagent.store.layout import FILE_PREFIX, write_tables
-from ciagent.store.manifest import MANIFEST, Manifest
+from ciagent.store.manifest import Manifest
 
 _OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+\.parquet")
 # What took time or money to get, and how it is known.

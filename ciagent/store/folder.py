@@ -10,11 +10,12 @@ from typing import Any
 import duckdb
 
 from ciagent.errors import CiagentError
+from ciagent.files.exports import MANIFEST
 from ciagent.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Connection, connect_in_memory, sql_literal
 from ciagent.store.layout import write_tables
-from ciagent.store.manifest import DERIVED, MANIFEST, File, Manifest, damaged, decode_manifest
+from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Export:
         """For queries that read the files, whose faults show only then."""
         try:
             yield
-        except duckdb.InterruptException:
+        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
             raise
         except duckdb.Error as error:
             cause = without_secrets(str(error).splitlines()[0])

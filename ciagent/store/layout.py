@@ -1,11 +1,15 @@
 """The store's tables as Parquet files, in a folder for each table and date."""
 
+import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
+from ciagent.files.exports import PARQUET_KEY
 from ciagent.store import migrate
-from ciagent.store.connection import MEMORY_LIMIT, Connection, sql_literal
-from ciagent.store.manifest import DERIVED, PARQUET_KEY, File, Manifest, Table
+from ciagent.store.bulk import in_little_memory
+from ciagent.store.connection import Connection, sql_literal
+from ciagent.store.manifest import DERIVED, File, Manifest, Table
 from ciagent.version import __version__
 
 FILE_PREFIX = "ciagent-"
@@ -33,9 +37,12 @@ _DATED_BY = {"run_id": "runs", "trace_id": "traces"}
 
 def write_tables(db: Connection, folder: Path, token: str) -> Manifest:
     """`token` goes into each file's name, so that these can stand beside an earlier export's."""
-    db.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET preserve_insertion_order = false")
     tables = {
-        table: _write_table(db, table, columns, folder, f"{FILE_PREFIX}{token}")
+        table: in_little_memory(
+            db,
+            partial(_write_table, db, table, columns, folder, f"{FILE_PREFIX}{token}"),
+            undo=partial(shutil.rmtree, folder / table, ignore_errors=True),
+        )
         for table, columns in migrate.tables(migrate.FORMAT_VERSION).items()
     }
     return Manifest(migrate.FORMAT_VERSION, __version__, tables)

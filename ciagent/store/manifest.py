@@ -6,11 +6,9 @@ from typing import Any
 import msgspec
 
 from ciagent.errors import CiagentError
+from ciagent.files.exports import MANIFEST
 from ciagent.store import migrate
 
-# Spark and pyarrow pass over a name that starts so.
-MANIFEST = "_ciagent.json"
-PARQUET_KEY = "ciagent_format_version"
 DERIVED = "_is_derived"
 """The ending of a flag: the column so named is NULL in the store, and was filled in for readers."""
 

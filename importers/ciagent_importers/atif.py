@@ -59,7 +59,10 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
 
 
 def _words(step: dict[str, Any]) -> str | None:
-    reply = read_reply({"role": "assistant", "content": step.get("message")})
+    message = step.get("message")
+    if isinstance(message, str):
+        return message if message.strip() else None
+    reply = read_reply({"role": "assistant", "content": message})
     return reply.answer if reply else None
 
 
@@ -123,7 +126,8 @@ class _Trajectory:
         span.requested_tools = [name for name in map(_tool_name, calls) if name] or None
         _set_metrics(span, mapping(step.get("metrics")))
         yield span
-        yield from self._tools(span, calls, _results(step))
+        if calls:
+            yield from self._tools(span, calls, _results(step))
 
     def _tools(self, step: Span, calls: list[Any], results: list[dict[str, Any]]) -> Iterator[Span]:
         # Results often name no call; then they are in the calls' order.

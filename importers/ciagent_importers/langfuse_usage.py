@@ -22,7 +22,10 @@ def set_usage(span: Span, usage: dict[str, Any]) -> None:
         fields.set_provider_usage(span, usage)
         return
     buckets = {name: fields.count(value) or 0 for name, value in usage.items()}
-    given, made, total = (buckets.pop(name, 0) for name in ("input", "output", "total"))
+    given, made, total = buckets.pop("input", 0), buckets.pop("output", 0), buckets.pop("total", 0)
+    if not buckets:
+        fields.set_tokens(span, given, made)
+        return
 
     def within(*marks: str) -> int:
         return sum(n for name, n in buckets.items() if any(mark in name for mark in marks))
@@ -44,5 +47,7 @@ def set_usage(span: Span, usage: dict[str, Any]) -> None:
 
 def set_cost(span: Span, details: dict[str, Any], total: Any = None) -> None:
     """Langfuse writes 0 for a model whose price it does not know."""
-    parts = sum(fields.number(cost) or 0 for name, cost in details.items() if name != "total")
-    span.cost_usd = fields.number(details.get("total")) or fields.number(total) or parts or None
+    span.cost_usd = fields.number(details.get("total")) or fields.number(total) or None
+    if details and span.cost_usd is None:
+        parts = (fields.number(cost) or 0 for name, cost in details.items() if name != "total")
+        span.cost_usd = sum(parts) or None

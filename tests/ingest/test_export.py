@@ -183,7 +183,8 @@ def test_shards_merge_into_one_store(ciagent, sql):
     def own_work(verdict, minute, ended):
         return f"""
             INSERT INTO data.judges VALUES ('id', 'live', '{{}}');
-            INSERT INTO data.judgments (trace_id, judge_id, repeat, verdict, content_hash, judged_at)
+            INSERT INTO data.judgments
+                (trace_id, judge_id, repeat, verdict, content_hash, judged_at)
             VALUES ('{Talk.trace_id}', 'id', 1, '{verdict}', 'h', '2026-03-01 10:{minute}');
             INSERT INTO data.runs (run_id, command, name, mock, started_at, ended_at)
             VALUES ('resumed', 'test', 'shop', false, '2026-03-01', {ended});

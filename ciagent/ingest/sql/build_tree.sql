@@ -1,53 +1,35 @@
 -- Rebuilds the tree of every trace in `rebuilt`, and marks what counts: each model call once.
 -- Texts stay out of these tables, which must fit in memory for millions of spans.
 
-CREATE OR REPLACE TEMP VIEW changed_spans AS
-SELECT rowid AS node, * FROM data.spans
-WHERE trace_id IN (FROM rebuilt);
-
--- Without ids, a span's parent is the shortest span around it. Calls that run side by side may
--- enclose each other too, so a call only encloses another record of the same call.
-UPDATE data.spans SET parent_id = enclosed.parent_id FROM (
-    WITH timed AS (
-        SELECT trace_id, span_id, kind, name, started_at, ended_at, input_tokens, output_tokens,
-               (ended_at - started_at, position) AS size
-        FROM changed_spans WHERE parent_by_time
-    )
-    SELECT c.trace_id, c.span_id, arg_min(p.span_id, p.size) AS parent_id
-    FROM timed c JOIN timed p ON p.trace_id = c.trace_id AND p.size > c.size
-         AND p.started_at <= c.started_at AND p.ended_at >= c.ended_at
-    WHERE p.kind IS NULL OR p.kind IS DISTINCT FROM c.kind OR p.kind IN ('agent', 'chain')
-       OR (p.kind = 'llm' AND p.name <> c.name
-           AND (p.input_tokens = c.input_tokens AND p.output_tokens = c.output_tokens) IS NOT false)
-    GROUP BY ALL
-) enclosed
-WHERE spans.trace_id = enclosed.trace_id AND spans.span_id = enclosed.span_id;
-
 CREATE OR REPLACE TEMP TABLE nodes AS
-SELECT node, trace_id, span_id, parent_id, source, coalesce(kind, 'other') AS kind,
-       coalesce(tool_name, name) AS name, started_at, ended_at, session_id, tags, error,
-       dropped_attributes, scope, call_id, model, llm_calls, input_tokens, output_tokens,
-       cache_read_tokens, cache_write_tokens, cost_usd, in_totals, has_children, requested_tools,
-       dataset, cluster, question_is_raw, answer_is_raw, context = '' AS found_nothing,
-       coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
-       -- Start order. Times order a trace only if all its steps have one.
-       row_number() OVER (PARTITION BY trace_id ORDER BY if(timed, started_at, NULL), position,
-                          span_id) AS step,
-       row_number() OVER (PARTITION BY trace_id ORDER BY
-                          if(timed, coalesce(ended_at, started_at), NULL),
-                          if(timed, started_at, NULL), position, span_id) AS finish
-FROM (
-    SELECT *, bool_and(started_at IS NOT NULL OR kind IS NOT DISTINCT FROM 'trace' OR name IS NULL)
-              OVER (PARTITION BY trace_id) AS timed
-    FROM changed_spans
-);
+WITH spans AS MATERIALIZED (
+    SELECT s.rowid AS node, trace, span_id, parent_id, source, coalesce(kind, 'other') AS kind,
+           coalesce(tool_name, name) AS name, started_at, ended_at, position, session_id, tags,
+           error, scope, call_id, model, llm_calls, input_tokens, output_tokens, cache_read_tokens,
+           cache_write_tokens, cost_usd, in_totals, has_children, requested_tools, dataset, cluster,
+           question_is_raw, answer_is_raw, context = '' AS found_nothing,
+           reference IS NOT NULL AS has_reference,
+           coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
+           started_at IS NULL AND kind IS DISTINCT FROM 'trace' AND s.name IS NOT NULL AS untimed
+    FROM data.spans s JOIN members m ON m.node = s.rowid
+), places AS (
+    -- Start order. Times order a trace only if all its steps have one.
+    SELECT node,
+           row_number() OVER (PARTITION BY trace ORDER BY if(timed, started_at, NULL), position,
+                              span_id) AS step,
+           row_number() OVER (PARTITION BY trace ORDER BY
+                              if(timed, coalesce(ended_at, started_at), NULL),
+                              if(timed, started_at, NULL), position, span_id) AS finish
+    FROM (SELECT *, trace NOT IN (SELECT trace FROM spans WHERE untimed) AS timed FROM spans)
+)
+FROM spans JOIN places USING (node);
 
 -- Every span with each of its ancestors. `nested` is true when a tool or an agent lies between
 -- them, so that the span is separate work and not a second record of its ancestor.
 CREATE OR REPLACE TEMP TABLE lineage AS
 WITH RECURSIVE edges AS MATERIALIZED (
     SELECT c.node, p.node AS parent, c.kind, p.kind AS parent_kind
-    FROM nodes c JOIN nodes p ON p.trace_id = c.trace_id AND p.span_id = c.parent_id
+    FROM nodes c JOIN nodes p ON p.trace = c.trace AND p.span_id = c.parent_id
     WHERE c.node <> p.node
 ), up AS (
     SELECT node, parent AS ancestor, parent_kind AS ancestor_kind, 1 AS distance, false AS nested
@@ -59,7 +41,7 @@ WITH RECURSIVE edges AS MATERIALIZED (
 )
 FROM up;
 
-CREATE OR REPLACE TEMP TABLE marks AS
+CREATE OR REPLACE TEMP TABLE tree AS
 WITH above AS (
     SELECT node, max(distance) AS depth,
            bool_or(ancestor_kind IN ('tool', 'retriever')) AS in_tool,
@@ -74,27 +56,32 @@ WITH above AS (
            bool_or(cost_usd IS NOT NULL AND NOT (nested AND ancestor_kind = 'llm')) AS wraps_cost
     FROM lineage JOIN nodes USING (node) GROUP BY ancestor
 ), whole AS (
-    SELECT trace_id, bool_or(has_usage AND kind = 'llm') AS calls_have_usage,
+    SELECT trace, bool_or(has_usage AND kind = 'llm') AS calls_have_usage,
            bool_or(has_usage AND kind NOT IN ('trace', 'embedding')) AS steps_have_usage,
            bool_or(cost_usd IS NOT NULL AND kind <> 'trace') AS steps_have_cost
-    FROM nodes WHERE in_totals GROUP BY trace_id
+    FROM nodes WHERE in_totals GROUP BY trace
 ), steps AS (
     SELECT *, kind = 'llm' AND wraps_call IS NOT true AS is_leaf_call
     FROM nodes LEFT JOIN below USING (node)
-), alike AS (
-    SELECT node, trace_id, span_id, parent_id, kind, scope, call_id, step, started_at, ended_at,
+), calls AS MATERIALIZED (
+    SELECT node, trace, span_id, parent_id, kind, scope, call_id, step, started_at, ended_at,
            has_usage, if(kind = 'tool', name, concat(input_tokens, '/', output_tokens)) AS likeness,
-           row_number() OVER (PARTITION BY trace_id, scope, kind, likeness ORDER BY step) AS nth,
-           (question_is_raw IS NULL AND answer_is_raw IS NULL, scope, step) AS preference
+           question_is_raw IS NULL AND answer_is_raw IS NULL AS is_mute
     FROM steps WHERE kind = 'tool' OR is_leaf_call
+), alike AS (
+    SELECT *, (is_mute, scope, step) AS preference,
+           row_number() OVER (PARTITION BY trace, scope, kind, likeness ORDER BY step) AS nth
+    FROM calls SEMI JOIN (
+        SELECT trace, kind, likeness FROM calls GROUP BY ALL HAVING count(*) > 1
+    ) USING (trace, kind, likeness)
 ), twins AS (
     -- Two instrumentations can each record one tool or call: one inside the other, or on separate
     -- branches at the same time. Calls that merely run side by side are paired off one to one.
     SELECT b.node FROM alike a JOIN alike b
-      ON b.trace_id = a.trace_id AND b.parent_id = a.span_id AND b.likeness = a.likeness
+      ON b.trace = a.trace AND b.parent_id = a.span_id AND b.likeness = a.likeness
     WHERE a.kind = 'tool' AND b.kind = 'tool'
     UNION ALL
-    SELECT b.node FROM alike a JOIN alike b USING (trace_id, kind, likeness)
+    SELECT b.node FROM alike a JOIN alike b USING (trace, kind, likeness)
     WHERE a.preference < b.preference AND b.started_at < a.ended_at AND a.started_at < b.ended_at
       AND a.parent_id IS DISTINCT FROM b.span_id
       AND coalesce(a.call_id = b.call_id, a.scope <> b.scope AND (a.has_usage OR kind = 'tool'))
@@ -103,7 +90,7 @@ WITH above AS (
 ), once AS (
     SELECT *, in_totals AND node NOT IN (SELECT node FROM twins) AS counts FROM steps
 )
-SELECT node, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
+SELECT once.*, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
        in_review IS true AS in_review,
        counts AND is_leaf_call AS is_call,
        counts AND kind = 'tool' AS is_tool,
@@ -113,9 +100,7 @@ SELECT node, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
            WHEN 'trace' THEN NOT steps_have_usage ELSE NOT calls_have_usage END AS usage_counts,
        counts AND cost_usd IS NOT NULL AND wraps_cost IS NOT true
            AND NOT (kind = 'trace' AND steps_have_cost) AS cost_counts
-FROM once LEFT JOIN above USING (node) LEFT JOIN whole USING (trace_id);
-
-CREATE OR REPLACE TEMP VIEW tree AS FROM nodes JOIN marks USING (node);
+FROM once LEFT JOIN above USING (node) LEFT JOIN whole USING (trace);
 
 -- Calls whose usage, or whose cost, is recorded on a span around them.
 CREATE OR REPLACE TEMP TABLE covered AS
@@ -130,7 +115,7 @@ SELECT node, model, started_at::DATE AS day,
        if(input_tokens > 100000, (input_tokens + 999) // 1000 * 1000, 0) AS size
 FROM tree LEFT JOIN covered USING (node)
 WHERE usage_counts AND cost_usd IS NULL AND cost_above IS NOT true
-  AND trace_id NOT IN (SELECT trace_id FROM tree WHERE kind = 'trace' AND cost_counts);
+  AND trace NOT IN (SELECT trace FROM tree WHERE kind = 'trace' AND cost_counts);
 
 CREATE OR REPLACE TEMP TABLE rates (
     model VARCHAR, day DATE, size BIGINT,

@@ -2,14 +2,14 @@
 -- log records, an export made while the span was open and one made later.
 
 CREATE OR REPLACE TEMP TABLE share AS
-SELECT trace_id, span_id, fresh FROM span_changes
+SELECT trace_id, span_id FROM span_changes
 WHERE contested AND hash(trace_id) % {shares} = {share};
 
 CREATE OR REPLACE TEMP TABLE merged AS
 WITH records AS (
     SELECT *, -1 AS seq FROM data.spans SEMI JOIN share USING (trace_id, span_id)
     UNION ALL BY NAME
-    FROM staged_spans WHERE seq IN (SELECT unnest(fresh) FROM share)
+    FROM staged_spans WHERE seq IN (SELECT seq FROM fresh SEMI JOIN share USING (trace_id, span_id))
 ), grouped AS (
     SELECT trace_id, span_id, {latest}, min(position) AS position,
            list(attributes ORDER BY rank) FILTER (attributes IS NOT NULL) AS attributes,

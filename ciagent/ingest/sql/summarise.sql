@@ -1,12 +1,16 @@
 -- One row for each trace that changed, from the tree that build_tree.sql marked.
 
+-- Orders as the tuple would, in a fraction of the time. A depth is at most 200.
+CREATE OR REPLACE TEMP MACRO in_order(rank, depth, step) AS
+    (rank::BIGINT * 256 + depth) * (1::BIGINT << 40) + step;
+
 -- The question is sought around the first model call and the answer around the last: in what
 -- the source says of the whole trace, then in the outermost span that has one.
 CREATE OR REPLACE TEMP TABLE around AS
 WITH anchors AS (
-    SELECT trace_id, arg_min(node, (in_review, in_tool, step)) AS first_call,
-           arg_max(node, (NOT in_review, NOT in_tool, finish)) AS last_call
-    FROM tree WHERE is_call GROUP BY trace_id
+    SELECT trace, arg_min(node, in_order(2 * in_review::INT + in_tool::INT, 0, step)) AS first_call,
+           arg_min(node, in_order(2 * in_review::INT + in_tool::INT, 0, -finish)) AS last_call
+    FROM tree WHERE is_call GROUP BY trace
 ), ends AS (
     SELECT first_call AS node, true AS first, false AS last FROM anchors
     UNION ALL SELECT last_call, false, true FROM anchors
@@ -37,51 +41,48 @@ WITH costs AS (
            CASE WHEN kind = 'trace' THEN 0
                 WHEN around_last OR (is_root AND NOT has_calls) THEN 1
                 WHEN is_root THEN 2 ELSE 3 END AS answer_rank,
+           CASE WHEN kind = 'trace' THEN 0 WHEN is_root THEN 8 ELSE 12 END AS outerness,
            in_totals AND NOT in_tool AND NOT in_review AS speaks,
            -- A call that failed used nothing; any other without usage makes the total unknown.
            is_call AND NOT has_usage AND usage_above IS NOT true AND error IS NULL AS lacks_usage
     FROM tree LEFT JOIN around USING (node) LEFT JOIN covered USING (node)
     LEFT JOIN costs USING (node)
-    JOIN (SELECT trace_id, bool_or(is_call) AS has_calls FROM tree GROUP BY 1) USING (trace_id)
+    JOIN (SELECT trace, bool_or(is_call) AS has_calls FROM tree GROUP BY 1) USING (trace)
 )
+-- Aggregates pass over NULL. That serves here in place of FILTER, which costs far more.
 SELECT
-    trace_id,
-    arg_min(source, (source = 'table', depth, step)) AS source,
-    arg_min(session_id, (kind <> 'trace', depth, step)) AS session_id,
+    trace,
+    arg_min(source, in_order(source = 'table', depth, step)) AS source,
+    arg_min(session_id, in_order(kind <> 'trace', depth, step)) AS session_id,
     min(started_at) AS started_at,
     (epoch_us(max(ended_at)) - epoch_us(min(started_at))) / 1000 AS duration_ms,
 
     -- A root that is not around the call was cut off from it by a span missing from the export.
-    arg_min(node, (question_is_raw, question_rank = 3, kind <> 'trace', NOT is_root,
-                   question_rank, depth, step))
-        FILTER (question_is_raw IS NOT NULL AND (speaks OR question_rank < 3)) AS question_node,
-    arg_min(node, (answer_is_raw, kind <> 'trace', NOT is_root, answer_rank, depth, -finish))
-        FILTER (answer_is_raw IS NOT NULL AND answer_rank < 3) AS outer_answer_node,
+    arg_min(if(speaks OR question_rank < 3, node, NULL),
+            in_order(32 * question_is_raw::INT + 16 * (question_rank = 3)::INT + outerness
+                     + question_rank, depth, step)) AS question_node,
+    arg_min(if(answer_rank < 3, node, NULL),
+            in_order(16 * answer_is_raw::INT + outerness + answer_rank, depth, -finish))
+        AS outer_answer_node,
     -- With no such answer, an inner step's serves unless the last call failed or asked for a tool.
-    arg_min(node, (depth, -finish))
-        FILTER (answer_is_raw IS NOT NULL AND speaks AND kind <> 'llm') AS inner_answer_node,
+    arg_min(if(answer_is_raw IS NOT NULL AND speaks AND kind <> 'llm', node, NULL),
+            in_order(0, depth, -finish)) AS inner_answer_node,
     bool_or(around_last AND (requested_tools IS NOT NULL OR error IS NOT NULL)) AS ends_early,
     coalesce(outer_answer_node, if(ends_early, NULL, inner_answer_node)) AS answer_node,
-    list(span_id) FILTER (answer_rank < 3 OR kind = 'evaluator') AS answer_span_ids,
+    list_sort(list(span_id) FILTER (answer_rank < 3 OR kind = 'evaluator')) AS answer_span_ids,
 
     bool_and(kind = 'trace') OR (count(*) = 1 AND bool_or(has_children)) AS steps_unknown,
-    list({'step': step, 'names': [name], 'span_id': span_id}) FILTER (is_tool) AS executed,
-    list({'step': step, 'names': requested_tools, 'span_id': span_id})
-        FILTER (has_own_requests AND requested_tools IS NOT NULL) AS requested,
-    if(steps_unknown, NULL,
-       flatten([entry.names FOR entry IN list_sort(coalesce(executed, requested, []))])) AS tools,
-    [entry.span_id FOR entry IN list_sort(coalesce(executed, requested))] AS tool_span_ids,
 
     -- No recorded call means none was made only in a trace that shows no sign of a model.
     coalesce(
-        sum(coalesce(llm_calls, 1)) FILTER (is_call),
-        if(steps_unknown OR bool_or(kind IN ('agent', 'tool') OR has_usage
+        sum(if(is_call, coalesce(llm_calls, 1), NULL)),
+        if(steps_unknown OR bool_or(kind = 'agent' OR kind = 'tool' OR has_usage
                                     OR answer_is_raw IS NOT NULL), NULL, 0)) AS llm_calls,
     bool_or(lacks_usage) AND NOT bool_or(kind = 'trace' AND usage_counts) AS usage_unknown,
     if(usage_unknown OR bool_or(usage_counts AND input_tokens IS NULL), NULL,
-       sum(input_tokens) FILTER (usage_counts)) AS input_tokens,
+       sum(if(usage_counts, input_tokens, NULL))) AS input_tokens,
     if(usage_unknown OR bool_or(usage_counts AND output_tokens IS NULL), NULL,
-       sum(output_tokens) FILTER (usage_counts)) AS output_tokens,
+       sum(if(usage_counts, output_tokens, NULL))) AS output_tokens,
     if((bool_or(lacks_usage AND NOT cost_counts AND cost_above IS NOT true)
         OR bool_or(needs_price AND list_price IS NULL))
        AND NOT bool_or(kind = 'trace' AND cost_counts), NULL,
@@ -89,49 +90,68 @@ SELECT
        sum(try_cast(if(cost_counts, cost_usd, list_price) AS DECIMAL(24, 12)))) AS cost_usd,
 
     -- A step that failed is the run's error only if the run did not get past it.
-    coalesce(arg_min(error, (depth, step)) FILTER (answer_rank < 3),
+    coalesce(arg_min(if(answer_rank < 3, error, NULL), in_order(0, depth, step)),
              if(answer_node IS NULL,
-                arg_max(error, finish) FILTER (kind <> 'other' AND in_totals), NULL)) AS error,
+                arg_max(if(kind <> 'other' AND in_totals, error, NULL), finish), NULL)) AS error,
 
-    arg_min(dataset, (kind <> 'trace', step)) AS dataset,
+    arg_min(dataset, in_order(kind <> 'trace', 0, step)) AS dataset,
     arg_min(cluster, step) AS cluster,
-    arg_min(model, (NOT (is_call AND around_last IS true), NOT is_call, -finish))
-        FILTER (kind <> 'embedding') AS model,
+    arg_min(if(kind <> 'embedding', model, NULL),
+            in_order(CASE WHEN is_call AND around_last THEN 0 WHEN is_call THEN 1 ELSE 2 END,
+                     0, -finish)) AS model,
     list_sort(list_distinct(flatten(list(tags) FILTER (tags IS NOT NULL AND answer_rank < 3))))
         AS tags,
-    -- What tools returned, or failing that what the last call was told they had returned.
-    coalesce(
-        list(node) FILTER (kind = 'trace' AND found_nothing IS NOT NULL),
-        list(node) FILTER ((is_tool OR kind = 'retriever') AND found_nothing IS NOT NULL
-                           AND in_totals),
-        [arg_max(node, finish) FILTER (kind = 'llm' AND found_nothing IS NOT NULL AND in_totals)]
-    ) AS context_nodes,
-    bool_and(found_nothing) FILTER (
-        kind IN ('trace', 'retriever')
-        OR (is_tool AND regexp_matches(name, 'search|retriev|knowledge|(^|[^a-z])(kb|rag|docs?|faq)([^a-z]|$)', 'i'))
-    ) AS retrieval_empty
-FROM steps GROUP BY trace_id;
+    bool_and(if(kind = 'trace' OR kind = 'retriever' OR (is_tool AND regexp_matches(
+        name, 'search|retriev|knowledge|(^|[^a-z])(kb|rag|docs?|faq)([^a-z]|$)', 'i')),
+        found_nothing, NULL)) AS retrieval_empty
+FROM steps GROUP BY trace;
 
-DELETE FROM data.traces WHERE trace_id IN (SELECT trace_id FROM summaries);
+-- The tools that ran, or failing that those that were asked for.
+CREATE OR REPLACE TEMP TABLE tool_lists AS
+WITH uses AS (
+    SELECT trace, list_sort(list({'step': step, 'span_id': span_id,
+                                  'names': if(is_tool, [name], requested_tools)})) AS entries
+    FROM tree
+    WHERE is_tool OR (has_own_requests AND requested_tools IS NOT NULL
+                      AND trace NOT IN (SELECT trace FROM tree WHERE is_tool))
+    GROUP BY trace
+)
+SELECT trace, flatten([entry.names FOR entry IN entries]) AS tools,
+       [entry.span_id FOR entry IN entries] AS tool_span_ids
+FROM uses;
+
+-- What the source says was retrieved; else what tools returned; else what the last call was told
+-- they had returned.
+CREATE OR REPLACE TEMP TABLE context_nodes AS
+WITH ranked AS MATERIALIZED (
+    SELECT trace, node, step,
+           CASE WHEN kind = 'trace' THEN in_order(0, 0, 0)
+                WHEN in_totals AND (is_tool OR kind = 'retriever') THEN in_order(1, 0, 0)
+                WHEN in_totals AND kind = 'llm' THEN in_order(2, 0, -finish) END AS rank
+    FROM tree WHERE found_nothing IS NOT NULL
+)
+SELECT trace, node, step
+FROM ranked SEMI JOIN (SELECT trace, min(rank) AS rank FROM ranked GROUP BY 1) USING (trace, rank);
+
+DELETE FROM data.traces WHERE trace_id IN (SELECT trace_id FROM rebuilt WHERE was_stored);
 
 -- Texts are fetched only for the spans that were chosen.
 INSERT INTO data.traces BY NAME
 WITH texts AS NOT MATERIALIZED (
-    SELECT node, question, answer, context, reference, trace_id FROM changed_spans
+    SELECT rowid AS node, question, answer, context, reference FROM data.spans
 ), contexts AS (
-    SELECT chosen.trace_id,
-           coalesce(string_agg(nullif(context, ''), e'\n\n' ORDER BY step), '') AS context
-    FROM (SELECT trace_id, unnest(context_nodes) AS node FROM summaries) chosen
-    JOIN nodes USING (node) JOIN texts USING (node) GROUP BY ALL
+    SELECT trace, coalesce(string_agg(nullif(context, ''), e'\n\n' ORDER BY step), '') AS context
+    FROM texts JOIN context_nodes USING (node) GROUP BY trace
 ), known_good AS (
-    SELECT trace_id, min(reference) AS reference FROM texts WHERE reference IS NOT NULL GROUP BY 1
+    SELECT trace, min(reference) AS reference
+    FROM texts JOIN (FROM nodes WHERE has_reference) USING (node) GROUP BY trace
 )
-SELECT s.trace_id, source, session_id, started_at, duration_ms, q.question, a.answer, tools,
-       llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, contexts.context,
+SELECT trace_id, source, session_id, started_at, duration_ms, q.question, a.answer,
+       if(steps_unknown, NULL, coalesce(tools, [])) AS tools, llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, contexts.context,
        retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids, tool_span_ids
-FROM summaries s
+FROM summaries JOIN rebuilt USING (trace) LEFT JOIN tool_lists USING (trace)
 LEFT JOIN (SELECT node, question FROM texts SEMI JOIN summaries ON node = question_node) q
        ON q.node = question_node
 LEFT JOIN (SELECT node, answer FROM texts SEMI JOIN summaries ON node = answer_node) a
        ON a.node = answer_node
-LEFT JOIN contexts USING (trace_id) LEFT JOIN known_good USING (trace_id);
+LEFT JOIN contexts USING (trace) LEFT JOIN known_good USING (trace);

@@ -11,6 +11,7 @@ from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
 from ciagent_importers.otel.dialects import identify
 
 _TOOL_NAME = re.compile(r"(?:execute_tool |running tool: |ai\.toolCall )(.+)")
+_OLDER_USAGE = {"usage", "promptTokens", "completionTokens", "inputUsage", "outputUsage"}
 _LONGEST_MS = 10**11
 _VERCEL_WRAPPER = re.compile(r"ai\.(?:generate|stream)(?:Text|Object)")
 
@@ -69,7 +70,10 @@ def observation_span(row: dict[str, Any]) -> Iterator[Span | Score]:
     )
     if str(row.get("level")).upper() == "ERROR":
         span.error = text(row.get("statusMessage")) or "error"
-    set_usage(span, mapping(row.get("usageDetails")) or _older_usage(row))
+    if usage := mapping(row.get("usageDetails")):
+        set_usage(span, usage)
+    elif not _OLDER_USAGE.isdisjoint(row):
+        set_usage(span, _older_usage(row))
     set_cost(span, mapping(row.get("costDetails")), first(row, "totalCost", "calculatedTotalCost"))
     _find_role(span, mapping(row.get("metadata")))
     yield span

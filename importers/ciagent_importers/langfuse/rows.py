@@ -26,37 +26,49 @@ def camel(key: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _camel_keys(keys: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(camel, keys))
+def _possible_kind(spelled: tuple[str, ...]) -> tuple[RowKind | None, bool]:
+    """What a row with these keys is, and whether a score's `source` would make it a score."""
+    keys = set(map(camel, spelled))
+    if {"traceId", "type", "startTime"} <= keys and keys.isdisjoint(("runType", "spanId")):
+        return RowKind.OBSERVATION, False
+    valued = "name" in keys and not keys.isdisjoint(("value", "stringValue"))
+    if valued and "dataType" in keys:
+        return RowKind.SCORE, False
+    # A table of answers may have an id, a timestamp and a session too.
+    named = {"timestamp", "name"} <= keys and keys.isdisjoint(("answer", "verdict", "label"))
+    return RowKind.TRACE if named and keys & _TRACE_MARKS else None, valued
 
 
 def kind_of(row: dict[str, Any]) -> RowKind | None:
     if "id" not in row:
         return None
-    keys = _camel_keys(tuple(row))
-    if {"traceId", "type", "startTime"} <= keys and keys.isdisjoint(("runType", "spanId")):
-        return RowKind.OBSERVATION
-    valued = "name" in keys and not keys.isdisjoint(("value", "stringValue"))
-    if valued and ("dataType" in keys or decoded(row.get("source")) in _SCORE_SOURCES):
-        return RowKind.SCORE
-    # A table of answers may have an id, a timestamp and a session too.
-    if {"timestamp", "name"} <= keys and keys.isdisjoint(("answer", "verdict", "label")):
-        return RowKind.TRACE if keys & _TRACE_MARKS else None
-    return None
+    kind, valued = _possible_kind(tuple(row))
+    return RowKind.SCORE if valued and decoded(row.get("source")) in _SCORE_SOURCES else kind
+
+
+@lru_cache(maxsize=256)
+def _respelled(keys: tuple[str, ...]) -> dict[str, str]:
+    return {key: camel(key) for key in keys if camel(key) != key}
 
 
 def normalised(row: dict[str, Any]) -> dict[str, Any]:
     """With camelCase keys, and None for unset. Older CSV exports JSON-encoded every cell."""
-    quoted = str(row.get("id")).startswith('"')
-    cells = {}
-    for key, cell in row.items():
-        if quoted and isinstance(cell, str):
-            cell = None if cell == "null" else decoded(cell)
-        # A score's column, which holds a list, keeps the score's name.
-        is_score = isinstance(cell, list) or (isinstance(cell, str) and cell.startswith("["))
-        name = camel(key) if not is_score or camel(key) in LIST_FIELDS else key
-        cells[name] = None if cell == "" else cell
-    return cells
+    if str(row.get("id")).startswith('"'):
+        row = {key: None if cell == "null" else decoded(cell) for key, cell in row.items()}
+    if names := _respelled(tuple(row)):
+        row = {
+            names[key] if key in names and not _is_score(names[key], cell) else key: cell
+            for key, cell in row.items()
+        }
+    if "" in row.values():
+        row = {key: None if cell == "" else cell for key, cell in row.items()}
+    return row
+
+
+def _is_score(name: str, cell: Any) -> bool:
+    """A score's column, which holds a list, keeps the score's name."""
+    is_list = isinstance(cell, list) or (isinstance(cell, str) and cell.startswith("["))
+    return is_list and name not in LIST_FIELDS
 
 
 LIST_FIELDS = {

@@ -50,7 +50,7 @@ def _as_number(value: Any) -> Any:
 def column_scores(row: dict[str, Any], trace_id: str, span_id: str | None) -> Iterator[Score]:
     """The UI's exports give each score name a column that holds a list of values."""
     for name, cell in row.items():
-        if name in LIST_FIELDS or not isinstance(cell, list | str):
+        if not ("[" in cell if type(cell) is str else type(cell) is list) or name in LIST_FIELDS:
             continue
         for repeat, value in enumerate(listed(cell), 1):
             # A list of other words is some field that we do not know, such as labels or ids.

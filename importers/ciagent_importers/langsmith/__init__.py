@@ -37,7 +37,8 @@ def _member(member: dict[str, Any]) -> Iterator[Translated]:
         yield feedback_score(member)
         return
     yield from run_spans(member)
-    yield from map(feedback_score, filter(is_feedback, listed(member.get("feedback"))))
+    if "feedback" in member:
+        yield from map(feedback_score, filter(is_feedback, listed(member["feedback"])))
 
 
 importer = Importer(_recognises, _translate)

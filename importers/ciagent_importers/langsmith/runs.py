@@ -30,8 +30,8 @@ def is_run(record: dict[str, Any]) -> bool:
 def run_spans(run: dict[str, Any], parent: Span | None = None) -> Iterator[Translated]:
     span = _span(run, parent)
     yield span
-    children = listed(run.get("child_runs"))
-    yield from translate_each(children, lambda child: run_spans(child, span), "a LangSmith run")
+    if children := listed(run.get("child_runs")):
+        yield from translate_each(children, lambda child: run_spans(child, span), "a LangSmith run")
 
 
 def _span(run: dict[str, Any], parent: Span | None) -> Span:
@@ -41,13 +41,14 @@ def _span(run: dict[str, Any], parent: Span | None) -> Span:
     run_id = text(first(run, "id", "run_id")) or (path[-1] if path else None)
     if run_id is None:
         raise CiagentError("a LangSmith run has no id", hint="Export `id` or `dotted_order` too.")
-    ancestors = path[:-1] or [str(a) for a in listed(run.get("parent_run_ids"))]
+    ancestors = path[:-1] or list(map(str, listed(run.get("parent_run_ids"))))
     parent_id = text(run.get("parent_run_id")) or (ancestors[-1] if ancestors else None)
     parent_id = parent_id or (parent.span_id if parent else None)
     trace_id = text(run.get("trace_id")) or (parent.trace_id if parent else None)
     trace_id = trace_id or (ancestors[0] if ancestors else None)
 
-    metadata = mapping(mapping(run.get("extra")).get("metadata")) | mapping(run.get("metadata"))
+    extra = mapping(run.get("extra"))
+    metadata = mapping(extra.get("metadata")) | mapping(run.get("metadata"))
     outputs = mapping(run.get("outputs"))
     span = Span(
         trace_id=trace_id or parent_id or run_id,
@@ -66,13 +67,13 @@ def _span(run: dict[str, Any], parent: Span | None) -> Span:
         session_id=text(first(run, "thread_id") or first(metadata, *_THREAD_KEYS)),
         tags=fields.tags(run.get("tags")),
         error=text(run.get("error")),
-        model=text(metadata.get("ls_model_name") or _invoked_model(run)),
+        model=text(metadata.get("ls_model_name") or _invoked_model(extra)),
         cost_usd=_cost(run),
     )
     if str(run.get("status")).lower() == "error":
         span.error = span.error or "error"
-    child_ids = first(run, "child_run_ids", "direct_child_run_ids")
     if span.kind is SpanKind.CHAIN:
+        child_ids = first(run, "child_run_ids", "direct_child_run_ids")
         span.has_children = child_ids is None or bool(listed(child_ids))
     if span.kind in (SpanKind.LLM, None):
         fields.set_provider_usage(
@@ -88,13 +89,13 @@ def _time(stamp: str) -> str:
     return f"{stamp[:15]}.{stamp[15:] or 0}"
 
 
-def _invoked_model(run: dict[str, Any]) -> Any:
-    return first(mapping(mapping(run.get("extra")).get("invocation_params")), "model", "model_name")
+def _invoked_model(extra: dict[str, Any]) -> Any:
+    return first(mapping(extra.get("invocation_params")), "model", "model_name")
 
 
 def _cost(run: dict[str, Any]) -> float | None:
-    parts = sum(fields.number(run.get(part)) or 0 for part in ("prompt_cost", "completion_cost"))
-    return fields.number(run.get("total_cost")) or parts or None
+    given, made = fields.number(run.get("prompt_cost")), fields.number(run.get("completion_cost"))
+    return fields.number(run.get("total_cost")) or (given or 0) + (made or 0) or None
 
 
 def _reported_usage(outputs: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """OpenTelemetry, in every container. What the attributes mean is the business of `dialects`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ciagent.importer import Importer, Origin, Translated
@@ -21,7 +21,7 @@ def _recognises(record: dict[str, Any], origin: Origin) -> bool:
     )
 
 
-def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
+def _translate(record: dict[str, Any], origin: Origin) -> Iterable[Translated]:
     if otlp.is_request(request := _unwrapped(record)):
         return otlp.translate(request)
     if jaeger.is_export(record):

@@ -1,6 +1,6 @@
 """Spans outside OTLP: the console exporter's, SDK dumps and plain lists, with or without ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ciagent.importer import Origin, Span, Translated, fields, translate_each
@@ -43,7 +43,7 @@ def recognises(record: dict[str, Any]) -> bool:
     return _is_span(spans[0] if isinstance(spans, list) and spans else record) or _is_log(record)
 
 
-def translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
+def translate(record: dict[str, Any], origin: Origin) -> Iterable[Translated]:
     if isinstance(record.get("spans"), list):
         # Without ids, a list is one trace.
         whole = hex_id(first(record, *_TRACE_ID), TRACE_ID_DIGITS)
@@ -52,7 +52,7 @@ def translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
     return _span(record, origin.file_key) if _is_span(record) else log_records(record)
 
 
-def _span(raw: dict[str, Any], default_trace_id: str) -> Iterator[Translated]:
+def _span(raw: dict[str, Any], default_trace_id: str) -> Iterable[Translated]:
     span_id = hex_id(first(_ids(raw), *_SPAN_ID), SPAN_ID_DIGITS)
     parent = first(raw, *_PARENT)
     resource = mapping(raw.get("resource"))

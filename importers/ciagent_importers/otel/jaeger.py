@@ -1,6 +1,6 @@
 """Jaeger's JSON, from its API or its "Download JSON" button."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ def is_export(record: dict[str, Any]) -> bool:
     return "operationName" in mapping(next(spans, None))
 
 
-def translate(record: dict[str, Any]) -> Iterator[Translated]:
+def translate(record: dict[str, Any]) -> Iterable[Translated]:
     for trace in _traces(record):
         read = partial(_span, processes=mapping(trace.get("processes")))
         yield from translate_each(trace["spans"], read, "a Jaeger span")
@@ -31,7 +31,7 @@ def _tags(tags: Any) -> dict[str, Any]:
     return {tag["key"]: tag.get("value") for tag in tags or ()}
 
 
-def _span(raw: dict[str, Any], processes: dict[str, Any]) -> Iterator[Translated]:
+def _span(raw: dict[str, Any], processes: dict[str, Any]) -> Iterable[Translated]:
     tags = _tags(raw.get("tags"))
     process = mapping(raw.get("process") or processes.get(raw.get("processID", "")))
     references = [ref for ref in raw.get("references") or () if ref["traceID"] == raw["traceID"]]

@@ -1,6 +1,6 @@
 """OTLP requests: traces and logs, from the collector, from protobuf and from Tempo."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -39,7 +39,7 @@ def translate(request: dict[str, Any]) -> Iterator[Translated]:
 
 def read_span(
     raw: dict[str, Any], resource: dict[str, Any] | None, scope: str | None
-) -> Iterator[Translated]:
+) -> Iterable[Translated]:
     get = raw.get
     trace_id = hex_id(get("traceId") or get("trace_id"), TRACE_ID_DIGITS)
     span_id = hex_id(get("spanId") or get("span_id"), SPAN_ID_DIGITS)
@@ -54,11 +54,12 @@ def read_span(
         ended_us=fields.from_nanoseconds(get("endTimeUnixNano") or get("end_time_unix_nano")),
         attributes=values.attributes(get("attributes")),
         resource=resource,
-        events=values.events(get("events")),
-        error=values.failure(get("status")),
-        dropped_attributes=fields.count(
-            get("droppedAttributesCount") or get("dropped_attributes_count")
-        ),
         scope=scope,
     )
+    if events := get("events"):
+        span.events = values.events(events)
+    if status := get("status"):
+        span.error = values.failure(status)
+    if (dropped := get("droppedAttributesCount") or get("dropped_attributes_count")) is not None:
+        span.dropped_attributes = fields.count(dropped)
     return interpret(span)

@@ -44,9 +44,13 @@ def attributes(pairs: Any) -> dict[str, Any]:
     found = {}
     for pair in pairs:
         value = pair.get("value")
-        try:
+        if not isinstance(value, dict):
+            found[pair["key"]] = value
+        elif "stringValue" in value:
             found[pair["key"]] = value["stringValue"]
-        except (KeyError, TypeError):
+        elif "intValue" in value:
+            found[pair["key"]] = int(value["intValue"])
+        else:
             found[pair["key"]] = any_value(value)
     return found
 

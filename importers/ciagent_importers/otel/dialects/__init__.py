@@ -3,7 +3,6 @@
 To add one, write a module with a `Dialect` and list it here.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -36,24 +35,26 @@ DIALECTS = (
 _SESSION_KEYS = ("session.id", "gen_ai.conversation.id", "session_id")
 
 
-def interpret(span: Span) -> Iterator[Span | Score]:
+def interpret(span: Span) -> list[Span | Score]:
     """The span, filled in from its attributes and events, and the scores that it carries."""
     attributes = span.attributes or {}
-    event_names = (str(event["name"]) for event in span.events or ())
+    event_names = [str(event["name"]) for event in span.events] if span.events else ()
     dialects = _spoken((*attributes, *event_names))
     for dialect in dialects:
         dialect.read(span, attributes)
     if span.session_id is None:
         session = fields.first(attributes, *_SESSION_KEYS)
-        span.session_id = fields.text(session or (span.resource or {}).get("session.id"))
-    if span.kind is not SpanKind.TOOL:
+        if session := session or (span.resource or {}).get("session.id"):
+            span.session_id = fields.text(session)
+    if span.tool_name is not None and span.kind is not SpanKind.TOOL:
         span.tool_name = None
     if span.events:
         _note_exception(span, span.events)
-    yield span
+    found: list[Span | Score] = [span]
     for dialect in dialects:
         if dialect.scores:
-            yield from dialect.scores(span, attributes)
+            found += dialect.scores(span, attributes)
+    return found
 
 
 def identify(name: str | None, attributes: dict[str, Any]) -> Span:
@@ -66,7 +67,8 @@ def identify(name: str | None, attributes: dict[str, Any]) -> Span:
 
 @lru_cache(maxsize=4096)
 def _spoken(keys: tuple[str, ...]) -> tuple[Dialect, ...]:
-    return tuple(d for d in DIALECTS if any(key.startswith(d.marks) for key in keys))
+    spoken = (d for d in DIALECTS if any(key.startswith(d.marks) for key in keys))
+    return tuple(dialect.narrowed(set(keys)) for dialect in spoken)
 
 
 def _note_exception(span: Span, events: list[dict[str, Any]]) -> None:

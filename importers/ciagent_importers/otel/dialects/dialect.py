@@ -1,7 +1,8 @@
 """A dialect: a table from attributes to a span's fields, and code for what a table cannot say."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ciagent.importer import Score, Span, SpanKind
@@ -31,6 +32,22 @@ class Dialect:
     after: Callable[[Span, Attributes], None] | None = None
     scores: Callable[[Span, Attributes], Iterable[Score]] | None = None
 
+    @cached_property
+    def _sources(self) -> list[tuple[str, str, Callable[[Any], Any] | None]]:
+        return [
+            (name, key, _CONVERT.get(name)) for name, keys in self.fields.items() for key in keys
+        ]
+
+    def narrowed(self, present: Collection[str]) -> "Dialect":
+        """For spans with only these attributes, so that the others are not looked for."""
+        kinds = {key: kinds for key, kinds in self.kinds.items() if key in present}
+        fields = {
+            name: kept
+            for name, keys in self.fields.items()
+            if (kept := tuple(key for key in keys if key in present))
+        }
+        return replace(self, kinds=kinds, fields=fields)
+
     def read(self, span: Span, attributes: Attributes) -> None:
         if span.kind is None:
             for key, kinds in self.kinds.items():
@@ -39,10 +56,11 @@ class Dialect:
                     break
         if self.before:
             self.before(span, attributes)
-        for name, keys in self.fields.items():
-            for key in keys:
-                if key in attributes and fill(span, name, attributes[key]):
-                    break
+        for name, key, convert in self._sources:  # as `fill` would, without a call for each
+            if getattr(span, name) is None and key in attributes:
+                value = convert(attributes[key]) if convert else attributes[key]
+                if value != "":
+                    setattr(span, name, value)
         if span.input_tokens == 0 and not span.output_tokens:  # written for "unknown"
             span.input_tokens = span.output_tokens = None
         if self.after:
