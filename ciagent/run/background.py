@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-import numpy as np
-
 from ciagent.jsontext import decoded
+from ciagent.run.figures import pass_rate_of
 from ciagent.run.result import RunResult
-from ciagent.stats.rates import Design, Rate, rate
+from ciagent.stats.rates import Rate
 from ciagent.store import Store
 from ciagent.store.history import past_runs
 from ciagent.store.passages import Passages, find_passages
@@ -39,15 +38,7 @@ def background_of(store: Store, result: RunResult) -> Background:
         cases = rows_of(db, "cases", result.run_id)
         passages = find_passages(db, (decoded(case["definition"]) for case in cases))
     past = [
-        PastRun(run_id, started_at, _pass_rate(tries), attempted, cost_usd)
+        PastRun(run_id, started_at, pass_rate_of(tries), attempted, cost_usd)
         for run_id, started_at, tries, attempted, cost_usd in rows
     ]
     return Background(past, passages)
-
-
-def _pass_rate(tries: list[tuple[int, int]]) -> Rate:
-    """From each case's passes and scored attempts, which are not independent."""
-    passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
-    clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
-    design = Design(clusters, np.ones(len(passed)))
-    return rate(passed, np.ones_like(passed), design, if_none="no attempt was scored")

@@ -50,18 +50,11 @@ def figures_of(result: RunResult) -> Figures:
         for attempt in case.attempts:
             by_run[attempt.run][attempt.status] += 1
     tries = [case.tries for case in result.cases]
-    passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
-    clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
     return Figures(
         verdicts=Counter(case.verdict for case in result.cases if not case.expectation),
         expectations=Counter(case.expectation for case in result.cases if case.expectation),
         scores=[_score(run, seen) for run, seen in by_run.items()],
-        pass_rate=rate(
-            passed,
-            np.ones_like(passed),
-            Design(clusters, np.ones(len(passed))),
-            if_none="no attempt was scored",
-        ),
+        pass_rate=pass_rate_of(tries),
         attempted=sum(seen.total() for seen in by_run.values()),
         flips=Counter(case.flip.source for case in result.cases if case.flip),
         repeated=sum(scored > 1 for _, scored in tries),
@@ -74,3 +67,11 @@ def figures_of(result: RunResult) -> Figures:
 def _score(run: str, seen: Counter[Status]) -> RunScore:
     passed = sum(seen[status] for status in PASSING)
     return RunScore(run, passed, passed + seen[Status.FAIL], seen.total())
+
+
+def pass_rate_of(tries: list[tuple[int, int]]) -> Rate:
+    """From each case's passes and scored attempts, which are not independent."""
+    passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
+    clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
+    design = Design(clusters, np.ones(len(passed)))
+    return rate(passed, np.ones_like(passed), design, if_none="no attempt was scored")
