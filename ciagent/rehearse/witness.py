@@ -20,16 +20,19 @@ _OFF = (None, False, "off", "none", "disabled", {"type": "disabled"})
 
 def direct_calls(spans: Sequence[Span], seen: Sequence[Call], player: Player) -> Iterator[Call]:
     """The captured calls that did not go through the gateway, as to an address in the code."""
-    models = {call.model for call in seen}
+    models = {call.model for call in seen} | {call.span.model for call in seen if call.span}
     for span in spans:
-        was_sent = span.kind is SpanKind.LLM and "server.address" in (span.attributes or {})
-        if was_sent and span.name not in models:
-            endpoint = next((e for e in player.endpoints if e.model == span.name), None)
+        attributes = span.attributes or {}
+        # A span that an SDK made itself is named after its method.
+        names = [*filter(None, (attributes.get("gen_ai.request.model"), span.model, span.name))]
+        was_sent = span.kind is SpanKind.LLM and "server.address" in attributes
+        if was_sent and models.isdisjoint(names):
+            endpoint = next((e for e in player.endpoints if e.model in names), None)
             yield Call(
-                span.name,
+                next(iter(names), None),
                 endpoint,
                 endpoint,
-                span.attributes or {},
+                attributes,
                 has_answered=not span.error,
                 failure=(_kind_of(span.error), span.error) if span.error else None,
             )

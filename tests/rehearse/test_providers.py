@@ -1,6 +1,10 @@
 import socket
 from pathlib import Path
 
+from ciagent.rehearse.endpoints import players_of
+from ciagent.rehearse.profile import load_profile
+from ciagent.rehearse.witness import direct_calls
+from ciagent.trace import Span, SpanKind
 from tests.agents.provider import model
 
 ONCE = ("--runs", 1)
@@ -75,6 +79,22 @@ def test_a_broken_fallback_is_caught(live, provider):
     assert "the primary answered 503, and openai:unused was not asked" in run.text
     assert "openai:retired failed too: HTTP 404: No such model." in run.text
     assert "weak, 5xx (shorter): the fallback answered 1 of 1, and passed 0" in run.text
+
+
+def test_the_span_that_an_sdk_makes_of_a_call_is_no_second_call(live):
+    live.profile(agent={"primary": "claude-haiku-4-5"})
+    player = players_of(load_profile(None))["support"]
+    span = Span(
+        trace_id="",
+        span_id="1",
+        kind=SpanKind.LLM,
+        name="anthropic.messages.create",
+        error="HTTP 401: expired",
+        attributes={"server.address": "127.0.0.1", "gen_ai.request.model": "claude-haiku-4-5"},
+    )
+    [unseen] = direct_calls([span], [], player)
+    assert (unseen.endpoint, unseen.failure[0]) == (player.primary, "auth")
+    assert list(direct_calls([span], [unseen], player)) == []
 
 
 def test_a_missing_key_and_a_missing_fallback_stop_the_sweep(live, monkeypatch):
