@@ -19,7 +19,7 @@ from ciagent.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.ingest import plugins
 from ciagent.ingest.inputs import InputFile
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.portions import Done, Job, Survey, do_job, grouped, size_of, survey
+from ciagent.ingest.portions import PROBE, Done, Job, Survey, do_job, grouped, size_of, survey
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.translate import Translation
 from ciagent.store import Store
@@ -28,7 +28,6 @@ from ciagent.version import __version__
 JOB_BYTES = 32 * 2**20
 CONNECT_WAIT_S = 10.0
 WORKER_WAIT_S = 120.0
-_PROBE = "probe"
 
 
 def translate_on_cluster(
@@ -45,8 +44,8 @@ def translate_on_cluster(
         if file.name == "stdin" or Path(file.path).exists():
             raise CiagentError("a cluster cannot read a pipe", file=file.name, hint="Name a file.")
     options = replace(options, after_merge=None)
-    with _connected(address) as client, _staging(options.staging, store) as staging:
-        _gather(client, [client.submit(_check_worker, staging, _setup(), pure=False)])
+    with _staging(options.staging, store) as staging, _connected(address) as client:
+        _gather(client, [client.submit(_check_worker, _setup(), pure=False)])
         large = [file for file in files if (file.size or 0) > JOB_BYTES]
         surveyed = _gather(client, client.map(survey, large, job_bytes=JOB_BYTES, pure=False))
         surveys: dict[InputFile, Survey] = dict(zip(large, surveyed, strict=True))
@@ -97,7 +96,7 @@ def _staging(given: str | None, store: Store) -> Iterator[str]:
     staging += f"/ciagent-import-{os.urandom(6).hex()}"
     files, root = locate(staging)
     with reaching(staging, "written"):
-        files.pipe_file(f"{root}/{_PROBE}", b"")
+        files.pipe_file(f"{root}/{PROBE}", b"")
     try:
         yield staging
     finally:
@@ -111,19 +110,10 @@ def _setup() -> str:
     return f"ciagent {__version__} with the importers {', '.join(plugins.importers())}"
 
 
-def _check_worker(staging: str, wanted: str) -> None:
+def _check_worker(wanted: str) -> None:
     if (found := _setup()) != wanted:
         raise CiagentError(
             f"a worker has {found}, and this machine {wanted}", hint="Install the same on both."
-        )
-    files, root = locate(staging)
-    with reaching(staging):
-        shared = files.exists(f"{root}/{_PROBE}")
-    if not shared:
-        raise CiagentError(
-            "the workers cannot see this folder",
-            file=without_secrets(staging),
-            hint="Name one that they share with this machine: --staging s3://BUCKET/tmp.",
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ciagent.errors import CiagentError
-from ciagent.files.remote import locate, reaching
+from ciagent.files.remote import locate, reaching, without_secrets
 from ciagent.ingest.containers import Unpacker, is_plain_json
 from ciagent.ingest.inputs import InputFile, Skipped
 from ciagent.ingest.json_stream import Position, Scanner
@@ -15,6 +15,9 @@ from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pieces import Found, Piece, Record, bundle, file_key
 from ciagent.ingest.streams import Stream
 from ciagent.ingest.translate import Translation, translate
+
+PROBE = "probe"
+"""A file in the staging folder, which is there for as long as the import wants parts."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> Done:
         for pieces in bundle(found, done.set_aside.append, start):
             translation = translate(number, pieces, options, Path(scratch), rows)
             rows += translation.rows
+            _require_probe(staging)
             for table, part in translation.parts.items():
                 translation.parts[table] = Path(attempt, part.name)
                 with reaching(staging, "written"):
@@ -111,6 +115,17 @@ def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> Done:
                 part.unlink()
             done.translations.append(translation)
     return done
+
+
+def _require_probe(staging: str) -> None:
+    files, root = locate(staging)
+    with reaching(staging):
+        if not files.exists(f"{root}/{PROBE}"):
+            raise CiagentError(
+                "the workers cannot see this folder",
+                file=without_secrets(staging),
+                hint="Name one that they share with this machine: --staging s3://BUCKET/tmp.",
+            )
 
 
 def _file_records(files: Sequence[InputFile], options: ImportOptions) -> Iterator[Found]:

@@ -9,7 +9,7 @@ from ciagent.store.connection import Connection
 
 _T = TypeVar("_T")
 
-MB_PER_THREAD = 350
+MB_PER_THREAD = 325
 _MOST_THREADS = 8
 _SETTINGS = """
     SET preserve_insertion_order = false;
@@ -19,7 +19,9 @@ _SETTINGS = """
 """
 
 
-def in_little_memory(db: Connection, work: Callable[[], _T], undo: Callable[[], object]) -> _T:
+def in_little_memory(
+    db: Connection, work: Callable[[], _T], undo: Callable[[], None] = lambda: None
+) -> _T:
     """`work()`. Where texts are so long that it needs more, it is undone and given more."""
     [(cores,)] = db.sql("SELECT current_setting('threads')").fetchall()
     threads = min(cores, _MOST_THREADS)

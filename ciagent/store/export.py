@@ -20,7 +20,7 @@ from ciagent.store.journal import fold_journals
 from ciagent.store.layout import FILE_PREFIX, write_tables
 from ciagent.store.manifest import Manifest
 
-_OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+\.parquet")
+_OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+-\d+\.parquet")
 # What took time or money to get, and how it is known.
 _PRECIOUS = {
     "traces": "trace_id",
@@ -41,6 +41,12 @@ class ExportResult:
 
 def export_store(store: Store, place: str, *, force: bool = False) -> ExportResult:
     """An export that is there is replaced, if the store holds all that it does or with `force`."""
+    if store.is_export:
+        raise CiagentError(
+            "a folder or a URL is not exported again",
+            file=str(store),
+            hint="Name a store file with --store. An export can be copied like any folder.",
+        )
     name = without_secrets(place)
     files, root = locate(place)
     before = _files_of_an_export(place)
