@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from ciagent.errors import CiagentError
-from ciagent.mcp_server.tools import Tool
+from ciagent.mcp_server.tools import POSITIONALS, Tool
 
 _CONSENT = {
     "type": "boolean",
@@ -45,6 +45,8 @@ class Signature:
     @cached_property
     def schema(self) -> dict[str, Any]:
         properties = {name: _schema(each) for name, each in self._parameters.items()}
+        if self.tool.positional:
+            properties[self.tool.positional]["description"] = POSITIONALS[self.tool.positional]
         if self.tool.free_flag:
             properties[self.tool.free_flag]["default"] = True
         return {
@@ -63,7 +65,10 @@ class Signature:
             known = ", ".join(self.schema["properties"])
             place = "".join(f"{name}: " for name in list(error.path)[:1])
             raise CiagentError(place + error.message[:300], hint=f"The arguments are: {known}.")
-        is_live = self._is_live(given)
+        if "rescore" in given:  # it needs no agent, so it is free unless a judge is allowed
+            is_live, given["mock"] = given.get("allow_live", False), given.get("mock", False)
+        else:
+            is_live = self._is_live(given)
         flags, last, paths = [], [], []
         for name, parameter in self._parameters.items():
             value = given.get(name, name == self.tool.free_flag)

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,9 +10,9 @@ from pathlib import Path
 from ciagent.errors import CiagentError
 from ciagent.files.yaml import read_yaml
 from ciagent.kb.read import usual_kb
+from ciagent.specfile.files import named_files
 from ciagent.specfile.load import DEFAULT_NAMES
 
-_SPEC_PATHS = ("kb", "baseline_dir", "prompt_file", "context_file", "custom_metrics_file_paths")
 _URL = re.compile(r"\w+://|\w+::")
 _MOST_ENTRIES = 200_000
 
@@ -43,7 +42,7 @@ class Project:
             self._hold(spec, spec.name)
             named = ["golden", "worlds", *filter(None, [usual_kb(spec.parent)])]
             with suppress(CiagentError):  # the command explains a bad spec better
-                named += _paths_in(read_yaml(spec).data)
+                named += named_files(read_yaml(spec).data, also=("kb", "baseline_dir"))
             for path in named:
                 self.confine(str(path), spec.parent)
 
@@ -64,14 +63,3 @@ class Project:
             f"{shown!r} leads outside the project",
             hint="Copy the file in, or use the command line.",
         )
-
-
-def _paths_in(node: object, key: object = None) -> Iterator[str]:
-    if isinstance(node, dict):
-        for name, value in node.items():
-            yield from _paths_in(value, name)
-    elif isinstance(node, list):
-        for value in node:
-            yield from _paths_in(value, key)
-    elif isinstance(node, str) and key in _SPEC_PATHS:
-        yield node

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from ciagent.errors import CiagentError
 from ciagent.llm.secrets import without_secrets
 from ciagent.mcp_server.child import Ended
 
@@ -40,8 +41,7 @@ def reply_for(words: Sequence[str], ended: Ended, timeout_s: float) -> Reply:
     except ValueError:
         return reply | {"ok": False, "error": "The command gave no result; see stderr_tail."}
     if isinstance(data, dict) and list(data) == ["error"]:
-        parts = (data["error"][key] for key in ("file", "line", "cause", "hint"))
-        return reply | {"error": ": ".join(str(part) for part in parts if part)[:2000]}
+        return reply | {"error": str(CiagentError(**data["error"]))[:2000]}
     return _fitted(reply, data)
 
 

@@ -18,13 +18,22 @@ class Tool:
     read_only: bool = False
 
 
+POSITIONALS = {
+    "paths": "Files, folders or patterns.",
+    "run_ids": "Runs' ids or imported datasets' names. By default the latest run.",
+    "query": "In DuckDB's SQL.",
+    "stage_id": "An id from ciagent_stage_list, or its end.",
+    "golden": "The path or name of an xfail golden.",
+    "source": "A staged failure's id, a golden's path or a stored trace's id.",
+    "file": "The world's file.",
+}
 _STAGED = "config store staged_dir"
 TOOLS = {
     "ciagent_test": Tool(
         "test",
         "Run the spec's queries. With runs of 2 or more, each flip gets its source. A mock run "
-        "tries the spec and tests no agent.",
-        "config store runs quorum tags workers baseline_dir fail_on_flaky flaky_sources",
+        "tries the spec and tests no agent. rescore is no mock, and is free without allow_live.",
+        "config store runs quorum tags workers baseline_dir fail_on_flaky flaky_sources rescore",
         free_flag="mock",
         may_spend=True,
     ),
@@ -66,6 +75,12 @@ TOOLS = {
         "The flips in stored runs, with their sources.",
         "store dataset last",
         positional="run_ids",
+        read_only=True,
+    ),
+    "ciagent_diff": Tool(
+        "diff",
+        "Compare two stored runs or versions of the goldens, and say whether it is noise.",
+        "config store baseline compare query baseline_dir",
         read_only=True,
     ),
     "ciagent_sql": Tool(

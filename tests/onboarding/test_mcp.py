@@ -13,9 +13,12 @@ from mcp import Client, StdioServerParameters
 
 from ciagent.cli.main import cli
 from ciagent.consent import NO_CALLS
+from ciagent.errors import CiagentError
+from ciagent.mcp_server.arguments import Signature
 from ciagent.mcp_server.child import Ended
 from ciagent.mcp_server.reply import MOST_CHARACTERS, as_text, reply_for
 from ciagent.mcp_server.server import make_server
+from ciagent.mcp_server.tools import TOOLS
 from ciagent.run.result import FlipSource
 
 ROOT = Path(__file__).parents[2]
@@ -80,7 +83,9 @@ def test_nothing_is_spent_and_no_path_leads_out(project):
     Path("deep/er/a.csv").symlink_to(project.parent / "secret.csv")
     Path("linked/up").symlink_to(project.parent)
     Path("far.yaml").write_text(json.dumps(SPEC | {"kb": ".."}))
+    Path("code.yaml").write_text(json.dumps(SPEC | {"adapter": "../bot.py:answer"}))
     refused = [
+        ("test", {"config": "code.yaml"}, "outside"),
         ("test", {"mock": False}, "allow_live"),
         ("test", {"mock": "false"}, "boolean"),
         ("test", {"output": "x"}, "The arguments are"),
@@ -124,6 +129,20 @@ def test_a_call_is_stopped_at_its_deadline(project, ciagent):
     [reply] = talk(make_server(cli, project, 0.5), [("sql", endless)])[1]
     assert (reply["ok"], "stopped after 0.5 s" in reply["error"]) == (False, True)
     assert {child.pid for child in psutil.Process(os.getpid()).children()} <= before
+
+
+def test_every_argument_is_described_and_rescoring_is_free_but_no_mock():
+    signatures = {name: Signature(tool, cli) for name, tool in TOOLS.items()}
+    for name, signature in signatures.items():
+        assert all("description" in each for each in signature.schema["properties"].values()), name
+    call = signatures["ciagent_test"].call({"rescore": "latest"})
+    assert (call.is_live, "--mock" in call.words) == (False, False)
+
+
+def test_an_error_reads_as_on_the_command_line():
+    error = CiagentError("it is wrong", file="a.py", line=3, hint="Mend it.")
+    ended = Ended(2, json.dumps({"error": error.to_json()}).encode(), "")
+    assert reply_for(["test"], ended, 1)["error"] == "a.py:3: it is wrong. Mend it."
 
 
 def test_a_long_reply_is_cut_says_so_and_keeps_the_failure():
