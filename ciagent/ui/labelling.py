@@ -112,7 +112,8 @@ def _subjects(project: Project) -> list[Subject]:
     fold_journals(project.store)
     with project.store.read() as db:
         judges = stored_judges(db)
-    spec_file = project.spec_file()
+    if spec_file := project.spec_file():
+        project.confined(spec_file)
 
     def subject(title: str, dataset: str, rubric: str | None, *names: str) -> Subject:
         options = AuditOptions(names, datasets=[dataset], spec_file=spec_file, offline=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ciagent.errors import CiagentError
+from ciagent.specfile.files import named_files
 from ciagent.specfile.load import SpecFile, find_spec
 from ciagent.store import Store
 from ciagent.ui.launch import Launch
@@ -22,6 +23,13 @@ class Project:
     def spec_file(self) -> SpecFile | None:
         """Read afresh, since it may be edited at any time."""
         return find_spec(self.spec_path, may_be_empty=True)
+
+    def confined(self, spec_file: SpecFile, *, with_agent: bool = False) -> SpecFile:
+        """For whatever loads its judges and their files, and perhaps its agent."""
+        unused = set() if with_agent else {"adapter", "conversation_adapter"}
+        for name in named_files(spec_file.spec.model_dump(exclude_none=True, exclude=unused)):
+            self.inside(spec_file.resolve(name))
+        return spec_file
 
     def require_spec(self) -> SpecFile:
         if spec_file := self.spec_file():

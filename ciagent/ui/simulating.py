@@ -32,7 +32,7 @@ def scenarios(project: Project, fields: Fields) -> Page:
 def start(project: Project, fields: Fields) -> Response:
     if project.launch and project.launch.running:
         raise RefusedError("a simulation is running already", hint="Wait for it, or stop it.")
-    spec_file = project.require_spec()
+    spec_file = project.confined(project.require_spec(), with_agent=True)
     names = {key_of(name): name for name, _ in identified(spec_file.spec)}
     chosen = [pick(names, key, "scenario") for key in dict.fromkeys(fields.getlist("scenario"))]
     if not chosen:

@@ -28,7 +28,7 @@ def show(project: Project, fields: Fields) -> Page:
 
 
 def promote(project: Project, fields: Fields) -> Page:
-    spec_file, area = project.require_spec(), _area(project)
+    spec_file, area = project.confined(project.require_spec()), _area(project)
     # `promote` would also take the path of any file, so it gets only an id that is staged.
     entry = area.find(fields.get("id", ""))
     promotion = promoting.Promotion(

@@ -84,6 +84,13 @@ def test_no_file_outside_the_project_is_read(shop, client, tmp_path_factory):
     Path("kb/more").unlink()
     edit_spec("kb: kb", f"kb: ../{elsewhere.name}")
     assert "outside the project" in client.get("/checks").text
+    (elsewhere / "far.py").write_text("")
+    edit_spec("shop_agent:respond", f"../{elsewhere.name}/far.py:respond")
+    assert "outside the project" in client.post("/simulate", data={"scenario": SCENARIO}).text
+    edit_spec(
+        "\nscenarios:", f"\njudge_config: {{model: 'python:{elsewhere}/far.py:f'}}\nscenarios:"
+    )
+    assert "outside the project" in client.get("/label").text
     assert client.get("/ui.js/%2e%2e/ciagent_spec.yaml").status_code == 404
 
 

@@ -105,3 +105,15 @@ for (const labeller of all("[data-labeller]")) {
   addEventListener("beforeunload", (event) => unsaved.length && event.preventDefault());
   show();
 }
+
+// Last, so that it knows whether the labeller has objected to leaving.
+for (const notice of all("[data-waiting]")) {
+  let timer;
+  addEventListener("beforeunload", (event) => {
+    if (!event.defaultPrevented) timer = setTimeout(() => (notice.hidden = false), 1500);
+  });
+  addEventListener("pagehide", () => {
+    clearTimeout(timer);
+    notice.hidden = true;
+  });
+}
