@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -43,10 +44,26 @@ class UserModule:
             )
         for folder in search:
             if (file := (folder / Path(name).expanduser()).resolve()).is_file():
-                return cls(file.stem, file, (str(file.parent), *search))
+                return cls._of_file(file, search)
         raise CiagentError(
             f"there is no Python file {name!r}", hint=f"Paths start from {' or '.join(search)}."
         )
+
+    @classmethod
+    def _of_file(cls, file: Path, search: tuple[str, ...]) -> Self:
+        """Within its package if it has one, as under `src/`, so that it can import from there.
+
+        A package that holds the spec too is left alone: such a file imports as a script does.
+        """
+        packages = [*takewhile(_is_package, file.parents)]
+        top = packages[-1] if packages and file.stem.isidentifier() else None
+        if top and not Path(search[0]).is_relative_to(top):
+            namesake = sys.modules.get(top.name)
+            if namesake is None or str(top) in getattr(namesake, "__path__", ()):
+                parts = file.relative_to(top.parent).with_suffix("").parts
+                name = ".".join(parts).removesuffix(".__init__")
+                return cls(name, file, (str(top.parent), str(file.parent), *search))
+        return cls(file.stem, file, (str(file.parent), *search))
 
     def load(self) -> ModuleType:
         first = sys.path[: len(self.search)]
@@ -63,7 +80,7 @@ class UserModule:
         found: Any = self.load()
         for part in attribute.split("."):
             if not hasattr(found, part):
-                hint = did_you_mean(part, dir(found))
+                hint = did_you_mean(part, dir(found)) or "Name a function or a class that it has."
                 raise CiagentError(f"has no {part!r}", file=self.file, hint=hint)
             found = getattr(found, part)
         return found
@@ -133,6 +150,10 @@ def _if_missing(module: str) -> str:
     if module.startswith("ciagent."):
         return "This ciagent has no such module."
     return "Install it where ciagent is installed."
+
+
+def _is_package(folder: Path) -> bool:
+    return folder.name.isidentifier() and (folder / "__init__.py").is_file()
 
 
 def _module_file(module: str, search: Sequence[str]) -> Path:

@@ -17,8 +17,9 @@ from ciagent.errors import CiagentError
 @click.option("--adapter", metavar="MODULE:FUNCTION", help="Your function of a query.")
 @click.option("--generate", is_flag=True, help="Start from the code and the knowledge base.")
 @click.option(
-    "--kb-path",
     "--kb",
+    "--kb-path",
+    "kb_path",
     type=click.Path(path_type=Path),
     help="The knowledge base.  [default: kb/, if there is one]",
 )
@@ -44,6 +45,7 @@ from ciagent.errors import CiagentError
 )
 @click.option("--force", is_flag=True, help="Replace files that exist, and keep a .bak of each.")
 @shared.format_option()
+@shared.output_option
 @shared.yes_option
 def command(
     *,
@@ -57,6 +59,7 @@ def command(
     example: str | None,
     force: bool,
     output_format: str,
+    output: Path | None,
     yes: bool,
 ) -> None:
     """Write a spec, an adapter and a GitHub Actions workflow here. Nothing is overwritten.
@@ -65,7 +68,7 @@ def command(
 
     \b
     Examples:
-      ciagent init --generate --kb-path docs
+      ciagent init --generate --kb docs
       ciagent init --agent-type chat_completions --hook
       ciagent init --example shop
     """
@@ -86,4 +89,4 @@ def command(
     if example is not None and options != InitOptions(force=force):
         raise CiagentError("--example copies a finished project", hint="Give it alone.")
     scaffold = init(options) if example is None else copy_example(example, force=force)
-    shared.emit(scaffold, render_scaffold, output_format, None)
+    shared.emit(scaffold, render_scaffold, output_format, output)

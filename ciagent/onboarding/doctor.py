@@ -28,11 +28,11 @@ _EXTRAS = {
     "OpenAI models": ("openai", "openai"),
     "Anthropic models": ("anthropic", "anthropic"),
     "Gemini models": ("google.genai", "google-genai"),
-    "A2A agents": ("a2a", "a2a-sdk"),
-    "import --from langfuse": ("langfuse", "langfuse"),
+    "A2A agents": ("a2a", "'a2a-sdk>=1.4'"),
+    "import --from langfuse": ("langfuse", "'langfuse>=5'"),
     "import --from langsmith": ("langsmith", "langsmith"),
     "ui": ("uvicorn", "starlette uvicorn"),
-    "mcp": ("mcp", "mcp"),
+    "mcp": ("mcp", "'mcp>=2.4'"),
     "s3:// paths": ("s3fs", "s3fs"),
     "import --scheduler": ("distributed", "'dask[distributed]'"),
 }
@@ -74,7 +74,8 @@ def examine(spec_path: Path | None, store: Store) -> Checkup:
 
 
 def _failed(area: str, error: CiagentError, status: Status = Status.ERROR) -> Check:
-    place = CiagentError(error.cause, file=error.file, line=error.line)
+    file = error.file and error.file.removeprefix(f"{Path.cwd()}{os.sep}")
+    place = CiagentError(error.cause, file=file, line=error.line)
     return Check(area, status, str(place), error.hint or _FIXES[area])
 
 
@@ -171,7 +172,7 @@ def _store(store: Store) -> Iterator[Check]:
     with store.read() as db:
         [(traces,)] = db.execute("SELECT count(*) FROM traces").fetchall()
     runs = stored_runs(store)
-    yield Check("store", Status.PASS, f"{store.path} opens: {traces:,} traces, {len(runs):,} runs")
+    yield Check("store", Status.PASS, f"{store.path} opens: traces {traces:,}, runs {len(runs):,}")
     if runs and runs[0].ended_at is None and runs[0].command in ("test", "simulate", "rehearse"):
         fix = f"If it is not still going: ciagent {runs[0].command} --resume {runs[0].run_id}"
         yield Check("store", Status.WARN, "the latest run has not ended", fix)
@@ -182,7 +183,7 @@ def _extras() -> Iterator[Check]:
     if present := [use for use in _EXTRAS if use not in missing]:
         yield Check("extras", Status.PASS, f"installed for {', '.join(present)}")
     for use, package in missing.items():
-        yield Check("extras", Status.SKIP, f"{use}: pip install {package}")
+        yield Check("extras", Status.SKIP, f"not installed for {use}: pip install {package}")
 
 
 def _has(module: str) -> bool:

@@ -1,5 +1,6 @@
 """The bundled examples."""
 
+from itertools import takewhile
 from pathlib import Path
 
 from ciagent.errors import CiagentError, did_you_mean
@@ -28,7 +29,16 @@ def copy_example(name: str, *, force: bool) -> Scaffold:
         for path in inside
         if not any(part.startswith((".", "__pycache__")) for part in path.parts)
     ]
-    return Scaffold(place(files, force=force), next_steps=[f"cd {name} && {_command(name)}"])
+    placed = place(files, force=force)
+    return Scaffold(placed, _needs(name), [f"cd {name} && {_command(name)}"])
+
+
+def _needs(name: str) -> list[str]:
+    """The comment at the top of its main file, which says what it shows or what it needs."""
+    profile = _FOLDER / name / "rehearsal.yaml"
+    main = profile if profile.exists() else profile.with_name("ciagent_spec.yaml")
+    lines = takewhile(lambda line: line.startswith("# "), main.read_text("utf-8").splitlines())
+    return [line.removeprefix("# ") for line in lines]
 
 
 def _command(name: str) -> str:

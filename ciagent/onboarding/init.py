@@ -54,7 +54,8 @@ def init(options: InitOptions) -> Scaffold:
     gates = [automation.workflow(repository, spec_path, mock=options.mock)]
     gates += [automation.hook(repository, spec_path, mock=options.mock)] if options.hook else []
     if spec_path.exists() and not options.force:
-        draft, files = _Draft({}), [NewFile(spec_path, b"", "your spec")]
+        draft, files = _Draft({}), [NewFile(spec_path, b"")]
+        draft.notes += _unused(options)
     else:
         draft = _draft(options)
         files = _spec_files(draft, spec_path)
@@ -68,6 +69,22 @@ def init(options: InitOptions) -> Scaffold:
         )
     done.next_steps = _next_steps(draft)
     return done
+
+
+def _unused(options: InitOptions) -> list[str]:
+    """Says which of the flags would only have shaped a new spec."""
+    given = {
+        "--agent-type": options.agent_type != "custom",
+        "--adapter": options.adapter,
+        "--generate": options.generate,
+        "--kb": options.kb_path,
+        "--golden-file": options.golden_file,
+    }
+    flags = ", ".join(flag for flag, value in given.items() if value)
+    notes = [f"Not used, since there is a spec already: {flags}."] if flags else []
+    if options.golden_file:
+        notes.append("`ciagent bootstrap --queries FILE` adds questions to a spec.")
+    return notes
 
 
 def _draft(options: InitOptions) -> _Draft:
@@ -112,7 +129,9 @@ def _read_kb(draft: _Draft, options: InitOptions) -> None:
     path = options.kb_path or usual_kb(Path())
     if path is None:
         if options.generate:
-            draft.notes.append("No knowledge base was found. Name its folder with --kb-path.")
+            draft.notes.append("No knowledge base was found. Name its folder with --kb.")
+        if draft.queries:
+            draft.notes.append("Nothing checks these answers until `ciagent mine-checks --kb DIR`.")
         return
     draft.head["kb"] = Path(os.path.relpath(path)).as_posix()
     if not (options.generate or options.kb_path or draft.queries):

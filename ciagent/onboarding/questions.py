@@ -1,6 +1,7 @@
 """Queries for a new spec, from the user's list or from a knowledge base."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -22,6 +23,8 @@ Entry = dict[str, Any]
 
 _QUESTION = ("query", "question", "input", "prompt")
 _ANSWER = ("reference", "answer", "expected", "expected_answer", "output")
+_COMMENT = re.compile(r"#+ ")
+_LIST_MARK = re.compile(r"^([-*•]|\d+[.)])\s+")
 _MOST_OF_A_KIND = 40
 _LONGEST_LABEL = 6
 
@@ -29,18 +32,19 @@ _LONGEST_LABEL = 6
 def read_questions(path: Path) -> list[Entry]:
     """One question a line; or a table, JSON or YAML of questions, with or without answers."""
     entries: dict[str, Entry] = {}
-    for line, record in _records(path):
+    for number, (line, record) in enumerate(_records(path), 1):
         cells = {"query": record} if isinstance(record, str) else record
         named = {column_key(str(k)): v for k, v in cells.items()} if isinstance(cells, dict) else {}
-        if not any(name in named for name in _QUESTION):
-            hint = f"Call its column or key one of: {', '.join(_QUESTION)}."
-            raise CiagentError("this entry has no question", file=path, line=line, hint=hint)
         try:
+            if not any(name in named for name in _QUESTION):
+                hint = f"Call its column or key one of: {', '.join(_QUESTION)}."
+                raise CiagentError("this entry has no question", hint=hint)
             question, answer = _text(named, _QUESTION), _text(named, _ANSWER)
             if answer and not question:
                 raise CiagentError("an answer without a question", hint="Add one, or remove it.")
         except CiagentError as error:
-            raise error.at(path, line) from None
+            cause = error.cause if line else f"entry {number:,}: {error.cause}"
+            raise CiagentError(cause, file=path, line=line, hint=error.hint) from None
         if question:
             entry = entries.setdefault(question_key(question), {"query": question})
             entry |= {"reference": answer} if answer and "reference" not in entry else {}
@@ -64,13 +68,27 @@ def _records(path: Path) -> Iterator[tuple[int | None, object]]:
         document = read_yaml(path)
         for number, record in enumerate(_listed(document.data)):
             yield document.line_of([number]), record
-    elif suffix == ".json":
-        yield from ((None, record) for record in _listed(_parsed(read_text(path), path, 1)))
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        yield from _json_records(path)
     else:
-        for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-            if line and not line.startswith("# "):
-                is_json = suffix in (".jsonl", ".ndjson")
-                yield number, _parsed(line, path, number) if is_json else line
+        lines = _lines(read_text(path))
+        is_list = all(_LIST_MARK.match(line) for _, line in lines)
+        yield from ((n, _LIST_MARK.sub("", line) if is_list else line) for n, line in lines)
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    numbered = enumerate(map(str.strip, text.split("\n")), 1)
+    return [(number, line) for number, line in numbered if line and not _COMMENT.match(line)]
+
+
+def _json_records(path: Path) -> list[tuple[int | None, object]]:
+    """One document or one on each line, whichever ending the file was given."""
+    lines = _lines(text := read_text(path))
+    first = lines[0][1] if lines else ""
+    has_more = len(lines) > 1 and first.endswith("}")
+    if first.startswith("[") or (first and path.suffix.lower() == ".json" and not has_more):
+        return [(None, record) for record in _listed(_parsed(text, path, 1))]
+    return [(number, _parsed(line, path, number)) for number, line in lines]
 
 
 def _parsed(text: str, path: Path, first_line: int) -> object:

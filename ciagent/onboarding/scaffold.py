@@ -44,7 +44,7 @@ def _place(file: NewFile, force: bool) -> Placed:
     try:
         if path.exists() or path.is_symlink():
             if not force or path.is_symlink() or path.read_bytes() == file.content:
-                return Placed(path, "kept", file.purpose)
+                return Placed(path, "kept", "")  # what it does is no longer known
             names = (path.with_name(f"{path.name}.bak{number or ''}") for number in count())
             backup = next(name for name in names if not (name.exists() or name.is_symlink()))
             shutil.copy2(path, backup)

@@ -35,8 +35,9 @@ def render_scaffold(scaffold: "Scaffold", console: Console) -> None:
         remark = f"the old one is {file.backup}" if file.backup else file.purpose
         grid.add_row(result, printable(str(file.path)), Text(printable(remark), "dim"))
     console.print(grid)
-    console.print(*(f"\n{printable(note)}" for note in scaffold.notes), sep="", end="\n" * 2)
-    console.print("Next:", style="bold")
+    if scaffold.notes:
+        console.print("", *map(printable, scaffold.notes), sep="\n")
+    console.print("\nNext:", style="bold")
     for number, step in enumerate(scaffold.next_steps, 1):
         console.print(printable(f"  {number}. {step}"))
 

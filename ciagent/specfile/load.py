@@ -41,7 +41,8 @@ def require_spec(path: Path | None) -> SpecFile:
     if spec_file := find_spec(path):
         return spec_file
     raise CiagentError(
-        f"there is no {DEFAULT_NAMES[0]} in this folder", hint="Name a spec with --config."
+        f"there is no {DEFAULT_NAMES[0]} in this folder",
+        hint="Run `ciagent init`, or name a spec with --config.",
     )
 
 

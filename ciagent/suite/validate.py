@@ -129,7 +129,9 @@ def _has_rubric(layers: Layers) -> bool:
 def _doubts_of(query: Query) -> Iterator[CiagentError]:
     checks = query.correctness
     if is_draft(query):
-        yield CiagentError("a query that begins with TODO is not run")
+        yield CiagentError(
+            "a query that begins with TODO is not run", hint="Write the question, or remove it."
+        )
     elif not checks_answer(query):
         yield CiagentError(
             "nothing checks this answer", hint="Add `correctness`, or run mine-checks."

@@ -78,6 +78,7 @@ def test_nothing_is_overwritten_and_force_keeps_a_copy(ciagent):
     before = everything()
     run = ciagent("init", "--generate", "--format", "json")
     assert ({file["result"] for file in run.json["files"]}, everything()) == ({"kept"}, before)
+    assert "Not used, since there is a spec already: --generate." in run.json["notes"]
     assert ciagent("init", "--force").code == 0
     copies = [path.read_text() for path in sorted(Path().glob("ciagent_spec.yaml.bak*"))]
     assert (copies, spec()["queries"] != []) == (["older", "mine"], True)
@@ -125,6 +126,8 @@ def test_generate_reads_the_code_and_the_knowledge_base(ciagent):
         ("q.csv", "\ufeffQuestion;Expected answer\r\nno: [a] #1?;1.10\r\n;\r\nWhy?;\r\n"),
         ("q.jsonl", '{"input": "no: [a] #1?", "output": 1.10}\n\n"Why?"\n"why"\n'),
         ("q.json", '{"cases": [{"query": "no: [a] #1?", "answer": "1.10"}, "Why?"]}'),
+        ("q.json", '{"input": "no: [a] #1?", "output": 1.10}\n{"input": "Why?"}\n'),
+        ("q.jsonl", '[\n{"input": "no: [a] #1?", "output": 1.10},\n"Why?"]'),
         ("q.yaml", '"no: [a] #1?": 1.10\nWhy?:\n'),
     ],
 )
@@ -136,11 +139,26 @@ def test_questions_come_from_any_list_and_stay_text(ciagent, name, text):
     assert spec()["queries"][:2] == expected
 
 
+def test_a_list_loses_its_marks_but_a_question_keeps_its_number():
+    write({"a.md": "## Plans\n1. How?\n- Why?\n", "b.txt": "1. FC Köln won?\nWhy?\n"})
+    assert read_questions(Path("a.md")) == [{"query": "How?"}, {"query": "Why?"}]
+    assert read_questions(Path("b.txt"))[0] == {"query": "1. FC Köln won?"}
+
+
+def test_an_agent_in_a_package_under_src_can_import_its_neighbours(ciagent):
+    agent = "from .words import A\nfrom srcbot.words import B\ndef answer(query): return A + B\n"
+    write({"src/srcbot/__init__.py": "", "src/srcbot/words.py": "A = B = 'a'"})
+    write({"src/srcbot/agent.py": agent})
+    assert [ciagent(*words).code for words in (["init", "--generate"], ["doctor"])] == [0, 0]
+    assert spec()["adapter"] == "src/srcbot/agent.py:answer"
+
+
 def test_every_example_is_copied_whole(ciagent):
     assert {"shop", "rehearsal", "openai_agent"} <= {*example_names()}
     for name in example_names():
-        steps = ciagent("init", "--example", name, "--format", "json").json["next_steps"]
-        assert steps[0].startswith(f"cd {name} && ciagent ")
+        said = ciagent("init", "--example", name, "--format", "json").json
+        assert said["next_steps"][0].startswith(f"cd {name} && ciagent ")
+        assert ("pip install" if name.endswith("_agent") else " ") in said["notes"][0]
         assert len([*Path(name).rglob("*.yaml")]) == len(
             [*(ROOT / "examples" / name).rglob("*.yaml")]
         )
