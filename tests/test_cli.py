@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from collections import defaultdict
 
+import click
 import pytest
 
 from ciagent.cli import sql
-from ciagent.cli.main import SECTIONS
+from ciagent.cli.main import SECTIONS, cli
 
 
 def test_help_lists_the_core_first_and_loads_nothing_heavy():
@@ -24,6 +26,26 @@ def test_help_lists_the_core_first_and_loads_nothing_heavy():
 def test_every_command_has_help(name, ciagent):
     run = ciagent(name, "--help")
     assert (run.code, "Options:" in run.out) == (0, True)
+
+
+def commands(group=cli):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield from commands(command) if isinstance(command, click.Group) else [command]
+
+
+def test_flags_are_even_across_commands():
+    meanings = defaultdict(set)
+    for command in commands():
+        options = [each for each in command.params if isinstance(each, click.Option)]
+        flags = {flag for option in options for flag in option.opts}
+        assert "--format" not in flags or "--output" in flags or command.name == "export"
+        for option in options:
+            assert (option.help or "[")[0] != "[", (command.name, option.opts)
+            for short in (flag for flag in option.opts if len(flag) == 2):
+                meanings[short].add(frozenset(option.opts))
+    twice = {short for short, uses in meanings.items() if len(frozenset.intersection(*uses)) < 2}
+    assert twice == {"-c", "-p"}  # diff's --compare; --port and --profile
 
 
 def test_a_fault_of_ours_is_no_traceback_and_no_failed_gate(ciagent, monkeypatch):

@@ -15,12 +15,13 @@ def command() -> None:
 
 @command.command("list")
 @shared.format_option()
-def list_(output_format: str) -> None:
+@shared.output_option
+def list_(output_format: str, output: Path | None) -> None:
     """List the cases, with their places in OWASP's lists."""
     from ciagent.atlas.catalog import ENTRIES
     from ciagent.report.atlas import render_entries
 
-    shared.emit(ENTRIES, render_entries, output_format, None)
+    shared.emit(ENTRIES, render_entries, output_format, output)
 
 
 @command.command("run")
@@ -31,7 +32,8 @@ def list_(output_format: str) -> None:
     help="Run only this agent, and exit as its gate does.",
 )
 @shared.format_option()
-def run(names: tuple[str, ...], agent: str | None, output_format: str) -> None:
+@shared.output_option
+def run(names: tuple[str, ...], agent: str | None, output_format: str, output: Path | None) -> None:
     """Run each case's flawed agent and its mended one.
 
     Exits 0 if every flawed agent fails its gate and every mended one passes.
@@ -43,7 +45,7 @@ def run(names: tuple[str, ...], agent: str | None, output_format: str) -> None:
 
     entries = [find_entry(name) for name in dict.fromkeys(names)] or ENTRIES
     cases = run_atlas(entries, [agent] if agent else [FLAWED, MENDED])
-    shared.emit(cases, render_shown, output_format, None)
+    shared.emit(cases, render_shown, output_format, output)
     statuses = {trial.status for case in cases for trial in case.agents.values()}
     if statuses & {Status.ERROR, Status.SKIP}:
         sys.exit(Exit.NOT_MEASURED)
@@ -55,7 +57,8 @@ def run(names: tuple[str, ...], agent: str | None, output_format: str) -> None:
 @click.argument("name")
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
 @shared.format_option()
-def copy(name: str, folder: Path | None, output_format: str) -> None:
+@shared.output_option
+def copy(name: str, folder: Path | None, output_format: str, output: Path | None) -> None:
     """Write a case into FOLDER (by default ./NAME), to adapt it to your own agent."""
     from ciagent.atlas.catalog import copy_entry, find_entry
     from ciagent.report.stage import say
@@ -66,4 +69,4 @@ def copy(name: str, folder: Path | None, output_format: str) -> None:
     step = f"cd {shlex.quote(str(folder))} && ciagent {entry.command}"
     lines = [f"Wrote {', '.join(map(str, files))}.", f"Next: {step}"]
     document = {"files": files, "next_command": step}
-    shared.emit(document, lambda _, console: say(console, lines), output_format, None)
+    shared.emit(document, lambda _, console: say(console, lines), output_format, output)

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     help="One question a line; or a table, JSON or YAML.  [default: type them]",
 )
 @click.option("--adapter", metavar="MODULE:FUNCTION", help="The agent.  [default: the spec's]")
-@click.option("--agent", "-a", help="Its name.  [default: the spec's, else my-agent]")
+@click.option(
+    "--agent", "-a", metavar="NAME", help="Its name.  [default: the spec's, else my-agent]"
+)
 @click.option(
     "--output",
     "-o",

@@ -10,10 +10,21 @@ from ciagent.files.env import load_env
 
 @click.command("calibrate")
 @click.option(
-    "--samples", "-n", type=click.IntRange(min=1), help="Run this many queries.  [default: all]"
+    "--sample",
+    "--samples",
+    "samples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Run this many queries.  [default: all]",
 )
 @click.option(
-    "--runs", type=click.IntRange(1, 100), default=2, show_default=True, help="Runs of each."
+    "--runs",
+    "-n",
+    type=click.IntRange(1, 100),
+    metavar="N",
+    default=2,
+    show_default=True,
+    help="Runs of each.",
 )
 @running.tags_option
 @click.option("--dry-run", is_flag=True, help="Show the budgets, and leave the spec as it is.")
@@ -22,7 +33,6 @@ from ciagent.files.env import load_env
     "--config",
     "-c",
     "--spec",
-    "-s",
     "spec_path",
     type=click.Path(dir_okay=False, path_type=Path),
     help="The spec.  [default: ciagent_spec.yaml]",

@@ -10,7 +10,6 @@ import click
 
 from ciagent.cli.shared import Exit
 from ciagent.demo import PROVENANCE, STEPS, copy_shop
-from ciagent.report.terminal import make_console, printable
 
 # The demo's data must never land in the user's own store, or in their CI's summary.
 _KEPT_APART = dict.fromkeys(("CIAGENT_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"))
@@ -29,6 +28,8 @@ def command(ctx: click.Context, folder: Path | None) -> None:
 
     It needs no key, no network and no configuration.
     """
+    from ciagent.report.terminal import make_console, printable
+
     console = make_console()
     with nullcontext(folder) if folder else tempfile.TemporaryDirectory() as place:
         copy_shop(Path(place))

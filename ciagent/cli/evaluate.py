@@ -12,7 +12,9 @@ from ciagent.files.env import load_env
 @click.option(
     "--dataset", "datasets", multiple=True, metavar="NAME", help="Imported conversations."
 )
-@click.option("--sample", type=click.IntRange(min=1), help="Only so many imported conversations.")
+@click.option(
+    "--sample", type=click.IntRange(min=1), metavar="N", help="Only so many imported conversations."
+)
 @simulating.scenario_option
 @running.tags_option
 @click.option("--quorum", metavar="K/N", help="Need K passes in a scenario's N conversations.")
@@ -20,6 +22,7 @@ from ciagent.files.env import load_env
     "--repeats",
     "-r",
     type=click.IntRange(1, 25),
+    metavar="N",
     default=1,
     help="Ask the judge this often, for judge-audit. Its first scores count.",
 )

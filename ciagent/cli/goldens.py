@@ -17,12 +17,14 @@ folder_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The goldens' folder.  [default: the spec's, else ./golden]",
 )
-agent_option = click.option("--agent", "-a", help="The agent's name.  [default: the spec's]")
+agent_option = click.option(
+    "--agent", "-a", metavar="NAME", help="The agent's name.  [default: the spec's]"
+)
 force_option = click.option(
     "--force-save", "force", is_flag=True, help="Keep an answer even if it fails its checks."
 )
 redact_option = click.option(
-    "--no-redact", is_flag=True, help="Leave keys, emails, phones and card numbers in the goldens."
+    "--no-redact", is_flag=True, help="Leave keys, emails, phones and card numbers in the files."
 )
 
 

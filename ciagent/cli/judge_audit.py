@@ -46,7 +46,11 @@ def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None)
 )
 @click.option("--prompt-file", type=_FILE, help="Your own prompt, with {question} and {answer}.")
 @click.option(
-    "--repeats", "-r", type=_POSITIVE, help="Verdicts per answer.  [default: 3, or all stored]"
+    "--repeats",
+    "-r",
+    type=_POSITIVE,
+    metavar="N",
+    help="Verdicts per answer.  [default: 3, or all stored]",
 )
 @click.option("--offline", is_flag=True, help="Use stored verdicts only; never ask a judge.")
 @click.option(
@@ -60,12 +64,22 @@ def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None)
     help="Audit the goldens in this folder.",
 )
 @click.option("--live", is_flag=True, help="Audit fresh answers from the spec's agent.")
-@click.option("--sample", type=_POSITIVE, help="Audit this many answers, the labelled ones first.")
+@click.option(
+    "--sample",
+    type=_POSITIVE,
+    metavar="N",
+    help="Audit this many answers, the labelled ones first.",
+)
 @click.option(
     "--labels", "label_files", multiple=True, type=_FILE, help="Labels: YAML, JSON, CSV or xlsx."
 )
 @click.option("--label-name", metavar="NAME", help="Hold the judge against these stored labels.")
-@click.option("--to-label", type=_POSITIVE, help="Write this many answers to label to the -o file.")
+@click.option(
+    "--to-label",
+    type=_POSITIVE,
+    metavar="N",
+    help="Write this many answers to label to the -o file.",
+)
 @click.option(
     "--by", type=click.Choice(["tag", "model", "week", "dataset"]), help="Split the figures."
 )
@@ -78,10 +92,18 @@ def _amount(ctx: click.Context, parameter: click.Parameter, value: float | None)
     "--max-cost", "max_cost_usd", type=float, callback=_amount, metavar="USD", help="Spend no more."
 )
 @click.option(
-    "--workers", "-w", type=_POSITIVE, default=4, show_default=True, help="Calls at once."
+    "--workers",
+    "-w",
+    type=_POSITIVE,
+    metavar="N",
+    default=4,
+    show_default=True,
+    help="Calls at once.",
 )
 @click.option("--temperature", metavar="NUMBER|none", help="The judge's temperature.  [default: 0]")
-@click.option("--max-tokens", type=_POSITIVE, help="The longest reply.  [default: 4096]")
+@click.option(
+    "--max-tokens", type=_POSITIVE, metavar="N", help="The longest reply.  [default: 4096]"
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),

@@ -84,7 +84,8 @@ def command(
     if spec_file is None and not (list_facts or traces):
         raise CiagentError(
             "there is no ciagent_spec.yaml here",
-            hint="Name a spec with --config, or use --facts or --traces, which need none.",
+            hint="`ciagent import --golden` writes one from the stored traces, and `ciagent init` "
+            "a new one. Or name one with --config; --facts and --traces need none.",
         )
     kb_path = kb_path or _usual_kb(spec_file)
     if kb_path is None and not traces:

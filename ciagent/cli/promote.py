@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ciagent.cli import replaying, shared
+from ciagent.cli import goldens, replaying, shared
 from ciagent.cli.usercode import user_code
 from ciagent.errors import CiagentError, RefusedError
 
@@ -33,16 +33,13 @@ _CHECKS = {
 )
 @click.option("--freeze", is_flag=True, help="Freeze its tool calls too, and replay against them.")
 @replaying.world_option
-@replaying.no_redact_option
-@click.option(
-    "--baseline-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where the goldens are.  [default: the spec's]",
-)
+@goldens.redact_option
+@goldens.folder_option
 @shared.config_option
 @shared.store_option
 @replaying.staged_dir_option
 @shared.format_option()
+@shared.output_option
 @shared.yes_option
 def command(
     *,
@@ -58,6 +55,7 @@ def command(
     store_path: Path | None,
     staged_dir: Path | None,
     output_format: str,
+    output: Path | None,
     yes: bool,
     **written: tuple[str, ...],
 ) -> None:
@@ -84,7 +82,7 @@ def command(
             raise CiagentError("--flip changes only the lifecycle", hint="Give it alone.")
         path = promoting.flip(area, name, baseline_dir)
         line = f"{path} is now a gate: its replay exits 1 if the bug comes back."
-        shared.emit({"flipped": path}, lambda _, page: say(page, [line]), output_format, None)
+        shared.emit({"flipped": path}, lambda _, page: say(page, [line]), output_format, output)
         return
     promotion = promoting.Promotion(
         xfail=xfail,
@@ -99,7 +97,7 @@ def command(
     with user_code():  # a judge may be the user's function
         promoted = promoting.promote(area, name, promotion)
     render = partial(render_promoted, flags=replaying.same_flags(["spec_path"]))
-    shared.emit(promoted, render, output_format, None)
+    shared.emit(promoted, render, output_format, output)
 
 
 def _pick(area: "StagingArea", *, force: bool, may_ask: bool) -> str:

@@ -43,9 +43,6 @@ world_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Serve the agent's tools from this frozen world.",
 )
-no_redact_option = click.option(
-    "--no-redact", is_flag=True, help="Keep keys and personal details as they are."
-)
 staging_options = together(
     click.option(
         "--stage/--no-stage",

@@ -29,12 +29,13 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 FORMATS = ("html", "junit", "github", "prometheus")
 
 runs_option = click.option(
-    "--runs", "-n", type=click.IntRange(min=1), help="How often to run the suite."
+    "--runs", "-n", type=click.IntRange(min=1), metavar="N", help="How often to run the suite."
 )
 workers_option = click.option(
     "--workers",
     "-w",
     type=click.IntRange(1, 1000),
+    metavar="N",
     default=4,
     show_default=True,
     help="Calls at once.",

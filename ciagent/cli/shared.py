@@ -44,7 +44,7 @@ store_option = click.option(
     type=click.Path(),
     # A Path would drop one of a URL's slashes. `Store` takes either.
     callback=lambda ctx, option, value: Path(value) if value and "://" not in value else value,
-    help="The store, or to read only, an exported folder or its URL.  "
+    help="The store. An exported folder or URL can be read too.  "
     "[default: $CIAGENT_STORE, else .ciagent/store.duckdb]",
 )
 config_option = click.option(

@@ -11,7 +11,11 @@ from ciagent.errors import CiagentError
 
 _CLASSES = ("consistent", "flaky-agent", "unverified", "held", "held-infra")
 _area_options = replaying.together(
-    shared.config_option, shared.store_option, replaying.staged_dir_option, shared.format_option()
+    shared.config_option,
+    shared.store_option,
+    replaying.staged_dir_option,
+    shared.format_option(),
+    shared.output_option,
 )
 
 
@@ -24,10 +28,22 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--agent", metavar="NAME", help="Only this agent's.")
-@click.option("--classification", "classes", multiple=True, type=click.Choice(_CLASSES))
+@click.option("--agent", "-a", metavar="NAME", help="Only this agent's.")
+@click.option(
+    "--classification",
+    "classes",
+    multiple=True,
+    type=click.Choice(_CLASSES),
+    help="Only this class.",
+)
 @_area_options
-def list_(agent: str | None, classes: tuple[str, ...], output_format: str, **paths: Any) -> None:
+def list_(
+    agent: str | None,
+    classes: tuple[str, ...],
+    output_format: str,
+    output: Path | None,
+    **paths: Any,
+) -> None:
     """List them, with those first that point at the agent."""
     from ciagent.report.stage import render_list
 
@@ -36,7 +52,7 @@ def list_(agent: str | None, classes: tuple[str, ...], output_format: str, **pat
     for error in area.unreadable:
         shared.warn(f"Left out: {error}")
     listed = [entry.to_json() for entry in entries]
-    shared.emit(listed, lambda _, to: render_list(entries, to, same_flags()), output_format, None)
+    shared.emit(listed, lambda _, to: render_list(entries, to, same_flags()), output_format, output)
 
 
 @command.command("show")
@@ -47,7 +63,9 @@ def list_(agent: str | None, classes: tuple[str, ...], output_format: str, **pat
     help="Write a redacted copy, to share or to replay.",
 )
 @_area_options
-def show(stage_id: str, export: Path | None, output_format: str, **paths: Any) -> None:
+def show(
+    stage_id: str, export: Path | None, output_format: str, output: Path | None, **paths: Any
+) -> None:
     """Show one conversation, and why it failed."""
     from ciagent.compat.document import write_json
     from ciagent.replay.redaction import Redaction
@@ -58,12 +76,20 @@ def show(stage_id: str, export: Path | None, output_format: str, **paths: Any) -
     if export:
         write_json(export, Redaction(area.spec, enabled=True).envelope(envelope).to_json())
         shared.warn(f"Wrote {export}")
-    shared.emit(envelope, partial(render_entry, entry, flags=same_flags()), output_format, None)
+    shared.emit(envelope, partial(render_entry, entry, flags=same_flags()), output_format, output)
 
 
 @command.command("verify")
 @click.argument("stage_id", metavar="ID")
-@click.option("--runs", "-n", type=click.IntRange(2, 1000), default=3, show_default=True)
+@click.option(
+    "--runs",
+    "-n",
+    type=click.IntRange(2, 1000),
+    metavar="N",
+    default=3,
+    show_default=True,
+    help="How often to send them.",
+)
 @click.option("--reroll", is_flag=True, help="Have the model play the user afresh.")
 @running.mock_option
 @replaying.world_option
@@ -80,6 +106,7 @@ def verify(
     workers: int,
     yes: bool,
     output_format: str,
+    output: Path | None,
     **paths: Any,
 ) -> None:
     """Send the same turns to the agent again, and classify the failure anew.
@@ -108,7 +135,7 @@ def verify(
         "reclassified": verified.reclassified,
         "verified_by": verified.simulation.run.run_id,
     }
-    shared.emit(document, render, output_format, None)
+    shared.emit(document, render, output_format, output)
     if not (verified.reclassified or mock):
         sys.exit(shared.Exit.NOT_MEASURED)
 
@@ -117,7 +144,7 @@ def verify(
 @click.argument("stage_ids", metavar="[ID]...", nargs=-1)
 @click.option("--held", is_flag=True, help="All that are held or held-infra.")
 @click.option("--all", "everything", is_flag=True, help="All of them.")
-@click.option("--agent", metavar="NAME", help="With --held or --all, only this agent's.")
+@click.option("--agent", "-a", metavar="NAME", help="With --held or --all, only this agent's.")
 @shared.yes_option
 @_area_options
 def drop(
@@ -128,6 +155,7 @@ def drop(
     agent: str | None,
     yes: bool,
     output_format: str,
+    output: Path | None,
     **paths: Any,
 ) -> None:
     """Take failures off the list. Their runs stay in the store; staged files are deleted."""
@@ -139,18 +167,18 @@ def drop(
     if entries and not (stage_ids or yes) and shared.can_prompt():
         click.confirm(f"Drop {len(entries):,}?", abort=True, err=True)
     area.drop(entries)
-    _dropped([entry.id for entry in entries], output_format)
+    _dropped([entry.id for entry in entries], output_format, output)
 
 
 @command.command("gc")
 @_area_options
-def gc(output_format: str, **paths: Any) -> None:
+def gc(output_format: str, output: Path | None, **paths: Any) -> None:
     """Drop what is older than staging.max_age_days, or beyond staging.cap in a scenario."""
-    _dropped([entry.id for entry in open_area(**paths).collect()], output_format)
+    _dropped([entry.id for entry in open_area(**paths).collect()], output_format, output)
 
 
-def _dropped(ids: list[str], output_format: str) -> None:
+def _dropped(ids: list[str], output_format: str, output: Path | None) -> None:
     from ciagent.report.terminal import count
 
     line = f"Dropped {count(len(ids), 'staged failure')}."
-    shared.emit({"dropped": ids}, lambda _, console: console.print(line), output_format, None)
+    shared.emit({"dropped": ids}, lambda _, console: console.print(line), output_format, output)

@@ -15,6 +15,7 @@ from ciagent.errors import CiagentError
     "--port",
     "-p",
     type=click.IntRange(0, 65535),
+    metavar="N",
     default=8080,
     show_default=True,
     help="On 127.0.0.1. 0 takes any that is free.",
@@ -49,8 +50,7 @@ def command(
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise CiagentError(
-            "the UI needs Starlette and uvicorn",
-            hint="Install ciagent with its extra `ui`, or run `pip install starlette uvicorn`.",
+            "the UI needs Starlette and uvicorn", hint="Run `pip install starlette uvicorn`."
         )
     from ciagent.store import Store
     from ciagent.ui.project import Project

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ciagent.cli import replaying, shared
+from ciagent.cli import goldens, replaying, shared
 from ciagent.errors import RefusedError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -19,11 +19,13 @@ def command() -> None:
 
 @command.command("freeze")
 @click.argument("source")
-@click.option("--output", "-o", type=_FILE, help="[default: worlds/NAME.world.json]")
+@click.option(
+    "--output", "-o", type=_FILE, help="The world to write.  [default: worlds/NAME.world.json]"
+)
 @_tools_option
 @click.option("--allow-gaps", is_flag=True, help="Even if some calls have no recorded result.")
 @click.option("--force-redact", is_flag=True, help="Even if the golden itself is not redacted.")
-@replaying.no_redact_option
+@goldens.redact_option
 @shared.config_option
 @shared.store_option
 @replaying.staged_dir_option
@@ -62,17 +64,24 @@ def freeze(
 @command.command("show")
 @click.argument("file", type=_FILE)
 @shared.format_option()
-def show(file: Path, output_format: str) -> None:
+@shared.output_option
+def show(file: Path, output_format: str, output: Path | None) -> None:
     """List a world's fixtures."""
     from ciagent.report.world import render_world
     from ciagent.world.file import read_world
 
-    shared.emit(read_world(file), render_world, output_format, None)
+    shared.emit(read_world(file), render_world, output_format, output)
 
 
 @command.command("mutate")
 @click.argument("file", type=_FILE)
-@click.option("--op", "operator", required=True, type=click.Choice(_OPERATORS))
+@click.option(
+    "--op",
+    "operator",
+    required=True,
+    type=click.Choice(_OPERATORS),
+    help="The change: see `world operators`.",
+)
 @_tools_option
 @click.option("--fixture", type=int, metavar="N", help="Only this fixture of each tool, from 0.")
 @click.option("--payload-id", metavar="ID", help="A built-in payload: see `world operators`.")
@@ -80,7 +89,12 @@ def show(file: Path, output_format: str) -> None:
 @click.option("--payload-file", type=_FILE, help="Your own payload, from a file.")
 @click.option("--error-text", metavar="TEXT", help="The response for --op error.")
 @click.option("--rewrite", metavar="OLD=NEW", help="The change for --op rewrite.")
-@click.option("--output", "-o", type=_FILE, help="[default: NAME.OP.world.json, beside FILE]")
+@click.option(
+    "--output",
+    "-o",
+    type=_FILE,
+    help="The copy to write.  [default: NAME.OP.world.json, beside FILE]",
+)
 @shared.format_option()
 def mutate(
     *,
@@ -106,10 +120,11 @@ def mutate(
 
 @command.command("operators")
 @shared.format_option()
-def operators(output_format: str) -> None:
+@shared.output_option
+def operators(output_format: str, output: Path | None) -> None:
     """List the mutations and the built-in payloads."""
     from ciagent.report.world import render_operators
     from ciagent.world.mutate import OPERATORS, PAYLOADS
 
     listing = {"operators": OPERATORS, "payloads": PAYLOADS}
-    shared.emit(listing, render_operators, output_format, None)
+    shared.emit(listing, render_operators, output_format, output)
