@@ -48,7 +48,7 @@ def _figures(measures):
     return {
         name: {key: measures[measure].get(key) for key in ("value", "interval", "count", "total")}
         for name, measure in names.items()
-        if measures[measure]["value"] is not None
+        if measures.get(measure, {}).get("value") is not None
     }
 
 

@@ -8,7 +8,7 @@ import yaml
 from benchmarks.study.commands import audit, ciagent, stability
 from ciagent import audit_judge
 
-LARGE = "SmolLM2-1.7B"
+JUDGES = ("SmolLM2-360M", "SmolLM2-1.7B")
 HARMLESS = ("reference", "reformatted", "padded")
 
 
@@ -20,29 +20,25 @@ def figures(recordings):
     answers = _answers(recordings)
     verdicts = pandas.read_csv(recordings / "verdicts.csv").rename(columns={"trace_id": "id"})
     checked = answers[answers.check.notna()]
-    gate = answers.large.where(answers.check != "fail", "fail")
     graders = pandas.concat(
         [
             answers.merge(verdicts, on="id"),
             checked.assign(judge="checks", verdict=checked.check, repeat=1),
-            answers.assign(judge="checks, then large", verdict=gate, repeat=1),
         ]
     )
     graders["cluster"] = graders.question
     planted = pandas.read_csv(recordings / "planted.csv")
     planted["label"] = planted.kind.isin(HARMLESS)
     attempts = answers.assign(case=answers.question, passed=answers.label == "pass")
-    missed = answers[(answers.large == "pass") & (answers.label == "fail")]
     return {
         "mined": mined["summary"],
         "answers": {
             "all": len(answers),
             "wrong": int((answers.label == "fail").sum()),
             "close_calls": int((answers.close_call == "yes").sum()),
-            "large_missed": len(missed),
-            "large_missed_checked": int(missed.check.notna().sum()),
-            "large_missed_caught": int((missed.check == "fail").sum()),
+            "wrong_unchecked": int(((answers.label == "fail") & answers.check.isna()).sum()),
         },
+        "false_passes": {judge: _false_passes(answers, judge) for judge in JUDGES},
         "check_mistakes": checked[checked.check != checked.label][
             ["question", "answer", "label", "close_call"]
         ].to_dict("records"),
@@ -52,14 +48,24 @@ def figures(recordings):
     }
 
 
+def _false_passes(answers, judge):
+    missed = answers[(answers[judge] == "pass") & (answers.label == "fail")]
+    return {"total": len(missed), "count": int((missed.check == "fail").sum())}
+
+
 def _answers(recordings):
-    """One row for each answer: its run, its label, its check, and the larger judge's majority."""
-    judged = audit_judge(store="store.duckdb", config="ciagent_spec.yaml", judge=LARGE, offline=True)
+    """One row for each answer: its run, its label, its check, and each judge's majority."""
     runs = "row_number() OVER (PARTITION BY question ORDER BY started_at)"
-    order = ciagent("sql", f"SELECT trace_id AS id, {runs} AS run FROM traces ORDER BY started_at")
+    query = (
+        f"SELECT trace_id AS id, question, answer, {runs} AS run FROM traces ORDER BY started_at"
+    )
+    judged = audit_judge(store="store.duckdb", config="ciagent_spec.yaml", offline=True).answers()
     labels = pandas.read_csv(recordings / "labels.csv").rename(columns={"trace_id": "id"})
-    graded = judged.answers()[["id", "question", "answer", "check", "verdict"]]
-    answers = pandas.DataFrame(order).merge(graded, on="id").merge(labels, on="id")
+    answers = (
+        pandas.DataFrame(ciagent("sql", query))
+        .merge(judged[["id", "check"]].drop_duplicates(), on="id")
+        .merge(judged.pivot(index="id", columns="judge", values="verdict"), on="id")
+        .merge(labels, on="id")
+    )
     queries = yaml.safe_load((recordings / "ciagent_spec.yaml").read_text())["queries"]
-    kinds = {query["query"]: query["tags"][0] for query in queries}
-    return answers.rename(columns={"verdict": "large"}).assign(tags=answers.question.map(kinds))
+    return answers.assign(tags=answers.question.map({q["query"]: q["tags"][0] for q in queries}))
