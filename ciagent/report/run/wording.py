@@ -65,8 +65,7 @@ def scores(result: RunResult, figures: Figures) -> list[str]:
         return []
     uneven = len({score.scored for score in figures.scores}) > 1
     shown = [
-        percent(score.share)
-        + (f" (of {score.scored:,} scored)" if uneven else "")
+        percent(score.share) + (f" (of {score.scored:,} scored)" if uneven else "")
         for score in figures.scores[:_MOST_SCORES]
     ]
     more = "  …" if len(figures.scores) > _MOST_SCORES else ""
