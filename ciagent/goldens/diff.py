@@ -103,7 +103,10 @@ def diff(
 ) -> Diff:
     """Each name is a version of the goldens, or else a stored run."""
     goldens = all_goldens(folder, agent)
-    before, after = (_cases(name, goldens, spec, store, agent) for name in names)
+    (one, before), (other, after) = (_cases(name, goldens, spec, store, agent) for name in names)
+    if one == other:
+        hint = "Name two versions or runs. `latest` is the last run of `test`."
+        raise CiagentError(f"both sides are {one}, so nothing would be compared", hint=hint)
     if only:
         before, after = (
             {key: case for key, case in cases.items() if question_key(only) in key}
@@ -135,10 +138,11 @@ def diff(
 
 def _cases(
     name: str, goldens: Sequence[Golden], spec: Spec | None, store: Store, agent: str | None
-) -> dict[str, CaseResult]:
+) -> tuple[str, dict[str, CaseResult]]:
+    """With the version's name, or the run's whole id."""
     queries = {question_key(query.query): query for query in (spec.queries if spec else ())}
     if own := {question_key(golden.query): golden for golden in goldens if golden.version == name}:
-        return {key: _graded(golden, queries.get(key)) for key, golden in own.items()}
+        return name, {key: _graded(golden, queries.get(key)) for key, golden in own.items()}
     runs = [run for run in stored.stored_runs(store) if run.ended_at and not run.mock]
     if name == stored.LATEST:
         runs = [run for run in runs if run.command == "test" and agent in (None, run.name)]
@@ -154,7 +158,7 @@ def _cases(
     for case in stored.load_run(store, run).cases:
         key = question_key(case.title)
         cases[question_key(case.case_id) if key in cases else key] = case
-    return cases
+    return run.run_id, cases
 
 
 def _graded(golden: Golden, query: Query | None) -> CaseResult:

@@ -113,6 +113,7 @@ def test_a_fall_that_breaks_no_query_fails_if_it_exceeds_noise(ciagent):
     assert {query["correctness"] for query in diff.json["queries"]} == {"worse"}
     assert diff.json["measures"]["total_tokens"]["exceeds_noise"]
     assert ciagent("diff", "-b", after, "-c", before).code == 0
+    assert "both sides are" in ciagent("diff", "-b", after, "-c", "latest").text
 
 
 def test_upstreams_goldens_have_a_version_and_are_replaced_in_place(ciagent):
