@@ -13,6 +13,7 @@ def test_help_lists_the_core_first_and_loads_nothing_heavy():
     script = (
         "import sys; from ciagent.cli.main import cli\n"
         "cli(['--help'], standalone_mode=False)\n"
+        "[cli.get_command(None, name) for name in cli.list_commands(None) if name != 'sql']\n"
         "print({'duckdb', 'rich', 'pydantic', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     shown = subprocess.check_output([sys.executable, "-c", script], text=True)

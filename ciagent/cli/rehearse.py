@@ -27,7 +27,9 @@ _ALL = "all"
     type=click.Path(dir_okay=False, path_type=Path),
     help="The agents and the folders to copy.  [default: rehearsal.yaml]",
 )
-@click.option("--agent", "agents", multiple=True, metavar="A,B", help="Ask only these agents.")
+@click.option(
+    "--agent", "-a", "agents", multiple=True, metavar="A,B", help="Ask only these agents."
+)
 @running.tags_option
 @click.option("--dry-run", is_flag=True, help="Show what each change would touch; run no agent.")
 @click.option("--control", is_flag=True, help="Also ask in an unchanged copy.")
@@ -39,12 +41,15 @@ _ALL = "all"
     help="Also ask while the primary fails: auth, 429, 5xx, timeout.  [default: all]",
 )
 @click.option("--from-facts", is_flag=True, help="Change each fact that the spec checks.")
-@click.option("--sample", type=click.IntRange(min=1), help="Only so many of the facts.")
+@click.option(
+    "--sample", type=click.IntRange(min=1), metavar="N", help="Only so many of the facts."
+)
 @click.option("--warm-up", is_flag=True, help="Ask once before the changes too, to fill caches.")
 @click.option(
     "--runs",
     "-n",
     type=click.IntRange(min=1),
+    metavar="N",
     help="How often to ask; most runs must pass.  [default: 3]",
 )
 @running.quorum_option

@@ -98,6 +98,8 @@ def test_an_audits_matrix_by_keyboard_with_no_request(shop, ciagent, page):
 
 def test_a_past_run_opens_and_is_saved_as_a_file_with_markup_as_text(ui):
     open_tab(ui, "Runs")
+    ui.set_viewport_size({"width": 380, "height": 700})
+    assert ui.locator(".scroll").evaluate("list => list.scrollWidth <= list.clientWidth")
     click(ui, "test · kettle-shop", "link")
     expect(ui.locator(".chart")).to_have_count(2)
     with ui.expect_download() as download:
