@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from datetime import datetime
@@ -7,15 +8,25 @@ import duckdb
 import numpy
 import pytest
 
+from ciagent.ingest.options import ImportOptions
+from ciagent.ingest.pipeline import import_paths
 from ciagent.outcome import Status
 from ciagent.store import Store, insert_rows, migrate
 from tests.ingest.exports import Talk, otlp, write
 from tests.ingest.stores import with_a_further_step
 
 
+@pytest.fixture(scope="module")
+def one_trace(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filled")
+    path = write(folder / "t.json", otlp(Talk(answer="=1+1 [/b] \x1b[2J")))
+    import_paths(Store(folder / ".ciagent/store.duckdb"), [path], ImportOptions())
+    return folder
+
+
 @pytest.fixture
-def filled(ciagent):
-    assert ciagent("import", write("t.json", otlp(Talk(answer="=1+1 [/b] \x1b[2J")))).code == 0
+def filled(one_trace):
+    shutil.copytree(one_trace, ".", dirs_exist_ok=True)
     return Store()
 
 

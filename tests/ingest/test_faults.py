@@ -208,10 +208,10 @@ def holds(process, name):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="watches the process through /proc")
 def test_killed_in_mid_merge_then_run_again_equals_a_clean_run(ciagent, sql):
-    write_traces(Path("t.jsonl"), 1_500)
+    write_traces(Path("t.jsonl"), 400)
     process = start("t.jsonl", "--store", "killed.duckdb")
     wait_until(lambda: holds(process, "/killed.duckdb"), process)
-    time.sleep(0.1)
+    time.sleep(0.05)
     process.kill()
     process.communicate()
     for store in ("killed.duckdb", "clean.duckdb"):

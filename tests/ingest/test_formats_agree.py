@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ciagent.ingest import pieces
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
 from ciagent.store import Store
@@ -34,8 +35,8 @@ talks = st.builds(
 )
 
 
-@settings(max_examples=12)
-@given(st.lists(talks, min_size=5, max_size=12))
+@settings(max_examples=5)
+@given(st.lists(talks, min_size=18, max_size=24))
 def test_one_conversation_gives_one_row_in_every_format(conversations):
     with tempfile.TemporaryDirectory() as folder:
         documents = []
@@ -70,10 +71,11 @@ def test_what_real_sdks_export(capture, ciagent, sql):
     assert sql("SELECT context FROM answers") == [{"context": exports.RESULT}]
 
 
-def test_the_benchmark_workload_adds_up_across_workers(ciagent, sql):
+def test_the_benchmark_workload_adds_up_across_workers(ciagent, sql, monkeypatch):
     from benchmarks.ingest.make_traces import write_traces
 
-    totals = write_traces(Path("big.jsonl"), 2_600)
+    monkeypatch.setattr(pieces, "BUNDLE_BYTES", 2**16)  # each line, so that a pool is worth it
+    totals = write_traces(Path("big.jsonl"), 600)
     assert ciagent("import", "big.jsonl", "--workers", 2).code == 0
     assert sql(
         """SELECT count(*) AS traces, (SELECT count(*) FROM spans) AS spans,

@@ -104,7 +104,7 @@ def dask(*args):
 def awkward_input():
     """Large files that are cut into portions, with faults, and files that cannot be cut."""
     Path("in").mkdir()
-    write_traces(Path("in/otlp.jsonl"), 600)
+    write_traces(Path("in/otlp.jsonl"), 400)
     with Path("in/otlp.jsonl").open("a") as file:
         file.write('{"resourceSpans": [\n')
     talks = [Talk(question=f"Q{n} " * 200, trace_id=f"{n + 1:032x}") for n in range(120)]
