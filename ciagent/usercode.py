@@ -164,8 +164,9 @@ def _module_file(module: str, search: Sequence[str]) -> Path:
         inside = found and found.submodule_search_locations
         found = PathFinder.find_spec(part, list(inside)) if inside else None
     if found is None or not found.origin or not found.has_location:
-        raise CiagentError(
-            f"there is no Python module {module!r}",
-            hint=f"Put {module.replace('.', '/')}.py in {' or '.join(search)}.",
-        )
+        file = f"{module.replace('.', '/')}.py"
+        hint = f"Put {file} in {' or '.join(search)}."
+        if any(Path(folder, "src", file).is_file() for folder in search):
+            hint = f"Write src/{file} in its place, or install the project."
+        raise CiagentError(f"there is no Python module {module!r}", hint=hint)
     return Path(found.origin)

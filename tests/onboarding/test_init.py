@@ -149,6 +149,7 @@ def test_an_agent_in_a_package_under_src_can_import_its_neighbours(ciagent):
     agent = "from .words import A\nfrom srcbot.words import B\ndef answer(query): return A + B\n"
     write({"src/srcbot/__init__.py": "", "src/srcbot/words.py": "A = B = 'a'"})
     write({"src/srcbot/agent.py": agent})
+    assert "Write src/srcbot/agent.py" in ciagent("init", "--adapter", "srcbot.agent:answer").text
     assert [ciagent(*words).code for words in (["init", "--generate"], ["doctor"])] == [0, 0]
     assert spec()["adapter"] == "src/srcbot/agent.py:answer"
 
