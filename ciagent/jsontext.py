@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 _decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
+json_bytes = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_ENCODINGS = 3
 _OPENINGS = frozenset('{[" \t\r\n')
@@ -40,9 +40,5 @@ def decoded(value: Any) -> Any:
     return value
 
 
-def json_bytes(value: Any) -> bytes:
-    return _encode(value)
-
-
 def json_text(value: Any) -> str:
-    return _encode(value).decode()
+    return json_bytes(value).decode()

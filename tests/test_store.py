@@ -11,7 +11,7 @@ import pytest
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
 from ciagent.outcome import Status
-from ciagent.store import Store, insert_rows, migrate
+from ciagent.store import Store, connection, insert_rows, migrate
 from tests.ingest.exports import Talk, otlp, write
 from tests.ingest.stores import with_a_further_step
 
@@ -99,7 +99,9 @@ def test_a_held_store_is_waited_for_and_then_explained(filled, ciagent, monkeypa
     ) as holder:
         holder.stdout.readline()
         monkeypatch.setenv("CIAGENT_STORE_WAIT_S", "0.2")
+        monkeypatch.setattr(connection, "_TELL_AFTER_S", 0)
         run = ciagent("sql", "FROM traces")
+        assert run.err.count("Waiting for another process") == 1
         assert (run.code, "another process has held the store" in run.text) == (2, True)
         monkeypatch.delenv("CIAGENT_STORE_WAIT_S")
         holder.stdin.write(b"\n")

@@ -69,6 +69,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     "--workers",
     "-w",
     type=click.IntRange(1, 61),
+    metavar="N",
     help="Processes that translate.  [default: one for each core, up to 8]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Translate on this Dask cluster's workers.")
@@ -80,7 +81,12 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 @click.option("--golden", is_flag=True, help="Also make redacted goldens and spec queries.")
 @click.option("--where", metavar="SQL", help="With --golden: a condition on the view `traces`.")
-@click.option("--limit", type=click.IntRange(min=1), help="With --golden: at most.  [default: 100]")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="With --golden: at most.  [default: 100]",
+)
 @click.option("--version", help="The goldens' version. Implies --golden.  [default: imported-N]")
 @goldens.folder_option
 @goldens.force_option

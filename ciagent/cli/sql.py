@@ -4,10 +4,6 @@ from pathlib import Path
 import click
 
 from ciagent.cli import shared
-from ciagent.files.spreadsheet import to_csv_text
-from ciagent.report.query import render_query
-from ciagent.store import Store
-from ciagent.store.query import run_query
 
 
 @click.command("sql")
@@ -23,6 +19,11 @@ def command(query: str, store_path: Path | None, output_format: str, output: Pat
       ciagent sql "SHOW TABLES"
       ciagent sql "SELECT question, answer FROM traces LIMIT 5"
     """
+    from ciagent.files.spreadsheet import to_csv_text
+    from ciagent.report.query import render_query
+    from ciagent.store import Store
+    from ciagent.store.query import run_query
+
     result = run_query(Store(store_path), sys.stdin.read() if query == "-" else query)
     if output_format == "csv":
         shared.write_output(to_csv_text([result.columns, *result.rows]), output)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, compress, repeat
 from operator import is_not
 from typing import Any
@@ -43,11 +44,12 @@ def arrow_array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _text_buffers(texts: Sequence[Any], valid: Any) -> list[Any]:
-    kinds = set(map(type, texts))
-    if bytes not in kinds and all(map(str.isascii, texts)):
-        return [_offsets(texts, valid), "".join(texts).encode()]
-    if kinds != {bytes}:
-        texts = [text if type(text) is bytes else text.encode() for text in texts]
+    with suppress(TypeError):  # some are str and some bytes
+        if texts and type(texts[0]) is bytes:
+            return [_offsets(texts, valid), b"".join(texts)]
+        if all(map(str.isascii, texts)):
+            return [_offsets(texts, valid), "".join(texts).encode()]
+    texts = [text if type(text) is bytes else text.encode() for text in texts]
     return [_offsets(texts, valid), b"".join(texts)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -71,6 +72,8 @@ _SPAN_TEXTS = (
 _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
 
+_Row = tuple[tuple[Any, ...], tuple[Any, ...]]
+"""Its object's fields, and the columns after them. Joining the two would copy both."""
 Place = tuple[str, int | None, int]
 """File, line and record number."""
 
@@ -82,9 +85,7 @@ class RowBuilder:
     first_seq: int
     redactor: Redactor | None = None
     dataset: str | None = None
-    _rows: dict[str, list[tuple[Any, ...]]] = field(
-        default_factory=lambda: {table: [] for table in SCHEMAS}
-    )
+    _rows: dict[str, list[_Row]] = field(default_factory=lambda: {table: [] for table in SCHEMAS})
     _resource: tuple[object, str | None] = (None, None)
 
     def __len__(self) -> int:
@@ -92,12 +93,12 @@ class RowBuilder:
 
     def add(self, item: Span | Score | Attempt, source: str, place: Place) -> None:
         if isinstance(item, Span):
-            rows, row = self._rows["spans"], self._span(item, source)
+            rows, (own, found) = self._rows["spans"], self._span(item, source)
         elif isinstance(item, Score):
-            rows, row = self._rows["scores"], self._score(item)
+            rows, own, found = self._rows["scores"], self._score(item), ()
         else:
-            rows, row = self._rows["attempts"], _as_tuple(item)
-        rows.append((*row, *place, self.first_seq + len(rows)))
+            rows, own, found = self._rows["attempts"], _as_tuple(item), ()
+        rows.append((own, (*found, *place, self.first_seq + len(rows))))
 
     def tables(self, problems: list[CiagentError]) -> dict[str, pa.Table]:
         """A row with a value of the wrong type is added to `problems` and left out."""
@@ -108,11 +109,11 @@ class RowBuilder:
             try:
                 tables[name] = _table(rows, SCHEMAS[name])
             except WRONG_TYPE:
-                sound = [row for row in rows if _fits(row, SCHEMAS[name], problems)]
+                sound = [row for row in rows if _fits(row[0] + row[1], SCHEMAS[name], problems)]
                 tables[name] = _table(sound, SCHEMAS[name])
         return tables
 
-    def _span(self, span: Span, source: str) -> tuple[Any, ...]:
+    def _span(self, span: Span, source: str) -> _Row:
         if not (span.trace_id and span.span_id):
             raise CiagentError("a span has no id", hint="Export it with its ids.")
         if self.redactor:
@@ -123,14 +124,17 @@ class RowBuilder:
         if span.resource is not self._resource[0]:
             self._resource = span.resource, json_text(span.resource) if span.resource else None
         stored: Any = span  # from here on, its fields hold their stored form
-        stored.input, input_pointer = _stored(span.input, span.attributes)
-        stored.output, output_pointer = _stored(span.output, span.attributes)
+        input_pointer = output_pointer = None
+        if span.input is not None:
+            stored.input, input_pointer = _stored(span.input, span.attributes)
+        if span.output is not None:
+            stored.output, output_pointer = _stored(span.output, span.attributes)
         stored.attributes = json_bytes(span.attributes) if span.attributes else None
         stored.resource = self._resource[1]
         stored.events = [json_bytes(event) for event in span.events] if span.events else None
         found = (source, input_pointer, output_pointer, question_is_raw, answer_is_raw)
-        row = _as_tuple(span) + found
-        return (*row, xxhash.xxh3_64_intdigest(_pack(row)))
+        own = _as_tuple(span)
+        return own, (*found, xxhash.xxh3_64_intdigest(_pack((own, found))))
 
     def _score(self, score: Score) -> tuple[Any, ...]:
         if self.redactor:
@@ -142,7 +146,7 @@ class RowBuilder:
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:
     """The value or a pointer to it. Prompts are most of an export's bytes, so are stored once."""
     if not isinstance(value, str):
-        return None if value is None else json_bytes(value), None
+        return json_bytes(value), None
     if attributes:
         for key, attribute in attributes.items():
             if attribute == value:
@@ -150,10 +154,11 @@ def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes 
     return value, None
 
 
-def _table(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+def _table(rows: Sequence[_Row], schema: pa.Schema) -> pa.Table:
     if not rows:
         return pa.Table.from_batches([], schema)
-    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+    halves = (zip(*half, strict=True) for half in zip(*rows, strict=True))
+    columns = zip(chain.from_iterable(halves), schema.types, strict=True)
     return pa.Table.from_arrays(
         [arrow_array(values, kind) for values, kind in columns], schema=schema
     )

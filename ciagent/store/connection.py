@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ Connection = duckdb.DuckDBPyConnection
 
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
+_TELL_AFTER_S = 2.0
 # DuckDB would otherwise download extensions on its own.
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 _encode_lines = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode_lines  # numpy's
@@ -147,7 +149,7 @@ class Store:
         options = "TYPE duckdb, " + ("READ_ONLY" if read_only else "ROW_GROUP_SIZE 16384")
         spill = f"{self.path.absolute()}.tmp-{os.getpid()}"
         wait_s = _wait_s()
-        deadline = time.monotonic() + wait_s
+        started, told = time.monotonic(), False
         db = connect_in_memory(spill)
         while True:
             try:
@@ -157,7 +159,7 @@ class Store:
                 if not _is_busy(error):
                     db.close()
                     raise self._unusable(str(error)) from None
-                if time.monotonic() >= deadline:
+                if time.monotonic() - started >= wait_s:
                     db.close()
                     raise CiagentError(
                         f"another process has held the store for over {wait_s:g} s",
@@ -165,6 +167,9 @@ class Store:
                         hint="Close it (a DuckDB shell or notebook holds the file while open), "
                         "or wait longer with CIAGENT_STORE_WAIT_S.",
                     ) from None
+            if not told and time.monotonic() - started >= _TELL_AFTER_S:
+                print(f"Waiting for another process that holds {self}.", file=sys.stderr)
+                told = True
             time.sleep(random.uniform(0.02, 0.15))
 
     def _unusable(self, cause: str) -> CiagentError:

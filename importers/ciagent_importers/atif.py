@@ -99,7 +99,7 @@ class _Trajectory:
 
     def _step(self, numbered: tuple[int, dict[str, Any]]) -> Iterator[Span]:
         number, step = numbered
-        source, calls = step.get("source"), listed(step.get("tool_calls"))
+        source = step.get("source")
         time = fields.microseconds(step.get("timestamp"))
         span = Span(
             trace_id=self.trace_id,
@@ -117,13 +117,14 @@ class _Trajectory:
             span.input = step.get("message")
             yield span
             return
+        calls = listed(step.get("tool_calls"))
         span.llm_calls = fields.count(step.get("llm_call_count"))
         span.kind = SpanKind.CHAIN if span.llm_calls == 0 else SpanKind.LLM
         span.output, span.answer = step.get("message"), _words(step)
         span.model = text(
             step.get("model_name") or mapping(self.record.get("agent")).get("model_name")
         )
-        span.requested_tools = [name for name in map(_tool_name, calls) if name] or None
+        span.requested_tools = list(filter(None, map(_tool_name, calls))) or None
         _set_metrics(span, mapping(step.get("metrics")))
         yield span
         if calls:
@@ -168,8 +169,8 @@ def _results(step: Any) -> list[dict[str, Any]]:
 def _set_metrics(span: Span, metrics: dict[str, Any]) -> None:
     fields.set_tokens(span, metrics.get("prompt_tokens"), metrics.get("completion_tokens"))
     span.cache_read_tokens = fields.count(metrics.get("cached_tokens"))
-    extra = mapping(metrics.get("extra"))
-    span.cache_write_tokens = fields.count(extra.get("cache_creation_input_tokens"))
+    if extra := mapping(metrics.get("extra")):
+        span.cache_write_tokens = fields.count(extra.get("cache_creation_input_tokens"))
     span.cost_usd = fields.number(metrics.get("cost_usd")) or None
 
 

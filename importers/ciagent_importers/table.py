@@ -34,6 +34,7 @@ _Columns = dict[str, tuple[str, ...]]
 
 # A table needs one of these; the others only describe them.
 _SUBSTANCE = ("question", "answer", "verdict", "label", "passed")
+_RESULTS = ("verdict", "label", "passed")
 _PER_OPINION = ("judge", "repeat", "rater")
 _NOT_GIVEN = {"", "null", "none", "nan", "n/a", "#n/a", "na", "-", "–", "—"}
 _SERIAL_OF_1970 = 25_569
@@ -130,12 +131,30 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         if span.started_us is None and row.opinion("timestamp") is not None:
             yield Note(_UNREAD_TIMES)
         yield span
+    if row.columns.keys().isdisjoint(_RESULTS):
+        yield from _unread_opinions(row)
     if "verdict" in row.columns:
         yield _judgment(row, trace_id, row.others() if per_opinion else None)
     if row.opinion("label") is not None:
         yield _label(row, trace_id)
     if "passed" in row.columns:
         yield _attempt(row, trace_id)
+
+
+def _unread_opinions(row: _Row) -> Iterator[Note]:
+    # The first row only, so that there is one note and not one for each pattern of blanks.
+    if row.origin.number == 1 and (others := row.others()):
+        likely = [
+            name
+            for name, cell in others.items()
+            if isinstance(cell, str | bool) and parse_verdict(cell)
+        ]
+        names = likely or list(others)
+        listed = ", ".join(name[:40] for name in names[:8]) + (", …" if len(names) > 8 else "")
+        yield Note(
+            f"{row.origin.file} gave no verdict or label. If one of its columns holds them "
+            f"({listed}), import it again with --column verdict=NAME or --column label=NAME."
+        )
 
 
 def _identity(row: _Row) -> str:

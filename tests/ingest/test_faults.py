@@ -240,7 +240,7 @@ def test_imports_at_once_all_finish(sql):
     for number in range(3):
         write(f"{number}.json", otlp(Talk()), otlp(Talk(trace_id=f"{number + 1:032x}")))
     processes = [start(f"{number}.json") for number in range(3)]
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [
-        (b"", 0)
-    ] * 3
+    for process in processes:
+        said = process.communicate()[1]
+        assert (process.returncode, said == b"" or said.startswith(b"Waiting")) == (0, True), said
     assert sql(SUMMARY) == [EXPECTED] * 4

@@ -111,6 +111,12 @@ def test_a_bad_row_costs_that_row(line, cause, ciagent, sql):
     assert [row["trace_id"] for row in sql("FROM judgments ORDER BY 1")] == ["t:1", "t:3"]
 
 
+def test_columns_that_look_like_verdicts_are_pointed_out(ciagent):
+    Path("r.csv").write_text("answer,topic,human,gpt\nA,fees,pass,no\nB,fees,,yes\n")
+    [note] = ciagent("import", "r.csv", "--format", "json").json["notes"]
+    assert "(human, gpt), import it again with --column verdict=NAME" in note
+
+
 def test_a_cut_last_row_is_not_taken_for_an_answer(ciagent, sql):
     run = ciagent("import", save("id,answer,verdict\n1,A,pass\n2,It costs $1"))
     assert (run.code, len(sql("FROM traces"))) == (1, 1)
