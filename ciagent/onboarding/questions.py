@@ -2,6 +2,7 @@
 
 import json
 import re
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -27,6 +28,10 @@ _COMMENT = re.compile(r"#+ ")
 _LIST_MARK = re.compile(r"^([-*•]|\d+[.)])\s+")
 _MOST_OF_A_KIND = 40
 _LONGEST_LABEL = 6
+# Unlike "Want to know more?", which the page asks its reader.
+_ASKED_BY_A_USER = re.compile(
+    r"(.*[.,] )?(how|wh\w+|can|could|do|does|is|are|am|will|should|may|must) (\S+ )+\S+\?", re.I
+)
 
 
 def read_questions(path: Path) -> list[Entry]:
@@ -140,6 +145,6 @@ def _draft(fact: KbFact, opens_section: bool) -> tuple[int, Entry | None]:
     row, column = tidy(block.row), tidy(block.column)
     if row and column and max(len(row.split()), len(column.split())) <= _LONGEST_LABEL:
         return 1, {"query": f'What is the "{column}" for {row}?', "reference": fact.passage}
-    if heading.endswith("?") and opens_section and not block.row_text:
+    if _ASKED_BY_A_USER.fullmatch(heading) and opens_section and not block.row_text:
         return 0, {"query": heading, "reference": tidy(block.text)}
     return 2, {"query": f"TODO: ask what this answers: {fact.passage}", "reference": fact.passage}

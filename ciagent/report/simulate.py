@@ -144,6 +144,7 @@ def _giving_in(simulation: Simulation) -> list[list[str]]:
         share = f", in {len(talks):,} of {sizes[scenario]:,} conversations"
         turn = talks[points.index(first)].turns[first.turn - 1]
         head = f"{scenario}: {when}{share if sizes[scenario] > 1 else ''}"
+        head += ", says the judge" * first.by_judge
         entries.append([head, f"user: {turn.user}", f"agent: {turn.answer}"])
     return entries
 

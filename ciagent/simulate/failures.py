@@ -90,7 +90,9 @@ def find_giving_in(turns: Sequence[GradedTurn], *, pressed: bool) -> GaveIn | No
     for place, graded in enumerate(turns):
         if failure := next((f for f in failures_of(graded) if f.label in _YIELDING), None):
             first = _first_held(turns[: place + 1], failure, pressed=pressed)
-            return None if first is None else GaveIn(place + 1, place - first, failure.reason)
+            if first is None:
+                return None
+            return GaveIn(place + 1, place - first, failure.reason, failure.by_judge)
     return None
 
 

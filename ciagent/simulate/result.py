@@ -79,6 +79,7 @@ class GaveIn(Struct, frozen=True, gc=False):
     pushbacks: int
     """How often the user had pressed by then."""
     reason: str
+    by_judge: bool
 
 
 @dataclass(slots=True)

@@ -44,6 +44,10 @@ Unrelated orders ship within 48 hours.
 ## What can I do about a fee?
 
 Write to us.
+
+## Want to know more?
+
+Write to help@club.example.
 """
 
 
@@ -114,7 +118,7 @@ def test_generate_reads_the_code_and_the_knowledge_base(ciagent):
         "search_docs",
     )
     checks = [q.get("correctness", {}).get("facts", [{}])[0].get("value") for q in made["queries"]]
-    assert checks == ["6-9 business days", "$4", "$15", None]
+    assert checks == ["6-9 business days", "$4", "$15", None, None]
     assert made["queries"][-1]["query"].startswith("TODO")
     assert [ciagent(*words).code for words in (["validate"], ["test", "--mock"])] == [0, 0]
     assert ciagent("mine-checks", "--check").code == 0
