@@ -132,7 +132,7 @@ def langsmith(steps: list[Step]) -> Iterator[Record]:
 def atif(steps: list[Step]) -> Iterator[Record]:
     def turn(step: Step, **more: Any) -> Record:
         metrics = dict(zip(("prompt_tokens", "completion_tokens"), step.tokens, strict=True))
-        said = {"message": step.output["content"] or "", "metrics": metrics}
+        said = {"model_name": MODEL, "message": step.output["content"] or "", "metrics": metrics}
         return {"source": "agent", "timestamp": step.end.isoformat(), **said, **more}
 
     plan, *tools, reply, root = steps
@@ -154,9 +154,22 @@ def atif(steps: list[Step]) -> Iterator[Record]:
     yield {
         "schema_version": "ATIF-v1.7",
         "session_id": root.trace_id,
-        "agent": {"name": "support", "version": "1.0", "model_name": MODEL},
+        "agent": {"name": "support", "version": "1.0", "model_name": MODEL}
+        | {"tool_definitions": [_definition(tool.name) for tool in tools]},
         "steps": [{"step_id": number, **step} for number, step in enumerate(turns, 1)],
+        "final_metrics": {
+            "total_prompt_tokens": plan.tokens[0] + reply.tokens[0],
+            "total_completion_tokens": plan.tokens[1] + reply.tokens[1],
+            "total_steps": len(turns),
+        },
     }
+
+
+def _definition(tool: str) -> Record:
+    query = {"type": "string", "description": "What to look for."}
+    parameters = {"type": "object", "properties": {"q": query}, "required": ["q"]}
+    function = {"name": tool, "description": f"Runs {tool}.", "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
 FORMATS = {"langfuse": langfuse, "langsmith": langsmith, "atif": atif}
