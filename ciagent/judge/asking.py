@@ -22,6 +22,8 @@ from ciagent.store.journal import Journal, fold_journals
 from ciagent.store.judgments import ContentKey, stored_calls
 
 _LOST_CALLS_IN_A_ROW = 20
+_STAGGER_S = 0.006
+_MOST_STAGGERED = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,9 +199,11 @@ class _Session:
                 await opened.enter_async_context(judge)
             if self._max_cost_usd is not None:
                 await self._make(self._waiting.popleft())  # to learn what a call really costs
-            await asyncio.gather(*(self._work() for _ in range(min(workers, self._total))))
+            await asyncio.gather(*map(self._work, range(min(workers, self._total))))
 
-    async def _work(self) -> None:
+    async def _work(self, number: int) -> None:
+        # Workers that start together stay in step, and each call then waits for all the others.
+        await asyncio.sleep(number % _MOST_STAGGERED * _STAGGER_S)
         while self._waiting:
             job = self._waiting.popleft()
             name = job.call.judge.name

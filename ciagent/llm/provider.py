@@ -38,6 +38,10 @@ class ProviderModel:
         self._timeout_s = timeout_s
         self._has_replied = False
         self._model = self._connect()
+        self._settings = ModelSettings(timeout=timeout_s, max_retries=0)
+        # As a setting, it makes each request copy the client, which then starts a thread.
+        if hasattr(client := getattr(self._model, "client", None), "max_retries"):
+            setattr(client, "max_retries", self._settings.pop("max_retries"))  # noqa: B010
 
     def _connect(self) -> models.Model:
         # Chat Completions is the API that compatible servers speak too.
@@ -88,9 +92,8 @@ class ProviderModel:
         parts: list[messages.ModelRequestPart] = [messages.UserPromptPart(request.prompt)]
         if request.system:
             parts.insert(0, messages.SystemPromptPart(request.system))
-        settings = ModelSettings(
-            max_tokens=request.max_tokens, max_retries=0, timeout=self._timeout_s
-        )
+        settings = self._settings.copy()
+        settings["max_tokens"] = request.max_tokens
         if request.temperature is not None:
             settings["temperature"] = request.temperature
         return await model_request(
