@@ -76,7 +76,8 @@ class ToolRequest(Struct, gc=False):
 class _Message(Struct, gc=False):
     role: str
     texts: list[str] = field(default_factory=list)
-    calls: list[ToolRequest] = field(default_factory=list)
+    calls: list[tuple[dict[str, Any], str, Any]] = field(default_factory=list)
+    """What holds its id, its name, its arguments. Those in a prompt are never looked at."""
     results: list[Any] = field(default_factory=list)
     holders: list[dict[str, Any]] = field(default_factory=list)
     """The parts that hold the first `results`, and so the ids of their calls."""
@@ -139,7 +140,8 @@ def read_reply(value: Any) -> Reply | None:
         if message.role != "assistant":
             break
         answer = answer or message.text
-        calls[:0] = message.calls
+        if message.calls:
+            calls[:0] = [ToolRequest(_call_id(h), name, args) for h, name, args in message.calls]
     return Reply(answer, calls) if known else None
 
 
@@ -312,14 +314,14 @@ def _add_part(message: _Message, part: Any) -> None:
     elif kind in _CALL_PARTS or (kind is None and "toolCallId" in part):
         _add_call(message, part)
     elif kind in _TEXT_PARTS and not part.get("thought"):
-        _add_untyped_part(message, part, typed=kind is not None)
+        if isinstance(text := _first(part, ("text", "content", "refusal")), str):
+            message.texts.append(text)
+        else:
+            _add_untyped_part(message, part, typed=kind is not None)
 
 
 def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -> None:
-    text = _first(part, ("text", "content", "refusal"))
-    if isinstance(text, str):
-        message.texts.append(text)
-    elif call := _first(part, _CALL_KEYS):
+    if call := _first(part, _CALL_KEYS):
         _add_call(message, call)
     elif isinstance(result := _first(part, _RESULT_KEYS), dict):
         message.add_result(result, "response", "content")
@@ -330,7 +332,7 @@ def _add_untyped_part(message: _Message, part: dict[str, Any], *, typed: bool) -
 def _add_call(message: _Message, call: Any) -> None:
     if not isinstance(call, dict):
         return
-    call_id = _call_id(call)
+    holder = call
     if isinstance(call.get("function"), dict):
         call = call["function"]
     name = _first(call, ("name", "toolName", "tool_name"))
@@ -338,7 +340,7 @@ def _add_call(message: _Message, call: Any) -> None:
     if name == _OUTPUT_TOOL:
         message.texts.append(json_text(decoded(arguments)))
     elif isinstance(name, str):
-        message.calls.append(ToolRequest(call_id, name, arguments))
+        message.calls.append((holder, name, arguments))
 
 
 def _call_id(holder: dict[str, Any]) -> str | None:

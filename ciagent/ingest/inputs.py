@@ -16,8 +16,7 @@ from ciagent.files.text import unreadable
 
 STANDARD_INPUT = "-"
 
-_BLOCK_BYTES = 2**20
-_REMOTE_BLOCK_BYTES = 8 * 2**20  # each is a request
+_BLOCK_BYTES = 4 * 2**20  # as the JSON scanner takes them, so that they are not cut and joined
 _DATA_ENDINGS = {
     *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"),
     *(".pb", ".binpb", ".proto", ".protobuf", ".otlp", ".bin", ".gz", ".zst", ".zstd", ".zip"),
@@ -56,12 +55,13 @@ class InputFile:
     def blocks(
         self, advance: Callable[[int], None], start: int = 0, end: int | None = None
     ) -> Iterator[bytes]:
-        size = _REMOTE_BLOCK_BYTES if self.url else _BLOCK_BYTES
         with ExitStack() as stack, reaching(self.name):
             file = self._open(stack)
             if start:
                 file.seek(start)
-            while block := file.read(size if end is None else min(size, end - start)):
+            while block := file.read(
+                _BLOCK_BYTES if end is None else min(_BLOCK_BYTES, end - start)
+            ):
                 start += len(block)
                 advance(len(block))
                 yield block

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -150,8 +151,13 @@ def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes 
     if attributes:
         for key, attribute in attributes.items():
             if attribute == value:
-                return None, "/" + key.replace("~", "~0").replace("/", "~1")
+                return None, _pointer(key)
     return value, None
+
+
+@lru_cache(maxsize=1024)
+def _pointer(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def _table(rows: Sequence[_Row], schema: pa.Schema) -> pa.Table:

@@ -65,7 +65,7 @@ class Stream(io.RawIOBase):
         except CiagentError as fault:
             self.fault = fault
         if len(parts) > 1:
-            self._pending = b"".join(parts)
+            self._pending = b"".join(filter(None, parts))  # joining one block copies nothing
 
 
 def as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:

@@ -58,6 +58,7 @@ def map_in_order(
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start a thread for each core
     # Decoded JSON has no cycles, and the collector would walk it again and again.
     gc.set_threshold(200_000)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -203,7 +204,9 @@ def wait_until(condition, process):
 
 def holds(process, name):
     links = Path(f"/proc/{process.pid}/fd").glob("*")
-    return any(os.path.realpath(link).endswith(name) for link in links)
+    with suppress(FileNotFoundError):  # it closed a file meanwhile
+        return any(os.path.realpath(link).endswith(name) for link in links)
+    return False
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="watches the process through /proc")

@@ -8,7 +8,7 @@ from typing import Any
 from ciagent.importer.fields import first, mapping, microseconds, text
 
 TRACE_ID_DIGITS, SPAN_ID_DIGITS = 32, 16
-_HEX = re.compile(r"[0-9a-f]+")
+_is_hex = re.compile(r"[0-9a-f]+").fullmatch
 
 
 def hex_id(value: Any, digits: int) -> str | None:
@@ -17,15 +17,15 @@ def hex_id(value: Any, digits: int) -> str | None:
         return None
     if isinstance(value, int):
         return f"{value % 16**digits:0{digits}x}"
-    spelled: str = value.lower()
-    if len(spelled) != digits or not _HEX.fullmatch(spelled):
+    spelled: str = value
+    if len(value) != digits or not _is_hex(value):
         spelled = _respelled(value, digits)
     return spelled if spelled.strip("0") else None
 
 
 def _respelled(value: str, digits: int) -> str:
     bare = value.lower().removeprefix("0x")
-    if _HEX.fullmatch(bare) and len(bare) <= digits:  # Jaeger and Tempo drop leading zeros
+    if _is_hex(bare) and len(bare) <= digits:  # Jaeger and Tempo drop leading zeros
         return bare.zfill(digits)
     if value.isdecimal() and int(value) < 16**digits:
         return f"{int(value):0{digits}x}"

@@ -31,8 +31,9 @@ def _usage(*names: str) -> tuple[str, ...]:
 def _after(span: Span, attributes: Attributes) -> None:
     if span.kind is None and not attributes.keys() & {"traceloop.span.kind", "llm.request.type"}:
         _infer_kind(span, attributes)
-    if span.kind is SpanKind.TOOL and span.name and span.name.startswith("execute_tool "):
-        fill(span, "tool_name", span.name.removeprefix("execute_tool "))
+    name = span.name or ""
+    if span.tool_name is None and name.startswith("execute_tool ") and span.kind is SpanKind.TOOL:
+        fill(span, "tool_name", name.removeprefix("execute_tool "))
     if span.events:
         read_events(span, span.events)
     if span.cost_usd is None and "gen_ai.usage.input_cost" in attributes:
