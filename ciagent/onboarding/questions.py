@@ -2,7 +2,6 @@
 
 import json
 import re
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
