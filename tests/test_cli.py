@@ -5,7 +5,6 @@ from collections import defaultdict
 import click
 import pytest
 
-from ciagent.cli import sql
 from ciagent.cli.main import SECTIONS, cli
 
 
@@ -13,7 +12,7 @@ def test_help_lists_the_core_first_and_loads_nothing_heavy():
     script = (
         "import sys; from ciagent.cli.main import cli\n"
         "cli(['--help'], standalone_mode=False)\n"
-        "[cli.get_command(None, name) for name in cli.list_commands(None) if name != 'sql']\n"
+        "[cli.get_command(None, name) for name in cli.list_commands(None)]\n"
         "print({'duckdb', 'rich', 'pydantic', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     shown = subprocess.check_output([sys.executable, "-c", script], text=True)
@@ -51,6 +50,6 @@ def test_flags_are_even_across_commands():
 
 def test_a_fault_of_ours_is_no_traceback_and_no_failed_gate(ciagent, monkeypatch):
     monkeypatch.delenv("CIAGENT_DEBUG")
-    monkeypatch.setattr(sql, "run_query", lambda store, query: 1 / 0)
+    monkeypatch.setattr("ciagent.store.query.run_query", lambda store, query: 1 / 0)
     run = ciagent("sql", "SELECT 1")
     assert (run.code, "CIAGENT_DEBUG=1" in run.err, "Traceback" in run.err) == (2, True, False)

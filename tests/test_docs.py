@@ -1,5 +1,6 @@
 """Every `sh` block in the docs runs, in order, in a copy of the demo's folder."""
 
+import json
 import os
 import re
 import shutil
@@ -60,9 +61,10 @@ def test_the_readme_shows_what_the_demo_prints(shop):
 
 
 def test_the_references_are_current():
-    from docs.generate import pages
-
-    for name, text in pages().items():
+    # In a fresh process, since click remembers how each command's help was first asked for.
+    script = "import json, docs.generate as g; print(json.dumps(g.pages()))"
+    pages = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
+    for name, text in pages.items():
         assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make generated`"
 
 
