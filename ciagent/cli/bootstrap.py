@@ -63,10 +63,11 @@ def command(
     Example:
       ciagent bootstrap --adapter my_agent:answer --queries questions.txt --yes
     """
-    from ciagent.onboarding import bootstrap, usual_spec_path
+    from ciagent.onboarding import bootstrap
     from ciagent.onboarding.questions import read_questions
     from ciagent.report.goldens import render_savings
     from ciagent.run.setup import options_for
+    from ciagent.specfile.load import usual_spec_path
     from ciagent.store import Store
 
     if not shared.can_prompt() and not (yes and queries_path):

@@ -1,4 +1,3 @@
-import gc
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -90,7 +89,6 @@ def command(
     kb_path = kb_path or _usual_kb(spec_file)
     if kb_path is None and not traces:
         raise CiagentError("no knowledge base was found", hint="Name its folder with --kb.")
-    gc.set_threshold(100_000)  # facts are many, long-lived and free of cycles
     kb = read_kb(kb_path) if kb_path else None
     store = Store(store_path)
     code = shared.Exit.DONE

@@ -62,6 +62,19 @@ resume_option = click.option(
 )
 
 
+def result_options(command: _F) -> _F:
+    """Where a run is stored, and how it is shown."""
+    options = (
+        shared.store_option,
+        shared.format_option(*FORMATS),
+        shared.output_option,
+        shared.yes_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def flaky_options(command: _F) -> _F:
     command = click.option(
         "--flaky-sources",

@@ -29,10 +29,7 @@ from ciagent.files.env import load_env
 @running.workers_option
 @running.verbose_option
 @shared.config_option
-@shared.store_option
-@shared.format_option(*running.FORMATS)
-@shared.output_option
-@shared.yes_option
+@running.result_options
 def command(
     *,
     words: tuple[str, ...],

@@ -31,10 +31,7 @@ if TYPE_CHECKING:
 @simulating.agent_context_option
 @simulating.judge_options
 @running.verbose_option
-@shared.store_option
-@shared.format_option(*running.FORMATS)
-@shared.output_option
-@shared.yes_option
+@running.result_options
 def command(
     *,
     words: tuple[str, ...],

@@ -40,10 +40,7 @@ if TYPE_CHECKING:
 @running.workers_option
 @running.verbose_option
 @shared.config_option
-@shared.store_option
-@shared.format_option(*running.FORMATS)
-@shared.output_option
-@shared.yes_option
+@running.result_options
 def command(
     *,
     runs: int | None,

@@ -10,6 +10,7 @@ from ciagent.errors import CiagentError, did_you_mean
 from ciagent.goldens.shelf import Saved, Savings, Shelf, check_version, needs_judge, precheck
 from ciagent.outcome import PASSING, Status, gravest
 from ciagent.run.case import Case
+from ciagent.run.result import AttemptResult, RunResult
 from ciagent.run.runner import RunOptions
 from ciagent.spec import Query, Spec, question_key
 from ciagent.specfile.load import SpecFile
@@ -17,6 +18,7 @@ from ciagent.store import Store
 from ciagent.store.turns import read_turns
 from ciagent.suite.cases import Selection, select_cases
 from ciagent.suite.testing import run_suite
+from ciagent.turn import Turn
 
 
 def record(
@@ -35,9 +37,7 @@ def record(
     selection = select_cases(spec_file, tags, baselines=False)
     cases = _targeted(selection.cases, target) if target else selection.cases
     run = run_suite(store, spec_file, Selection(cases, selection.notes), options)
-    attempts = [case.attempts[0] for case in run.cases]
-    with store.read() as db:  # the run's own turns have lost their steps
-        turns = read_turns(db, (attempt.last.trace_id for attempt in attempts if attempt.last))
+    attempts, turns = first_attempts(store, run)
     savings = Savings(shelf.agent, version, notes=run.notes)
     for case, attempt in zip(cases, attempts, strict=True):
         status = attempt.status
@@ -51,6 +51,13 @@ def record(
             saved = _noted(shelf.save(version, case.title, turn, query, _passed(status)), status)
         savings.goldens.append(saved)
     return savings
+
+
+def first_attempts(store: Store, run: RunResult) -> tuple[list[AttemptResult], dict[str, Turn]]:
+    """Each case's, and their last turns read again, since the run's own have lost their steps."""
+    attempts = [case.attempts[0] for case in run.cases]
+    with store.read() as db:
+        return attempts, read_turns(db, (each.last.trace_id for each in attempts if each.last))
 
 
 def _targeted(cases: list[Case], target: str) -> list[Case]:

@@ -72,6 +72,7 @@ def _merge_parts(
     finish_traces(db, result, "change <> 'already_stored'")
     if "scores" in parts:
         run_script(db, "merge_scores")
+        run_script(db, "merge_labels", arriving="latest_labels", changes="label_changes")
         count_changes(db, "judgment_changes", result.judgments)
         count_changes(db, "label_changes", result.labels)
         _set_cutoffs(db, cutoffs)

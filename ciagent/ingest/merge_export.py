@@ -37,6 +37,7 @@ def merge_export(db: Connection, export: Export, result: ImportResult) -> None:
         # A new trace keeps its row, with the prices of the day on which it was made.
         finish_traces(db, result, "change = 'updated'")
         run_script(db, "export_scores")
+        run_script(db, "merge_labels", arriving="arriving_labels", changes="exported_label_changes")
         run_script(db, "export_runs")
         for table, columns in tables.items():
             if "run_id" in columns:

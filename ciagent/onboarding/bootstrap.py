@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ciagent.errors import CiagentError
 from ciagent.files.atomic import write_atomically
+from ciagent.goldens.record import first_attempts
 from ciagent.goldens.shelf import Saved, Savings, Shelf, failures
 from ciagent.onboarding.questions import Entry
 from ciagent.onboarding.template import fill
@@ -14,7 +15,6 @@ from ciagent.spec import Query, Spec, question_key
 from ciagent.specfile.edit import add_queries
 from ciagent.specfile.load import SpecFile, load_spec_file
 from ciagent.store import Store
-from ciagent.store.turns import read_turns
 from ciagent.suite.cases import select_cases
 from ciagent.suite.testing import run_suite
 from ciagent.turn import Turn
@@ -68,9 +68,7 @@ def ask_agent(
     """Each question with the agent's answer, or with why there is none."""
     selection = select_cases(planned, baselines=False)
     run = run_suite(store, planned, selection, replace(options, skip_rubrics=True))
-    attempts = [case.attempts[0] for case in run.cases]
-    with store.read() as db:
-        turns = read_turns(db, (attempt.last.trace_id for attempt in attempts if attempt.last))
+    attempts, turns = first_attempts(store, run)
     return [
         (case.outcome, turns[a.last.trace_id] if a.last and not a.fault else a.problem or "")
         for case, a in zip(selection.cases, attempts, strict=True)

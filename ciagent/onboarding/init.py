@@ -7,13 +7,13 @@ from typing import Any
 
 from ciagent.errors import CiagentError
 from ciagent.kb import KnowledgeBase, read_kb, usual_kb
-from ciagent.onboarding import automation, usual_spec_path
+from ciagent.onboarding import automation
 from ciagent.onboarding.questions import Entry, draft_questions, read_questions
 from ciagent.onboarding.scaffold import NewFile, Scaffold, place
 from ciagent.onboarding.scan import MOST_FILES, scan_code
 from ciagent.onboarding.template import fill
 from ciagent.spec import Spec, question_key
-from ciagent.specfile.load import SpecFile
+from ciagent.specfile.load import SpecFile, usual_spec_path
 from ciagent.usercode import find_reference
 
 _ADAPTER = "ciagent_adapter"
@@ -108,13 +108,14 @@ def _read_code(draft: _Draft) -> None:
     scan = scan_code(Path())
     draft.tools = scan.tools
     found = [e for e in scan.entry_points if not e.reference.startswith(f"{_ADAPTER}:")]
-    if found and not {"adapter", "endpoint"} & {*draft.head}:
+    is_named = "adapter" in draft.head or "endpoint" in draft.head
+    if found and not is_named:
         best, others = found[0], [entry.reference for entry in found[1:4]]
         key = "conversation_adapter" if best.takes_messages or best.is_class else "adapter"
         draft.head[key] = best.reference
         also = f" It could also be {', '.join(others)}." if others else ""
         draft.notes.append(f"The agent is taken to be {best.reference}.{also}")
-    elif not {"adapter", "endpoint"} & {*draft.head}:
+    elif not is_named:
         draft.notes.append("No function in the code looks like the way into an agent.")
     if scan.retriever:
         draft.head["defaults"] = {"retrieval": {"tool": scan.retriever, "forbid_empty": True}}

@@ -31,10 +31,15 @@ class SpecFile:
         return self.path.parent / Path(relative).expanduser()
 
 
+def usual_spec_path() -> Path:
+    """The working folder's spec, or where a new one belongs."""
+    return next(filter(Path.exists, map(Path, DEFAULT_NAMES)), Path(DEFAULT_NAMES[0]))
+
+
 def find_spec(path: Path | None, *, may_be_empty: bool = False) -> SpecFile | None:
     """The spec at `path`; without a path, the working folder's spec if there is one."""
-    path = path or next(filter(Path.exists, map(Path, DEFAULT_NAMES)), None)
-    return None if path is None else load_spec_file(path, may_be_empty=may_be_empty)
+    chosen = path or usual_spec_path()
+    return load_spec_file(chosen, may_be_empty=may_be_empty) if path or chosen.exists() else None
 
 
 def require_spec(path: Path | None) -> SpecFile:

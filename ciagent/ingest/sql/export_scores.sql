@@ -55,23 +55,6 @@ FROM arriving_judgments a JOIN numbered n
   ON n.trace_id = a.trace_id AND n.judge_id = a.judge_id AND n.repeat = a.repeat
  AND n.span_id IS NOT DISTINCT FROM a.span_id;
 
--- A rater's latest word stands, as in merge_scores.sql.
-CREATE OR REPLACE TEMP TABLE exported_label_changes AS
-SELECT a.*, s.rowid AS stored_row,
-       CASE WHEN s.rowid IS NULL THEN 'new'
-            WHEN (a.label, a.score) IS NOT DISTINCT FROM (s.label, s.score)
-                 OR a.labelled_at < s.labelled_at THEN 'already_stored'
-            ELSE 'updated' END AS change
-FROM arriving_labels a LEFT JOIN data.labels s
-  ON s.trace_id = a.trace_id AND s.name = a.name AND s.span_id IS NOT DISTINCT FROM a.span_id
- AND s.rater IS NOT DISTINCT FROM a.rater;
-
-DELETE FROM data.labels
-WHERE rowid IN (SELECT stored_row FROM exported_label_changes WHERE change = 'updated');
-
-INSERT INTO data.labels
-SELECT * EXCLUDE (stored_row, change) FROM exported_label_changes WHERE change <> 'already_stored';
-
 -- A cut-off that someone gave replaces one that was assumed.
 DELETE FROM data.cutoffs
 WHERE assumed AND name IN (SELECT name FROM arriving_cutoffs WHERE NOT assumed);

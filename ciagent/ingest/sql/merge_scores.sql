@@ -86,25 +86,9 @@ SELECT file, line, record, 'this answer is labelled both pass and fail, so it ha
        'If different people labelled it, name their column with --column rater=NAME.'
 FROM voiced WHERE at_odds;
 
-CREATE TEMP TABLE label_changes AS
-WITH latest AS (
-    FROM voiced WHERE at_odds IS NOT true
-    QUALIFY row_number() OVER (PARTITION BY trace_id, span_id, name, rater
-                               ORDER BY scored_at DESC NULLS LAST, seq DESC) = 1
-)
-SELECT n.*, s.rowid AS stored_row,
-       CASE WHEN s.rowid IS NULL THEN 'new'
-            WHEN (n.verdict, n.score) IS NOT DISTINCT FROM (s.label, s.score)
-                 OR n.scored_at < s.labelled_at THEN 'already_stored'
-            ELSE 'updated' END AS change
-FROM latest n LEFT JOIN data.labels s
-  ON s.trace_id = n.trace_id AND s.name = n.name AND s.span_id IS NOT DISTINCT FROM n.span_id
- AND s.rater IS NOT DISTINCT FROM n.rater;
-
-DELETE FROM data.labels
-WHERE rowid IN (SELECT stored_row FROM label_changes WHERE change = 'updated');
-
-INSERT INTO data.labels BY NAME
+CREATE TEMP VIEW latest_labels AS
 SELECT trace_id, span_id, name, rater, verdict AS label, score, reason,
        scored_at AS labelled_at, score_id, attributes
-FROM label_changes WHERE change <> 'already_stored';
+FROM voiced WHERE at_odds IS NOT true
+QUALIFY row_number() OVER (PARTITION BY trace_id, span_id, name, rater
+                           ORDER BY scored_at DESC NULLS LAST, seq DESC) = 1;

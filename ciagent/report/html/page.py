@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ciagent.report.html import text
 from ciagent.report.run.wording import percent
 from ciagent.report.terminal import count, excerpt
 from ciagent.version import __version__
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 STATIC = Path(__file__).parent / "static"
 
@@ -27,7 +29,9 @@ class Page:
 
 
 @cache
-def environment(*more_templates: Path) -> Environment:
+def environment(*more_templates: Path) -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
     jinja = Environment(
         loader=FileSystemLoader([Path(__file__).parent / "templates", *more_templates]),
         autoescape=True,
