@@ -8,7 +8,7 @@ import pytest
 
 from ciagent.store import migrate
 
-STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
+STORED = Path(__file__).parents[2] / "fixtures" / "format-1"
 ROWS = {"traces": 68, "judgments": 184, "labels": 31, "probes": 26, "facts": 17}
 ROWS |= {"runs": 2, "cases": 13, "attempts": 35, "outcomes": 65}
 RELEASED_STEPS = {"001_initial": "45925e2d79243826"}
