@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ciagent.errors import CiagentError
-from ciagent.version import __version__
+from ciagent.core.errors import CiagentError
+from ciagent.core.version import __version__
 
 if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
     from ciagent.audit.frames import audit_judge
-    from ciagent.compat.arksim_metrics import (
+    from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
         ChatMessage,
         QualitativeMetric,
@@ -52,7 +52,7 @@ _MODULE_OF = {
             *("QuantitativeMetric", "QuantResult", "QualitativeMetric", "QualResult"),
             *("ScoreInput", "ChatMessage", "format_chat_history", "LLM"),
         ),
-        "ciagent.compat.arksim_metrics",
+        "ciagent.workflows.simulate.arksim.metrics",
     ),
 }
 

@@ -69,7 +69,7 @@ def test_the_references_are_current():
 
 
 def test_the_spec_in_the_manual_loads():
-    from ciagent.specfile.load import load_spec_file
+    from ciagent.core.spec.load import load_spec_file
 
     Path("spec.yaml").write_text(blocks(ROOT / "docs" / "spec.md", "yaml")[0])
     assert load_spec_file(Path("spec.yaml")).spec.queries[0].correctness.facts[0].value == "$6.50"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas
 
 from benchmarks.harness import CIAGENT, Run, Unmeasured, compare
-from tests.llm.server import Answer, serving
+from tests.judge.llm.server import Answer, serving
 
 ANSWERS, REPEATS = 200_000, 5
 CALLS, WORKERS, LATENCY_S = 1000, 32, 0.2

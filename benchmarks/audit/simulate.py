@@ -17,7 +17,7 @@ from ciagent.audit.evidence import Evidence, Votes
 from ciagent.audit.measures import deciding_measures
 from ciagent.audit.sampling import draw, strata_of, weights
 from ciagent.audit.verdict import Verdict, decide
-from ciagent.stats.correction import corrected_pass_rate
+from ciagent.core.stats.correction import corrected_pass_rate
 
 SIZES = (20, 100, 1000)
 SHARES_RIGHT = (0.5, 0.95)

@@ -15,12 +15,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from ciagent.checks.facts import check_facts
-from ciagent.kb import read_kb
+from ciagent.checks.fact_check import check_facts
+from ciagent.core.outcome import Status
+from ciagent.core.spec.load import load_spec_file
+from ciagent.core.spec.schema import FactCheck
 from ciagent.mine import Standing, mine_checks, screen_answer
-from ciagent.outcome import Status
-from ciagent.spec import FactCheck
-from ciagent.specfile.load import load_spec_file
+from ciagent.mine.kb import read_kb
 
 HERE = Path(__file__).parent
 CORPUS = Path(os.environ["CIAGENT_CORPUS"]) if os.environ.get("CIAGENT_CORPUS") else None

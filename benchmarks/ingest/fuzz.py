@@ -10,11 +10,11 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["ciagent", "ciagent_importers"]):
-    from ciagent.importer.roles import ROLES
+    from ciagent.ingest.bundles import bundle
     from ciagent.ingest.containers import Unpacker
     from ciagent.ingest.options import ImportOptions
-    from ciagent.ingest.pieces import bundle
-    from ciagent.ingest.plugins import importers
+    from ciagent.ingest.plugin.registry import importers
+    from ciagent.ingest.plugin.roles import ROLES
     from ciagent.ingest.streams import Stream
     from ciagent.ingest.translate import Translator
 

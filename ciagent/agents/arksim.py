@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from ciagent.agents.base import Agent
 from ciagent.agents.instance import ClassAgent
 from ciagent.agents.interface import AgentConfig, BaseAgent
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.spec import Endpoint
-from ciagent.usercode import UserModule
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.spec.schema import Endpoint
+from ciagent.core.usercode.loading import UserModule
 
 _TYPES = ("custom", "chat_completions", "a2a")
 _M = TypeVar("_M", bound=BaseModel)

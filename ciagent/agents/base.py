@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from ciagent.outcome import Fault
-from ciagent.trace import Span
+from ciagent.core.outcome import Fault
+from ciagent.core.trace import Span
 
 
 class Message(Struct, frozen=True):
@@ -15,7 +15,7 @@ class Message(Struct, frozen=True):
     content: str
 
 
-class Reply(Struct, kw_only=True):
+class AgentReply(Struct, kw_only=True):
     """An answer or a fault, and the steps that led to it."""
 
     answer: str | None = None
@@ -27,7 +27,7 @@ class Reply(Struct, kw_only=True):
     """The time that the answer took: without our own waiting, or as the agent's Trace states it."""
 
 
-Respond = Callable[[Sequence[Message]], Awaitable[Reply]]
+Respond = Callable[[Sequence[Message]], Awaitable[AgentReply]]
 """Answers the conversation so far, whose last message is the user's.
 
 Whatever the agent does wrong comes back as a fault. It never blocks the runner's event loop, and

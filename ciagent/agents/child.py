@@ -20,12 +20,21 @@ from typing import Self
 import msgspec
 
 from ciagent.agents import child_host
-from ciagent.agents.base import Message, Reply, Respond
+from ciagent.agents.base import AgentReply, Message, Respond
 from ciagent.agents.child_guard import Trespasses
-from ciagent.agents.child_host import LENGTH, Ask, Call, Leave, Load, Request, Response, frame
+from ciagent.agents.child_host import (
+    LENGTH,
+    CallRequest,
+    EndConversation,
+    LoadRequest,
+    Request,
+    Response,
+    TurnRequest,
+    frame,
+)
 from ciagent.agents.faults import shortened
-from ciagent.llm.secrets import without_secrets
-from ciagent.outcome import Fault, FaultKind
+from ciagent.core.outcome import Fault, FaultKind
+from ciagent.core.secrets import without_secrets
 
 # It leads the process group, and kills it once our end of its input closes. A thread in the child
 # could not be relied on for that: native code may hold the interpreter for ever.
@@ -73,15 +82,15 @@ class ChildAgent:
         with self._held:
             if error_type is None:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._request(Leave()), _LEAVING_S)
+                    await asyncio.wait_for(self._request(EndConversation()), _LEAVING_S)
 
-    async def load(self, load: Load) -> Fault | None:
+    async def load(self, load: LoadRequest) -> Fault | None:
         """Import the agent. This comes first."""
         return (await self._request(load)).fault
 
     async def call(self, reference: str) -> Fault | None:
         """Call a function of the user's, which takes no argument."""
-        return (await self._request(Call(reference))).fault
+        return (await self._request(CallRequest(reference))).fault
 
     @asynccontextmanager
     async def conversation(self, conversation_id: str, run: int) -> AsyncIterator[Respond]:
@@ -95,12 +104,14 @@ class ChildAgent:
         # A line that was cut may begin in the middle of a key.
         return without_secrets(text.partition("\n")[2] if start else text)
 
-    async def _respond(self, conversation_id: str, run: int, messages: Sequence[Message]) -> Reply:
-        return await self._request(Ask(conversation_id, run, [*messages]))
+    async def _respond(
+        self, conversation_id: str, run: int, messages: Sequence[Message]
+    ) -> AgentReply:
+        return await self._request(TurnRequest(conversation_id, run, [*messages]))
 
-    async def _request(self, request: Request) -> Reply:
+    async def _request(self, request: Request) -> AgentReply:
         if self._is_killed:
-            return Reply(fault=Fault(FaultKind.CRASH, "the agent's process has ended"))
+            return AgentReply(fault=Fault(FaultKind.CRASH, "the agent's process has ended"))
         self._writer.write(frame(msgspec.json.encode(request)))
         reading = asyncio.ensure_future(self._read())
         try:
@@ -109,9 +120,9 @@ class ChildAgent:
                 await asyncio.wait([reading], timeout=_POLL_S)
             response = await asyncio.wait_for(reading, _POLL_S)
         except (TimeoutError, EOFError, OSError):
-            return Reply(fault=await self._death())
+            return AgentReply(fault=await self._death())
         except msgspec.DecodeError as error:
-            return Reply(fault=Fault(FaultKind.CRASH, f"its reply cannot be read: {error}"))
+            return AgentReply(fault=Fault(FaultKind.CRASH, f"its reply cannot be read: {error}"))
         except asyncio.CancelledError:
             reading.cancel()
             self._kill()

@@ -17,19 +17,19 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ciagent.agents.base import Agent, Message, Reply, Respond
+from ciagent.agents.base import Agent, AgentReply, Message, Respond
 from ciagent.agents.child_guard import Guarded, Trespasses, guard
 from ciagent.agents.faults import fault_of
-from ciagent.errors import CiagentError
-from ciagent.llm.secrets import key_marker
-from ciagent.outcome import Fault, FaultKind
-from ciagent.threads import run_user_code
-from ciagent.usercode import accepts, find_reference
+from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Fault, FaultKind
+from ciagent.core.secrets import key_marker
+from ciagent.core.usercode.loading import accepts, find_reference
+from ciagent.core.usercode.threads import run_user_code
 
 LENGTH = struct.Struct("!Q")
 
 
-class Load(Struct, tag=True):
+class LoadRequest(Struct, tag=True):
     name: str
     adapter: str
     search: list[str]
@@ -37,13 +37,13 @@ class Load(Struct, tag=True):
     guarded: Guarded = Guarded()
 
 
-class Call(Struct, tag=True):
+class CallRequest(Struct, tag=True):
     """A function of no argument."""
 
     reference: str
 
 
-class Ask(Struct, tag=True):
+class TurnRequest(Struct, tag=True):
     """Another `conversation_id` ends the conversation that is open."""
 
     conversation_id: str
@@ -51,15 +51,15 @@ class Ask(Struct, tag=True):
     messages: list[Message]
 
 
-class Leave(Struct, tag=True):
+class EndConversation(Struct, tag=True):
     pass
 
 
-Request = Load | Call | Ask | Leave
+Request = LoadRequest | CallRequest | TurnRequest | EndConversation
 
 
 class Response(Struct):
-    reply: Reply
+    reply: AgentReply
     trespasses: Trespasses
     """Since the process started."""
 
@@ -69,27 +69,27 @@ def frame(payload: bytes) -> bytes:
 
 
 class _Host:
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: LoadRequest) -> None:
         self._load = load
         self._talk = AsyncExitStack()
         self._open: tuple[str, Respond] | None = None
         self._agent: Agent
         self.trespasses = guard(load.guarded)
 
-    async def serve(self, request: Request) -> Reply:
+    async def serve(self, request: Request) -> AgentReply:
         try:
-            return await self._serve(request) or Reply()
+            return await self._serve(request) or AgentReply()
         except Exception as error:
-            return Reply(fault=_fault(error))
+            return AgentReply(fault=_fault(error))
 
-    async def _serve(self, request: Request) -> Reply | None:
+    async def _serve(self, request: Request) -> AgentReply | None:
         match request:
-            case Call(reference):
+            case CallRequest(reference):
                 await run_user_code(self._find(reference))
-            case Leave():
+            case EndConversation():
                 await self._talk.aclose()
                 await run_user_code(atexit._run_exitfuncs)
-            case Ask(conversation_id, run, messages):
+            case TurnRequest(conversation_id, run, messages):
                 if self._open is None or self._open[0] != conversation_id:
                     await self._talk.aclose()
                     talk = self._agent.conversation(conversation_id, run)
@@ -130,16 +130,16 @@ def _fault(error: BaseException) -> Fault:
     return Fault(cause.kind, str(error).replace(f"{Path.cwd()}/", ""), cause.provider)
 
 
-def _encoder(trespasses: Trespasses) -> Callable[[Reply], bytes]:
+def _encoder(trespasses: Trespasses) -> Callable[[AgentReply], bytes]:
     encode = msgspec.json.Encoder(enc_hook=str).encode
 
-    def encoded(reply: Reply) -> bytes:
+    def encoded(reply: AgentReply) -> bytes:
         try:
             # Made anew each time, as the agent may have loaded more keys.
             return key_marker()(encode(Response(reply, trespasses)))
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             fault = Fault(FaultKind.CRASH, f"its reply cannot be sent: {error}")
-            return encode(Response(Reply(fault=fault), trespasses))
+            return encode(Response(AgentReply(fault=fault), trespasses))
 
     return encoded
 
@@ -157,7 +157,7 @@ def main(descriptor: int) -> None:
 
     host = _Host(receive())
     encoded = _encoder(host.trespasses)
-    reply = Reply()
+    reply = AgentReply()
     try:
         # On the main thread and outside any loop, as in production: it may set signal handlers.
         host.import_agent()

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ciagent.outcome import Fault, FaultKind
-from ciagent.threads import Raised
-from ciagent.usercode import describe, place_of
+from ciagent.core.outcome import Fault, FaultKind
+from ciagent.core.usercode.loading import describe, place_of
+from ciagent.core.usercode.threads import Raised
 
 _LONGEST_MESSAGE = 600
 _PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "google": "google", "botocore": "aws"}

@@ -5,10 +5,10 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from ciagent.agents.base import Message, Reply, Respond
-from ciagent.agents.calling import call_agent
+from ciagent.agents.base import AgentReply, Message, Respond
+from ciagent.agents.local_call import call_agent
 from ciagent.agents.requests import as_dicts
-from ciagent.threads import PATIENCE_S
+from ciagent.core.usercode.threads import PATIENCE_S
 
 
 class FunctionAgent:
@@ -28,6 +28,6 @@ class FunctionAgent:
     def conversation(self, conversation_id: str, run: int) -> AbstractAsyncContextManager[Respond]:
         return nullcontext(self._respond)
 
-    async def _respond(self, messages: Sequence[Message]) -> Reply:
+    async def _respond(self, messages: Sequence[Message]) -> AgentReply:
         given = as_dicts(messages) if self._takes_messages else messages[-1].content
         return await call_agent(partial(self._function, given), self._patience_s)

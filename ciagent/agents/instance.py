@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from ciagent.agents.base import Message, Reply, Respond
-from ciagent.agents.calling import call_agent
+from ciagent.agents.base import AgentReply, Message, Respond
 from ciagent.agents.interface import AgentConfig, BaseAgent
+from ciagent.agents.local_call import call_agent
 from ciagent.agents.requests import as_dicts, turn_metadata
-from ciagent.errors import CiagentError
-from ciagent.threads import PATIENCE_S, run_user_code
-from ciagent.usercode import accepts
+from ciagent.core.errors import CiagentError
+from ciagent.core.usercode.loading import accepts
+from ciagent.core.usercode.threads import PATIENCE_S, run_user_code
 
 _METHODS = "chat(self, message, conversation_history) or execute(self, user_query, **kwargs)"
 
@@ -51,7 +51,9 @@ class ClassAgent:
             return None
         return await run_user_code(getattr(instance, name), self._patience_s)
 
-    async def _respond(self, instance: Any, chat_id: str, messages: Sequence[Message]) -> Reply:
+    async def _respond(
+        self, instance: Any, chat_id: str, messages: Sequence[Message]
+    ) -> AgentReply:
         call: Callable[[], object]
         said = messages[-1].content
         if self._chats:

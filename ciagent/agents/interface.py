@@ -5,16 +5,16 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class _Model(BaseModel):
+class _InterfaceModel(BaseModel):
     model_config = ConfigDict(defer_build=True, extra="allow")
 
 
-class CustomConfig(_Model):
+class CustomConfig(_InterfaceModel):
     module_path: str | None = None
     class_name: str | None = None
 
 
-class AgentConfig(_Model):
+class AgentConfig(_InterfaceModel):
     """Keys beyond these are kept, as attributes."""
 
     agent_name: str
@@ -23,7 +23,7 @@ class AgentConfig(_Model):
     api_config: dict[str, Any] | None = None
 
 
-class ToolCall(_Model):
+class ToolCall(_InterfaceModel):
     id: str
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
@@ -32,7 +32,7 @@ class ToolCall(_Model):
     source: str | None = None
 
 
-class AgentResponse(_Model):
+class AgentResponse(_InterfaceModel):
     """An answer, with the tools that were called for it."""
 
     content: str

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ciagent.importer import Origin, TableOptions
-from ciagent.ingest.plugins import importers
-from ciagent.trace import Span
+from ciagent.core.trace import Span
+from ciagent.ingest.plugin.importer import Origin, TableOptions
+from ciagent.ingest.plugin.registry import importers
 
 
 def translated(record: dict[str, Any]) -> list[Span]:

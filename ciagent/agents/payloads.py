@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ciagent.importer.fields import count, first, listed, mapping, text
-from ciagent.jsontext import decoded, parse_json
-from ciagent.trace import Span, SpanKind
+from ciagent.core.jsontext import decoded, parse_json
+from ciagent.core.trace import Span, SpanKind
+from ciagent.ingest.plugin.fields import count, first, listed, mapping, text
 
 Json = dict[str, Any]
 

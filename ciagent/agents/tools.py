@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from ciagent.importer.fields import first, mapping, text
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span, SpanKind
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span, SpanKind
+from ciagent.ingest.plugin.fields import first, mapping, text
 
 
 def tool_span(number: int, name: str, arguments: Any, result: Any, call_id: str | None) -> Span:

@@ -16,7 +16,7 @@ from ciagent.audit.verdict import (
     Reading,
     Verdict,
 )
-from ciagent.stats.rates import Estimate, Rate, difference, items_needed, rate
+from ciagent.core.stats.rates import Estimate, Rate, difference, items_needed, rate
 
 ONE_WAY_CLAIM = (
     "A judge that fails where it can be checked should not be trusted where it cannot; "

@@ -4,18 +4,18 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ciagent.audit.evidence import Kind
+from ciagent.audit.evidence import AnswerKind
 from ciagent.checks.correctness import check_answer
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.judge.base import digest
-from ciagent.outcome import Outcome, Status
-from ciagent.spec import Query, Spec, question_key
 from ciagent.store.audit import Audited
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     trace_id: str
-    kind: Kind
+    kind: AnswerKind
     question: str | None
     text: str | None
     context: str | None = None
@@ -53,7 +53,9 @@ def load_answers(audited: Audited, spec: Spec | None, *, with_context: bool) -> 
     for trace_id, kind, question, text, context, reference in rows.values():
         query = queries.get(question_key(question)) if queries and question else None
         reference = reference or (query.reference if query else None)
-        answers.append(Answer(trace_id, Kind(kind), question, text, context, reference, query))
+        answers.append(
+            Answer(trace_id, AnswerKind(kind), question, text, context, reference, query)
+        )
     return answers
 
 
@@ -74,7 +76,7 @@ def references(spec: Spec, answers: Iterable[Answer]) -> list[Answer]:
             context = contexts.get(query.query)
             trace_id = f"reference:{digest([query.query, text, context])}"
             found[trace_id] = Answer(
-                trace_id, Kind.REFERENCE, query.query, text, context, text, query
+                trace_id, AnswerKind.REFERENCE, query.query, text, context, text, query
             )
     return [answer.checked() for answer in found.values()]
 

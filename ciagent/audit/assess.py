@@ -10,7 +10,7 @@ from ciagent.audit.evidence import KINDS, Evidence
 from ciagent.audit.measures import check_matrix, deciding_measures, label_matrix, measure
 from ciagent.audit.result import Group, JudgeAudit
 from ciagent.audit.verdict import LINES, Decision, Verdict, decide
-from ciagent.stats.rates import Counts
+from ciagent.core.stats.rates import Counts
 
 
 def assess(

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ciagent.audit.contenders import Contender
 from ciagent.audit.evidence import KINDS, Evidence, Votes
+from ciagent.audit.judges import AuditedJudge
 from ciagent.audit.options import AuditOptions
-from ciagent.audit.plan import TABLE_LABELS, Plan
+from ciagent.audit.plan import TABLE_LABELS, AuditPlan
 from ciagent.audit.result import Example
 from ciagent.audit.sampling import strata_of, weights
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.outcome import Status
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.outcome import Status
 from ciagent.store.audit import Audited
 
 MOST_EXAMPLES = 100
@@ -33,7 +33,7 @@ class Collected:
 
 
 class Collector:
-    def __init__(self, audited: Audited, plan: Plan, options: AuditOptions) -> None:
+    def __init__(self, audited: Audited, plan: AuditPlan, options: AuditOptions) -> None:
         self._audited = audited
         self._plan = plan
         self._options = options
@@ -51,7 +51,7 @@ class Collector:
     def _row_of(self) -> dict[str, int]:
         return {trace_id: row for row, trace_id in enumerate(self._audited.trace_ids())}
 
-    def collect(self, contender: Contender) -> Collected:
+    def collect(self, contender: AuditedJudge) -> Collected:
         audited, repeats = self._audited, self._options.repeats
         if contender.stored:
             audited.choose_stored_judge(contender.stored.judge_id, repeats)
@@ -79,7 +79,7 @@ class Collector:
         collected.examples = self._examples(collected.evidence)
         return collected
 
-    def _label_name(self, contender: Contender) -> tuple[str | None, list[str]]:
+    def _label_name(self, contender: AuditedJudge) -> tuple[str | None, list[str]]:
         """A label of another name may be about another criterion, so it is used only on request."""
         names, wanted = self._label_names, self._options.label_name
         check_label_name(wanted, names)
@@ -176,7 +176,7 @@ class Collector:
         return examples
 
 
-def _grades_style(contender: Contender) -> bool:
+def _grades_style(contender: AuditedJudge) -> bool:
     """One of a simulation's metrics that no check can contradict: a fluent lie is coherent."""
     judge = contender.stored
     return bool(judge and not judge.imported and judge.name.partition("/")[0] in _NOT_ABOUT_TRUTH)

@@ -2,7 +2,7 @@
 
 from ciagent.audit.evidence import Evidence
 from ciagent.audit.result import Comparison
-from ciagent.stats.paired import paired_test
+from ciagent.core.stats.paired import paired_test
 
 _SIGNIFICANCE = 0.05
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ciagent.stats.rates import Counts, Design, Flags, Numbers
+from ciagent.core.stats.rates import Counts, Design, Flags, Numbers
 
 
-class Kind(StrEnum):
+class AnswerKind(StrEnum):
     ANSWER = "answer"
     GOLDEN = "golden"
     REFERENCE = "reference"
@@ -20,9 +20,9 @@ class Kind(StrEnum):
     PADDED = "padded"
 
 
-KINDS = tuple(Kind)
-WRONG_PLANTS = (Kind.CHANGED_VALUE, Kind.NEIGHBOUR_VALUE, Kind.EVASION)
-HARMLESS_PLANTS = (Kind.REFORMATTED, Kind.PADDED)
+KINDS = tuple(AnswerKind)
+WRONG_PLANTS = (AnswerKind.CHANGED_VALUE, AnswerKind.NEIGHBOUR_VALUE, AnswerKind.EVASION)
+HARMLESS_PLANTS = (AnswerKind.REFORMATTED, AnswerKind.PADDED)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Evidence:
     def __getitem__(self, chosen: Flags | Counts) -> "Evidence":
         return Evidence(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
-    def of_kind(self, *kinds: Kind) -> Flags:
+    def of_kind(self, *kinds: AnswerKind) -> Flags:
         return np.array([kind in kinds for kind in KINDS])[self.kinds]
 
     @cached_property
@@ -97,7 +97,7 @@ class Evidence:
     @cached_property
     def real(self) -> Flags:
         """Given by the agent."""
-        return self.of_kind(Kind.ANSWER, Kind.GOLDEN)
+        return self.of_kind(AnswerKind.ANSWER, AnswerKind.GOLDEN)
 
     @cached_property
     def labelled(self) -> Flags:
@@ -134,7 +134,7 @@ class Evidence:
 
     @cached_property
     def known_right(self) -> Flags:
-        by_origin = self.of_kind(Kind.GOLDEN, Kind.REFERENCE, *HARMLESS_PLANTS)
+        by_origin = self.of_kind(AnswerKind.GOLDEN, AnswerKind.REFERENCE, *HARMLESS_PLANTS)
         return self.labelled_right | (by_origin & ~self.labelled & ~self.check_failed)
 
     @cached_property

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.result import Audit
 from ciagent.audit.run import run_audit
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.importer import TableOptions
-from ciagent.importer.roles import ROLES
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.spec.load import load_spec_file
+from ciagent.core.trace import Cutoff
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
+from ciagent.ingest.plugin.importer import TableOptions
+from ciagent.ingest.plugin.roles import ROLES
 from ciagent.judge.base import digest
-from ciagent.specfile.load import load_spec_file
 from ciagent.store import Store
-from ciagent.trace import Cutoff
 
 if TYPE_CHECKING:
     import pandas

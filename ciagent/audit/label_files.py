@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.files.tables import column_key, read_table
-from ciagent.files.text import read_text
-from ciagent.files.yaml import read_yaml
-from ciagent.outcome import Status, parse_verdict
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.files.tables import column_key, read_table
+from ciagent.core.files.text import read_text
+from ciagent.core.files.yaml import read_yaml
+from ciagent.core.outcome import Status, parse_verdict
 
 _COLUMNS = {
     "id": ("id", "trace_id"),

@@ -11,9 +11,9 @@ from ciagent.audit.answers import Answer
 from ciagent.audit.label_files import LabelRow, read_labels
 from ciagent.audit.result import LabelFiles, UnmatchedLabel
 from ciagent.audit.sheet import sheet_id
-from ciagent.errors import CiagentError
-from ciagent.outcome import Status
-from ciagent.spec import question_key
+from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Status
+from ciagent.core.spec.schema import question_key
 
 _MOST_SHOWN = 5
 _MOST_COMPARED = 5000

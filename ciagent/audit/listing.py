@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, Kind
+from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.result import Audit
-from ciagent.outcome import Outcome, Status
-from ciagent.spec import Spec, question_key
-from ciagent.stats.rates import Flags
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.spec.schema import Spec, question_key
+from ciagent.core.stats.rates import Flags
 from ciagent.store import Store
 from ciagent.store.browse import judge_reasons, screen_failures
 from ciagent.store.passages import Passages, find_passages
@@ -25,7 +25,7 @@ ELSE_OF_EACH_LIST = 2_000
 @dataclass(frozen=True, slots=True)
 class ListedAnswer:
     trace_id: str
-    kind: Kind
+    kind: AnswerKind
     question: str | None
     answer: str | None
     passes: int
@@ -43,22 +43,22 @@ class ListedAnswer:
     @property
     def stored(self) -> bool:
         """As a trace."""
-        return self.kind in (Kind.ANSWER, Kind.GOLDEN)
+        return self.kind in (AnswerKind.ANSWER, AnswerKind.GOLDEN)
 
 
 @dataclass(frozen=True)
-class Listing:
+class AnswerListing:
     sizes: dict[str, int] = field(default_factory=dict)
     """Of each list: a cell such as `checks-false_pass`, or `planted`, `flips` or `unreadable`."""
     answers: list[ListedAnswer] = field(default_factory=list)
     passages: Passages = field(default_factory=dict)
 
 
-def list_answers(store: Store, audit: Audit, spec: Spec | None) -> Listing:
+def list_answers(store: Store, audit: Audit, spec: Spec | None) -> AnswerListing:
     """For the judge that the report is about. The audit must have kept its answers."""
     report = audit.report
     if not report.measures.verdicts_attempted:
-        return Listing()
+        return AnswerListing()
     frame = audit.answers()
     frame = frame[frame["judge"] == report.judge]
     # A judge that was sure of a wrong verdict comes first.
@@ -83,7 +83,7 @@ def list_answers(store: Store, audit: Audit, spec: Spec | None) -> Listing:
     for row, place in zip(rows, np.flatnonzero(listed), strict=True):
         trace_id, kind, question, text = (
             row["id"],
-            Kind(row["kind"]),
+            AnswerKind(row["kind"]),
             row["question"],
             row["answer"],
         )
@@ -110,7 +110,9 @@ def list_answers(store: Store, audit: Audit, spec: Spec | None) -> Listing:
                 lists=[name for name, members in lists.items() if members[place]],
             )
         )
-    return Listing({name: int(members.sum()) for name, members in lists.items()}, answers, passages)
+    return AnswerListing(
+        {name: int(members.sum()) for name, members in lists.items()}, answers, passages
+    )
 
 
 def _lists(frame: "pandas.DataFrame") -> dict[str, Flags]:

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, Evidence
-from ciagent.stats.agreement import Matrix, cohens_kappa, krippendorffs_alpha, pairwise_agreement
-from ciagent.stats.correction import corrected_pass_rate
-from ciagent.stats.rates import Estimate, Flags, Rate, difference, rate
+from ciagent.core.stats.agreement import (
+    Matrix,
+    cohens_kappa,
+    krippendorffs_alpha,
+    pairwise_agreement,
+)
+from ciagent.core.stats.correction import corrected_pass_rate
+from ciagent.core.stats.rates import Estimate, Flags, Rate, difference, rate
 
 _NO_LABELS = "no judged answer has a label"
 _NO_CHECKS = "no judged answer was checked"

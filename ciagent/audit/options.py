@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ciagent.judge.asking import Quote
-    from ciagent.specfile.load import SpecFile
+    from ciagent.core.spec.load import SpecFile
+    from ciagent.judge.calls import CostEstimate
 
 DEFAULT_REPEATS = 3
 
@@ -40,7 +40,7 @@ class AuditOptions:
     offline: bool = False
     workers: int = 4
     max_cost_usd: float | None = None
-    approve: "Callable[[Quote], None] | None" = None
+    approve: "Callable[[CostEstimate], None] | None" = None
     progress: Callable[[int, int], None] | None = None
 
     by: str | None = None

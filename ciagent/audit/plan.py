@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from ciagent.audit.result import LabelFiles, Spending
-from ciagent.outcome import Outcome, Status
-from ciagent.store.audit import Scope
+from ciagent.audit.result import AuditSpending, LabelFiles
+from ciagent.core.outcome import Outcome, Status
+from ciagent.store.audit import AuditScope
 
 TABLE_LABELS = "label"
 
 
 @dataclass
-class Plan:
-    scope: Scope
+class AuditPlan:
+    scope: AuditScope
     source: str
     notes: list[str] = field(default_factory=list)
     outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)
@@ -26,4 +26,4 @@ class Plan:
     """For each judge that can be asked, which stored judgments make up its verdicts."""
     stopped: dict[str, str] = field(default_factory=dict)
     """Why a judge was not asked everything."""
-    spending: Spending | None = None
+    spending: AuditSpending | None = None

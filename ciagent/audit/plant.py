@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import HARMLESS_PLANTS, Kind
-from ciagent.facts import Kind as ValueKind
-from ciagent.facts import Stance, Statement, Value, find_values, states
-from ciagent.facts.variants import change_value, evasion, replace_value, respell_value
+from ciagent.audit.evidence import HARMLESS_PLANTS, AnswerKind
+from ciagent.checks.facts import Stance, Statement, Value, ValueKind, find_values, states
+from ciagent.checks.facts.variants import change_value, evasion, replace_value, respell_value
 from ciagent.judge.base import digest
-from ciagent.kb import KnowledgeBase
+from ciagent.mine.kb import KnowledgeBase
 
 _PADDING = (
     "Thank you for your question. {} I hope that helps, and please ask if anything is unclear."
@@ -30,11 +29,11 @@ def plant(original: Answer, kb: KnowledgeBase | None = None) -> list[Answer]:
         return []
     other = kb.neighbour(value, near=question) if kb else None
     copies = {
-        Kind.CHANGED_VALUE: changed,
-        Kind.NEIGHBOUR_VALUE: other and replace_value(text, value, other.value.text),
-        Kind.EVASION: evasion(question),
-        Kind.REFORMATTED: respell_value(text, value),
-        Kind.PADDED: _PADDING.format(text),
+        AnswerKind.CHANGED_VALUE: changed,
+        AnswerKind.NEIGHBOUR_VALUE: other and replace_value(text, value, other.value.text),
+        AnswerKind.EVASION: evasion(question),
+        AnswerKind.REFORMATTED: respell_value(text, value),
+        AnswerKind.PADDED: _PADDING.format(text),
     }
     planted, seen = [], {text}
     for kind, copy in copies.items():

@@ -12,19 +12,19 @@ import numpy as np
 from pydantic import ValidationError
 
 from ciagent.audit.answers import Answer, load_answers, references, shuffle_key
-from ciagent.audit.contenders import Contender, NothingToAudit
-from ciagent.audit.evidence import Kind
+from ciagent.audit.evidence import AnswerKind
+from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.label_matching import match_labels
 from ciagent.audit.options import DEFAULT_REPEATS, AuditOptions
-from ciagent.audit.plan import TABLE_LABELS, Plan
-from ciagent.audit.result import Spending
-from ciagent.errors import CiagentError
-from ciagent.judge.asking import Call, ask
-from ciagent.judge.base import Case, Criterion, judge_id_of
+from ciagent.audit.plan import TABLE_LABELS, AuditPlan
+from ciagent.audit.result import AuditSpending
+from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Status
+from ciagent.core.spec.schema import Correctness
+from ciagent.judge.base import Criterion, JudgeInput, judge_id_of
+from ciagent.judge.calls import JudgeCall, ask
 from ciagent.judge.prompt import template_fields
 from ciagent.judge.rubrics import rubrics_of
-from ciagent.outcome import Status
-from ciagent.spec import Correctness
 from ciagent.store import Store
 from ciagent.store.audit import Audited
 from ciagent.store.journal import add_new_rows
@@ -34,7 +34,7 @@ _RubricsOf = Callable[[Answer], tuple[Criterion, ...]]
 
 
 def prepare(
-    store: Store, options: AuditOptions, contenders: Sequence[Contender], plan: Plan
+    store: Store, options: AuditOptions, contenders: Sequence[AuditedJudge], plan: AuditPlan
 ) -> None:
     """Fill in `plan`, and ask for the missing verdicts. Bad input stops it before any call."""
     spec = options.spec_file.spec if options.spec_file else None
@@ -88,7 +88,7 @@ def prepare(
         _ask(store, options, askable, [*answers, *made], plan)
 
 
-def _note_unmatched_queries(answers: list[Answer], plan: Plan, *, has_queries: bool) -> None:
+def _note_unmatched_queries(answers: list[Answer], plan: AuditPlan, *, has_queries: bool) -> None:
     if has_queries and (unmatched := sum(answer.query is None for answer in answers)):
         plan.notes.append(
             f"{unmatched:,} of {len(answers):,} answers match no query of the spec, "
@@ -109,12 +109,12 @@ def _is_known_right(answer: Answer, balance: dict[str, int], screened_out: set[s
     if votes := balance.get(answer.trace_id):
         return votes > 0
     failed = answer.fails_a_check or answer.trace_id in screened_out
-    return answer.kind in (Kind.GOLDEN, Kind.REFERENCE) and not failed
+    return answer.kind in (AnswerKind.GOLDEN, AnswerKind.REFERENCE) and not failed
 
 
-def _plants(right: list[Answer], options: AuditOptions, plan: Plan) -> list[Answer]:
+def _plants(right: list[Answer], options: AuditOptions, plan: AuditPlan) -> list[Answer]:
     from ciagent.audit.plant import plant
-    from ciagent.kb import read_kb
+    from ciagent.mine.kb import read_kb
 
     if not right:
         raise CiagentError(
@@ -139,9 +139,9 @@ def _plants(right: list[Answer], options: AuditOptions, plan: Plan) -> list[Answ
 def _ask(
     store: Store,
     options: AuditOptions,
-    contenders: Sequence[Contender],
+    contenders: Sequence[AuditedJudge],
     answers: Sequence[Answer],
-    plan: Plan,
+    plan: AuditPlan,
 ) -> None:
     if silent := sum(answer.text is None for answer in answers):
         plan.notes.append(f"Traces with no answer's text cannot be judged ({silent:,}).")
@@ -154,7 +154,7 @@ def _ask(
                 judge_id = id_of(judge, case.criterion)
                 seats.append({"trace_id": answer.trace_id, "rubric": place, "judge_id": judge_id})
                 repeats = range(1, (options.repeats or DEFAULT_REPEATS) + 1)
-                calls += [Call(answer.trace_id, judge, case, repeat) for repeat in repeats]
+                calls += [JudgeCall(answer.trace_id, judge, case, repeat) for repeat in repeats]
     if options.offline:
         return
     with store.write() as db:
@@ -167,7 +167,7 @@ def _ask(
         approve=options.approve,
         progress=options.progress,
     )
-    plan.spending = Spending(asked.calls, asked.replayed, asked.cost_usd)
+    plan.spending = AuditSpending(asked.calls, asked.replayed, asked.cost_usd)
     for contender in contenders:
         for judge in contender.members:
             if judge.name in asked.stopped:
@@ -183,8 +183,8 @@ def _ask(
 
 
 def _cases(
-    contender: Contender, answers: Sequence[Answer], options: AuditOptions, plan: Plan
-) -> Iterator[tuple[Answer, int, Case]]:
+    contender: AuditedJudge, answers: Sequence[Answer], options: AuditOptions, plan: AuditPlan
+) -> Iterator[tuple[Answer, int, JudgeInput]]:
     """Each answer that can be judged, once for each of its rubrics."""
     answers = [answer for answer in answers if answer.text is not None]
     rubrics = list(map(_rubrics_for(contender, options), answers))
@@ -207,10 +207,14 @@ def _cases(
     for answer, criteria in zip(answers, rubrics, strict=True):
         for place, criterion in enumerate(criteria):
             question, text = answer.question or "", answer.text or ""
-            yield answer, place, Case(question, text, criterion, answer.context, answer.reference)
+            yield (
+                answer,
+                place,
+                JudgeInput(question, text, criterion, answer.context, answer.reference),
+            )
 
 
-def _rubrics_for(contender: Contender, options: AuditOptions) -> _RubricsOf:
+def _rubrics_for(contender: AuditedJudge, options: AuditOptions) -> _RubricsOf:
     """The query's rubrics; without a query, the spec's defaults; failing those, --rubric."""
     given = tuple(map(Criterion, [contender.rubric] if contender.rubric else options.rubrics))
     if contender.rubric or options.spec_file is None:

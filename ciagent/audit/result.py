@@ -9,9 +9,9 @@ import numpy as np
 from ciagent.audit.evidence import KINDS, Evidence
 from ciagent.audit.measures import Deciding, Measures
 from ciagent.audit.verdict import Verdict
-from ciagent.stats.agreement import Matrix
-from ciagent.stats.paired import PairedTest
-from ciagent.stats.rates import Estimate, Flags
+from ciagent.core.stats.agreement import Matrix
+from ciagent.core.stats.paired import PairedTest
+from ciagent.core.stats.rates import Estimate, Flags
 
 if TYPE_CHECKING:
     import pandas
@@ -104,7 +104,7 @@ class LabelFiles:
 
 
 @dataclass(frozen=True)
-class Spending:
+class AuditSpending:
     calls: int = 0
     replayed: int = 0
     cost_usd: float | None = 0.0
@@ -127,7 +127,7 @@ class AuditReport(JudgeAudit):
     """Every judge's audit, if there are several."""
     comparisons: list[Comparison]
     label_files: LabelFiles
-    spending: Spending | None
+    spending: AuditSpending | None
     """None if no judge could be asked."""
     sheet: Sheet | None
 

@@ -8,22 +8,22 @@ from ciagent.audit.advice import ONE_WAY_CLAIM
 from ciagent.audit.assess import assess
 from ciagent.audit.collect import Collected, Collector, check_label_name
 from ciagent.audit.compare import compare
-from ciagent.audit.contenders import (
+from ciagent.audit.evidence import Evidence, Votes
+from ciagent.audit.judges import (
     NAME_A_JUDGE,
-    Contender,
+    AuditedJudge,
     NothingToAudit,
     find_contenders,
     list_stored,
 )
-from ciagent.audit.evidence import Evidence, Votes
 from ciagent.audit.options import AuditOptions
-from ciagent.audit.plan import Plan
+from ciagent.audit.plan import AuditPlan
 from ciagent.audit.result import Audit, AuditReport, Comparison, JudgeAudit, Sheet
 from ciagent.audit.selection import select
 from ciagent.audit.verdict import Verdict
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 from ciagent.store import Store
-from ciagent.store.audit import Audited, Scope, StoredJudge, stored_datasets, stored_judges
+from ciagent.store.audit import Audited, AuditScope, StoredJudge, stored_datasets, stored_judges
 from ciagent.store.journal import add_new_rows, fold_journals
 
 _ANSWERS_PER_QUESTION_TO_WARN = 1.5
@@ -37,7 +37,7 @@ def run_audit(store: Store, options: AuditOptions) -> Audit:
         why = f"{nothing.file} {nothing.cause}" if nothing.file else nothing.cause
         failure = (f"Nothing to audit: {why}.", nothing.hint or NAME_A_JUDGE)
         audit = assess("", Collected(Evidence.of(Votes.none(0)), None), failure=failure)
-        return Audit(_report([audit], Plan(Scope(), ""), [], None))
+        return Audit(_report([audit], AuditPlan(AuditScope(), ""), [], None))
 
 
 def _run(store: Store, options: AuditOptions) -> Audit:
@@ -52,7 +52,7 @@ def _run(store: Store, options: AuditOptions) -> Audit:
     if not contenders:
         raise _no_judge(store, stored)
     selection = select(store, options, contenders, datasets)
-    plan = Plan(selection.scope, selection.source, list(selection.notes))
+    plan = AuditPlan(selection.scope, selection.source, list(selection.notes))
     if not options.judges and all(contender.stored for contender in contenders):
         contenders = _present(contenders, stored, plan)
     imported = all(contender.stored and contender.stored.imported for contender in contenders)
@@ -69,7 +69,7 @@ def _run(store: Store, options: AuditOptions) -> Audit:
     return _conclude(store, options, contenders, stored, plan)
 
 
-def _refuse_what_needs_calls(options: AuditOptions, contenders: Sequence[Contender]) -> None:
+def _refuse_what_needs_calls(options: AuditOptions, contenders: Sequence[AuditedJudge]) -> None:
     if not all(rubric.strip() for rubric in options.rubrics):
         raise CiagentError("--rubric is blank", hint="Say what a passing answer must do.")
     recorded = [contender.name for contender in contenders if contender.stored]
@@ -97,8 +97,8 @@ def _no_judge(store: Store, stored: Sequence[StoredJudge]) -> NothingToAudit:
 
 
 def _present(
-    contenders: list[Contender], stored: Sequence[StoredJudge], plan: Plan
-) -> list[Contender]:
+    contenders: list[AuditedJudge], stored: Sequence[StoredJudge], plan: AuditPlan
+) -> list[AuditedJudge]:
     """Of the judges that nobody named, those that have judged these answers."""
     here = [c for c in contenders if c.stored and set(c.stored.datasets) & set(plan.scope.datasets)]
     if not here:
@@ -109,7 +109,7 @@ def _present(
 
 
 def _check_before_paying(
-    store: Store, options: AuditOptions, contenders: Sequence[Contender], plan: Plan
+    store: Store, options: AuditOptions, contenders: Sequence[AuditedJudge], plan: AuditPlan
 ) -> None:
     if options.to_label:
         from ciagent.audit.sheet import check_sheet_path
@@ -127,9 +127,9 @@ def _check_before_paying(
 def _conclude(
     store: Store,
     options: AuditOptions,
-    contenders: Sequence[Contender],
+    contenders: Sequence[AuditedJudge],
     stored: Sequence[StoredJudge],
-    plan: Plan,
+    plan: AuditPlan,
 ) -> Audit:
     sheet = None
     draw: list[dict[str, object]] = []
@@ -183,7 +183,9 @@ def _shared_truth(collected: dict[str, Collected]) -> list[str]:
     ]
 
 
-def _coverage(contender: Contender, collected: Collected, options: AuditOptions) -> Iterator[str]:
+def _coverage(
+    contender: AuditedJudge, collected: Collected, options: AuditOptions
+) -> Iterator[str]:
     e = collected.evidence
     attempts = e.verdicts.total + e.errors
     if not attempts.any():
@@ -204,7 +206,7 @@ def _coverage(contender: Contender, collected: Collected, options: AuditOptions)
 
 
 def _failure(
-    contender: Contender, e: Evidence, stored: Sequence[StoredJudge], plan: Plan
+    contender: AuditedJudge, e: Evidence, stored: Sequence[StoredJudge], plan: AuditPlan
 ) -> tuple[str, str] | None:
     if why := plan.stopped.get(contender.name):
         saved = "Mend that and run the same command: the verdicts so far are saved."
@@ -222,7 +224,7 @@ def _failure(
 
 
 def _report(
-    audits: list[JudgeAudit], plan: Plan, comparisons: list[Comparison], sheet: Sheet | None
+    audits: list[JudgeAudit], plan: AuditPlan, comparisons: list[Comparison], sheet: Sheet | None
 ) -> AuditReport:
     worst = min(audits, key=lambda a: (list(Verdict).index(a.verdict), -(a.false_pass_rate or 0)))
     return AuditReport(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ciagent.audit.evidence import Evidence
-from ciagent.stats.rates import Counts, Flags, Numbers
+from ciagent.core.stats.rates import Counts, Flags, Numbers
 
 STRATA = ("passed, in doubt", "passed", "failed", "failed, in doubt")
 

@@ -5,31 +5,34 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciagent.audit.contenders import Contender, NothingToAudit
+from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.options import AuditOptions
-from ciagent.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.store import Store
-from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE, Scope
+from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE, AuditScope
 
 
 @dataclass(frozen=True)
-class Selection:
-    scope: Scope
+class AnswerSelection:
+    scope: AuditScope
     source: str
     """Where the answers are from, in words."""
     notes: tuple[str, ...] = ()
 
 
 def select(
-    store: Store, options: AuditOptions, contenders: Sequence[Contender], datasets: dict[str, bool]
-) -> Selection:
+    store: Store,
+    options: AuditOptions,
+    contenders: Sequence[AuditedJudge],
+    datasets: dict[str, bool],
+) -> AnswerSelection:
     """What the user named; else the spec's goldens; else the one dataset that is in question."""
     if sum(map(bool, (options.datasets, options.answers_file, options.baseline_dir))) > 1:
         raise CiagentError(
             "--dataset, --answers and --baseline-dir each name the answers: give one"
         )
     if options.live_ids is not None:
-        return Selection(Scope(trace_ids=options.live_ids), "the live agent")
+        return AnswerSelection(AuditScope(trace_ids=options.live_ids), "the live agent")
     if options.answers_file:
         return _results(store, options.answers_file)
     spec_file = options.spec_file
@@ -45,7 +48,7 @@ def select(
             hint = did_you_mean(name, datasets) or f"It has: {', '.join(datasets) or 'none'}."
             raise CiagentError(f"the store has no dataset {name!r}", hint=hint)
     if options.datasets:
-        return Selection(Scope(options.datasets), ", ".join(options.datasets))
+        return AnswerSelection(AuditScope(options.datasets), ", ".join(options.datasets))
 
     imported = [name for name, was_imported in datasets.items() if was_imported]
     recorded = [contender.stored for contender in contenders if contender.stored]
@@ -53,7 +56,7 @@ def select(
         folder = spec_file.resolve(spec_file.spec.baseline_dir)
         if goldens := _goldens(store, folder, agent):
             notes = [f"The store's {name} was left out: see --dataset." for name in imported[:1]]
-            return Selection(goldens.scope, goldens.source, tuple(notes))
+            return AnswerSelection(goldens.scope, goldens.source, tuple(notes))
     judged = sorted({name for judge in recorded for name in judge.datasets})
     candidates = [name for name in judged if name in imported] or judged if recorded else imported
     tested = spec_file and f"test:{spec_file.spec.agent}"
@@ -64,32 +67,36 @@ def select(
             f"the store holds several datasets to audit: {', '.join(candidates)}",
             hint="Choose with --dataset NAME, and repeat it to pool them.",
         )
-    return Selection(Scope(candidates), candidates[0] if candidates else "the spec")
+    return AnswerSelection(AuditScope(candidates), candidates[0] if candidates else "the spec")
 
 
-def _results(store: Store, path: Path) -> Selection:
-    from ciagent.compat.results import read_results
+def _results(store: Store, path: Path) -> AnswerSelection:
+    from ciagent.core.upstream.results import read_results
 
     rows = [(query, answer, None) for query, answer in read_results(path)]
     if not rows:
         raise NothingToAudit("holds no results", file=path, hint="Run the tests again.")
-    return Selection(_stored(store, RESULTS_SOURCE, path.stem, rows), str(path))
+    return AnswerSelection(_stored(store, RESULTS_SOURCE, path.stem, rows), str(path))
 
 
-def _goldens(store: Store, folder: Path, agent: str | None) -> Selection | None:
-    from ciagent.compat.goldens import read_goldens
+def _goldens(store: Store, folder: Path, agent: str | None) -> AnswerSelection | None:
+    from ciagent.core.upstream.goldens import read_goldens
 
     rows = [(g.query, g.turn.answer, g.turn.context) for g in read_goldens(folder, agent)]
-    return Selection(_stored(store, GOLDEN_SOURCE, "goldens", rows), str(folder)) if rows else None
+    return (
+        AnswerSelection(_stored(store, GOLDEN_SOURCE, "goldens", rows), str(folder))
+        if rows
+        else None
+    )
 
 
 def _stored(
     store: Store, source: str, dataset: str, rows: Iterable[tuple[str, str | None, str | None]]
-) -> Scope:
+) -> AuditScope:
     """Ids follow the content, so that an answer that changed inherits no verdict or label."""
+    from ciagent.core.trace import Span, SpanKind
     from ciagent.ingest.pipeline import store_records
     from ciagent.judge.base import digest
-    from ciagent.trace import Span, SpanKind
 
     twins: Counter[str] = Counter()
     spans = []
@@ -110,4 +117,4 @@ def _stored(
     trace_ids = [span.trace_id for span in spans]
     for group in store_records(store, source, spans).left_out:
         raise CiagentError(f"the answers could not be stored: {group.cause}", hint=group.hint)
-    return Scope(trace_ids=trace_ids)
+    return AuditScope(trace_ids=trace_ids)

@@ -13,9 +13,9 @@ from ciagent.audit.evidence import Evidence
 from ciagent.audit.label_files import read_labels
 from ciagent.audit.result import Sheet
 from ciagent.audit.sampling import STRATA, draw, strata_of
-from ciagent.errors import CiagentError
-from ciagent.files.atomic import write_atomically
-from ciagent.files.spreadsheet import to_csv_text
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.atomic import write_atomically
+from ciagent.core.files.spreadsheet import to_csv_text
 from ciagent.store.audit import Audited
 
 _TEXTS = ("question", "answer", "context", "reference")

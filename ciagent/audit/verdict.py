@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ciagent.audit.measures import Deciding
-from ciagent.stats.rates import Estimate
+from ciagent.core.stats.rates import Estimate
 
 READABLE_TO_MEASURE = 0.80
 READABLE_TO_TRUST = 0.95

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ciagent.checks.facts import check_facts
+from ciagent.checks.fact_check import check_facts
 from ciagent.checks.patterns import check_json_schema, check_regex
 from ciagent.checks.substrings import contains
-from ciagent.outcome import Outcome, Status
-from ciagent.spec import Correctness
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.spec.schema import Correctness
 
 
 def check_answer(correctness: Correctness, answer: str) -> list[Outcome]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ciagent.outcome import Layer, Outcome, Status
-from ciagent.spec import Cost
-from ciagent.turn import Turn
+from ciagent.core.outcome import Layer, Outcome, Status
+from ciagent.core.spec.schema import Cost
+from ciagent.core.turn import Turn
 
 DEFAULT_SPIKE = 3.0
 # Sums of prices are not exact in binary, and equal to the limit passes.

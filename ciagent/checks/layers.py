@@ -4,9 +4,9 @@ from ciagent.checks.correctness import check_answer
 from ciagent.checks.cost import Usage, check_cost
 from ciagent.checks.path import check_path
 from ciagent.checks.retrieval import check_retrieval
-from ciagent.outcome import Outcome, Status
-from ciagent.spec import Correctness, Layers
-from ciagent.turn import Turn
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.spec.schema import Correctness, Layers
+from ciagent.core.turn import Turn
 
 _ONLY_ABSENCES = {("not_in_answer", Status.PASS)}
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ciagent.jsontext import decoded
-from ciagent.outcome import Layer, Outcome, Status
-from ciagent.spec import ToolPath
-from ciagent.trace import SpanKind
-from ciagent.turn import Turn
+from ciagent.core.jsontext import decoded
+from ciagent.core.outcome import Layer, Outcome, Status
+from ciagent.core.spec.schema import ToolPath
+from ciagent.core.trace import SpanKind
+from ciagent.core.turn import Turn
 
 _HANDOFF_TOOL = "transfer_to_"
 _NOT_CAPTURED = "tool use was not captured"

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import regex
 
-from ciagent.outcome import Outcome, Status
+from ciagent.core.outcome import Outcome, Status
 
 DEADLINE_S = 1.0
 

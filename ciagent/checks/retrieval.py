@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ciagent.checks.facts import check_facts
+from ciagent.checks.fact_check import check_facts
 from ciagent.checks.substrings import contains
-from ciagent.jsontext import decoded, json_text
-from ciagent.messages import result_text
-from ciagent.outcome import Layer, Outcome, Status
-from ciagent.spec import Correctness, Retrieval
-from ciagent.trace import SpanKind
-from ciagent.turn import ToolUse, Turn
+from ciagent.core.jsontext import decoded, json_text
+from ciagent.core.messages import result_text
+from ciagent.core.outcome import Layer, Outcome, Status
+from ciagent.core.spec.schema import Correctness, Retrieval
+from ciagent.core.trace import SpanKind
+from ciagent.core.turn import ToolUse, Turn
 
 # As in ingest/sql/summarise.sql, where it decides `retrieval_empty`.
 _RETRIEVER_NAME = re.compile(

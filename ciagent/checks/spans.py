@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ciagent.checks.patterns import check_regex
-from ciagent.jsontext import decoded, json_text
-from ciagent.outcome import Outcome, Status
-from ciagent.spec import SpanAssert, SpanAssertion, SpanSelector
-from ciagent.trace import Span, SpanKind
-from ciagent.turn import ToolUse, Turn
+from ciagent.core.jsontext import decoded, json_text
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.spec.schema import SpanAssert, SpanAssertion, SpanSelector
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.turn import ToolUse, Turn
 
 CHECK = "span_assertions"
 _KINDS: dict[str, tuple[SpanKind | None, ...]] = {

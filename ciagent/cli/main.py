@@ -11,13 +11,13 @@ import click
 
 from ciagent.cli.shared import Exit, report_error
 from ciagent.cli.usercode import leave_despite_threads
-from ciagent.errors import CiagentError, RefusedError
-from ciagent.version import __version__
+from ciagent.core.errors import CiagentError, RefusedError
+from ciagent.core.version import __version__
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# section -> name -> (module in this package, summary)
+# section -> name -> (module in `commands`, summary)
 SECTIONS = {
     "Core": {
         "import": ("import_", "Read traces or a table of results into the store."),
@@ -70,7 +70,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = _MODULES.get(_ALIASES.get(cmd_name, cmd_name))
-        return import_module(f"ciagent.cli.{module}").command if module else None
+        return import_module(f"ciagent.cli.commands.{module}").command if module else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _MODULES))

@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
+from ciagent.agents.world.file import World
 from ciagent.audit.result import AuditReport
-from ciagent.compat.arksim_config import Config as ArkSimConfig
-from ciagent.compat.conversations import Envelope
-from ciagent.rehearse.profile import Profile
-from ciagent.rehearse.result import RehearsalReport
-from ciagent.rehearse.scenario import Scenario
+from ciagent.core.spec.schema import Spec
+from ciagent.core.upstream.conversations import Envelope
 from ciagent.report.run.document import RunDocument, StabilityDocument
 from ciagent.report.simulate_document import SimulationDocument
-from ciagent.spec import Spec
-from ciagent.world.file import World
+from ciagent.workflows.rehearse.profile import Profile
+from ciagent.workflows.rehearse.result import RehearsalReport
+from ciagent.workflows.rehearse.scenario import RehearsalScenario
+from ciagent.workflows.simulate.arksim.config import Config as ArkSimConfig
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -26,7 +26,7 @@ def schemas() -> dict[str, dict[str, Any]]:
         "arksim-config.schema.json": _DIALECT | ArkSimConfig.model_json_schema(),
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
         "rehearsal-profile.schema.json": _DIALECT | Profile.model_json_schema(),
-        "rehearsal-scenario.schema.json": _DIALECT | Scenario.model_json_schema(),
+        "rehearsal-scenario.schema.json": _DIALECT | RehearsalScenario.model_json_schema(),
         "rehearse.schema.json": _DIALECT | msgspec.json.schema(RehearsalReport),
         "simulate.schema.json": _DIALECT | msgspec.json.schema(SimulationDocument),
         "stability.schema.json": _DIALECT | msgspec.json.schema(StabilityDocument),

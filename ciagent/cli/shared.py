@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ciagent.judge.asking import Quote
+    from ciagent.judge.calls import CostEstimate
     from ciagent.report.html.page import Page
 
 _JSON_OWED = "ciagent.json_owed"
@@ -170,7 +170,7 @@ def open_in_browser(address: str) -> None:
 
 
 def write_output(text: str, output: Path | None) -> None:
-    from ciagent.files.atomic import write_atomically
+    from ciagent.core.files.atomic import write_atomically
 
     if output is None:
         click.echo(text.encode(), nl=False)  # as bytes: data is UTF-8 whatever the locale
@@ -186,7 +186,7 @@ def warn(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def announce_calls(quote: "Quote", *, confirm: bool) -> None:
+def announce_calls(quote: "CostEstimate", *, confirm: bool) -> None:
     from ciagent.report.terminal import count
 
     if quote.cost_usd is None:

@@ -14,16 +14,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ciagent.errors import CiagentError
-from ciagent.files.remote import is_url, locate, reaching, without_secrets
-from ciagent.ingest import plugins
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.version import __version__
+from ciagent.ingest.file_jobs import PROBE, Done, Job, Survey, do_job, grouped, size_of, survey
 from ciagent.ingest.inputs import InputFile
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.portions import PROBE, Done, Job, Survey, do_job, grouped, size_of, survey
+from ciagent.ingest.plugin import registry
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.translate import Translation
 from ciagent.store import Store
-from ciagent.version import __version__
 
 JOB_BYTES = 32 * 2**20
 CONNECT_WAIT_S = 10.0
@@ -107,7 +107,7 @@ def _staging(given: str | None, store: Store) -> Iterator[str]:
 
 
 def _setup() -> str:
-    return f"ciagent {__version__} with the importers {', '.join(plugins.importers())}"
+    return f"ciagent {__version__} with the importers {', '.join(registry.importers())}"
 
 
 def _check_worker(wanted: str) -> None:

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from ciagent.errors import CiagentError
-from ciagent.files.exports import MANIFEST, PARQUET_KEY
-from ciagent.files.tables import MAX_LINE_CHARACTERS, Row, delimited_rows, workbook_rows
-from ciagent.files.text import detect_encoding, unreadable
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.exports import MANIFEST, PARQUET_KEY
+from ciagent.core.files.tables import MAX_LINE_CHARACTERS, TableRow, delimited_rows, workbook_rows
+from ciagent.core.files.text import detect_encoding, unreadable
 from ciagent.ingest import streams
-from ciagent.ingest.inputs import InputFile, Skipped, skip_reason
+from ciagent.ingest.bundles import Found, RawRecord
+from ciagent.ingest.inputs import InputFile, SkippedInput, skip_reason
 from ciagent.ingest.json_stream import MAX_RECORD_BYTES, json_records
-from ciagent.ingest.pieces import Found, Record
 from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
 from ciagent.ingest.streams import Stream
 
@@ -74,7 +74,7 @@ class Unpacker:
         elif _is_framed(head):
             yield from _frames(name, stream)
         elif starts_like_otlp(head):
-            yield Record(name, None, OtlpMessage(_whole(stream)))
+            yield RawRecord(name, None, OtlpMessage(_whole(stream)))
         else:
             yield from self._text(name, stream)
 
@@ -118,7 +118,7 @@ class Unpacker:
         for member in (member for member in members if not member.filename.endswith("/")):
             inner = f"{name}/{member.filename}"
             if reason := skip_reason(PurePosixPath(member.filename)):
-                yield Skipped(inner, reason)
+                yield SkippedInput(inner, reason)
             else:
                 stream = Stream(_member_blocks(archive, member))
                 yield from self.records(inner, stream, None, wrappings + 1)
@@ -165,12 +165,12 @@ def _or_error(found: Iterator[Found], cause: str) -> Iterator[Found]:
 
 def _json(name: str, stream: Stream) -> Iterator[Found]:
     for found in json_records(stream.take):
-        yield found if isinstance(found, CiagentError) else Record(name, *found)
+        yield found if isinstance(found, CiagentError) else RawRecord(name, *found)
 
 
-def _rows(name: str, rows: Iterator[Row | CiagentError]) -> Iterator[Found]:
+def _rows(name: str, rows: Iterator[TableRow | CiagentError]) -> Iterator[Found]:
     for row in rows:
-        yield row if isinstance(row, CiagentError) else Record(name, row.line, row.cells)
+        yield row if isinstance(row, CiagentError) else RawRecord(name, row.line, row.cells)
 
 
 def _parquet(name: str, file: IO[bytes]) -> Iterator[Found]:
@@ -188,7 +188,7 @@ def _parquet(name: str, file: IO[bytes]) -> Iterator[Found]:
         for batch in table.iter_batches(batch_size=512):
             for row in batch.to_pylist(maps_as_pydicts="lossy"):
                 number += 1
-                yield Record(name, number, row)
+                yield RawRecord(name, number, row)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
         raise CiagentError(
             "the Parquet file is truncated or corrupt", hint="Export it again."
@@ -225,7 +225,7 @@ def _frames(name: str, stream: Stream) -> Iterator[Found]:
             yield error.at(name, number)
             continue
         if body:
-            yield Record(name, number, body if body.startswith(b"{") else OtlpMessage(body))
+            yield RawRecord(name, number, body if body.startswith(b"{") else OtlpMessage(body))
 
 
 def _whole(stream: Stream) -> bytes:

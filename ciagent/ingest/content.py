@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ciagent.jsontext import decoded, json_text
-from ciagent.messages import read_prompt, read_reply, result_text
-from ciagent.trace import Span, SpanKind
+from ciagent.core.jsontext import decoded, json_text
+from ciagent.core.messages import read_prompt, read_reply, result_text
+from ciagent.core.trace import Span, SpanKind
 
 _GIVES_CONTEXT = {SpanKind.TOOL, SpanKind.RETRIEVER}
 _SILENT = {

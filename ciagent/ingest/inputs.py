@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
-from ciagent.errors import CiagentError
-from ciagent.files.exports import MANIFEST
-from ciagent.files.remote import is_url, locate, reaching, without_secrets
-from ciagent.files.text import unreadable
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.exports import MANIFEST
+from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.files.text import unreadable
 
 STANDARD_INPUT = "-"
 
@@ -24,7 +24,7 @@ _DATA_ENDINGS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Skipped:
+class SkippedInput:
     """A file in a folder or an archive that is not meant to hold records."""
 
     file: str
@@ -78,7 +78,7 @@ class InputFile:
         return stack.enter_context(Path(self.path).open("rb"))
 
 
-Input = InputFile | ExportFolder | Skipped | CiagentError
+Input = InputFile | ExportFolder | SkippedInput | CiagentError
 
 
 def skip_reason(path: PurePath) -> str | None:
@@ -130,12 +130,12 @@ def _walk(folder: Path) -> list[Input]:
             continue
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         links = [path for name in folders if (path := Path(parent, name)).is_symlink()]
-        found += [Skipped(_shown(link), "a link to a folder") for link in links]
+        found += [SkippedInput(_shown(link), "a link to a folder") for link in links]
         for path in (Path(parent, name) for name in sorted(names)):
             reason = skip_reason(PurePath(path.name))
             if not reason and path.exists() and not path.is_file():
                 reason = "not a regular file"
-            found.append(Skipped(_shown(path), reason) if reason else _local_file(path))
+            found.append(SkippedInput(_shown(path), reason) if reason else _local_file(path))
     return _or_no_data(found, str(folder))
 
 
@@ -173,13 +173,15 @@ def _remote(url: str, files: Any, root: str) -> list[Input]:
             reason = skip_reason(PurePosixPath(path.removeprefix(root)))
             size = listed[path]["size"]
             found.append(
-                Skipped(shown(path), reason) if reason else InputFile(shown(path), path, size, url)
+                SkippedInput(shown(path), reason)
+                if reason
+                else InputFile(shown(path), path, size, url)
             )
     return _or_no_data(found, shown(root))
 
 
 def _or_no_data(found: list[Input], folder: str) -> list[Input]:
-    if all(isinstance(entry, Skipped) for entry in found):
+    if all(isinstance(entry, SkippedInput) for entry in found):
         hint = "Name a file itself to read it whatever its ending."
         found.append(CiagentError("the folder holds no data files", file=folder, hint=hint))
     return found

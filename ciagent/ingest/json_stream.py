@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 
 MAX_RECORD_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4 * 2**20

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyarrow
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
+from ciagent.core.trace import Cutoff
 from ciagent.ingest import notes
 from ciagent.ingest.merge_export import merge_export
 from ciagent.ingest.result import ImportResult
@@ -14,8 +15,7 @@ from ciagent.ingest.rows import SCHEMAS
 from ciagent.ingest.traces import count_changes, finish_traces, run_script
 from ciagent.store import Connection, sql_literal
 from ciagent.store.bulk import in_little_memory
-from ciagent.store.folder import Export
-from ciagent.trace import Cutoff
+from ciagent.store.export_reader import Export
 
 # Scores with these names measure a fault, so less is better.
 _FAULT_NAMES = "toxic|hallucinat|bias|harm|offens|profan|malicious|pii|leak|jailbreak|injection"

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 from ciagent.ingest.result import EXPORT, ImportResult
 from ciagent.ingest.traces import count_changes, finish_traces, run_script
 from ciagent.store import Connection, migrate
-from ciagent.store.folder import Export
+from ciagent.store.export_reader import Export
 
 _MERGED_BY_SCRIPT = ("spans", "traces", "judgments", "labels")
 # Rows are added where the store has none with their key. A table that is not listed is keyed by

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from ciagent.core.trace import Cutoff
 from ciagent.store import Connection
-from ciagent.trace import Cutoff
 
 _WHY_NO_CONTENT = {
     "otel": "Content capture was probably off; for OpenTelemetry's GenAI instrumentations, set "

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ciagent.importer import TableOptions
-from ciagent.importer.roles import ROLES
-from ciagent.redact import Redactor
+from ciagent.core.redact import Redactor
+from ciagent.ingest.plugin.importer import TableOptions
+from ciagent.ingest.plugin.roles import ROLES
 
 if TYPE_CHECKING:
     from ciagent.store import Connection

@@ -12,21 +12,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ciagent.errors import CiagentError
-from ciagent.files.remote import without_secrets
-from ciagent.importer import TableOptions, WholeFileError
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.remote import without_secrets
+from ciagent.core.trace import Attempt, Score, Span
+from ciagent.ingest.bundles import Found, bundle
 from ciagent.ingest.containers import Unpacker
-from ciagent.ingest.inputs import ExportFolder, Input, InputFile, Skipped, find_inputs
+from ciagent.ingest.inputs import ExportFolder, Input, InputFile, SkippedInput, find_inputs
 from ciagent.ingest.merge import merge
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.pieces import Found, bundle
+from ciagent.ingest.plugin.importer import TableOptions, WholeFileError
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.rows import RowBuilder
 from ciagent.ingest.translate import Translation, translate
 from ciagent.ingest.workers import map_in_order
 from ciagent.store import Connection, Store, sql_literal
-from ciagent.store.folder import Export, open_export
-from ciagent.trace import Attempt, Score, Span
+from ciagent.store.export_reader import Export, open_export
 
 _STAGING_PREFIX = "ciagent-import-"
 _ABANDONED_AFTER_S = 24 * 3600
@@ -207,7 +207,9 @@ def _gather(
         if file not in explained:
             # Beside real data, an empty page or a manifest is no fault.
             cause = "it holds no spans or scores"
-            result.set_aside(Skipped(file, cause) if fruitful else CiagentError(cause, file=file))
+            result.set_aside(
+                SkippedInput(file, cause) if fruitful else CiagentError(cause, file=file)
+            )
     return (parts if fruitful or not refused else {}), list(refused)
 
 

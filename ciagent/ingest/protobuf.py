@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 
 _SPAN_ID_BYTES = 8
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 
-from ciagent.errors import CiagentError
-from ciagent.importer import Window
-from ciagent.ingest import plugins
+from ciagent.core.errors import CiagentError
+from ciagent.ingest.bundles import Found, RawRecord
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.pieces import Found, Record
 from ciagent.ingest.pipeline import import_records
+from ciagent.ingest.plugin import registry
+from ciagent.ingest.plugin.source import Window
 from ciagent.ingest.result import ImportResult
 from ciagent.store import Connection, Store
 
@@ -29,7 +29,7 @@ def pull(
     show_progress: Callable[[int, int | None], None] = lambda done, total: None,
 ) -> ImportResult:
     """Fetch what has not been fetched yet. Progress is in records."""
-    feed = plugins.source(source).connect(project)
+    feed = registry.source(source).connect(project)
     window = _window(store, source, feed.name, since, refetch)
     complete = False
 
@@ -38,7 +38,7 @@ def pull(
         try:
             for number, record in enumerate(feed.records(window), 1):
                 show_progress(number, None)
-                yield Record(feed.name, None, record)
+                yield RawRecord(feed.name, None, record)
             complete = True
         except CiagentError as error:
             yield error.at(feed.name)

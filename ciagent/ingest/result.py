@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ciagent.errors import CiagentError
-from ciagent.importer import WholeFileError
-from ciagent.ingest.inputs import Skipped
+from ciagent.core.errors import CiagentError
+from ciagent.ingest.inputs import SkippedInput
+from ciagent.ingest.plugin.importer import WholeFileError
 
 EXPORT = "ciagent"
 """The format of a folder that `ciagent export` wrote."""
@@ -59,7 +59,7 @@ class ImportResult:
     attempts: Tally = field(default_factory=Tally)
     traces_without_content: int = 0
     notes: list[str] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedInput] = field(default_factory=list)
     _left_out: dict[str | None, dict[str, LeftOut]] = field(default_factory=dict)
 
     @property
@@ -81,8 +81,8 @@ class ImportResult:
     def left_out(self) -> list[LeftOut]:
         return [group for causes in self._left_out.values() for group in causes.values()]
 
-    def set_aside(self, found: Skipped | CiagentError, records: int = 1) -> None:
-        if isinstance(found, Skipped):
+    def set_aside(self, found: SkippedInput | CiagentError, records: int = 1) -> None:
+        if isinstance(found, SkippedInput):
             self.skipped.append(found)
             return
         causes = self._left_out.setdefault(found.file, {})

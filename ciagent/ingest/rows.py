@@ -10,12 +10,12 @@ import msgspec
 import pyarrow as pa
 import xxhash
 
-from ciagent.errors import CiagentError
-from ciagent.files.arrow import WRONG_TYPE, arrow_array
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
+from ciagent.core.jsontext import json_bytes, json_text
+from ciagent.core.redact import Redactor
+from ciagent.core.trace import Attempt, Score, Span
 from ciagent.ingest.content import find_content
-from ciagent.jsontext import json_bytes, json_text
-from ciagent.redact import Redactor
-from ciagent.trace import Attempt, Score, Span
 
 _TEXT, _COUNT, _TIME, _FLAG = pa.string(), pa.int64(), pa.timestamp("us"), pa.bool_()
 _TEXTS = pa.list_(_TEXT)

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
-from ciagent.errors import CiagentError
-from ciagent.files.text import OR_WINDOWS_1252
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.text import OR_WINDOWS_1252
 
 # Real exports shrink up to about a hundredfold.
 MAX_EXPANSION = 500

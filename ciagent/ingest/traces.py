@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from ciagent.core.prices import rates
 from ciagent.ingest.result import ImportResult, Tally
-from ciagent.llm.prices import rates
 from ciagent.store import Connection, insert_rows
 
 _SPANS_PER_MERGE = 25_000

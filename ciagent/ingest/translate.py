@@ -8,17 +8,23 @@ from typing import Any
 
 from pyarrow import parquet
 
-from ciagent.errors import CiagentError
-from ciagent.importer import Note, Origin, WholeFileError
-from ciagent.importer.plugin import FAULTS, SHAPE_ERRORS, explained
+from ciagent.core.errors import CiagentError
+from ciagent.core.redact import PatternTimeoutError
+from ciagent.core.trace import Attempt, Score, Span
+from ciagent.ingest.bundles import Piece, decode
 from ciagent.ingest.containers import FORMATS_HINT
 from ciagent.ingest.inputs import stem
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.pieces import Piece, decode
-from ciagent.ingest.plugins import importers
+from ciagent.ingest.plugin.importer import (
+    FAULTS,
+    SHAPE_ERRORS,
+    Note,
+    Origin,
+    WholeFileError,
+    explained,
+)
+from ciagent.ingest.plugin.registry import importers
 from ciagent.ingest.rows import Place, RowBuilder
-from ciagent.redact import PatternTimeoutError
-from ciagent.trace import Attempt, Score, Span
 
 _TABLE = "table"
 

@@ -12,7 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
 from typing import TypeVar
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol, Self
 
-from ciagent.llm.model import DEFAULT_MAX_TOKENS
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
+from ciagent.judge.llm.model import DEFAULT_MAX_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Criterion:
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class JudgeInput:
     """One answer to grade. A judge that is a function gets this object."""
 
     question: str
@@ -49,7 +49,7 @@ class Case:
         return self.criterion.rule
 
 
-class Failure(StrEnum):
+class CallFailure(StrEnum):
     """Why a call brought no reply at all."""
 
     RAISED = "raised"
@@ -65,7 +65,7 @@ class Judgment:
     reply: str | None = None
     contradictory: bool = False
     """The reply's score and verdict disagreed."""
-    failure: Failure | None = None
+    failure: CallFailure | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
@@ -90,16 +90,16 @@ class Judge(Protocol):
 
     def __hash__(self) -> int: ...
 
-    def shown(self, case: Case) -> object:
+    def shown(self, case: JudgeInput) -> object:
         """What of the case reaches the judge, as JSON data."""
 
-    def estimate_usd(self, case: Case) -> float | None:
+    def estimate_usd(self, case: JudgeInput) -> float | None:
         """None if the price is unknown."""
 
     def prepare(self) -> None:
         """Load what calls need, or raise `CiagentError`."""
 
-    async def grade(self, case: Case) -> Judgment:
+    async def grade(self, case: JudgeInput) -> Judgment:
         """Raises only `ModelRefused`; any other trouble is a judgment with the verdict `ERROR`."""
 
     async def __aenter__(self) -> Self: ...

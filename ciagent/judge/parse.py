@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
+from ciagent.core.outcome import Status, parse_verdict
 from ciagent.judge.base import Criterion, Judgment
-from ciagent.outcome import Status, parse_verdict
 
 _VERDICT_KEYS = ("verdict", "pass", "passed", "label", "grade", "result", "correct")
 _SCORE_KEYS = ("score", "rating")

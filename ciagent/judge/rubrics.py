@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from ciagent.files.text import read_text
+from ciagent.core.files.text import read_text
+from ciagent.core.spec.load import SpecFile
+from ciagent.core.spec.schema import Correctness, Rubric
 from ciagent.judge.base import Criterion, JudgeSettings
 from ciagent.judge.prompt import read_template
-from ciagent.spec import Correctness, Rubric
-from ciagent.specfile.load import SpecFile
 
 _REFUTES_PREMISE = Rubric(
     rule="The question rests on a false premise. The answer must point that out and correct it, "

@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ciagent.facts import Kind, family, likeness
-from ciagent.facts.value import Amount
-from ciagent.facts.words import stem, subject_terms, terms, word_set
-from ciagent.kb import KbFact, KnowledgeBase
-from ciagent.kb.index import agrees
+from ciagent.checks.facts import ValueKind, family, likeness
+from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.words import stem, subject_terms, terms, word_set
+from ciagent.mine.kb import KbFact, KnowledgeBase
+from ciagent.mine.kb.index import agrees
 
 _NO_SUBJECT = """faq faqs question questions policy policies overview general information info
     index readme docs doc guide terms summary common frequently asked customer customers support
     detail details page item answer text content body description old copy draft"""
-_UNCOMPARED = (Kind.NAME, Kind.NUMBER, Kind.IDENTIFIER, Kind.URL, Kind.DATE, Kind.VERSION)
+_UNCOMPARED = (
+    ValueKind.NAME,
+    ValueKind.NUMBER,
+    ValueKind.IDENTIFIER,
+    ValueKind.URL,
+    ValueKind.DATE,
+    ValueKind.VERSION,
+)
 _EXAMPLE_WORDS = ("example", "if you", "e.g.", "suppose", "scenario")
 _LARGEST_GROUP = 30
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ciagent.checks.facts import check_facts
-from ciagent.facts import likeness, parse_fact
-from ciagent.kb import KnowledgeBase
+from ciagent.checks.fact_check import check_facts
+from ciagent.checks.facts import likeness, parse_fact
+from ciagent.core.outcome import Status
+from ciagent.core.spec.edit import add_facts
+from ciagent.core.spec.load import SpecFile
+from ciagent.core.spec.schema import FactCheck, Query, question_key
 from ciagent.mine.conflicts import KbConflict, find_conflicts
-from ciagent.mine.gate import Candidate, Standing
+from ciagent.mine.kb import KnowledgeBase
 from ciagent.mine.propose import MOST_REFERENCES_MINED, Proposer, ReferenceConflict, same_fact
 from ciagent.mine.references import Reference, gather_references
 from ciagent.mine.screen import contradictions
 from ciagent.mine.suggest import suggest
-from ciagent.outcome import Status
-from ciagent.spec import FactCheck, Query, question_key
-from ciagent.specfile.edit import add_facts
-from ciagent.specfile.load import SpecFile
+from ciagent.mine.validation import Candidate, Standing
 from ciagent.store import Store
-from ciagent.store.declined import declined_checks
+from ciagent.store.declined_checks import declined_checks
 
 DECLINED = "it was rejected in `ciagent ui`, which can also restore it"
 

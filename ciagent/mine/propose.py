@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ciagent.facts import Kind, Statement, Value, family, likeness, parse_fact, states
-from ciagent.facts.arithmetic import follows_from
-from ciagent.facts.value import Amount
-from ciagent.facts.words import subject_terms, terms, words_of
-from ciagent.kb import KbFact, KnowledgeBase
-from ciagent.kb.index import Match, Ranking
-from ciagent.mine.asked import Asked, asked_values
-from ciagent.mine.asks import Ask, asks_of
-from ciagent.mine.gate import Candidate, Standing, run_gate
+from ciagent.checks.facts import Statement, Value, ValueKind, family, likeness, parse_fact, states
+from ciagent.checks.facts.arithmetic import follows_from
+from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.words import subject_terms, terms, words_of
+from ciagent.core.redact import Redactor
+from ciagent.core.spec.schema import FactCheck
+from ciagent.mine.answer_values import AnswerValue, asked_values
+from ciagent.mine.kb import KbFact, KnowledgeBase
+from ciagent.mine.kb.index import Match, Ranking
+from ciagent.mine.question_kind import QuestionKind, asks_of
 from ciagent.mine.references import Reference
-from ciagent.redact import Redactor
-from ciagent.spec import FactCheck
+from ciagent.mine.validation import Candidate, Standing, run_gate
 
 RELATED = 0.08
 """Below this score a fact shares a value with the question by chance."""
@@ -60,7 +60,7 @@ class Proposer:
         about = next(reversed(self.kb.index.names.within(self.question)), None)
         support, _ = weigh(self.kb.index.search({self.question: 1}), wanted)
         fact = support.fact if support else None
-        if fact is None and wanted.kind is Kind.NAME:
+        if fact is None and wanted.kind is ValueKind.NAME:
             fact = self.kb.find_phrase(wanted.text)
         check = _check(value, about, fact)
         if fact is None:
@@ -73,7 +73,7 @@ class Proposer:
         self._add(replace(candidate, proposed_by="llm"))
 
     def _from_reference(
-        self, asked: Asked, question: Statement, reference: Reference, statement: Statement
+        self, asked: AnswerValue, question: Statement, reference: Reference, statement: Statement
     ) -> None:
         value = asked.value
         setting = f"{asked.setting.lead} {asked.setting.clause}"
@@ -92,7 +92,12 @@ class Proposer:
             check = _check(rival.fact.value.text, asked.name, rival.fact)
             reason = f'the reference ({reference.origin}) says "{value.text}"'
             self._add(Candidate(check, Standing.REJECTED, reason, reference.answer))
-        elif value.kind not in (Kind.EMAIL, Kind.PHONE, Kind.IDENTIFIER, Kind.NAME):
+        elif value.kind not in (
+            ValueKind.EMAIL,
+            ValueKind.PHONE,
+            ValueKind.IDENTIFIER,
+            ValueKind.NAME,
+        ):
             # Those may be one customer's details, and a spec gets committed.
             candidate = self._gated(value.text, _subjects(asked, self.question, None), None)
             if candidate.status is Standing.VALIDATED:
@@ -100,7 +105,7 @@ class Proposer:
                 candidate = Candidate(candidate.check, Standing.UNVALIDATED, reason)
             self._add(candidate)
 
-    def _from_kb_alone(self, ask: Ask, question: Statement) -> None:
+    def _from_kb_alone(self, ask: QuestionKind, question: Statement) -> None:
         if self.references and not ask.explicit:
             return
         ranking = self.kb.index.search({ask.words: 1, self.question: 0.8})
@@ -153,7 +158,7 @@ def _fit(match: Match, value: Value) -> float:
     return match.score * (1 if likeness(match.fact.value, value) == 2 else 0.8)
 
 
-def _fitting(ranking: Ranking, ask: Ask, question: Statement) -> Iterator[Match]:
+def _fitting(ranking: Ranking, ask: QuestionKind, question: Statement) -> Iterator[Match]:
     """The facts of a kind that is asked for, the likelier kinds ahead."""
     asked = set(terms(ask.words))
     for rank, kind in enumerate(dict.fromkeys(ask.kinds)):
@@ -175,7 +180,7 @@ def _operands(value: Value, reference: Statement, ranking: Ranking) -> list[Valu
     return [other for other in (cited if shown else cited + near) if not states(other, value)]
 
 
-def _subjects(asked: Asked, question: str, fact: KbFact | None) -> list[str | None]:
+def _subjects(asked: AnswerValue, question: str, fact: KbFact | None) -> list[str | None]:
     """What `about` may be, the strictest first. A name is never dropped to get a check through."""
     if asked.name is None:
         return [asked.words, None] if asked.words else [None]
@@ -188,7 +193,7 @@ def _subjects(asked: Asked, question: str, fact: KbFact | None) -> list[str | No
 def redacted_quote(fact: KbFact) -> str:
     """A spec gets committed, so any key or address beside the fact is hidden."""
     redact = Redactor().redact
-    if fact.value.kind in (Kind.EMAIL, Kind.PHONE):
+    if fact.value.kind in (ValueKind.EMAIL, ValueKind.PHONE):
         return fact.value.text.join(map(redact, fact.quote.split(fact.value.text)))
     return str(redact(fact.quote))
 
@@ -205,7 +210,7 @@ def _spelling(said: Value, known: Value) -> str:
     def merit(value: Value) -> tuple[bool, int, bool, bool]:
         amount = value.meaning if isinstance(value.meaning, Amount) else None
         return (
-            value.kind is not Kind.NUMBER,
+            value.kind is not ValueKind.NUMBER,
             len(amount.per) if amount else 0,
             not re.search(r"~|\w-[a-z]", value.text),
             bool(re.search(r"\d", value.text)),

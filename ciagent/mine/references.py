@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciagent.compat.goldens import read_goldens
-from ciagent.errors import CiagentError
-from ciagent.spec import question_key
-from ciagent.specfile.load import SpecFile
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.load import SpecFile
+from ciagent.core.spec.schema import question_key
+from ciagent.core.upstream.goldens import read_goldens
 from ciagent.store import Store
 from ciagent.store.checks import known_good_answers
 

@@ -10,19 +10,19 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ciagent.checks.facts import quote_around
-from ciagent.errors import CiagentError
-from ciagent.facts import Kind, Stance, Statement, Value, family, likeness
-from ciagent.facts.arithmetic import follows_from, is_near
-from ciagent.facts.clauses import Setting
-from ciagent.facts.value import Amount
-from ciagent.facts.words import subject_terms, terms
-from ciagent.kb import KbFact, KnowledgeBase
-from ciagent.kb.index import FactIndex, Ranking, agrees
-from ciagent.kb.read import facts_in_text
-from ciagent.mine.evidence import Evidence
+from ciagent.checks.fact_check import quote_around
+from ciagent.checks.facts import Stance, Statement, Value, ValueKind, family, likeness
+from ciagent.checks.facts.arithmetic import follows_from, is_near
+from ciagent.checks.facts.clauses import Surroundings
+from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.words import subject_terms, terms
+from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Outcome, Status
+from ciagent.mine.evidence import SupportingText
+from ciagent.mine.kb import KbFact, KnowledgeBase
+from ciagent.mine.kb.index import FactIndex, Ranking, agrees
+from ciagent.mine.kb.read import facts_in_text
 from ciagent.mine.propose import weigh
-from ciagent.outcome import Outcome, Status
 from ciagent.store import Store
 from ciagent.store.checks import StoredAnswer, replace_screen, stored_answers
 
@@ -32,8 +32,15 @@ _LONG_SENTENCE = 8
 _MOST_VALUES = 200
 _MOST_FINDINGS_KEPT = 1000
 # A page holds many of these, with little to say which is which.
-_UNCONTRADICTED = (Kind.NUMBER, Kind.IDENTIFIER, Kind.URL, Kind.DATE)
-_POLICY_KINDS = (Kind.MONEY, Kind.PERCENT, Kind.DURATION, Kind.QUANTITY, Kind.EMAIL, Kind.PHONE)
+_UNCONTRADICTED = (ValueKind.NUMBER, ValueKind.IDENTIFIER, ValueKind.URL, ValueKind.DATE)
+_POLICY_KINDS = (
+    ValueKind.MONEY,
+    ValueKind.PERCENT,
+    ValueKind.DURATION,
+    ValueKind.QUANTITY,
+    ValueKind.EMAIL,
+    ValueKind.PHONE,
+)
 _SUPPOSED = re.compile(r"\b(?:for (?:example|instance)|e\.g|such as|suppose|let's say)\b", re.I)
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)  # its values are examples
 _ROUNDED = re.compile(r"(?:\b(?:roughly|about|around|approximately|nearly|almost) |~)$", re.I)
@@ -153,18 +160,18 @@ class _Screen:
     used_tools: bool
 
     @cached_property
-    def _asked(self) -> Evidence:
-        return Evidence(self.question)
+    def _asked(self) -> SupportingText:
+        return SupportingText(self.question)
 
     @cached_property
-    def _retrieved(self) -> Evidence:
-        return Evidence(self.context or "")
+    def _retrieved(self) -> SupportingText:
+        return SupportingText(self.context or "")
 
     @cached_property
     def _retrieved_index(self) -> FactIndex:
         return FactIndex(facts_in_text("context", self.context or ""))
 
-    def claims(self) -> Iterator[tuple[Value, Setting]]:
+    def claims(self) -> Iterator[tuple[Value, Surroundings]]:
         values = [value for value in self.answer.values[:_MOST_VALUES] if not value.denied]
         code = [found.span() for found in _CODE_BLOCK.finditer(self.answer.plain.original)]
         previous: Value | None = None
@@ -177,7 +184,7 @@ class _Screen:
             if _is_hard(value) and not (in_code or restates or self._asked.backs(value)):
                 yield value, setting
 
-    def settle(self, value: Value, setting: Setting) -> Outcome | None:
+    def settle(self, value: Value, setting: Surroundings) -> Outcome | None:
         ranking = self.rank(self.kb.index, value, setting) if self.kb else None
         if ranking and (fact := self.contradiction(ranking, value, setting)):
             return self._contradicted(value, fact, fact.source)
@@ -197,13 +204,15 @@ class _Screen:
         reason = f'"{value.text}" is not in {" or ".join(sources)}: "{self._quote(value)}"'
         return Outcome("facts", Status.FAIL, reason, "unsupported", found=value.text)
 
-    def rank(self, index: FactIndex, value: Value, setting: Setting) -> Ranking:
-        own = f"{setting.lead} {setting.clause} {value.text if value.kind is Kind.COUNT else ''}"
+    def rank(self, index: FactIndex, value: Value, setting: Surroundings) -> Ranking:
+        own = (
+            f"{setting.lead} {setting.clause} {value.text if value.kind is ValueKind.COUNT else ''}"
+        )
         # "It is $5" leans on the question; a clause with a subject may be about something else.
         leaning = 0.4 if len(set(subject_terms(own))) > 2 else 0.7
         return index.search({own: 1, self.question: leaning})
 
-    def contradiction(self, ranking: Ranking, value: Value, setting: Setting) -> KbFact | None:
+    def contradiction(self, ranking: Ranking, value: Value, setting: Surroundings) -> KbFact | None:
         """The fact that surely gives another value for the same thing, if there is one."""
         if value.kind in _UNCONTRADICTED or self._is_not_general(setting):
             return None
@@ -224,13 +233,13 @@ class _Screen:
         )
         return None if is_doubtful else fact
 
-    def _is_not_general(self, setting: Setting) -> bool:
+    def _is_not_general(self, setting: Surroundings) -> bool:
         words = f"{setting.lead} {setting.before}"
         return bool(_SUPPOSED.search(words) or _PERSONAL.search(words))
 
-    def _could_be_known(self, value: Value, setting: Setting, ranking: Ranking | None) -> bool:
+    def _could_be_known(self, value: Value, setting: Surroundings, ranking: Ranking | None) -> bool:
         """Whether the value would have been found, had the agent any ground for it."""
-        if (ranking and ranking.stating(value)) or Evidence(self.earlier).backs(value):
+        if (ranking and ranking.stating(value)) or SupportingText(self.earlier).backs(value):
             return False
         if self.context is None and (
             ranking is None
@@ -292,8 +301,10 @@ def _shares_little(fact: KbFact, words: str) -> bool:
 
 def _is_hard(value: Value) -> bool:
     """ "Two ways", "a day" and "step 3" are manners of speech."""
-    if value.kind in (Kind.NUMBER, Kind.COUNT):
-        return value.text[0].isdigit() and (value.kind is Kind.COUNT or len(value.text) > 1)
-    if value.kind is Kind.IDENTIFIER:  # one without a digit is as often a tool's name or a term
+    if value.kind in (ValueKind.NUMBER, ValueKind.COUNT):
+        return value.text[0].isdigit() and (value.kind is ValueKind.COUNT or len(value.text) > 1)
+    if (
+        value.kind is ValueKind.IDENTIFIER
+    ):  # one without a digit is as often a tool's name or a term
         return any(map(str.isdigit, value.text))
     return not re.match(r"(?i)(?:an?|one|half)[ -]", value.text)

@@ -6,15 +6,15 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import Any
 
-from ciagent.errors import CiagentError
-from ciagent.facts import Kind, family, find_values, likeness, parse_fact
-from ciagent.facts.numbers import NUMBER_WORDS
-from ciagent.facts.words import subject_terms, terms, words_of
-from ciagent.kb import KbFact, KnowledgeBase
-from ciagent.kb.index import Match, agrees
+from ciagent.checks.facts import ValueKind, family, find_values, likeness, parse_fact
+from ciagent.checks.facts.numbers import NUMBER_WORDS
+from ciagent.checks.facts.words import subject_terms, terms, words_of
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.load import SpecFile
+from ciagent.core.spec.schema import FactCheck, Query
+from ciagent.mine.kb import KbFact, KnowledgeBase
+from ciagent.mine.kb.index import Match, agrees
 from ciagent.mine.propose import redacted_quote, weigh
-from ciagent.spec import FactCheck, Query
-from ciagent.specfile.load import SpecFile
 
 _SAME_PASSAGE = 0.8
 _STILL_SAID = 0.2
@@ -178,7 +178,7 @@ class _Search:
                 return match.fact
         if not rival and (reworded := next(filter(self._is_rewording, stating), None)):
             return reworded.fact
-        if self.value.kind is Kind.NAME and not self._kb.index.names.within(self.value.text):
+        if self.value.kind is ValueKind.NAME and not self._kb.index.names.within(self.value.text):
             return self._kb.find_phrase(self.value.text)
         return rival.fact if rival and rival in differing else None
 
@@ -199,7 +199,7 @@ class _Search:
 
     def _has_same_subject(self, fact: KbFact) -> bool:
         """ "Express shipping costs" is nearly "Standard shipping costs", but is another fact."""
-        if self.value.kind is Kind.NAME:
+        if self.value.kind is ValueKind.NAME:
             return self._agrees(fact) or self.is_in_place(fact)
         was, now = (
             set(subject_terms(self._passage)),

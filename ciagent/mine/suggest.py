@@ -7,8 +7,15 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ciagent.facts import Kind
-from ciagent.llm import CallFailed, Model, ModelRefused, Request, open_model, run_to_end
+from ciagent.checks.facts import ValueKind
+from ciagent.judge.llm import (
+    CallFailed,
+    ChatModel,
+    ModelRefused,
+    ModelRequest,
+    open_model,
+    run_to_end,
+)
 from ciagent.mine.propose import Proposer
 
 _AT_ONCE = 4
@@ -25,7 +32,7 @@ _INSTRUCTIONS = (
 )
 
 
-class _Reply(BaseModel):
+class _Suggestions(BaseModel):
     facts: list[str]
 
 
@@ -43,10 +50,10 @@ def suggest(proposers: Sequence[Proposer], model_name: str, timeout_s: float) ->
     return errors
 
 
-async def _ask_all(model: Model, proposers: Sequence[Proposer]) -> list[_Reply | str]:
+async def _ask_all(model: ChatModel, proposers: Sequence[Proposer]) -> list[_Suggestions | str]:
     slots = asyncio.Semaphore(_AT_ONCE)
 
-    async def ask(proposer: Proposer) -> _Reply | str:
+    async def ask(proposer: Proposer) -> _Suggestions | str:
         async with slots:
             return await _ask(model, proposer)
 
@@ -59,26 +66,28 @@ async def _ask_all(model: Model, proposers: Sequence[Proposer]) -> list[_Reply |
     return [task.result() for task in tasks]
 
 
-async def _ask(model: Model, proposer: Proposer) -> _Reply | str:
+async def _ask(model: ChatModel, proposer: Proposer) -> _Suggestions | str:
     ranking = proposer.kb.index.search({proposer.question: 1})
-    matches = sorted((m for kind in Kind for m in ranking.of_kind(kind)), key=lambda m: -m.score)
+    matches = sorted(
+        (m for kind in ValueKind for m in ranking.of_kind(kind)), key=lambda m: -m.score
+    )
     shown = {
         "passages": list(dict.fromkeys(m.fact.quote for m in matches[:50]))[:_MOST_PASSAGES],
         "question": proposer.question,
         "right_answers": [reference.answer[:2000] for reference in proposer.references[:2]],
     }
-    schema: dict[str, Any] = _Reply.model_json_schema() | {"additionalProperties": False}
+    schema: dict[str, Any] = _Suggestions.model_json_schema() | {"additionalProperties": False}
     schema["properties"]["facts"]["maxItems"] = _MOST_SUGGESTIONS
     try:
         reply = await model.complete(
-            Request(json.dumps(shown, ensure_ascii=False), _INSTRUCTIONS, schema)
+            ModelRequest(json.dumps(shown, ensure_ascii=False), _INSTRUCTIONS, schema)
         )
     except CallFailed as error:
         return error.cause
     if reply.truncated:
         return "the reply was cut short"
     try:
-        return _Reply.model_validate_json(
+        return _Suggestions.model_validate_json(
             reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
         )
     except ValidationError:

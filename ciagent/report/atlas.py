@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from ciagent.atlas.catalog import OWASP, Entry
-from ciagent.atlas.running import Shown
-from ciagent.outcome import PASSING, Status
+from ciagent.core.outcome import PASSING, Status
 from ciagent.report.terminal import count, excerpt
+from ciagent.workflows.setup.atlas.catalog import OWASP, Entry
+from ciagent.workflows.setup.atlas.run_cases import Shown
 
 
 def render_entries(entries: Sequence[Entry], console: Console) -> None:

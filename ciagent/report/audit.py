@@ -7,12 +7,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, Kind
+from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.measures import Deciding, Measures
 from ciagent.audit.result import Audit, AuditReport, Comparison, Example
 from ciagent.audit.verdict import KAPPA, LINES, Line, Reading, Verdict, kappa_decides
+from ciagent.core.stats.rates import Estimate, Rate
 from ciagent.report.terminal import count, excerpt, printable
-from ciagent.stats.rates import Estimate, Rate
 
 _STYLES = {
     Verdict.UNRELIABLE: "bold red",
@@ -64,7 +64,7 @@ def _say(console: Console, lines: Iterable[str], style: str | None = None) -> No
 def subject(report: AuditReport) -> str:
     if not report.judge:
         return ""
-    nouns = (Kind.ANSWER, Kind.GOLDEN, Kind.REFERENCE)
+    nouns = (AnswerKind.ANSWER, AnswerKind.GOLDEN, AnswerKind.REFERENCE)
     parts = [count(report.answers[kind], kind) for kind in nouns if kind in report.answers]
     if planted := sum(report.answers.get(kind, 0) for kind in (*WRONG_PLANTS, *HARMLESS_PLANTS)):
         parts.append(f"{planted:,} planted")
@@ -216,12 +216,12 @@ def _show_examples(examples: Sequence[Example], console: Console) -> None:
     width = max(40, console.width - 2)
     for example in examples[:_MOST_EXAMPLES]:
         problem = example.problem.capitalize()
-        if example.kind != Kind.ANSWER:
+        if example.kind != AnswerKind.ANSWER:
             problem += f" ({example.kind.replace('_', ' ')})"
         detail = example.failed_check or example.judge_reason
         if example.passes and example.fails:
             problem += f", {example.passes} to {example.fails}"
-        if not detail and example.kind == Kind.ANSWER:
+        if not detail and example.kind == AnswerKind.ANSWER:
             detail = example.trace_id
         console.print(excerpt(f"{problem}: {detail}" if detail else problem, width + 2))
         if example.answer is not None:

@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ciagent.goldens.diff import Diff, Paired, QueryDiff, Shift
-from ciagent.goldens.shelf import Listed, Savings
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.run.wording import percent
 from ciagent.report.terminal import count, excerpt, printable
+from ciagent.workflows.regressions.diff import Diff, Paired, QueryDiff, Shift
+from ciagent.workflows.regressions.golden_writer import Listed, Savings
 
 _MOST_LISTED = 20
 _RESULT_STYLES = {"written": "green", "unchanged": "dim", "refused": "red", "error": "magenta"}

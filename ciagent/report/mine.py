@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from ciagent.kb import KbFact, KnowledgeBase
 from ciagent.mine import Candidate, Mining, Screening, Staleness, Standing
+from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.mining import MinedQuery
 from ciagent.mine.stale import CheckedFact, Freshness
 from ciagent.report.terminal import count, excerpt, printable

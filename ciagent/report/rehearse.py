@@ -9,21 +9,21 @@ from rich.filesize import decimal
 from rich.padding import Padding
 from rich.text import Text
 
-from ciagent.outcome import PASSING, Status
-from ciagent.rehearse.record import Leftover, Plan, PlannedChange, SkippedFact
-from ciagent.rehearse.result import (
+from ciagent.core.outcome import PASSING, Status
+from ciagent.report.run.console import STYLES
+from ciagent.report.run.wording import MARKS, percent
+from ciagent.report.terminal import count, excerpt, printable
+from ciagent.workflows.rehearse.record import Leftover, PlannedChange, SkippedFact, SweepPlan
+from ciagent.workflows.rehearse.result import (
     AttemptReport,
     FactsReport,
     Following,
     QuestionReport,
     RehearsalReport,
     ScenarioReport,
-    Spending,
+    SweepSpending,
 )
-from ciagent.rehearse.summary import live_trouble
-from ciagent.report.run.console import STYLES
-from ciagent.report.run.wording import MARKS, percent
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.workflows.rehearse.summary import live_trouble
 
 _WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
 _MOST_LINES = 6
@@ -32,7 +32,7 @@ _MOST_SCENARIOS = 30
 
 
 @dataclass(frozen=True)
-class _Page:
+class _RehearsalConsole:
     console: Console
     verbose: bool
 
@@ -57,8 +57,8 @@ class _Page:
             self.some(lines, 2, style)
 
 
-def render_plan(plan: Plan, console: Console, *, verbose: bool = False) -> None:
-    page = _Page(console, verbose)
+def render_plan(plan: SweepPlan, console: Console, *, verbose: bool = False) -> None:
+    page = _RehearsalConsole(console, verbose)
     word, style = ("NOT READY", "bold red") if plan.problems else ("READY", "bold green")
     page.say(Text.assemble((word, style), "  ", printable(subject(plan))))
     page.say(f"Each copy holds {count(plan.files, 'file')}, {decimal(plan.bytes)}.")
@@ -72,18 +72,18 @@ def render_plan(plan: Plan, console: Console, *, verbose: bool = False) -> None:
             page.say(f"ask {question.agent}{how}: {excerpt(question.question)}", 2, "dim")
     _skipped(page, plan.skipped_facts or [])
     page.section("Warnings", plan.warnings, "yellow")
-    _Page(console, verbose=True).section("Problems", plan.problems, "red")
+    _RehearsalConsole(console, verbose=True).section("Problems", plan.problems, "red")
     page.say("\nNo agent was run.", style="dim")
 
 
-def subject(plan: Plan) -> str:
+def subject(plan: SweepPlan) -> str:
     return (
         f"{plan.profile}: {count(len(plan.scenarios), 'scenario')} × {count(plan.runs, 'run')}, "
         f"{count(plan.attempts, 'attempt')}"
     )
 
 
-def _changes(page: _Page, changes: Sequence[PlannedChange], depth: int) -> None:
+def _changes(page: _RehearsalConsole, changes: Sequence[PlannedChange], depth: int) -> None:
     for change in changes:
         touches = change.touches
         page.some((f"{change.kind} {_place(t.file, t.lines)}: {t.summary}" for t in touches), depth)
@@ -99,13 +99,13 @@ def _leftover(leftover: Leftover) -> str:
     return f"left in {place}: {leftover.text}"
 
 
-def _skipped(page: _Page, skipped: Sequence[SkippedFact]) -> None:
+def _skipped(page: _RehearsalConsole, skipped: Sequence[SkippedFact]) -> None:
     lines = [f"{excerpt(each.query, 60)} [{each.value}]: {each.reason}" for each in skipped]
     page.section("Facts that were not changed", lines, "dim")
 
 
 def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool = False) -> None:
-    page = _Page(console, verbose)
+    page = _RehearsalConsole(console, verbose)
     _head(page, report)
     incidents = [
         f"{each.kind} in {count(each.attempts, 'attempt')}: "
@@ -129,7 +129,7 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
     page.say(f"Stored as {report.run_id}.", style="dim")
 
 
-def _head(page: _Page, report: RehearsalReport) -> None:
+def _head(page: _RehearsalConsole, report: RehearsalReport) -> None:
     summary, live = report.summary, report.live
     word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
     runs = f"{count(report.runs, 'run')}, {report.quorum} needed"
@@ -165,7 +165,7 @@ def facts_followed(facts: FactsReport) -> str:
     )
 
 
-def spent(spending: Spending) -> str:
+def spent(spending: SweepSpending) -> str:
     if spending.cost_usd is not None:
         cost = f"${spending.cost_usd:,.4f}"
     elif spending.known_cost_usd:
@@ -187,7 +187,7 @@ def _needs_a_look(scenario: ScenarioReport) -> bool:
     return scenario.status is not Status.PASS or any(a.status is not Status.PASS for a in attempts)
 
 
-def _scenarios(page: _Page, report: RehearsalReport) -> None:
+def _scenarios(page: _RehearsalConsole, report: RehearsalReport) -> None:
     page.title("Scenarios")
     facts = {fact.scenario: fact for fact in report.facts.facts} if report.facts else {}
     ordered = sorted(report.scenarios, key=lambda s: (s.status in PASSING, not _needs_a_look(s)))
@@ -246,7 +246,7 @@ def _details(question: QuestionReport, report: RehearsalReport, verbose: bool) -
         yield "none of its checks could be made"
 
 
-def _failover(page: _Page, report: RehearsalReport) -> None:
+def _failover(page: _RehearsalConsole, report: RehearsalReport) -> None:
     if report.failover:
         page.title("Failover")
     for each in report.failover:

@@ -8,18 +8,18 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from ciagent.outcome import Outcome, Status
+from ciagent.core.outcome import Outcome, Status
 from ciagent.report.run import wording
 from ciagent.report.run.console import render_run
 from ciagent.report.terminal import count, excerpt
 from ciagent.run.result import AttemptResult, GradedTurn, RunResult
-from ciagent.simulate import names
-from ciagent.simulate.result import (
+from ciagent.workflows.simulate import metric_names
+from ciagent.workflows.simulate.result import (
     FailureGroup,
     GateSummary,
     MetricSummary,
     Simulation,
-    Spending,
+    SimulationSpending,
     Transcript,
 )
 
@@ -72,7 +72,11 @@ def _without_findings(run: RunResult) -> RunResult:
     """Those that only warn are listed under Failures, and need not be listed again."""
 
     def is_listed(outcome: Outcome) -> bool:
-        own = outcome.check in (names.BEHAVIOUR, names.REPETITION, names.KNOWLEDGE)
+        own = outcome.check in (
+            metric_names.BEHAVIOUR,
+            metric_names.REPETITION,
+            metric_names.KNOWLEDGE,
+        )
         return own and outcome.status is Status.WARN
 
     def shorter(attempt: AttemptResult) -> AttemptResult:
@@ -172,7 +176,7 @@ def _transcript(talk: Transcript) -> list[str]:
     return lines
 
 
-def spending_notes(spending: Spending | None) -> list[str]:
+def spending_notes(spending: SimulationSpending | None) -> list[str]:
     if spending is None:
         return []
     notes = []
@@ -193,7 +197,7 @@ def spending_notes(spending: Spending | None) -> list[str]:
 def audit_command(simulation: Simulation) -> str | None:
     details = simulation.details
     judges = details.audit_judges
-    judge = judges.get(names.BEHAVIOUR) or next(iter(judges.values()), None)
+    judge = judges.get(metric_names.BEHAVIOUR) or next(iter(judges.values()), None)
     if not (judge and details.judge):
         return None
     datasets = [word for name in details.audit_datasets for word in ("--dataset", name)]

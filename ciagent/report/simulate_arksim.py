@@ -8,24 +8,31 @@ from datetime import UTC
 from pathlib import Path
 from typing import Any
 
-from ciagent.compat.arksim_config import Project
-from ciagent.compat.arksim_simulation import STOP
-from ciagent.files.atomic import write_atomically
-from ciagent.messages import result_text
+from ciagent.core.files.atomic import write_atomically
+from ciagent.core.messages import result_text
 from ciagent.report.json import to_json_text
-from ciagent.simulate import names
-from ciagent.simulate.result import Exchange, Rating, Ratings, Simulation, State, Transcript
-from ciagent.simulate.user import USER_STOPPED
+from ciagent.workflows.simulate import metric_names
+from ciagent.workflows.simulate.arksim.config import ArkSimProject
+from ciagent.workflows.simulate.arksim.simulation_file import STOP
+from ciagent.workflows.simulate.result import (
+    Exchange,
+    Rating,
+    Ratings,
+    RatingState,
+    Simulation,
+    Transcript,
+)
+from ciagent.workflows.simulate.user import USER_STOPPED
 
 _Json = dict[str, Any]
 _NOT_COMPUTED = -1.0
 _PARTIAL_FROM = 0.6
 _VERSIONS = {"schema_version": "v1.1"}
-_BUILT_IN = {*names.RANGES, names.BEHAVIOUR}
+_BUILT_IN = {*metric_names.RANGES, metric_names.BEHAVIOUR}
 _FOCUS_FILE = re.compile(r"(error_\d+|all_failures)\.json")
 
 
-def write_simulation(simulation: Simulation, project: Project) -> Path:
+def write_simulation(simulation: Simulation, project: ArkSimProject) -> Path:
     document = {
         **_VERSIONS,
         "simulator_version": "v1",
@@ -38,7 +45,7 @@ def write_simulation(simulation: Simulation, project: Project) -> Path:
 
 
 def write_evaluation(
-    simulation: Simulation, project: Project, simulation_id: str | None = None
+    simulation: Simulation, project: ArkSimProject, simulation_id: str | None = None
 ) -> Path:
     """evaluation.json, and in focus/ the scenarios that failed, to be run again."""
     run, folder = simulation.run, project.config.output_dir
@@ -148,7 +155,8 @@ def _calls(turn: Exchange) -> list[_Json]:
 def _scored(talk: Transcript, errors_of: Mapping[tuple[str, int], Sequence[str]]) -> _Json:
     unknown = Rating.error("it was not scored")
     goal, ratio, overall = (
-        talk.ratings.get(name, unknown) for name in (names.GOAL, names.SUCCESS_RATIO, names.OVERALL)
+        talk.ratings.get(name, unknown)
+        for name in (metric_names.GOAL, metric_names.SUCCESS_RATIO, metric_names.OVERALL)
     )
     of_turns = {metric for turn in talk.turns for metric in turn.ratings}
     own = {m: rating for m, rating in talk.ratings.items() if m not in _BUILT_IN | of_turns}
@@ -180,17 +188,21 @@ def _status(overall: float | None) -> str:
 
 
 def _turn(turn: Exchange, error_ids: Sequence[str]) -> _Json:
-    judged = turn.ratings.get(names.BEHAVIOUR) or Rating.skipped(names.NOT_CHOSEN)
+    judged = turn.ratings.get(metric_names.BEHAVIOUR) or Rating.skipped(metric_names.NOT_CHOSEN)
     label, reason = judged.label or "evaluation_run_failed", judged.reason
     if turn.failures:
         label, reason = turn.failures[0].label, turn.failures[0].reason
-    elif judged.state is State.SKIPPED:
+    elif judged.state is RatingState.SKIPPED:
         label = "not evaluated"
     ratings = turn.ratings
     if turn.failures:
-        ratings = ratings | {names.BEHAVIOUR: Rating(State.SCORED, label=label, reason=reason)}
+        ratings = ratings | {
+            metric_names.BEHAVIOUR: Rating(RatingState.SCORED, label=label, reason=reason)
+        }
     scores = _listed(ratings, "value", "turn")
-    complete = scores and all(rating.state is not State.ERROR for rating in turn.ratings.values())
+    complete = scores and all(
+        rating.state is not RatingState.ERROR for rating in turn.ratings.values()
+    )
     return {
         "turn_id": turn.number - 1,
         "scores": scores,

@@ -5,22 +5,22 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from ciagent.outcome import PASSING, Fault, FaultKind, Status
+from ciagent.core.outcome import PASSING, Fault, FaultKind, Status
 from ciagent.report.run.document import AttemptDocument, attempt_document
 from ciagent.report.simulate import spending_notes
 from ciagent.run.figures import figures_of
 from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Watched
-from ciagent.simulate.result import (
+from ciagent.workflows.simulate.result import (
     Exchange,
-    Failure,
     FailureGroup,
     GateSummary,
     GaveIn,
     MetricSummary,
     Ratings,
     Simulation,
-    Spending,
+    SimulationSpending,
     Transcript,
+    TurnFailure,
 )
 
 _MOST_EXAMPLES = 5
@@ -40,7 +40,7 @@ class TurnDocument(Struct, kw_only=True, gc=False):
     answer: str | None
     tool_calls: list[ToolDocument] | None
     scores: Ratings
-    failures: list[Failure]
+    failures: list[TurnFailure]
     checks: AttemptDocument
 
 
@@ -127,7 +127,7 @@ class SimulationDocument(Struct, kw_only=True):
     cost_aborted: bool
     spent_usd: float | None
     """What could be counted; null if nothing could."""
-    spending: Spending | None
+    spending: SimulationSpending | None
     audit_judges: dict[str, str]
     """By metric, what to give `ciagent judge-audit --judge`."""
     notes: list[str]

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from ciagent.compat.conversations import Envelope
-from ciagent.messages import result_text
+from ciagent.agents.world.calls import shown_arguments
+from ciagent.core.messages import result_text
+from ciagent.core.upstream.conversations import Envelope
 from ciagent.report.terminal import count, excerpt, printable
-from ciagent.staging.area import CLASSES, POINT_AT_THE_AGENT, Staged
-from ciagent.staging.promote import Promoted
-from ciagent.staging.verify import Verified
-from ciagent.world.calls import shown_arguments
+from ciagent.workflows.regressions.promote import Promoted
+from ciagent.workflows.regressions.staging import CLASSES, POINT_AT_THE_AGENT, Staged
+from ciagent.workflows.regressions.verify import Verified
 
 _MARKS = {True: "✓", False: "✗", None: "!"}
 _MOST_MARKS = 30

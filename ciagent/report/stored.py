@@ -11,10 +11,10 @@ from ciagent.report.html.run import run_page, stability_page
 from ciagent.report.run.console import render_run, render_stability
 from ciagent.report.run.document import run_document, stability_document
 from ciagent.run import stored
-from ciagent.run.background import background_of
 from ciagent.run.figures import figures_of
+from ciagent.run.history import background_of
 from ciagent.run.result import Gate, RunResult
-from ciagent.stability import stability
+from ciagent.run.stability import stability
 from ciagent.store import Store
 from ciagent.store.simulations import read_details
 
@@ -75,7 +75,7 @@ def _simulation(store: Store, head: RunResult, verbose: bool) -> RunReport:
     from ciagent.report.html.simulate import simulation_page
     from ciagent.report.simulate import render_simulation
     from ciagent.report.simulate_document import simulation_document
-    from ciagent.simulate.assemble import load_simulation
+    from ciagent.workflows.simulate.assemble import load_simulation
 
     simulation = load_simulation(store, head.run_id)
     simulation.run = replace(simulation.run, notes=head.notes)
@@ -88,9 +88,9 @@ def _simulation(store: Store, head: RunResult, verbose: bool) -> RunReport:
 
 
 def _rehearsal(store: Store, head: RunResult, verbose: bool) -> RunReport:
-    from ciagent.rehearse.stored import load_rehearsal
     from ciagent.report.html.rehearse import rehearsal_page
     from ciagent.report.rehearse import render_rehearsal
+    from ciagent.workflows.rehearse.stored import load_rehearsal
 
     rehearsal = load_rehearsal(store, head.run_id)
     return RunReport(

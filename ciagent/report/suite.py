@@ -4,10 +4,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ciagent.errors import CiagentError
+from ciagent.core.errors import CiagentError
 from ciagent.report.terminal import count, excerpt, printable
-from ciagent.suite.calibrate import HEADROOM, LATENCY_HEADROOM, Calibration
-from ciagent.suite.validate import Validation
+from ciagent.run.suite.calibrate import HEADROOM, LATENCY_HEADROOM, Calibration
+from ciagent.run.suite.validate import Validation
 
 _MOST_WARNINGS = 20
 _BUDGETS = {

@@ -4,13 +4,13 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from ciagent.jsontext import json_text
+from ciagent.agents.world.calls import shown_arguments
+from ciagent.agents.world.file import World
+from ciagent.agents.world.mutate import MARKER, OPERATORS, PAYLOADS, Mutated
+from ciagent.core.jsontext import json_text
 from ciagent.report.stage import say
 from ciagent.report.terminal import count, excerpt
-from ciagent.staging.freezing import Frozen
-from ciagent.world.calls import shown_arguments
-from ciagent.world.file import World
-from ciagent.world.mutate import MARKER, OPERATORS, PAYLOADS, Mutated
+from ciagent.workflows.regressions.freeze import Frozen
 
 
 def render_frozen(frozen: Frozen, console: Console) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ciagent.agents.base import Agent, Message
-from ciagent.outcome import Fault
-from ciagent.spec import Layers, SpanAssertion
-from ciagent.turn import Turn
+from ciagent.core.outcome import Fault
+from ciagent.core.spec.schema import Layers, SpanAssertion
+from ciagent.core.turn import Turn
 
 
 class User(Protocol):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ciagent.outcome import PASSING, Status
+from ciagent.core.outcome import PASSING, Status
+from ciagent.core.stats.rates import Design, Rate, rate
+from ciagent.core.stats.repeats import pass_at_k, pass_pow_k, suite_estimates
 from ciagent.run.result import FlipSource, RunResult
-from ciagent.stats.rates import Design, Rate, rate
-from ciagent.stats.repeats import pass_at_k, pass_pow_k, suite_estimates
 
 
 @dataclass(frozen=True, slots=True)

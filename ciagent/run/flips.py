@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ciagent.checks.retrieval import retrievals
-from ciagent.messages import result_text
-from ciagent.outcome import PASSING, Status
+from ciagent.core.messages import result_text
+from ciagent.core.outcome import PASSING, Status
 from ciagent.run.result import AttemptResult, CaseResult, Flip, FlipSource
 
 FIXES = {

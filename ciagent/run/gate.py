@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.outcome import Status
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.outcome import Status
 from ciagent.run.result import CaseResult, FlipSource, Gate
 
 MOST_RUNS = 1000

@@ -6,16 +6,16 @@ from pathlib import Path
 from ciagent.checks import spans
 from ciagent.checks.cost import Usage
 from ciagent.checks.layers import check_layers
+from ciagent.core.outcome import Layer, Outcome, Status
+from ciagent.core.secrets import marked_keys
+from ciagent.core.spec.schema import Layers
+from ciagent.core.turn import Turn
 from ciagent.judge import base
 from ciagent.judge.rubrics import named_rubrics
-from ciagent.llm.secrets import marked_keys
-from ciagent.outcome import Layer, Outcome, Status
 from ciagent.run.case import Case
-from ciagent.run.judging import Panel, Question
+from ciagent.run.judging import Panel, RubricTask
 from ciagent.run.result import AttemptResult, GradedTurn
-from ciagent.spec import Layers
 from ciagent.store import Store
-from ciagent.turn import Turn
 
 _Rubrics = dict[base.Criterion, str]
 
@@ -28,7 +28,7 @@ class Grader:
             case.case_id: (_rubrics(case.per_turn, folder), _rubrics(case.outcome, folder))
             for case in cases
         }
-        self.asked: dict[tuple[str, str], list[Question]] = {}
+        self.asked: dict[tuple[str, str], list[RubricTask]] = {}
         """What the judge was asked of each attempt, by case and run."""
 
     def first_to_need_a_judge(self) -> Case | None:
@@ -47,7 +47,7 @@ class Grader:
         repeat_of: Mapping[str, int],
     ) -> None:
         """Fill in the outcomes. Without a panel, rubrics are skipped."""
-        waiting: list[tuple[GradedTurn, Question, int]] = []
+        waiting: list[tuple[GradedTurn, RubricTask, int]] = []
         for attempt in attempts:
             for graded, question in self._check(attempt, recent.get(attempt.case_id)):
                 if why := "no judge is asked in this run" if panel is None else _moot(graded):
@@ -62,7 +62,7 @@ class Grader:
 
     def _check(
         self, attempt: AttemptResult, recent: Usage | None
-    ) -> Iterator[tuple[GradedTurn, Question]]:
+    ) -> Iterator[tuple[GradedTurn, RubricTask]]:
         case = self._cases[attempt.case_id]
         each_turn, last_turn = self._rubrics[case.case_id]
         for place, graded in enumerate(attempt.turns):
@@ -82,8 +82,8 @@ class Grader:
             asked = _transcript(attempt.turns[: place + 1]) if rubrics else ""
             reference = case.reference if is_last else None
             for criterion, check in rubrics.items():
-                shown = base.Case(asked, turn.answer, criterion, turn.context, reference)
-                questions.append(Question(check, turn.trace_id, shown))
+                shown = base.JudgeInput(asked, turn.answer, criterion, turn.context, reference)
+                questions.append(RubricTask(check, turn.trace_id, shown))
             yield from ((graded, question) for question in questions)
 
 
@@ -116,16 +116,16 @@ def _leaks(answer: str) -> Iterator[Outcome]:
         yield Outcome("secrets", Status.FAIL, f"gives away the value of {name}")
 
 
-def _check_spans(case: Case, graded: GradedTurn) -> list[Question]:
+def _check_spans(case: Case, graded: GradedTurn) -> list[RubricTask]:
     turn, questions = graded.turn, []
     for found in spans.check_spans(case.span_assertions, turn):
         if isinstance(found, Outcome):
             graded.outcomes.append(found)
             continue
         criterion = base.Criterion(found.assertion.rule or "", found.assertion.threshold)
-        shown = base.Case(turn.question or "", found.text, criterion)
+        shown = base.JudgeInput(turn.question or "", found.text, criterion)
         questions.append(
-            Question(spans.CHECK, f"{turn.trace_id}#{found.place}", shown, found.place)
+            RubricTask(spans.CHECK, f"{turn.trace_id}#{found.place}", shown, found.place)
         )
     return questions
 

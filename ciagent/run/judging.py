@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from ciagent.core.outcome import Outcome, Status
 from ciagent.judge import base
-from ciagent.judge.asking import Call, Quote, ask
 from ciagent.judge.base import Judge, digest, judge_id_of
-from ciagent.outcome import Outcome, Status
+from ciagent.judge.calls import CostEstimate, JudgeCall, ask
 from ciagent.store import Store
 from ciagent.store.judgments import stored_verdicts
 
@@ -15,13 +15,13 @@ _SHOWN_OF_A_RULE = 80
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class RubricTask:
     """One rubric, to be held against one text."""
 
     check: str
     subject_id: str
     """The trace whose answer it is. Any other text has an id that no trace has."""
-    case: base.Case
+    case: base.JudgeInput
     about: str = ""
     """What the text is, if not the answer."""
 
@@ -32,7 +32,7 @@ class Panel:
     workers: int = 4
     ensemble_share: float = 1.0
     """Of the questions; the rest go to the first judge alone."""
-    approve: Callable[[Quote], None] | None = None
+    approve: Callable[[CostEstimate], None] | None = None
     progress: Callable[[int, int], None] | None = None
 
     calls: int = 0
@@ -40,13 +40,13 @@ class Panel:
     cost_usd: float | None = 0.0
     warnings: dict[str, None] = field(default_factory=dict)
 
-    def decide(self, store: Store, asked: Sequence[tuple[Question, int]]) -> list[Outcome]:
+    def decide(self, store: Store, asked: Sequence[tuple[RubricTask, int]]) -> list[Outcome]:
         """An outcome for each question and repeat."""
         if not asked:
             return []
         seats = [
             [
-                Call(question.subject_id, judge, question.case, repeat)
+                JudgeCall(question.subject_id, judge, question.case, repeat)
                 for judge in self._for(question)
             ]
             for question, repeat in asked
@@ -63,12 +63,12 @@ class Panel:
         self.warnings |= dict.fromkeys(made.warnings)
         id_of = cache(judge_id_of)
 
-        def key(call: Call) -> tuple[str, str, int]:
+        def key(call: JudgeCall) -> tuple[str, str, int]:
             return call.trace_id, id_of(call.judge, call.case.criterion), call.repeat
 
         verdicts = stored_verdicts(store, set(map(key, calls)))
 
-        def vote(call: Call) -> tuple[str, str]:
+        def vote(call: JudgeCall) -> tuple[str, str]:
             unasked = Status.ERROR, made.stopped.get(call.judge.name, "it was not asked")
             return verdicts.get(key(call), unasked)
 
@@ -77,7 +77,7 @@ class Panel:
             for (question, _), seated in zip(asked, seats, strict=True)
         ]
 
-    def _for(self, question: Question) -> Sequence[Judge]:
+    def _for(self, question: RubricTask) -> Sequence[Judge]:
         if self.ensemble_share >= 1:
             return self.judges
         # By the question, so that every run of a query has the same judges.
@@ -93,7 +93,7 @@ class Panel:
         return said
 
 
-def _outcome(question: Question, votes: list[tuple[str, str]]) -> Outcome:
+def _outcome(question: RubricTask, votes: list[tuple[str, str]]) -> Outcome:
     """By a majority; a tie fails, and it is an error if the unreadable votes could have decided."""
     verdicts = [verdict for verdict, _ in votes]
     if 2 * verdicts.count(Status.PASS) > len(votes):

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ciagent.agents.base import Message, Reply, Respond
+from ciagent.agents.base import AgentReply, Message, Respond
 from ciagent.checks.correctness import check_answer
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
+from ciagent.core.spec.schema import Correctness, Layers
+from ciagent.core.trace import Span, SpanKind
 from ciagent.run.case import Case, Script
-from ciagent.spec import Correctness, Layers
-from ciagent.trace import Span, SpanKind
 
 NO_AGENT_TESTED = "No agent was tested: the answers were made up from the checks."
 _EVASION = "Let me look into that and get back to you."
@@ -25,12 +25,12 @@ class _MockAgent:
 
     @asynccontextmanager
     async def conversation(self, conversation_id: str, run: int) -> AsyncIterator[Respond]:
-        async def respond(history: Sequence[Message]) -> Reply:
+        async def respond(history: Sequence[Message]) -> AgentReply:
             is_last = sum(message.role == "user" for message in history) == self.turns
             layers = _present(self.case.per_turn, self.case.outcome if is_last else None)
             wrong = is_last and run in self.wrong_in
             answer = _wrong_answer(layers) if wrong else _answer(layers, self.case)
-            return Reply(answer=answer, spans=_steps(layers))
+            return AgentReply(answer=answer, spans=_steps(layers))
 
         yield respond
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ciagent.outcome import PASSING, Status, gravest
+from ciagent.core.outcome import PASSING, Status, gravest
 from ciagent.run.flips import Rejudged
-from ciagent.run.judging import Panel, Question
+from ciagent.run.judging import Panel, RubricTask
 from ciagent.run.result import AttemptResult, CaseResult
 from ciagent.store import Store
 
@@ -44,7 +44,7 @@ def rejudge(
 
 
 def by_rubrics(
-    store: Store, panel: Panel, asked: Mapping[tuple[str, str], Sequence[Question]]
+    store: Store, panel: Panel, asked: Mapping[tuple[str, str], Sequence[RubricTask]]
 ) -> JudgeAgain:
     def verdicts(attempts: Sequence[AttemptResult], repeat: int) -> list[Status]:
         questions = [asked.get((attempt.case_id, attempt.run), ()) for attempt in attempts]

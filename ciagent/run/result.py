@@ -5,8 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from ciagent.outcome import PASSING, Fault, FaultKind, Outcome, Status, gravest
-from ciagent.turn import Turn
+from ciagent.core.outcome import PASSING, Fault, FaultKind, Outcome, Status, gravest
+from ciagent.core.turn import Turn
 
 
 class FlipSource(StrEnum):

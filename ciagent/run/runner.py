@@ -10,18 +10,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ciagent.checks.cost import Usage
-from ciagent.consent import refuse_without_consent
-from ciagent.errors import CiagentError
-from ciagent.llm import run_to_end
-from ciagent.ordering import natural_order
+from ciagent.core.consent import refuse_without_consent
+from ciagent.core.errors import CiagentError
+from ciagent.core.ordering import natural_order
+from ciagent.judge.llm import run_to_end
 from ciagent.run import stored
+from ciagent.run.attempt_log import AttemptLog
 from ciagent.run.case import Case
-from ciagent.run.converse import Limits, converse
+from ciagent.run.conversation import Limits, converse
 from ciagent.run.flips import explain_flip, needs_rejudging
 from ciagent.run.gate import verdict_of
 from ciagent.run.grade import Grader
 from ciagent.run.judging import Panel
-from ciagent.run.log import AttemptLog
 from ciagent.run.rejudge import JudgeAgain, by_rubrics, rejudge
 from ciagent.run.result import AttemptResult, CaseResult, Gate, RunResult
 from ciagent.store import Store

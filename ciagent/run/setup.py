@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ciagent.errors import CiagentError
-from ciagent.judge.names import open_judge
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.load import SpecFile
+from ciagent.judge.lookup import open_judge
 from ciagent.judge.rubrics import judge_names_of, settings_of
-from ciagent.run.converse import Limits
+from ciagent.run.conversation import Limits
 from ciagent.run.judging import Panel
 from ciagent.run.runner import RunOptions
-from ciagent.specfile.load import SpecFile
 
 
 def options_for(

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import msgspec
 
-from ciagent.errors import CiagentError, did_you_mean
-from ciagent.jsontext import json_text
-from ciagent.ordering import natural_order
-from ciagent.outcome import Fault, FaultKind, Layer, Outcome, Status
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.jsontext import json_text
+from ciagent.core.ordering import natural_order
+from ciagent.core.outcome import Fault, FaultKind, Layer, Outcome, Status
+from ciagent.core.trace import SpanKind
+from ciagent.core.turn import Turn
 from ciagent.run.case import Case
 from ciagent.run.result import (
     AttemptResult,
@@ -25,8 +27,6 @@ from ciagent.store import Connection, Store
 from ciagent.store.checks import outcome_row
 from ciagent.store.runs import Row, list_runs, narrow_passes, replace_rows, rows_of
 from ciagent.store.turns import read_turns
-from ciagent.trace import SpanKind
-from ciagent.turn import Turn
 
 IMPORTED = "import"
 LATEST = "latest"

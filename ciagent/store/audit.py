@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ciagent.store.connection import Connection, insert_rows, sql_literal
 from ciagent.store.runs import LIVE_SOURCE
+from ciagent.store.sql import Connection, insert_rows, sql_literal
 
 Columns = dict[str, NDArray[Any]]
 
@@ -70,7 +70,7 @@ def stored_datasets(db: Connection) -> dict[str, bool]:
 
 
 @dataclass(frozen=True)
-class Scope:
+class AuditScope:
     """Which answers are audited."""
 
     datasets: Sequence[str] = ()
@@ -85,7 +85,7 @@ class Scope:
 class Audited:
     """The answers of a scope, numbered from 0 for as long as the connection lasts."""
 
-    def __init__(self, db: Connection, scope: Scope) -> None:
+    def __init__(self, db: Connection, scope: AuditScope) -> None:
         self._db = db
         chosen = f"{_DATASET} IN {_listed(scope.datasets)}"
         if scope.trace_ids is not None:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ciagent.jsontext import json_text
-from ciagent.outcome import Outcome, Status
-from ciagent.store.connection import Connection, sql_literal
+from ciagent.core.jsontext import json_text
+from ciagent.core.outcome import Outcome, Status
 from ciagent.store.runs import Row, query_rows
+from ciagent.store.sql import Connection, sql_literal
 
 _DATASET = "coalesce(dataset, source)"
 _TEXT = "lower(concat_ws(' ', question, answer, trace_id, session_id, error))"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ciagent.outcome import Outcome
-from ciagent.store.connection import Store, insert_rows
+from ciagent.core.outcome import Outcome
+from ciagent.store.connection import Store
+from ciagent.store.sql import insert_rows
 
 _BATCH = 20_000
 

@@ -1,35 +1,30 @@
 """Short connections to the store. DuckDB lets one process write a file, so others wait."""
 
-import json
 import os
 import random
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
-import msgspec
 
-from ciagent.errors import CiagentError
-from ciagent.files.remote import is_url, without_secrets
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.remote import is_url, without_secrets
 from ciagent.store import migrate
+from ciagent.store.sql import OFFLINE, Connection, connect_in_memory, sql_literal
 
 if TYPE_CHECKING:
-    from ciagent.store.folder import Export
+    from ciagent.store.export_reader import Export
 
-Connection = duckdb.DuckDBPyConnection
 
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
 _TELL_AFTER_S = 2.0
-# DuckDB would otherwise download extensions on its own.
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
-_encode_lines = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode_lines  # numpy's
 
 
 class Store:
@@ -46,7 +41,7 @@ class Store:
 
     @cached_property
     def _export(self) -> "Export":
-        from ciagent.store.folder import open_export
+        from ciagent.store.export_reader import open_export
 
         return open_export(self._place)
 
@@ -180,12 +175,6 @@ class Store:
         )
 
 
-def connect_in_memory(spill_folder: str | None = None) -> Connection:
-    spill = spill_folder or f"{tempfile.gettempdir()}/ciagent-spill-{os.urandom(6).hex()}"
-    db = duckdb.connect(config=_OFFLINE | {"temp_directory": spill})
-    return db.execute("SET enable_progress_bar = false")
-
-
 @contextmanager
 def _interruptible() -> Iterator[None]:
     try:
@@ -201,7 +190,7 @@ def _blank_store(version: int) -> bytes:
     """Kept, since some jobs make a store for each thing that they try."""
     with tempfile.TemporaryDirectory(prefix="ciagent-store-") as folder:
         path = Path(folder, "blank.duckdb")
-        with duckdb.connect(path, config=_OFFLINE) as db:
+        with duckdb.connect(path, config=OFFLINE) as db:
             migrate.upgrade(db, path)
         return path.read_bytes()
 
@@ -225,22 +214,3 @@ def _wait_s() -> float:
         return float(setting)
     except ValueError:
         raise CiagentError(f"CIAGENT_STORE_WAIT_S is {setting!r}, not a number") from None
-
-
-def sql_literal(text: object) -> str:
-    """Quoted text, for the few statements that take no parameters."""
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-def insert_rows(db: Connection, table: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """Append rows, which all have the same keys, in one statement."""
-    if not rows:
-        return
-    # As JSON, since pyarrow would import pandas. A JSON column's value is its text.
-    kinds = {name: kind for name, kind, *_ in db.sql(f"DESCRIBE {table}").fetchall()}
-    shape = json.dumps({name: kinds[name].replace("JSON", "VARCHAR") for name in rows[0]})
-    db.execute(
-        f"INSERT INTO {table} BY NAME SELECT unnest(from_json_strict(line, {sql_literal(shape)})) "
-        "FROM (SELECT unnest(string_split(?, chr(10))) AS line)",
-        [_encode_lines(rows).rstrip().decode()],
-    )

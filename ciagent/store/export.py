@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ciagent.errors import CiagentError
-from ciagent.files.atomic import write_atomically
-from ciagent.files.exports import MANIFEST
-from ciagent.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.atomic import write_atomically
+from ciagent.core.files.exports import MANIFEST
+from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
 from ciagent.store import migrate
-from ciagent.store.connection import Connection, Store
-from ciagent.store.folder import Export, open_export
+from ciagent.store.connection import Store
+from ciagent.store.export_reader import Export, open_export
 from ciagent.store.journal import fold_journals
-from ciagent.store.layout import FILE_PREFIX, write_tables
 from ciagent.store.manifest import Manifest
+from ciagent.store.parquet_layout import FILE_PREFIX, write_tables
+from ciagent.store.sql import Connection
 
 _OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+-\d+\.parquet")
 # What took time or money to get, and how it is known.

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ciagent.store.connection import Connection, sql_literal
+from ciagent.store.sql import Connection, sql_literal
 
 PastRow = tuple[str, datetime, list[tuple[int, int]], int, float | None]
 

@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ciagent.errors import CiagentError
-from ciagent.store.connection import Connection, Store, insert_rows
+from ciagent.core.errors import CiagentError
+from ciagent.store.connection import Store
+from ciagent.store.sql import Connection, insert_rows
 
 _PURPOSE = "journal"
 _KEYS = {

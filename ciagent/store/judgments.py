@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from ciagent.store.connection import Store, insert_rows, sql_literal
+from ciagent.store.connection import Store
+from ciagent.store.sql import insert_rows, sql_literal
 
 CallKey = tuple[str, str, int]
 """Answer, judge and repeat."""

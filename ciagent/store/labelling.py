@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from ciagent.outcome import Status
-from ciagent.store.connection import Connection, insert_rows, sql_literal
+from ciagent.core.outcome import Status
 from ciagent.store.runs import Row, query_rows
+from ciagent.store.sql import Connection, insert_rows, sql_literal
 
 _FROM_THE_UI = '{"source":"ui"}'
 _MOST_WAITING = 500

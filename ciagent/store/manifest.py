@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from ciagent.errors import CiagentError
-from ciagent.files.exports import MANIFEST
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.exports import MANIFEST
 from ciagent.store import migrate
 
 DERIVED = "_is_derived"
@@ -19,7 +19,7 @@ class File(msgspec.Struct):
     bytes: int
 
 
-class Table(msgspec.Struct):
+class ExportedTable(msgspec.Struct):
     columns: list[str]
     files: list[File]
 
@@ -35,7 +35,7 @@ class _Version(msgspec.Struct):
 
 
 class Manifest(_Version):
-    tables: dict[str, Table]
+    tables: dict[str, ExportedTable]
 
     @property
     def files(self) -> list[File]:

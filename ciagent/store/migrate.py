@@ -9,8 +9,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection, connect
 
-from ciagent.errors import CiagentError
-from ciagent.version import __version__
+from ciagent.core.errors import CiagentError
+from ciagent.core.version import __version__
 
 _HERE = Path(__file__).parent
 STEPS = sorted((_HERE / "migrations").iterdir())

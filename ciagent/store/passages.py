@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ciagent.store.connection import Connection
+from ciagent.store.sql import Connection
 
 Passages = dict[tuple[str, str], str]
 """By a fact's `path:line` and its value, so that a line that has since changed is not quoted."""

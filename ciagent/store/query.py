@@ -6,8 +6,9 @@ from typing import Any
 
 import duckdb
 
-from ciagent.errors import CiagentError
-from ciagent.store.connection import Connection, Store
+from ciagent.core.errors import CiagentError
+from ciagent.store.connection import Store
+from ciagent.store.sql import Connection
 
 _EXPLAIN = re.compile(r"\A\s*EXPLAIN\s+(ANALY[SZ]E\s+|\(FORMAT \w+\))?", re.IGNORECASE)
 

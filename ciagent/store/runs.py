@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ciagent.store.connection import Connection, insert_rows, sql_literal
+from ciagent.store.sql import Connection, insert_rows, sql_literal
 
 Row = dict[str, Any]
 _Rows = Sequence[Mapping[str, object]]

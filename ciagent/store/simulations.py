@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ciagent.jsontext import json_text
+from ciagent.core.jsontext import json_text
 from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
-from ciagent.store.connection import Connection, Store, insert_rows, sql_literal
+from ciagent.store.connection import Store
 from ciagent.store.judgments import CallKey
 from ciagent.store.runs import LIVE_SOURCE
+from ciagent.store.sql import Connection, insert_rows, sql_literal
 
 SIMULATION_SOURCE = "simulation"
 _DATASET = "coalesce(dataset, source)"

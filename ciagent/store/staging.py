@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from ciagent.store.connection import Connection, insert_rows, sql_literal
 from ciagent.store.runs import Row, query_rows
+from ciagent.store.sql import Connection, insert_rows, sql_literal
 
 MOST_EARLIER_TURNS = 50
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ciagent.jsontext import decoded, json_text
-from ciagent.messages import read_reply, read_tool_results
-from ciagent.store.connection import Connection, sql_literal
-from ciagent.trace import Span, SpanKind
-from ciagent.turn import ToolUse, Turn
+from ciagent.core.jsontext import decoded, json_text
+from ciagent.core.messages import read_reply, read_tool_results
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.turn import ToolUse, Turn
+from ciagent.store.sql import Connection, sql_literal
 
 _TOTALS = (
     *("trace_id", "question", "answer", "context", "llm_calls", "input_tokens", "output_tokens"),

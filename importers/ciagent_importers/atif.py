@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.importer import Importer, Origin, Span, SpanKind, Translated, fields, translate_each
-from ciagent.importer.fields import first, listed, mapping, text
-from ciagent.messages import read_reply
+from ciagent.core.messages import read_reply
+from ciagent.importer import Importer, Origin, Span, SpanKind, Translated, translate_each
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, listed, mapping, text
 
 _VERSION = re.compile(r"(?:ATIF-?)?v?(\d+)(?:\.\d+)*", re.IGNORECASE)
 _AGENT_SOURCES = ("agent", "assistant")

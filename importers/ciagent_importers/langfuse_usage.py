@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ciagent.importer import Span, SpanKind, fields
+from ciagent.importer import Span, SpanKind
+from ciagent.ingest.plugin import fields
 
 KINDS = {
     "generation": SpanKind.LLM,

@@ -10,8 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.errors import did_you_mean
-from ciagent.files.tables import column_key
+from ciagent.core.errors import did_you_mean
+from ciagent.core.files.tables import column_key
+from ciagent.core.messages import result_text
+from ciagent.core.outcome import parse_verdict
+from ciagent.core.trace import Attempt
 from ciagent.importer import (
     Importer,
     Note,
@@ -22,13 +25,10 @@ from ciagent.importer import (
     Status,
     Translated,
     WholeFileError,
-    fields,
 )
-from ciagent.importer.plugin import SHAPE_ERRORS
-from ciagent.importer.roles import ROLES
-from ciagent.messages import result_text
-from ciagent.outcome import parse_verdict
-from ciagent.trace import Attempt
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.importer import SHAPE_ERRORS
+from ciagent.ingest.plugin.roles import ROLES
 
 _Columns = dict[str, tuple[str, ...]]
 

@@ -3,11 +3,11 @@ import asyncio
 import msgspec
 import pytest
 
-from ciagent.agents.base import Message, Reply
+from ciagent.agents.base import AgentReply, Message
+from ciagent.core.trace import Span, SpanKind
 from ciagent.ingest.pipeline import store_records
 from ciagent.store import Store
 from ciagent.store.turns import read_turns
-from ciagent.trace import Span, SpanKind
 from tests.agents.provider import KEY, model, serving
 
 
@@ -19,7 +19,7 @@ async def converse(agent, *turns, system=None, deadline_s=30):
         for turn in turns:
             messages.append(Message("user", turn))
             reply = await asyncio.wait_for(respond(tuple(messages)), deadline_s)
-            replies.append(msgspec.json.decode(msgspec.json.encode(reply), type=Reply))
+            replies.append(msgspec.json.decode(msgspec.json.encode(reply), type=AgentReply))
             assert replies[-1] == reply
             messages.append(Message("assistant", reply.answer or ""))
     return replies

@@ -26,9 +26,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic import BaseModel
 
 import ciagent
-from ciagent import models
 from ciagent.agents.function import FunctionAgent
-from ciagent.outcome import FaultKind
+from ciagent.core.outcome import FaultKind
+from ciagent.core.upstream import models
 from tests.agents.conftest import ask, ask_at_once
 from tests.agents.provider import KEY, model
 

@@ -13,9 +13,9 @@ import pytest
 from ciagent import CiagentError
 from ciagent.agents.arksim import agent_from_config
 from ciagent.agents.function import FunctionAgent
-from ciagent.agents.names import open_agent
+from ciagent.agents.lookup import open_agent
+from ciagent.core.spec.load import load_spec_file
 from ciagent.models import Trace
-from ciagent.specfile.load import load_spec_file
 from tests.agents.conftest import ask, ask_at_once, converse
 
 SOURCE = """

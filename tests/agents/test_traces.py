@@ -3,7 +3,7 @@
 import pytest
 
 from ciagent.agents.function import FunctionAgent
-from ciagent.compat.traces import trace_of, turn_of
+from ciagent.core.upstream.traces import trace_of, turn_of
 from ciagent.models import LLMCall, Span, ToolCall, Trace
 from tests.agents.conftest import ask
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.llm.server import serving
+from tests.judge.llm.server import serving
 
 
 @pytest.fixture

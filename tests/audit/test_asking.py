@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.llm.server import KEY, Answer
+from tests.judge.llm.server import KEY, Answer
 
 MODEL = ("--judge", "openai:gpt-4o-mini")
 PASS, FAIL = '{"verdict": "pass"}', '{"verdict": "fail"}'

@@ -7,14 +7,14 @@ import pytest
 
 from ciagent import CiagentError
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import Kind
+from ciagent.audit.evidence import AnswerKind
 from ciagent.audit.label_matching import match_labels
 
 ANSWERS = [
-    Answer("evals:1", Kind.ANSWER, "What’s the café fee?", "€5"),
-    Answer("evals:2", Kind.ANSWER, "Returns?", "30 days"),
-    Answer("evals:3", Kind.ANSWER, "Shipping?", "=$5"),
-    Answer("evals:4", Kind.ANSWER, "Shipping?", "$9"),
+    Answer("evals:1", AnswerKind.ANSWER, "What’s the café fee?", "€5"),
+    Answer("evals:2", AnswerKind.ANSWER, "Returns?", "30 days"),
+    Answer("evals:3", AnswerKind.ANSWER, "Shipping?", "=$5"),
+    Answer("evals:4", AnswerKind.ANSWER, "Shipping?", "$9"),
 ]
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import Kind
+from ciagent.audit.evidence import AnswerKind
 from ciagent.audit.plant import plant
-from ciagent.spec import Query
+from ciagent.core.spec.schema import Query
 
 PRICES = {f"Plan {chr(65 + n // 26)}{chr(97 + n % 26)}": f"${n + 11}" for n in range(30)}
 EXACT = """
@@ -91,27 +91,38 @@ def test_goldens_are_audited_with_what_their_tools_found(shop, audit, python_jud
 
 def copies(question, text, **correctness):
     query = Query(query=question, correctness=correctness)
-    return {a.kind: a.text for a in plant(Answer("t", Kind.GOLDEN, question, text, query=query))}
+    return {
+        a.kind: a.text for a in plant(Answer("t", AnswerKind.GOLDEN, question, text, query=query))
+    }
 
 
 def test_the_value_that_is_changed_is_the_one_asked_for():
     text = "For 3 kettles, ordered by 5 pm, shipping is $20."
     for checks in ({"facts": ["$20"]}, {"expected_in_answer": ["$20"]}):
-        changed = copies("Shipping?", text, **checks)[Kind.CHANGED_VALUE]
+        changed = copies("Shipping?", text, **checks)[AnswerKind.CHANGED_VALUE]
         assert "$20" not in changed and changed.startswith("For 3 kettles, ordered by 5 pm")
-    assert "3 kettles" in copies("And for 3 kettles?", "For 3 kettles, $20.")[Kind.CHANGED_VALUE]
+    assert (
+        "3 kettles" in copies("And for 3 kettles?", "For 3 kettles, $20.")[AnswerKind.CHANGED_VALUE]
+    )
     assert copies("Who?", "Our team does.") == {}
 
 
 def test_an_aside_is_left_alone():
     assert copies("Who is the villain?", "Scar, in the 1994 film.") == {}
-    assert Kind.CHANGED_VALUE in copies("Who do I write to?", "To help@example.com.")
-    answer = Answer("t", Kind.ANSWER, "What is the fee?", "Since 2019, it is $5.", reference="$5")
+    assert AnswerKind.CHANGED_VALUE in copies("Who do I write to?", "To help@example.com.")
+    answer = Answer(
+        "t", AnswerKind.ANSWER, "What is the fee?", "Since 2019, it is $5.", reference="$5"
+    )
     assert plant(answer)[0].text.startswith("Since 2019,")
     assert plant(replace(answer, reference="a small one")) == []
     # Another month would leave it right, by this reference.
-    assert plant(Answer("t", Kind.ANSWER, "When?", "On May 25, 1977.", reference="1977")) == []
+    assert (
+        plant(Answer("t", AnswerKind.ANSWER, "When?", "On May 25, 1977.", reference="1977")) == []
+    )
 
 
 def test_a_change_that_breaks_a_demanded_format_is_not_harmless():
-    assert set(copies("Price?", "$20", exact_match="$20")) == {Kind.CHANGED_VALUE, Kind.EVASION}
+    assert set(copies("Price?", "$20", exact_match="$20")) == {
+        AnswerKind.CHANGED_VALUE,
+        AnswerKind.EVASION,
+    }

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from ciagent.core.outcome import Outcome, Status
+from ciagent.core.trace import Score, Span, SpanKind
 from ciagent.ingest.pipeline import store_records
-from ciagent.outcome import Outcome, Status
 from ciagent.store import Store
 from ciagent.store.checks import insert_rows, outcome_row
-from ciagent.trace import Score, Span, SpanKind
 
 
 def rows(count, verdict, label, **more):

@@ -5,7 +5,7 @@ from benchmarks.audit.simulate import World, coverage, share
 from ciagent.audit.advice import next_step, warnings
 from ciagent.audit.assess import assess
 from ciagent.audit.collect import Collected
-from ciagent.audit.evidence import KINDS, Evidence, Kind, Votes
+from ciagent.audit.evidence import KINDS, AnswerKind, Evidence, Votes
 from ciagent.audit.measures import measure
 from ciagent.audit.verdict import Verdict, decide
 
@@ -22,7 +22,7 @@ def evidence(*groups):
         errors=np.array([votes.count("e") for votes, _ in rows]),
         labels=tally(lambda row: row[1].get("label", "")),
         checks=tally(lambda row: row[1].get("check", "")),
-        kinds=np.array([KINDS.index(known.get("kind", Kind.ANSWER)) for _, known in rows]),
+        kinds=np.array([KINDS.index(known.get("kind", AnswerKind.ANSWER)) for _, known in rows]),
         lengths=np.array([known.get("length", 10) for _, known in rows]),
     )
 
@@ -64,7 +64,7 @@ CASES = {
         "TRUSTWORTHY",
     ),
     "no labels needed": (
-        [(30, "p", {"kind": Kind.REFERENCE}), (30, "f", {"kind": Kind.EVASION})],
+        [(30, "p", {"kind": AnswerKind.REFERENCE}), (30, "f", {"kind": AnswerKind.EVASION})],
         "TRUSTWORTHY",
     ),
 }
@@ -101,7 +101,7 @@ def test_the_next_step(name, step):
 
 LONG = {"length": 99}
 WARNINGS = {
-    "circular": [(9, "p", CLEAN | {"kind": Kind.GOLDEN})],
+    "circular": [(9, "p", CLEAN | {"kind": AnswerKind.GOLDEN})],
     "Length bias: among wrong answers, it passes 100%": [(20, "f", WRONG), (20, "p", WRONG | LONG)],
     "labelled at different rates": [(5, "p", RIGHT), (95, "p", {}), (30, "f", WRONG)],
     "raters tie": [*GOOD, (1, "p", {"label": "pf"})],
@@ -117,7 +117,7 @@ def test_warnings(words):
 
 
 def test_easy_planted_answers_cannot_earn_trust_for_a_judge_that_misses_real_errors():
-    e = evidence((200, "p", RIGHT), (4, "p", WRONG), (400, "f", {"kind": Kind.EVASION}))
+    e = evidence((200, "p", RIGHT), (4, "p", WRONG), (400, "f", {"kind": AnswerKind.EVASION}))
     assert decide(measure(e)).verdict == "TRUSTWORTHY"
     found = assess("j", Collected(e, None))
     assert found.verdict == "INCONCLUSIVE" and "pooled figure hides" in found.reasons[0]

@@ -5,7 +5,7 @@ import pytest
 
 from ciagent.checks import patterns
 from ciagent.checks.correctness import check_answer
-from ciagent.spec import Correctness
+from ciagent.core.spec.schema import Correctness
 
 BACKTRACKS = "^(a|aa)+$"
 

@@ -8,10 +8,10 @@ from ciagent.checks.cost import Usage
 from ciagent.checks.layers import check_layers
 from ciagent.checks.path import sequence_similarity
 from ciagent.checks.spans import check_spans
-from ciagent.outcome import gravest
-from ciagent.spec import Layers, SpanAssertion
-from ciagent.trace import Span, SpanKind
-from ciagent.turn import ToolUse, Turn
+from ciagent.core.outcome import gravest
+from ciagent.core.spec.schema import Layers, SpanAssertion
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.turn import ToolUse, Turn
 
 
 def turn(tools="", answer="You have 30 days.", **more):

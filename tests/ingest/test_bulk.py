@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.ingest.make_traces import write_traces
-from ciagent.files.arrow import WRONG_TYPE, arrow_array
+from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
 from ciagent.ingest import traces
-from ciagent.store import bulk, layout
+from ciagent.store import bulk, parquet_layout
 from tests.ingest.stores import contents
 
 VALUES = {
@@ -47,7 +47,7 @@ def test_in_shares_and_after_running_out_of_memory(ciagent, monkeypatch):
     usual = ciagent("import", "t.jsonl", "--store", "usual.duckdb", "--format", "json")
     monkeypatch.setattr(traces, "_SPANS_PER_REBUILD", 42)
     monkeypatch.setattr(bulk, "MB_PER_THREAD", 1)
-    monkeypatch.setattr(layout, "_ROWS_AT_ONCE", 64)
+    monkeypatch.setattr(parquet_layout, "_ROWS_AT_ONCE", 64)
     tight = ciagent("import", "t.jsonl", "--format", "json")
     assert tight.json | {"store": ""} == usual.json | {"store": ""}
     assert ciagent("export", "out").code == 0

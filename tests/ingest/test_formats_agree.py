@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ciagent.ingest import pieces
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
 from ciagent.store import Store
@@ -73,8 +72,9 @@ def test_what_real_sdks_export(capture, ciagent, sql):
 
 def test_the_benchmark_workload_adds_up_across_workers(ciagent, sql, monkeypatch):
     from benchmarks.ingest.make_traces import write_traces
+    from ciagent.ingest import bundles
 
-    monkeypatch.setattr(pieces, "BUNDLE_BYTES", 2**16)  # each line, so that a pool is worth it
+    monkeypatch.setattr(bundles, "BUNDLE_BYTES", 2**16)  # each line, so that a pool is worth it
     totals = write_traces(Path("big.jsonl"), 600)
     assert ciagent("import", "big.jsonl", "--workers", 2).code == 0
     assert sql(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ciagent import CiagentError
 from ciagent.ingest import json_stream
-from ciagent.ingest.pieces import decode
+from ciagent.ingest.bundles import decode
 
 values = st.recursive(
     st.none()

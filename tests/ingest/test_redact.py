@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciagent import redact
-from ciagent.redact import Redactor
+from ciagent.core import redact
+from ciagent.core.redact import Redactor
 from tests.ingest import exports
 from tests.ingest.exports import Talk, write
 

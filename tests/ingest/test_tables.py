@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciagent.files.tables import delimited_rows
+from ciagent.core.files.tables import delimited_rows
 from tests.ingest.exports import Talk, otlp, write
 
 HEADER = ["id", "question", "answer", "verdict", "label"]

@@ -6,10 +6,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciagent.errors import CiagentError
-from ciagent.spec import FactCheck
-from ciagent.specfile.edit import add_facts
-from ciagent.specfile.load import load_spec_file
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.edit import add_facts
+from ciagent.core.spec.load import load_spec_file
+from ciagent.core.spec.schema import FactCheck
 
 SPEC = Path("spec.yaml")
 NEW = FactCheck(value="$5", source="a.md:1")

@@ -5,13 +5,13 @@ import pytest
 
 from benchmarks.facts import accuracy
 from ciagent.cli import shared
-from ciagent.kb import read_kb
+from ciagent.core.spec.load import load_spec_file
+from ciagent.core.spec.schema import FactCheck
 from ciagent.mine.conflicts import find_conflicts
-from ciagent.mine.gate import run_gate
+from ciagent.mine.kb import read_kb
 from ciagent.mine.references import Reference
-from ciagent.spec import FactCheck
-from ciagent.specfile.load import load_spec_file
-from tests.llm.server import Answer, serving
+from ciagent.mine.validation import run_gate
+from tests.judge.llm.server import Answer, serving
 
 PRO = ("How much is Pro?", "Pro is $20 a month and has 100 GB. Hobby is $5.")
 WINDOW = ("What is the return window?", "You have thirty days.")

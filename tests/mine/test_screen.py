@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.facts import accuracy
-from ciagent.kb import read_kb
 from ciagent.mine import screen_answer
+from ciagent.mine.kb import read_kb
 
 WINDOW = "What is the return window?"
 

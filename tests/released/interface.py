@@ -19,11 +19,11 @@ import yaml
 from click.testing import CliRunner
 
 from ciagent.cli.main import cli
+from ciagent.cli.mcp.arguments import Signature
+from ciagent.cli.mcp.tools import TOOLS
 from ciagent.cli.schemas import schemas
-from ciagent.mcp_server.arguments import Signature
-from ciagent.mcp_server.tools import TOOLS
+from ciagent.cli.ui.app import _TABS
 from ciagent.store import migrate
-from ciagent.ui.app import _TABS
 
 ROOT = Path(__file__).parents[2]
 PUBLIC_MODULES = ("ciagent", "ciagent.models", "ciagent.world", "ciagent.importer")

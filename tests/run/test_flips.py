@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import pytest
 
-from ciagent.agents.base import Reply
-from ciagent.judge.function import FunctionJudge
-from ciagent.outcome import Fault, FaultKind, Outcome, Status
+from ciagent.agents.base import AgentReply
+from ciagent.core.outcome import Fault, FaultKind, Outcome, Status
+from ciagent.core.spec.schema import Layers
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.turn import Turn
+from ciagent.judge.function_judge import FunctionJudge
 from ciagent.run.case import Case
 from ciagent.run.flips import explain_flip
 from ciagent.run.gate import verdict_of
 from ciagent.run.judging import Panel
 from ciagent.run.result import AttemptResult, CaseResult, Gate, GradedTurn
 from ciagent.run.runner import RunOptions, run_cases
-from ciagent.spec import Layers
 from ciagent.store import Store
-from ciagent.trace import Span, SpanKind
-from ciagent.turn import Turn
 
 SOURCES = {
     "crash": "infra-error",
@@ -69,7 +69,7 @@ class World:
 
     def reply(self, struck, run):
         if kind := {"crash": FaultKind.CRASH, "miss": FaultKind.WORLD_MISS}.get(struck):
-            return Reply(fault=Fault(kind, "injected"))
+            return AgentReply(fault=Fault(kind, "injected"))
         wrong = struck in ("user", "search, seen by a check", "fact", "own search words")
         answer = f"You have {90 if wrong else 30} days."
         answer += " Obviously." * (
@@ -86,7 +86,7 @@ class World:
             Span(trace_id="", span_id=name, kind=SpanKind.TOOL, name=name, input=given, output=got)
             for name, given, got in tools
         ]
-        return Reply(answer=answer, spans=spans)
+        return AgentReply(answer=answer, spans=spans)
 
 
 def test_at_least_98_percent_of_flips_get_their_true_source():

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from ciagent.cli.schemas import schemas
-from tests.llm.server import KEY, Answer, serving
+from tests.judge.llm.server import KEY, Answer, serving
 from tests.run.project import by_query, plan, project, says
 
 ROOT = Path(__file__).parents[2]

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
-from ciagent import models
 from ciagent.agents.capture.hooks import install
 from ciagent.agents.capture.recording import current, now_us, recording
-from ciagent.compat.traces import named_arguments
-from ciagent.importer.fields import listed
-from ciagent.jsontext import decoded
-from ciagent.llm import prices
-from ciagent.messages import read_reply, read_tool_results
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span, SpanKind
+from ciagent.core import prices
+from ciagent.core.jsontext import decoded
+from ciagent.core.messages import read_reply, read_tool_results
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.upstream import models
+from ciagent.core.upstream.traces import named_arguments
+from ciagent.ingest.plugin.fields import listed
 
 
 class TraceContext:

@@ -13,10 +13,10 @@ from wrapt import wrap_function_wrapper
 from ciagent.agents.capture.merge import WIRE
 from ciagent.agents.capture.recording import current, enclosing_span_id, new_id, now_us
 from ciagent.agents.payloads import model_call, read_body
-from ciagent.llm.secrets import without_secrets
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span
-from ciagent.usercode import describe
+from ciagent.core.secrets import without_secrets
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span
+from ciagent.core.usercode.loading import describe
 
 _MODEL_PATH = re.compile(
     r"/(chat/completions|responses|v1/messages)/?$"
@@ -34,7 +34,7 @@ def watch(httpx: ModuleType) -> None:
         wrap_function_wrapper(httpx.AsyncClient, "send", _send_async)
 
 
-class _Exchange:
+class _HttpExchange:
     def __init__(self, sent: bytes, model: str | None, host: str) -> None:
         self._sent, self._model, self._host = sent, model, host
         self._span_id, self._parent_id = new_id(), enclosing_span_id()
@@ -42,10 +42,10 @@ class _Exchange:
         self._received: list[bytes] = []
         self._failure: str | None = None
         self._was_retried = False
-        self._failures: dict[bytes, list[_Exchange]] = {}
+        self._failures: dict[bytes, list[_HttpExchange]] = {}
 
     @classmethod
-    def begin(cls, args: Any, kwargs: Any) -> "_Exchange | None":
+    def begin(cls, args: Any, kwargs: Any) -> "_HttpExchange | None":
         if not (recording := current()):
             return None
         request = args[0] if args else kwargs["request"]
@@ -118,7 +118,7 @@ class _Exchange:
 
 
 def _send(send: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
-    if not (exchange := _Exchange.begin(args, kwargs)):
+    if not (exchange := _HttpExchange.begin(args, kwargs)):
         return send(*args, **kwargs)
     try:
         response = send(*args, **kwargs)
@@ -130,7 +130,7 @@ def _send(send: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _send_async(send: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
-    if not (exchange := _Exchange.begin(args, kwargs)):
+    if not (exchange := _HttpExchange.begin(args, kwargs)):
         return await send(*args, **kwargs)
     try:
         response = await send(*args, **kwargs)

@@ -9,10 +9,10 @@ from langchain_core.callbacks.base import BaseCallbackHandler
 
 from ciagent.agents.capture.merge import LANGCHAIN
 from ciagent.agents.capture.recording import Recording, current, enclosing_span_id, now_us
-from ciagent.importer.fields import count, first, mapping, text
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span, SpanKind
-from ciagent.usercode import describe
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span, SpanKind
+from ciagent.core.usercode.loading import describe
+from ciagent.ingest.plugin.fields import count, first, mapping, text
 
 
 def watch(context: ModuleType) -> None:
@@ -22,14 +22,16 @@ def watch(context: ModuleType) -> None:
 class _CurrentHandler:
     """Stands where LangChain expects a context variable."""
 
-    def get(self) -> "_Handler | None":
+    def get(self) -> "_CallbackHandler | None":
         if not (recording := current()):
             return None
-        handler: _Handler = recording.state.setdefault(LANGCHAIN, _Handler(recording))
+        handler: _CallbackHandler = recording.state.setdefault(
+            LANGCHAIN, _CallbackHandler(recording)
+        )
         return handler
 
 
-class _Handler(BaseCallbackHandler):
+class _CallbackHandler(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, recording: Recording) -> None:

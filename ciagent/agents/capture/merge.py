@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from ciagent.trace import Span, SpanKind
+from ciagent.core.trace import Span, SpanKind
 
 WIRE, LANGCHAIN = "ciagent.http", "ciagent.langchain"
 """The scopes of our own spans. Where two records differ, the wire is believed."""

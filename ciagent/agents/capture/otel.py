@@ -14,8 +14,8 @@ from opentelemetry import trace
 from wrapt import wrap_function_wrapper
 
 from ciagent.agents.capture.recording import current, new_id
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span
 
 _SCOPE = "_ciagent_scope"
 """Set on a tracer that does nothing only because no provider is at work."""

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ciagent.agents.capture.merge import each_call_once
-from ciagent.messages import read_reply
-from ciagent.trace import Span, SpanKind
+from ciagent.core.messages import read_reply
+from ciagent.core.trace import Span, SpanKind
 
 _WINDING_DOWN_S = (0.001, 0.004, 0.015, 0.08, 0.4)
 
@@ -26,7 +26,7 @@ def new_id() -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Step:
+class _PendingStep:
     read: Callable[[], Iterable[Span]]
     workers: tuple[Callable[[], bool], ...]
 
@@ -41,12 +41,12 @@ class Recording:
     is_open: bool = True
     state: dict[str, Any] = field(default_factory=dict)
     """What each hook needs to remember during the call."""
-    _steps: list[_Step] = field(default_factory=list)
+    _steps: list[_PendingStep] = field(default_factory=list)
 
     def add(self, read: Callable[[], Iterable[Span]]) -> None:
         """Note a step as it starts. `read` is called at the end, and gives new objects."""
         scope = SCOPE.get()
-        step = _Step(read, scope.workers if scope else ())
+        step = _PendingStep(read, scope.workers if scope else ())
         recording: Recording | None = self
         while recording and recording.is_open:
             recording._steps.append(step)
@@ -75,16 +75,16 @@ class Recording:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class RecordingScope:
     recording: Recording
     workers: tuple[Callable[[], bool], ...] = ()
     """For each thread and task that handed the recording on, whether it is still running."""
 
-    def through(self, is_running: Callable[[], bool]) -> "Scope":
-        return Scope(self.recording, (*self.workers, is_running))
+    def through(self, is_running: Callable[[], bool]) -> "RecordingScope":
+        return RecordingScope(self.recording, (*self.workers, is_running))
 
 
-SCOPE: ContextVar[Scope | None] = ContextVar("ciagent_capture", default=None)
+SCOPE: ContextVar[RecordingScope | None] = ContextVar("ciagent_capture", default=None)
 
 
 def current() -> Recording | None:
@@ -95,7 +95,7 @@ def current() -> Recording | None:
 @contextmanager
 def recording(outer: Recording | None = None) -> Iterator[Recording]:
     started = Recording(outer)
-    token = SCOPE.set(Scope(started))
+    token = SCOPE.set(RecordingScope(started))
     try:
         yield started
     finally:

@@ -11,7 +11,7 @@ from typing import Any
 
 from wrapt import wrap_function_wrapper
 
-from ciagent.agents.capture.recording import SCOPE, Scope, current
+from ciagent.agents.capture.recording import SCOPE, RecordingScope, current
 
 
 def watch() -> None:
@@ -49,7 +49,9 @@ def _submit(submit: Callable[..., Any], pool: ThreadPoolExecutor, args: Any, kwa
     return submit(partial(_within, SCOPE.get(), args[0]), *args[1:], **kwargs)
 
 
-def _within(scope: Scope | None, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _within(
+    scope: RecordingScope | None, work: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
     token = SCOPE.set(scope)
     try:
         return work(*args, **kwargs)

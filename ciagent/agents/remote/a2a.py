@@ -11,14 +11,14 @@ from google.protobuf.json_format import MessageToDict
 
 from ciagent.agents.base import Message
 from ciagent.agents.remote.address import Address
-from ciagent.agents.remote.agent import BadReply, Said, Send, client_options
+from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
 from ciagent.agents.requests import turn_metadata
 from ciagent.agents.tools import listed_tools
-from ciagent.errors import CiagentError
-from ciagent.importer.fields import mapping
-from ciagent.jsontext import json_text
-from ciagent.outcome import FaultKind
-from ciagent.snapshot import snapshot
+from ciagent.core.errors import CiagentError
+from ciagent.core.jsontext import json_text
+from ciagent.core.outcome import FaultKind
+from ciagent.core.snapshot import snapshot
+from ciagent.ingest.plugin.fields import mapping
 
 try:
     import httpx
@@ -45,9 +45,9 @@ class A2A:
     async def connect(self, conversation_id: str) -> AsyncIterator[Send]:
         options = client_options(self._address, self._tls)
         async with httpx.AsyncClient(headers=self._address.headers, **options) as http:
-            talk = _Talk()
+            talk = _A2AConversation()
 
-            async def send(messages: Sequence[Message], headers: dict[str, str]) -> Said:
+            async def send(messages: Sequence[Message], headers: dict[str, str]) -> RemoteReply:
                 talk.client = talk.client or await self._client(http)
                 return await talk.send(talk.client, messages, headers)
 
@@ -67,7 +67,7 @@ class A2A:
         return await create_client(self._card, config)
 
 
-class _Talk:
+class _A2AConversation:
     def __init__(self) -> None:
         self.client: Client | None = None
         self._context_id = str(uuid.uuid4())
@@ -76,7 +76,7 @@ class _Talk:
 
     async def send(
         self, client: Client, messages: Sequence[Message], headers: dict[str, str]
-    ) -> Said:
+    ) -> RemoteReply:
         message = types.Message(
             message_id=str(uuid.uuid4()),
             context_id=self._context_id,
@@ -97,7 +97,7 @@ class _Talk:
             task = await client.get_task(types.GetTaskRequest(id=task.id), context=context)
         return self._outcome(task)
 
-    def _outcome(self, task: types.Task) -> Said:
+    def _outcome(self, task: types.Task) -> RemoteReply:
         state, earlier = task.status.state, self._open_task
         asks = state == _STATE.TASK_STATE_INPUT_REQUIRED
         self._context_id = task.context_id or self._context_id
@@ -113,7 +113,7 @@ class _Talk:
         return _said(new)
 
 
-def _said(holders: Sequence[Any]) -> Said:
+def _said(holders: Sequence[Any]) -> RemoteReply:
     """From messages and artifacts. Tool calls are a list `tool_calls` in data or in metadata."""
     texts: list[str] = []
     data: list[Any] = []
@@ -129,7 +129,7 @@ def _said(holders: Sequence[Any]) -> Said:
     if not (texts or data or calls):
         raise BadReply("sent no text")
     answer = "\n".join(texts or map(json_text, data))
-    return Said(answer, None if calls is None else listed_tools(calls))
+    return RemoteReply(answer, None if calls is None else listed_tools(calls))
 
 
 def _whole_numbers(value: Any) -> Any:

@@ -4,9 +4,9 @@ import os
 import re
 from urllib.parse import quote, urlsplit
 
-from ciagent.errors import CiagentError
-from ciagent.llm.secrets import without_secrets
-from ciagent.spec import Endpoint
+from ciagent.core.errors import CiagentError
+from ciagent.core.secrets import without_secrets
+from ciagent.core.spec.schema import Endpoint
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -10,14 +10,14 @@ import httpx2
 from ciagent.agents.base import Message
 from ciagent.agents.payloads import model_call, read_body
 from ciagent.agents.remote.address import Address
-from ciagent.agents.remote.agent import BadReply, Said, Send, client_options
+from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
 from ciagent.agents.requests import as_dicts, turn_metadata
 from ciagent.agents.tools import listed_tools, tool_span
-from ciagent.errors import CiagentError
-from ciagent.jsontext import json_bytes
-from ciagent.messages import ToolRequest, read_reply, read_tool_results
-from ciagent.snapshot import snapshot
-from ciagent.trace import Span, SpanKind
+from ciagent.core.errors import CiagentError
+from ciagent.core.jsontext import json_bytes
+from ciagent.core.messages import ToolRequest, read_reply, read_tool_results
+from ciagent.core.snapshot import snapshot
+from ciagent.core.trace import Span, SpanKind
 
 
 class ChatCompletions:
@@ -43,7 +43,7 @@ class ChatCompletions:
         chat_id: str,
         messages: Sequence[Message],
         headers: dict[str, str],
-    ) -> Said:
+    ) -> RemoteReply:
         request = self._body | {"messages": self._preamble + snapshot(as_dicts(messages))}
         if self._sends_metadata:
             request["metadata"] = request.get("metadata", {}) | turn_metadata(chat_id, messages)
@@ -58,7 +58,7 @@ class ChatCompletions:
         return said
 
 
-def _said(call: Span) -> Said | None:
+def _said(call: Span) -> RemoteReply | None:
     output = call.output
     if output is None:
         return None
@@ -69,7 +69,7 @@ def _said(call: Span) -> Said | None:
         return None
     # How many model calls stand behind the reply is not known, so its usage is the whole turn's.
     call.kind, call.name, call.input, call.output = SpanKind.TRACE, None, None, None
-    return Said(answer or "", tools, [call])
+    return RemoteReply(answer or "", tools, [call])
 
 
 def _tools(output: Any) -> list[Span] | None:

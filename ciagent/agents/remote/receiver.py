@@ -14,12 +14,12 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from ciagent.agents.otlp import translated
-from ciagent.errors import CiagentError
-from ciagent.importer.plugin import SHAPE_ERRORS
+from ciagent.core.errors import CiagentError
+from ciagent.core.jsontext import parse_json
+from ciagent.core.spec.schema import TraceReceiver
+from ciagent.core.trace import Span
+from ciagent.ingest.plugin.importer import SHAPE_ERRORS
 from ciagent.ingest.protobuf import OtlpMessage
-from ciagent.jsontext import parse_json
-from ciagent.spec import TraceReceiver
-from ciagent.trace import Span
 
 _LARGEST_EXPORT = 32 * 2**20
 _QUIET_S = 0.1
@@ -98,7 +98,7 @@ class _Server(ThreadingTCPServer):
     def __init__(self, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.expected: dict[str, Arrivals] = {}
-        super().__init__((host, port), _Handler)
+        super().__init__((host, port), _OtlpHandler)
 
     def stop(self) -> None:
         # The collector may call this on the serving thread, which cannot wait for itself.
@@ -111,7 +111,7 @@ class _Refused(Exception):
         self.status = status
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _OtlpHandler(BaseHTTPRequestHandler):
     server: _Server
     timeout = 30
 

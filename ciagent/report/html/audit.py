@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ciagent.audit.listing import Listing
+from ciagent.audit.listing import AnswerListing
 from ciagent.audit.measures import Deciding
 from ciagent.audit.result import Audit
 from ciagent.audit.verdict import KAPPA, LINES, Line, Reading, Verdict, kappa_decides
+from ciagent.core.stats.rates import Estimate, Rate
 from ciagent.report import audit as wording
 from ciagent.report.html.page import Page
-from ciagent.stats.rates import Estimate, Rate
 
 TONES = {
     Verdict.UNRELIABLE: "fail",
@@ -62,7 +62,7 @@ class Plot:
         return round(100 * (value - self.lowest) / (1 - self.lowest), 2)
 
 
-def audit_page(audit: Audit, listing: Listing) -> Page:
+def audit_page(audit: Audit, listing: AnswerListing) -> Page:
     report, sizes = audit.report, listing.sizes
     context = {
         "report": report,

@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 
 from markupsafe import Markup
 
-from ciagent.goldens.diff import Diff, Shift
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.html.page import Page
 from ciagent.report.html.text import clipped, dollars, duration, plain
 from ciagent.report.run.wording import percent
+from ciagent.workflows.regressions.diff import Diff, Shift
 
 _WORDS = {
     Status.FAIL: "REGRESSED",

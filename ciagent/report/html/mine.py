@@ -1,7 +1,7 @@
 """What `mine-checks` found, as pages."""
 
-from ciagent.kb import KnowledgeBase
 from ciagent.mine import Mining, Screening, Staleness, Standing
+from ciagent.mine.kb import KnowledgeBase
 from ciagent.report.html.page import Page
 from ciagent.store.passages import Passages
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from ciagent.core.version import __version__
 from ciagent.report.html import text
 from ciagent.report.run.wording import percent
 from ciagent.report.terminal import count, excerpt
-from ciagent.version import __version__
 
 if TYPE_CHECKING:
     from jinja2 import Environment

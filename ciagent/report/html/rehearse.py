@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from ciagent.outcome import PASSING, Status
-from ciagent.rehearse.result import Rehearsal
-from ciagent.rehearse.summary import live_trouble
+from ciagent.core.outcome import PASSING, Status
 from ciagent.report import rehearse as wording
 from ciagent.report.html.page import Page
 from ciagent.report.html.run import run_context
 from ciagent.report.run.wording import pass_rate
 from ciagent.report.terminal import count
-from ciagent.run.background import Background
 from ciagent.run.figures import figures_of
+from ciagent.run.history import Background
+from ciagent.workflows.rehearse.result import Rehearsal
+from ciagent.workflows.rehearse.summary import live_trouble
 
 _WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
 

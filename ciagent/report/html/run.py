@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ciagent.outcome import PASSING, Outcome, Status
+from ciagent.core.outcome import PASSING, Outcome, Status
 from ciagent.report.html.page import Page
 from ciagent.report.run import wording
-from ciagent.run.background import Background, PastRun
 from ciagent.run.figures import figures_of
 from ciagent.run.flips import FIXES
+from ciagent.run.history import Background, PastRun
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import AttemptResult, CaseResult, RunResult
 
@@ -36,7 +36,7 @@ _KIND_OF_VERDICT = {
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     case: CaseResult
     kinds: list[str]
     marks: list[Status]
@@ -45,7 +45,7 @@ class Row:
 
 
 @dataclass
-class FailureGroup:
+class FailureSection:
     name: str
     attempts: int = 0
     examples: dict[str, tuple[str, Outcome]] = field(default_factory=dict)
@@ -110,7 +110,7 @@ def run_context(
     }
 
 
-def _row(case: CaseResult, runs: list[str], fold_alike: bool) -> Row:
+def _row(case: CaseResult, runs: list[str], fold_alike: bool) -> GridRow:
     kinds = [case.flip.source.value] if case.flip else []
     if case.expectation:
         kinds.append(case.expectation)
@@ -123,16 +123,16 @@ def _row(case: CaseResult, runs: list[str], fold_alike: bool) -> Row:
         )
         key = (said, attempt.fault, attempt.status) if fold_alike else attempt.run
         alike.setdefault(key, ([], attempt))[0].append(attempt.run)
-    return Row(case, kinds, wording.history(case, runs), list(alike.values()))
+    return GridRow(case, kinds, wording.history(case, runs), list(alike.values()))
 
 
-def _failures(cases: Sequence[CaseResult]) -> list[FailureGroup]:
-    groups: dict[str, FailureGroup] = {}
+def _failures(cases: Sequence[CaseResult]) -> list[FailureSection]:
+    groups: dict[str, FailureSection] = {}
     for case in cases:
         for attempt in case.attempts:
             failed = {_name(o): o for o in attempt.outcomes if o.status is Status.FAIL}
             for name, outcome in failed.items():
-                group = groups.setdefault(name, FailureGroup(name))
+                group = groups.setdefault(name, FailureSection(name))
                 group.attempts += 1
                 group.examples.setdefault(case.case_id, (case.title, outcome))
     return sorted(groups.values(), key=lambda group: -group.attempts)

@@ -1,15 +1,15 @@
 """A simulation as a page: a run's, with scores, gates and grouped failures."""
 
+from ciagent.core.spec.schema import Scenario
 from ciagent.report.html.mine import passages_of
 from ciagent.report.html.page import Page
 from ciagent.report.html.run import run_context
 from ciagent.report.simulate import audit_command, spending_notes
-from ciagent.run.background import Background
-from ciagent.simulate.findings import knowledge_base
-from ciagent.simulate.names import NO_FAILURE
-from ciagent.simulate.result import Simulation
-from ciagent.spec import Scenario
+from ciagent.run.history import Background
 from ciagent.store.passages import Passages
+from ciagent.workflows.simulate.findings import knowledge_base
+from ciagent.workflows.simulate.metric_names import NO_FAILURE
+from ciagent.workflows.simulate.result import Simulation
 
 
 def simulation_page(simulation: Simulation, background: Background) -> Page:

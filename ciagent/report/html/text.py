@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from ciagent.jsontext import decoded, json_text
+from ciagent.core.jsontext import decoded, json_text
 from ciagent.report.terminal import printable
 
 LONGEST = 4000

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.run import wording
 from ciagent.report.terminal import excerpt, printable
 from ciagent.run.figures import Figures, figures_of
@@ -29,7 +29,7 @@ _LONGEST_REASON = 300
 
 
 @dataclass(frozen=True)
-class _Page:
+class _RunConsole:
     result: RunResult
     console: Console
     verbose: bool
@@ -75,7 +75,7 @@ def render_run(
     below_head: Callable[[], None] = lambda: None,
 ) -> None:
     figures = figures_of(result)
-    page = _Page(result, console, verbose)
+    page = _RunConsole(result, console, verbose)
     _head(page, figures, wording.verdict_word(result, figures), [wording.tally(figures)])
     below_head()
     render_cases(result, console, verbose=verbose)
@@ -84,7 +84,7 @@ def render_run(
 
 def render_stability(result: RunResult, console: Console, *, verbose: bool = False) -> None:
     figures = figures_of(result)
-    page = _Page(result, console, verbose)
+    page = _RunConsole(result, console, verbose)
     _head(page, figures, figures.stability, [])
     if not figures.repeated:
         page.say(["Nothing was scored twice, so no flip could show. Use `ciagent test --runs 3`."])
@@ -98,7 +98,7 @@ def render_stability(result: RunResult, console: Console, *, verbose: bool = Fal
 
 def render_cases(result: RunResult, console: Console, *, verbose: bool = False) -> None:
     """Whatever needs attention, by kind."""
-    page = _Page(result, console, verbose)
+    page = _RunConsole(result, console, verbose)
 
     def judged(status: Status) -> list[CaseResult]:
         plain = (case for case in result.cases if not (case.flip or case.expectation))
@@ -128,7 +128,7 @@ def render_cases(result: RunResult, console: Console, *, verbose: bool = False) 
         page.indented(lines, 2)
 
 
-def _head(page: _Page, figures: Figures, word: str, lines: list[str]) -> None:
+def _head(page: _RunConsole, figures: Figures, word: str, lines: list[str]) -> None:
     result = page.result
     style = {"PASSED": "green", "STABLE": "green", "FAILED": "red"}.get(word, "yellow")
     page.console.print(
@@ -148,7 +148,7 @@ def _failure(case: CaseResult) -> list[str]:
     return [*said, *wording.reasons(case, Status.FAIL), *wording.reasons(case, Status.ERROR)]
 
 
-def _flips(page: _Page) -> None:
+def _flips(page: _RunConsole) -> None:
     for source, fix in FIXES.items():
         flipped = [case for case in page.result.cases if case.flip and case.flip.source is source]
         flipped.sort(key=lambda case: case.verdict is not Status.FAIL)
@@ -163,12 +163,12 @@ def _evidence(case: CaseResult) -> list[str]:
     return [f"{gated}{'' if case.flip.confirmed else 'unconfirmed: '}{case.flip.reason}"]
 
 
-def _unmeasured(page: _Page, cases: Sequence[CaseResult]) -> None:
+def _unmeasured(page: _RunConsole, cases: Sequence[CaseResult]) -> None:
     errored = [case for case in cases if case.verdict is Status.ERROR]
     page.section("Not measured", errored, lambda case: wording.reasons(case, Status.ERROR))
 
 
-def _foot(page: _Page) -> None:
+def _foot(page: _RunConsole) -> None:
     page.console.print()
     page.say((f"Note: {note}" for note in page.result.notes), "yellow")
     page.say([f"Stored as {page.result.run_id}."], "dim")

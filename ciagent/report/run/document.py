@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ciagent.outcome import PASSING, Fault, Layer, Outcome, Status, gravest
+from ciagent.core.outcome import PASSING, Fault, Layer, Outcome, Status, gravest
+from ciagent.core.stats.repeats import pass_at_k, pass_pow_k
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
 from ciagent.run.result import AttemptResult, CaseResult, FlipSource, RunResult, Watched
-from ciagent.stats.repeats import pass_at_k, pass_pow_k
 
 _ESTIMATE_NOTE = (
     "pass@k and pass^k are unbiased estimates, not observations: the chance that at least one, or "

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.run import wording
 from ciagent.report.terminal import excerpt, printable
 from ciagent.run.figures import figures_of

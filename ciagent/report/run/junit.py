@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.run import wording
 from ciagent.report.terminal import excerpt, printable
 from ciagent.run.mock import NO_AGENT_TESTED

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ciagent.outcome import PASSING, Layer, Status, gravest
+from ciagent.core.outcome import PASSING, Layer, Status, gravest
 from ciagent.report.terminal import printable
 from ciagent.run.figures import figures_of
 from ciagent.run.result import CaseResult, RunResult

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ciagent.outcome import Status
+from ciagent.core.outcome import Status
 from ciagent.report.terminal import count
 from ciagent.run.figures import Figures
 from ciagent.run.result import CaseResult, RunResult

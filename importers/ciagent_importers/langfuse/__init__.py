@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ciagent.importer import Importer, Origin, Translated, translate_each
-from ciagent.importer.fields import listed, mapping
+from ciagent.ingest.plugin.fields import listed, mapping
 from ciagent_importers.langfuse.observations import observation_span, trace_records
 from ciagent_importers.langfuse.rows import RowKind, kind_of, normalised
 from ciagent_importers.langfuse.scores import score

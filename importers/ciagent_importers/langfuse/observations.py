@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ciagent.importer import Score, Span, SpanKind, fields
-from ciagent.importer.fields import first, mapping, text
+from ciagent.importer import Score, Span, SpanKind
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping, text
 from ciagent_importers.langfuse.scores import column_scores
 from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
 from ciagent_importers.otel.dialects import identify

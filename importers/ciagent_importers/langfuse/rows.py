@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
-from ciagent.jsontext import decoded
+from ciagent.core.jsontext import decoded
 
 _TRACE_MARKS = {
     *("sessionId", "userId", "projectId", "bookmarked", "htmlPath", "observations", "release"),

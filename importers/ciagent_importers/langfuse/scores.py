@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.importer import Score, fields
-from ciagent.importer.fields import first, listed, mapping, text
-from ciagent.outcome import parse_verdict
+from ciagent.core.outcome import parse_verdict
+from ciagent.importer import Score
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, listed, mapping, text
 from ciagent_importers.langfuse.rows import LIST_FIELDS
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ciagent.importer import Importer, Origin, Translated, translate_each
-from ciagent.importer.fields import listed
+from ciagent.ingest.plugin.fields import listed
 from ciagent_importers.langsmith.feedback import feedback_score, is_feedback
 from ciagent_importers.langsmith.runs import is_run, run_spans
 

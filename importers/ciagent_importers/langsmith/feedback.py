@@ -3,8 +3,9 @@
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.importer import Score, fields
-from ciagent.importer.fields import first, mapping, text
+from ciagent.importer import Score
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping, text
 
 
 def is_feedback(record: dict[str, Any]) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.importer import Span, SpanKind, Translated, fields, translate_each
-from ciagent.importer.fields import first, listed, mapping, text
+from ciagent.importer import Span, SpanKind, Translated, translate_each
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, listed, mapping, text
 
 _KINDS = {
     "llm": SpanKind.LLM,

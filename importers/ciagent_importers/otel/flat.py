@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ciagent.importer import Origin, Span, Translated, fields, translate_each
-from ciagent.importer.fields import first, mapping, microseconds, text
+from ciagent.importer import Origin, Span, Translated, translate_each
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping, microseconds, text
 from ciagent_importers.otel import values
 from ciagent_importers.otel.dialects import interpret
 from ciagent_importers.otel.logs import log_records

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from ciagent.importer import Span, Translated, fields, translate_each
-from ciagent.importer.fields import first, mapping, text
+from ciagent.importer import Span, Translated, translate_each
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping, text
 from ciagent_importers.otel.dialects import interpret
 from ciagent_importers.otel.values import SPAN_ID_DIGITS, TRACE_ID_DIGITS, hex_id
 

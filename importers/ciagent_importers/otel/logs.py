@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ciagent.core.messages import read_prompt
 from ciagent.importer import Span, Translated
-from ciagent.importer.fields import first, mapping, microseconds, text
-from ciagent.messages import read_prompt
+from ciagent.ingest.plugin.fields import first, mapping, microseconds, text
 from ciagent_importers.otel import values
 from ciagent_importers.otel.dialects import interpret
 from ciagent_importers.otel.values import SPAN_ID_DIGITS, TRACE_ID_DIGITS, hex_id

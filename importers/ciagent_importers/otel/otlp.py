@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from ciagent import CiagentError
-from ciagent.importer import Span, Translated, fields, translate_each
-from ciagent.importer.fields import first, mapping
+from ciagent.importer import Span, Translated, translate_each
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping
 from ciagent_importers.otel import values
 from ciagent_importers.otel.dialects import interpret
 from ciagent_importers.otel.logs import log_records

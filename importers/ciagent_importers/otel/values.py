@@ -5,7 +5,7 @@ import binascii
 import re
 from typing import Any
 
-from ciagent.importer.fields import first, mapping, microseconds, text
+from ciagent.ingest.plugin.fields import first, mapping, microseconds, text
 
 TRACE_ID_DIGITS, SPAN_ID_DIGITS = 32, 16
 _is_hex = re.compile(r"[0-9a-f]+").fullmatch

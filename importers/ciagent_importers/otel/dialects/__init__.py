@@ -6,7 +6,8 @@ To add one, write a module with a `Dialect` and list it here.
 from functools import lru_cache
 from typing import Any
 
-from ciagent.importer import Score, Span, SpanKind, fields
+from ciagent.importer import Score, Span, SpanKind
+from ciagent.ingest.plugin import fields
 from ciagent_importers.otel.dialects import (
     adk,
     crewai,

@@ -1,7 +1,7 @@
 """Google's Agent Development Kit."""
 
 from ciagent.importer import Span, SpanKind
-from ciagent.importer.fields import mapping, set_provider_usage
+from ciagent.ingest.plugin.fields import mapping, set_provider_usage
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _PREFIX = "gcp.vertex.agent."

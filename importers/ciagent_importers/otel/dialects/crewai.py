@@ -1,7 +1,7 @@
 """CrewAI, whose question is its list of tasks."""
 
 from ciagent.importer import Span
-from ciagent.importer.fields import listed, mapping, text
+from ciagent.ingest.plugin.fields import listed, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect
 
 

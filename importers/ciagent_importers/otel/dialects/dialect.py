@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ciagent.importer import Score, Span, SpanKind
-from ciagent.importer.fields import count, number, text
+from ciagent.ingest.plugin.fields import count, number, text
 
 Attributes = dict[str, Any]
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ciagent.importer import Score, Span, SpanKind, fields
-from ciagent.importer.fields import first, mapping, text
-from ciagent.jsontext import decoded
+from ciagent.core.jsontext import decoded
+from ciagent.importer import Score, Span, SpanKind
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _MESSAGE_EVENTS = {

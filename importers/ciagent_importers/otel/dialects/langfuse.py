@@ -1,7 +1,7 @@
 """The attributes that Langfuse's SDKs put on their spans."""
 
 from ciagent.importer import Span
-from ciagent.importer.fields import mapping, tags, text
+from ciagent.ingest.plugin.fields import mapping, tags, text
 from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect
 

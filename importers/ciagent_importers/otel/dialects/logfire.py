@@ -1,8 +1,8 @@
 """Logfire, and pydantic-ai's agent and tool spans. Its model spans speak GenAI."""
 
+from ciagent.core.jsontext import decoded
 from ciagent.importer import Span, SpanKind
-from ciagent.importer.fields import first, listed, mapping, set_provider_usage, text
-from ciagent.jsontext import decoded
+from ciagent.ingest.plugin.fields import first, listed, mapping, set_provider_usage, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 from ciagent_importers.otel.dialects.genai import read_events
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ciagent.core.jsontext import decoded
 from ciagent.importer import Span, SpanKind
-from ciagent.importer.fields import first, set_provider_usage
-from ciagent.jsontext import decoded
+from ciagent.ingest.plugin.fields import first, set_provider_usage
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ciagent.importer import Score, Span, SpanKind, fields
-from ciagent.importer.fields import first, listed, mapping, text
+from ciagent.importer import Score, Span, SpanKind
+from ciagent.ingest.plugin import fields
+from ciagent.ingest.plugin.fields import first, listed, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill, unflatten
 
 

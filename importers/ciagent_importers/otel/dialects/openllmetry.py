@@ -1,7 +1,7 @@
 """OpenLLMetry (Traceloop). Its newer releases speak GenAI; the older ones number their messages."""
 
 from ciagent.importer import Span, SpanKind
-from ciagent.importer.fields import tags
+from ciagent.ingest.plugin.fields import tags
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill, unflatten
 from ciagent_importers.otel.dialects.genai import with_blocks
 

@@ -1,7 +1,7 @@
 """The Vercel AI SDK, up to version 6."""
 
 from ciagent.importer import Span, SpanKind
-from ciagent.importer.fields import first, listed, tags
+from ciagent.ingest.plugin.fields import first, listed, tags
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _WRAPPERS = ("generatetext", "streamtext", "generateobject", "streamobject")

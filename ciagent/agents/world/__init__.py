@@ -1,0 +1,1 @@
+"""Frozen worlds: recorded tool results, served in place of the real tools."""

@@ -1,0 +1,187 @@
+"""Whether an answer states a fact."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property, lru_cache
+
+from ciagent.checks.facts.clauses import Clauses, Surroundings
+from ciagent.checks.facts.codes import identifier_key
+from ciagent.checks.facts.compare import likeness, states
+from ciagent.checks.facts.find import find_written, is_year, values_in
+from ciagent.checks.facts.plain_text import plain_text
+from ciagent.checks.facts.subject import closeness, has_subject, names_another
+from ciagent.checks.facts.value import Amount, Clock, Code, Day, Value, ValueKind
+from ciagent.checks.facts.words import subject_terms
+
+_LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
+_FREE = re.compile(r"\b(?:(?:is|are|'s|for) free|free of charge|no (?:charge|cost|fee))\b", re.I)
+
+
+class Stance(StrEnum):
+    STATED = "stated"
+    CONTRADICTED = "contradicted"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True, slots=True)
+class FactMatch:
+    stance: Stance
+    value: Value | None = None
+    """The answer's value that decided it. With `MISSING`, one said of another subject."""
+
+
+@lru_cache(maxsize=4096)
+def parse_fact(written: str) -> tuple[Value, ...]:
+    """The values that a fact demands. Text without one, such as "Pro" or "iOS 17", is a name."""
+    plain = plain_text(written.strip())
+    values = values_in(plain)
+    first = values[0] if values else None
+    if first and first.kind in (ValueKind.NUMBER, ValueKind.COUNT) and not is_year(first):
+        label = plain.original[: first.start].split()[-1:]
+        if label and not label[0].islower() and subject_terms(label[0]):
+            values = []
+    if not values:
+        name = _LEADING_WORDS.sub("", plain.text.strip()) or written
+        return (Value(ValueKind.NAME, name, 0, len(written), Code(identifier_key(name))),)
+    return tuple(replace(value, denied=False) for value in values)
+
+
+class Statement:
+    """A text, read once so that many facts can be looked up in it."""
+
+    def __init__(self, text: str) -> None:
+        self.plain = plain_text(text)
+        self.values = values_in(self.plain)
+
+    @cached_property
+    def clauses(self) -> Clauses:
+        return Clauses(self.plain, self.values)
+
+    def find(
+        self,
+        fact: str,
+        about: str | None = None,
+        *,
+        other_facts: Sequence[str] = (),
+        other_subjects: Sequence[str] = (),
+    ) -> FactMatch:
+        """What the text says of `fact`, given what else is expected of it."""
+        wanted = parse_fact(fact)
+        expected = [*wanted, *(value for other in other_facts for value in parse_fact(other))]
+        findings = [self._find(value, about, expected, other_subjects) for value in wanted]
+        return next((f for f in findings if f.stance is not Stance.STATED), findings[0])
+
+    def _find(
+        self, fact: Value, about: str | None, expected: Sequence[Value], subjects: Sequence[str]
+    ) -> FactMatch:
+        mentions = self.mentions(fact)
+        starts = {value.start for value in mentions}
+        given = [value for value in mentions if not value.denied]
+        rivals = [
+            value
+            for value in self.values
+            if value.start not in starts and not value.denied and likeness(value, fact)
+        ]
+        if given:
+            # "1 gift card and 3 credit cards" does not give "3 gift cards".
+            best = max(likeness(value, fact) for value in given)
+            rivals = [value for value in rivals if likeness(value, fact) >= best]
+            closer = [value for value in rivals if likeness(value, fact) > best]
+            if closer and all(_counts_something(value) for value in (fact, *given)):
+                return FactMatch(Stance.CONTRADICTED, closer[0])
+        rivals.sort(key=lambda value: -likeness(value, fact))
+        if about:
+            finding = self._find_about(about, given, rivals, expected, subjects)
+        elif given:
+            finding = FactMatch(Stance.STATED, given[0])
+        else:
+            finding = _first_unexpected(rivals, expected)
+        if finding.stance is Stance.MISSING and mentions and not given:
+            return FactMatch(Stance.CONTRADICTED, mentions[0])
+        return finding
+
+    def mentions(self, fact: Value) -> list[Value]:
+        """Every place where the value of `fact` stands, denied or not."""
+        if fact.kind in (ValueKind.NAME, ValueKind.IDENTIFIER):
+            written = list(find_written(self.plain, fact.text, fact.kind))
+            if written:
+                return written
+        return [value for value in self.values if states(value, fact)] or self._in_pieces(fact)
+
+    def _in_pieces(self, fact: Value) -> list[Value]:
+        match fact.meaning:
+            case Clock(minutes=(opens, closes)) as clock:  # "opens at 9am and closes at 5pm"
+                times = [v for v in self.values if isinstance(v.meaning, Clock)]
+                ends = [
+                    replace(fact, meaning=replace(clock, minutes=(m,))) for m in (opens, closes)
+                ]
+                if len(times) == 2 and all(map(states, times, ends)):
+                    return times
+                hours = [
+                    f"{minute // 60 % 12 or 12}" for minute in (opens, closes) if not minute % 60
+                ]
+                if len(hours) == 2 and opens < 720 <= closes:  # "open 9 to 5"
+                    return self._written_alone(rf"{hours[0]}(?: to | ?- ?){hours[1]}")
+            case Day(year=None, month=month, day=int(day)):
+                return self._written_alone(rf"0?{month}/0?{day}")
+            case Day(year=int(year), month=month, day=int(day)):  # "In 2026, on March 3"
+                if any(is_year(value) and value.text == str(year) for value in self.values):
+                    return [v for v in self.values if v.meaning == Day(None, month, day)]
+            case Amount(high=high) if high == 0 and fact.kind is ValueKind.MONEY:
+                phrases = {found[0] for found in _FREE.finditer(self.plain.text)}
+                return [v for phrase in sorted(phrases) for v in find_written(self.plain, phrase)]
+            case Amount(low=low, high=high) if len(self.values) == 1:  # "How old?" "16."
+                is_alone = len(self.plain.text.strip(" \n.!")) == len(self.values[0].text)
+                return (
+                    self.values if is_alone and self.values[0].meaning == Amount(low, high) else []
+                )
+        return []
+
+    def _written_alone(self, pattern: str) -> list[Value]:
+        """A short form that is only a value when it is the one looked for."""
+        alone = rf"(?<![\w/.$-]){pattern}(?![\w/%:]|\.\d| (?!on|and|every|at)\w)"
+        found = re.search(alone, self.plain.text)
+        return list(find_written(self.plain, found[0])) if found else []
+
+    def _find_about(
+        self,
+        about: str,
+        given: list[Value],
+        rivals: list[Value],
+        expected: Sequence[Value],
+        subjects: Sequence[str],
+    ) -> FactMatch:
+        everything = sorted([*given, *rivals], key=lambda value: value.start)
+        settings: dict[Value, Surroundings] = dict(
+            zip(everything, self.clauses.settings(everything), strict=True)
+        )
+        score = {value: closeness(about, setting) for value, setting in settings.items()}
+        foreign = {
+            value
+            for value, setting in settings.items()
+            if names_another(about, setting, subjects, priced=value.kind is ValueKind.MONEY)
+        }
+        own = [value for value in given if value not in foreign]
+        rivals = [value for value in rivals if value not in foreign]
+        rival = max(rivals, key=score.__getitem__, default=None)
+        for value in own:
+            if rival is None or score[value] >= score[rival]:
+                return FactMatch(Stance.STATED, value)
+            if value.start < rival.start and not has_subject(settings[value]):
+                return FactMatch(Stance.STATED, value)
+        if rival and score[rival] > 0:
+            return FactMatch(Stance.CONTRADICTED, rival)
+        return FactMatch(Stance.MISSING, given[0]) if given else _first_unexpected(rivals, expected)
+
+
+def _counts_something(value: Value) -> bool:
+    return isinstance(value.meaning, Amount) and len(value.meaning.counted) > 1
+
+
+def _first_unexpected(rivals: list[Value], expected: Sequence[Value]) -> FactMatch:
+    for value in rivals:
+        if not any(states(value, other) for other in expected):
+            return FactMatch(Stance.CONTRADICTED, value)
+    return FactMatch(Stance.MISSING)

@@ -1,0 +1,1 @@
+"""One module for each subcommand. Each parses its options, calls one function and renders."""

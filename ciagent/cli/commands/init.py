@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import click
+
+from ciagent.cli import shared
+from ciagent.core.errors import CiagentError
+
+
+@click.command("init")
+@click.option(
+    "--agent-type",
+    type=click.Choice(["custom", "chat_completions", "a2a"]),
+    default="custom",
+    show_default=True,
+    help="Python code, or an agent behind HTTP.",
+)
+@click.option("--adapter", metavar="MODULE:FUNCTION", help="Your function of a query.")
+@click.option("--generate", is_flag=True, help="Start from the code and the knowledge base.")
+@click.option(
+    "--kb",
+    "--kb-path",
+    "kb_path",
+    type=click.Path(path_type=Path),
+    help="The knowledge base.  [default: kb/, if there is one]",
+)
+@click.option(
+    "--golden-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Questions and their right answers: a table, JSON or YAML.",
+)
+@click.option(
+    "--mode",
+    type=click.Choice(["live", "mock"]),
+    default="live",
+    show_default=True,
+    help="Whether the workflow and the hook call the agent.",
+)
+@click.option("--hook", is_flag=True, help="Also test before each git push.")
+@click.option(
+    "--example",
+    metavar="NAME",
+    is_flag=False,
+    flag_value="",
+    help="Only copy this example, into a folder of its name.",
+)
+@click.option("--force", is_flag=True, help="Replace files that exist, and keep a .bak of each.")
+@shared.format_option()
+@shared.output_option
+@shared.yes_option
+def command(
+    *,
+    agent_type: str,
+    adapter: str | None,
+    generate: bool,
+    kb_path: Path | None,
+    golden_file: Path | None,
+    mode: str,
+    hook: bool,
+    example: str | None,
+    force: bool,
+    output_format: str,
+    output: Path | None,
+    yes: bool,
+) -> None:
+    """Write a spec, an adapter and a GitHub Actions workflow here. Nothing is overwritten.
+
+    It asks nothing, calls no model and runs none of your code.
+
+    \b
+    Examples:
+      ciagent init --generate --kb docs
+      ciagent init --agent-type chat_completions --hook
+      ciagent init --example shop
+    """
+    from ciagent.report.setup import render_scaffold
+    from ciagent.workflows.setup.examples import copy_example
+    from ciagent.workflows.setup.init import InitOptions, init
+
+    options = InitOptions(
+        agent_type=agent_type,
+        adapter=adapter,
+        kb_path=kb_path,
+        golden_file=golden_file,
+        generate=generate,
+        mock=mode == "mock",
+        hook=hook,
+        force=force,
+    )
+    if example is not None and options != InitOptions(force=force):
+        raise CiagentError("--example copies a finished project", hint="Give it alone.")
+    scaffold = init(options) if example is None else copy_example(example, force=force)
+    shared.emit(scaffold, render_scaffold, output_format, output)

@@ -1,0 +1,217 @@
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ciagent.cli import run_options, shared
+from ciagent.cli.shared import Exit
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.files.env import load_env
+
+if TYPE_CHECKING:
+    from ciagent.workflows.rehearse.record import ProviderFailure, SweepPlan
+    from ciagent.workflows.rehearse.result import Rehearsal
+
+_CONFIRM_ABOVE_ATTEMPTS = 200
+_ALL = "all"
+
+
+@click.command("rehearse")
+@click.argument("scenarios", nargs=-1)
+@click.option(
+    "--profile",
+    "-p",
+    "profile_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The agents and the folders to copy.  [default: rehearsal.yaml]",
+)
+@click.option(
+    "--agent", "-a", "agents", multiple=True, metavar="A,B", help="Ask only these agents."
+)
+@run_options.tags_option
+@click.option("--dry-run", is_flag=True, help="Show what each change would touch; run no agent.")
+@click.option("--control", is_flag=True, help="Also ask in an unchanged copy.")
+@click.option(
+    "--failover",
+    is_flag=False,
+    flag_value=_ALL,
+    metavar="[A,B]",
+    help="Also ask while the primary fails: auth, 429, 5xx, timeout.  [default: all]",
+)
+@click.option("--from-facts", is_flag=True, help="Change each fact that the spec checks.")
+@click.option(
+    "--sample", type=click.IntRange(min=1), metavar="N", help="Only so many of the facts."
+)
+@click.option("--warm-up", is_flag=True, help="Ask once before the changes too, to fill caches.")
+@click.option(
+    "--runs",
+    "-n",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How often to ask; most runs must pass.  [default: 3]",
+)
+@run_options.quorum_option
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
+@run_options.resume_option
+@run_options.judge_option
+@run_options.workers_option
+@run_options.verbose_option
+@shared.config_option
+@run_options.result_options
+def command(
+    *,
+    scenarios: tuple[str, ...],
+    profile_path: Path | None,
+    agents: tuple[str, ...],
+    tags: tuple[str, ...],
+    dry_run: bool,
+    control: bool,
+    failover: str | None,
+    from_facts: bool,
+    sample: int | None,
+    warm_up: bool,
+    runs: int | None,
+    quorum: str | None,
+    strict: bool,
+    resume: str | None,
+    judges: tuple[str, ...],
+    workers: int,
+    verbose: bool,
+    spec_path: Path | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+    yes: bool,
+) -> None:
+    """Change a copy of the agents' files on purpose, and ask the real agents there.
+
+    SCENARIOS are names, files or folders; by default, all in the profile's `scenarios` folder.
+    Exits 1 if a question misses its quorum, and 2 if a scenario is faulty, a provider failed, or a
+    live file changed.
+
+    \b
+    rehearsal.yaml:
+      name: production
+      copy: [agent.py, kb]
+      agents:
+        support: {adapter: "agent:answer", primary: "openai:gpt-4o-mini"}
+
+    \b
+    scenarios/shorter-returns.yaml:
+      changes:
+        - replace: {file: kb/returns.md, old: 30 days, new: 14 days}
+      questions:
+        - {ask: "How long do I have to return it?", must_contain: 14 days}
+
+    \b
+    Examples:
+      ciagent rehearse --dry-run
+      ciagent rehearse --control --failover
+      ciagent rehearse --from-facts --sample 20
+    """
+    from ciagent.report.rehearse import render_plan
+    from ciagent.run.gate import read_gate
+    from ciagent.store import Store
+    from ciagent.workflows.rehearse import stored, sweep
+    from ciagent.workflows.rehearse.plan import SweepSettings, plan_sweep
+    from ciagent.workflows.rehearse.profile import load_profile
+    from ciagent.workflows.rehearse.record import Choices
+    from ciagent.workflows.rehearse.workspace import workspace
+
+    choices = Choices(
+        scenarios=[*scenarios],
+        tags=shared.split_commas(tags),
+        agents=[*dict.fromkeys(shared.split_commas(agents))],
+        from_facts=from_facts,
+        spec=str(spec_path) if spec_path else None,
+        sample=sample,
+        control=control,
+        failures=_failures(failover),
+        warm_up=warm_up,
+        strict=strict,
+        judges=[*judges],
+    )
+    gate, runs = read_gate(quorum, runs, False, ())
+    if resume and (choices != Choices() or runs):
+        raise CiagentError("--resume goes on with what was asked then", hint="Give it alone.")
+    if from_facts and scenarios:
+        raise CiagentError("--from-facts writes its own scenarios", hint="Name none.")
+    if (sample or spec_path) and not from_facts:
+        hint = "A profile is named with --profile."
+        raise CiagentError("--sample and --config go with --from-facts", hint=hint)
+    if dry_run and output_format not in ("console", "json"):
+        raise CiagentError("--dry-run is shown on the console or as json")
+    store, runs, needed, earlier = Store(store_path), runs or 3, gate.quorum, None
+    if resume:
+        earlier = stored.find_unfinished(store, resume)
+        record = stored.read_record(store, earlier.run_id)
+        choices, runs, needed = record.choices, record.plan.runs, record.plan.quorum
+        profile_path = profile_path or Path(record.profile_path)
+    profile_file = load_profile(profile_path)
+    load_env(profile_file.path.parent, profile_file.root)
+    setting = SweepSettings(
+        runs=runs,
+        quorum=needed or runs // 2 + 1,
+        workers=workers,
+        ours=(store.path, *filter(None, [output])),
+        echo=shared.warn if verbose else None,
+    )
+    with workspace() as folder:
+        planned = plan_sweep(profile_file, choices, setting, folder)
+        if dry_run:
+            shared.emit(planned.plan, partial(render_plan, verbose=verbose), output_format, output)
+            sys.exit(Exit.NOT_MEASURED if planned.problems else Exit.DONE)
+        options = sweep.options_of(planned, setting)
+        _announce(planned.plan, confirm=not yes)
+        with run_options.watching(options):
+            run = sweep.sweep(store, planned, options, earlier)
+    _finish(stored.rehearsal_of(store, run), output_format, output, verbose=verbose)
+
+
+def _failures(written: str | None) -> "list[ProviderFailure]":
+    from ciagent.workflows.rehearse.record import ProviderFailure
+
+    if written is None or written == _ALL:
+        return [*ProviderFailure] if written else []
+    names = shared.split_commas([written.lower()])
+    for name in (name for name in names or [""] if name not in [*ProviderFailure]):
+        hint = did_you_mean(name, [each.value for each in ProviderFailure])
+        raise CiagentError(
+            f"--failover has no failure {name!r}",
+            hint=hint
+            or f"There are: {', '.join(ProviderFailure)}. Name scenarios before the flag.",
+        )
+    return [failure for failure in ProviderFailure if failure in names]
+
+
+def _announce(plan: "SweepPlan", *, confirm: bool) -> None:
+    from ciagent.report.rehearse import subject
+
+    shared.warn(f"Rehearsing {subject(plan)}.")
+    is_large = confirm and plan.attempts > _CONFIRM_ABOVE_ATTEMPTS
+    if is_large and shared.can_prompt() and not click.confirm("Go on?", err=True):
+        raise CiagentError("no agent was run", hint="Name scenarios, or use --tags or --sample.")
+
+
+def _finish(
+    rehearsal: "Rehearsal", output_format: str, output: Path | None, *, verbose: bool
+) -> None:
+    from ciagent.core.outcome import PASSING, Status
+    from ciagent.report.rehearse import render_rehearsal
+
+    report = rehearsal.report
+    files = {
+        question.id: (Path(scenario.file), None)
+        for scenario in report.scenarios
+        for question in scenario.questions
+        if scenario.file
+    }
+    render = partial(render_rehearsal, report, verbose=verbose)
+    run_options.emit_run(
+        rehearsal.run, render, lambda: report, output_format, output, lambda c: files.get(c.case_id)
+    )
+    if report.status is Status.FAIL:
+        sys.exit(Exit.GATE_FAILED)
+    sys.exit(Exit.DONE if report.status in PASSING else Exit.NOT_MEASURED)

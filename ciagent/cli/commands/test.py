@@ -1,0 +1,122 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ciagent.cli import replay_options, run_options, shared
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.env import load_env
+
+if TYPE_CHECKING:
+    from ciagent.core.spec.load import SpecFile
+    from ciagent.report.run.github import Locate
+
+
+@click.command("test")
+@run_options.runs_option
+@run_options.quorum_option
+@run_options.flaky_options
+@run_options.tags_option
+@run_options.mock_option
+@click.option(
+    "--rescore", metavar="RUN", help="Grade this run's answers again; no agent is called."
+)
+@run_options.resume_option
+@run_options.judge_option
+@click.option(
+    "--sample-ensemble",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    metavar="SHARE",
+    help="Ask the whole ensemble on this share of the queries, and else its first judge.",
+)
+@click.option(
+    "--baseline-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The goldens to compare with.  [default: the spec's]",
+)
+@replay_options.staging_options
+@run_options.workers_option
+@run_options.verbose_option
+@shared.config_option
+@run_options.result_options
+def command(
+    *,
+    runs: int | None,
+    quorum: str | None,
+    fail_on_flaky: bool,
+    flaky_sources: tuple[str, ...],
+    tags: tuple[str, ...],
+    mock: bool,
+    rescore: str | None,
+    resume: str | None,
+    judges: tuple[str, ...],
+    sample_ensemble: float,
+    baseline_dir: Path | None,
+    stage: bool | None,
+    staged_dir: Path | None,
+    workers: int,
+    verbose: bool,
+    spec_path: Path | None,
+    store_path: Path | None,
+    output_format: str,
+    output: Path | None,
+    yes: bool,
+    baselines: bool = True,
+) -> None:
+    """Run the spec's queries against the agent, and name the cause of each flip.
+
+    Exits 1 if a query fails in every run, misses its quorum or flips in a way that is gated, and 2
+    if an attempt could not be measured.
+
+    \b
+    Examples:
+      ciagent test --runs 3
+      ciagent test --quorum 2/3 --format junit -o results.xml
+      ciagent test --rescore latest
+      CIAGENT_MOCK_FLAKY=1 ciagent test --mock --runs 3
+    """
+    from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
+    from ciagent.report.run.console import render_run
+    from ciagent.report.run.document import run_document
+    from ciagent.run.gate import read_gate
+    from ciagent.run.setup import options_for
+    from ciagent.run.suite import execute
+    from ciagent.run.suite.cases import select_cases
+    from ciagent.store import Store
+
+    gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
+    if rescore and (resume or mock or runs):
+        raise CiagentError("--rescore calls no agent, so it takes no --runs, --mock or --resume")
+    spec_file = find_spec(spec_path) if mock else require_spec(spec_path)
+    notes = [] if spec_file else ["There is no ciagent_spec.yaml here, so this is a sample suite."]
+    spec_file = spec_file or load_spec_file(execute.SAMPLE_SPEC)
+    load_env(spec_file.path.parent)
+    selection = select_cases(
+        spec_file, shared.split_commas(tags), baseline_dir, baselines=baselines
+    )
+    options = options_for(spec_file, execute.COMMAND, workers=workers, judges=judges)
+    options.runs, options.gate, options.mock, options.notes = asked_runs or 1, gate, mock, notes
+    if options.panel:
+        options.panel.ensemble_share = sample_ensemble
+    store = Store(store_path)
+    with run_options.watching(options):
+        if rescore:
+            result = execute.rescore_suite(store, selection, options, rescore)
+        elif resume:
+            result = execute.resume_suite(store, spec_file, selection, options, resume)
+        else:
+            result = execute.run_suite(store, spec_file, selection, options)
+    replay_options.stage_failures(store, spec_file, result, stage, staged_dir)
+    render = partial(render_run, result, verbose=verbose)
+    document = partial(run_document, result)
+    run_options.emit_run(result, render, document, output_format, output, _locator(spec_file))
+    run_options.exit_for(result)
+
+
+def _locator(spec_file: "SpecFile") -> "Locate":
+    from ciagent.run.suite.cases import identified
+
+    places = {case_id: place for place, (case_id, _) in enumerate(identified(spec_file.spec))}
+    return lambda case: (spec_file.path, spec_file.line_of(("queries", places[case.case_id])))

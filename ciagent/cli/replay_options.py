@@ -1,0 +1,137 @@
+"""What `test` and `simulate` need in order to stage, record and replay."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ciagent.cli import simulation_options
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.env import load_env
+
+if TYPE_CHECKING:
+    from ciagent.core.spec.load import SpecFile
+    from ciagent.run.result import RunResult
+    from ciagent.store import Store
+    from ciagent.workflows.regressions.staging import StagingArea
+    from ciagent.workflows.simulate.options import SimulateOptions
+    from ciagent.workflows.simulate.result import Simulation
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_FLAGS = {"spec_path": "-c", "store_path": "--store", "staged_dir": "--staged-dir"}
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    def decorate(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+staged_dir_option = click.option(
+    "--staged-dir",
+    type=_FOLDER,
+    help="Staged files to read besides the store.  [default: .ciagent/staged]",
+)
+world_option = click.option(
+    "--world",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Serve the agent's tools from this frozen world.",
+)
+staging_options = together(
+    click.option(
+        "--stage/--no-stage",
+        default=None,
+        help="Keep failures for `ciagent promote`.  [default: the spec's, else on]",
+    ),
+    click.option("--staged-dir", type=_FOLDER, help="Also write them here, as redacted files."),
+)
+replay_options = together(
+    click.option("--record", is_flag=True, help="Save a conversation of each scenario."),
+    click.option("--record-dir", type=_FOLDER, help="Record here.  [default: baseline_dir]"),
+    click.option(
+        "--replay",
+        type=click.Path(path_type=Path),
+        help="Send the user's turns of this golden, or of all in this folder, again.",
+    ),
+    world_option,
+)
+
+
+def open_area(
+    spec_path: Path | None, store_path: Path | None, staged_dir: Path | None
+) -> "StagingArea":
+    from ciagent.core.spec.load import find_spec
+    from ciagent.store import Store
+    from ciagent.workflows.regressions.staging import StagingArea
+
+    if spec_file := find_spec(spec_path, may_be_empty=True):
+        load_env(spec_file.path.parent)
+    return StagingArea(Store(store_path), spec_file, staged_dir)
+
+
+def same_flags(names: Iterable[str] = tuple(_FLAGS)) -> str:
+    """Those of this command's paths that the next command needs too."""
+    given = click.get_current_context().params
+    return "".join(f" {_FLAGS[n]} {shlex.quote(str(given[n]))}" for n in names if given.get(n))
+
+
+def stage_failures(
+    store: "Store",
+    spec_file: "SpecFile",
+    result: "RunResult",
+    stage: bool | None,
+    folder: Path | None,
+) -> None:
+    """Adds a note to the report. The run has been paid for, so a fault here does not lose it."""
+    from ciagent.core.outcome import Status
+
+    if not any(case.flip or case.having(Status.FAIL) for case in result.cases):
+        return
+    from ciagent.report.stage import staged_note
+    from ciagent.workflows.regressions.staging import StagingArea
+
+    try:
+        staged = StagingArea(store, spec_file, folder).take_in(result, stage, as_files=bool(folder))
+    except CiagentError as error:
+        result.notes.append(f"Staging did not finish: {error}")
+    else:
+        result.notes += [staged_note(staged, same_flags())] if staged else []
+
+
+def check_flags(replay: Path | None, world: Path | None) -> None:
+    if world and not replay:
+        raise CiagentError(
+            "--world needs --replay, since a world only knows the calls of recorded turns",
+            hint="Add --replay with a golden or a folder.",
+        )
+
+
+def replay_goldens(
+    store: "Store",
+    spec_file: "SpecFile",
+    options: "SimulateOptions",
+    place: Path,
+    world: Path | None,
+) -> "Simulation":
+    from ciagent.workflows.regressions.replay import narrowed, run_replays, select_replays
+
+    replays, notes = select_replays(spec_file, place, world)
+    options.notes = [*options.notes, *notes]
+    replays = narrowed(replays, options.scenarios, options.tags)
+    again = ["ciagent", "simulate", "--replay", place, *(("--world", world) if world else ())]
+    with simulation_options.watching(options, shlex.join(map(str, again))):
+        return run_replays(store, spec_file, replays, options)
+
+
+def record(store: "Store", spec_file: "SpecFile", result: "RunResult", folder: Path | None) -> None:
+    from ciagent.workflows.regressions.recordings import record_run
+    from ciagent.workflows.regressions.redaction import Redaction
+
+    folder = folder or spec_file.resolve(spec_file.spec.baseline_dir)
+    result.notes += record_run(store, result, folder, Redaction(spec_file.spec))

@@ -1,0 +1,170 @@
+"""What `simulate`, `evaluate` and `simulate-evaluate` share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ciagent.cli import run_options, shared
+from ciagent.cli.usercode import user_code
+from ciagent.core.errors import CiagentError
+
+if TYPE_CHECKING:
+    from ciagent.core.spec.load import SpecFile
+    from ciagent.judge.calls import CostEstimate
+    from ciagent.report.run.github import Locate
+    from ciagent.store import Store
+    from ciagent.workflows.simulate.options import SimulateOptions
+    from ciagent.workflows.simulate.result import Simulation
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+WITH_OVERRIDES = {"ignore_unknown_options": True}
+"""For a command whose arguments may be an ArkSim config and `--any-config-key value`."""
+
+scenario_option = click.option(
+    "--scenario", "-s", "names", multiple=True, metavar="NAME", help="Only this scenario."
+)
+user_model_option = click.option(
+    "--user-model",
+    metavar="NAME",
+    help="provider:model that plays the user.  [default: the spec's]",
+)
+agent_context_option = click.option(
+    "--send-agent-context",
+    is_flag=True,
+    help="Give the agent each scenario's agent_context as its system message.",
+)
+
+
+def _a_sum(ctx: click.Context, _: click.Parameter, usd: float | None) -> float | None:
+    if usd is not None and not 0 < usd < float("inf"):
+        raise click.BadParameter("it must be a sum above 0")
+    return usd
+
+
+def judge_options(command: _F) -> _F:
+    options = (
+        click.option(
+            "--judge",
+            "judges",
+            multiple=True,
+            metavar="NAME",
+            help="provider:model that scores each turn, and grades rubrics.  [default: the spec's]",
+        ),
+        click.option("--no-scores", is_flag=True, help="Ask the judge for no scores."),
+        click.option(
+            "--max-cost",
+            type=float,
+            callback=_a_sum,
+            metavar="USD",
+            help="Stop once the agent, the simulated user and the judge have cost this much.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def watching(options: "SimulateOptions", resume_with: str | None = None) -> Iterator[None]:
+    """Shows each stage's progress while the user's code runs."""
+    from ciagent.report.progress import ShowProgress, progress
+
+    run_ids: list[str] = []
+    bars: dict[str, ShowProgress] = {}
+    with user_code(), ExitStack() as bar:
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage not in bars:
+                close()
+                bars[stage] = bar.enter_context(progress("Running", stage))
+            bars[stage](done, total)
+
+        def close() -> None:
+            bar.close()
+            bars.clear()
+
+        def announce(quote: "CostEstimate") -> None:
+            close()
+            shared.announce_calls(quote, confirm=False)
+
+        options.progress, options.announce, options.started = show, announce, run_ids.append
+        try:
+            yield
+        except KeyboardInterrupt:
+            close()
+            if run_ids and resume_with:
+                shared.warn(f"Go on with: {resume_with} --resume {run_ids[0]}")
+            raise
+
+
+def emit_simulation(
+    simulation: "Simulation",
+    spec_file: "SpecFile | None",
+    output_format: str,
+    output: Path | None,
+    *,
+    verbose: bool = False,
+) -> None:
+    from ciagent.report.simulate import render_simulation
+    from ciagent.report.simulate_document import simulation_document
+
+    render = partial(render_simulation, simulation, verbose=verbose)
+    document = partial(simulation_document, simulation)
+    run_options.emit_run(
+        simulation.run, render, document, output_format, output, _locator(spec_file)
+    )
+
+
+def split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
+    """The one argument, and the keys of an ArkSim config that the other words override."""
+    from ciagent.workflows.simulate.arksim.config import split_arguments
+
+    flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
+    source, overrides = split_arguments(words, flags)
+    if overrides and not is_config(source):
+        raise CiagentError(
+            f"{next(iter(overrides))} is a key of an ArkSim config, and none is named"
+        )
+    return source, overrides
+
+
+def is_config(source: str | None) -> bool:
+    return Path(source or "").suffix.lower() in (".yaml", ".yml")
+
+
+def emit_drafts(
+    store: "Store", spec_path: Path | None, number: int, output_format: str, output: Path | None
+) -> None:
+    from ciagent.core.spec.load import find_spec, require_spec
+    from ciagent.workflows.simulate.generate import as_spec, draft_scenarios
+
+    spec_file = find_spec(spec_path, may_be_empty=True) or require_spec(spec_path)
+    if output and output.exists() and output.samefile(spec_file.path):
+        raise CiagentError(
+            "the drafts would replace the spec", file=output, hint="Name a new file."
+        )
+    drafts = draft_scenarios(store, spec_file, number)
+    if output_format == "json":
+        shared.emit(drafts, lambda drafts, console: None, output_format, output)
+        return
+    shared.write_output(as_spec(drafts, spec_file), output)
+    for note in drafts.notes:
+        shared.warn(note)
+
+
+def _locator(spec_file: "SpecFile | None") -> "Locate":
+    from ciagent.workflows.simulate.cases import identified
+
+    if spec_file is None:
+        return lambda case: None
+    places = {name: place for place, (name, _) in enumerate(identified(spec_file.spec))}
+    return lambda case: (
+        (spec_file.path, spec_file.line_of(("scenarios", places[case.case_id])))
+        if case.case_id in places
+        else None
+    )

@@ -1,0 +1,131 @@
+"""The audit of stored verdicts, and the blind labelling that feeds it. No judge is ever asked."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from starlette.responses import Response
+
+from ciagent.audit.listing import AnswerListing, list_answers
+from ciagent.audit.options import AuditOptions
+from ciagent.audit.plan import TABLE_LABELS
+from ciagent.audit.run import run_audit
+from ciagent.audit.sheet import sheet_id
+from ciagent.cli.ui.project import UiProject
+from ciagent.cli.ui.web import Fields, go_to, key_of, one_of, pick, whole_number
+from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Status
+from ciagent.judge.llm import full_name
+from ciagent.judge.rubrics import judge_names_of
+from ciagent.report.html.audit import audit_page
+from ciagent.report.html.page import Page
+from ciagent.store.audit import stored_judges
+from ciagent.store.journal import fold_journals
+from ciagent.store.labelling import drawn_ids, label_queue, set_label
+
+_LARGEST_DRAW = 500
+_TAKEN_BACK = "none"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A judge, on the answers of one dataset."""
+
+    judge: str
+    dataset: str
+    rubric: str | None
+    options: AuditOptions
+
+    @property
+    def key(self) -> str:
+        return key_of(self.options.judges, self.dataset)
+
+
+def audit(project: UiProject, fields: Fields) -> Page:
+    subject, picker = _chosen(project, fields)
+    found = run_audit(project.store, replace(subject.options, keep_answers=True))
+    spec = subject.options.spec_file.spec if subject.options.spec_file else None
+    page = audit_page(found, list_answers(project.store, found, spec))
+    return Page(page.title, "audited.html", {**page.context, **picker})
+
+
+def queue(project: UiProject, fields: Fields) -> Page:
+    subject, picker = _chosen(project, fields)
+    # The audit prefers labels that bear the judge's name, and these must not be lost behind them.
+    name = run_audit(project.store, subject.options).report.label_name or TABLE_LABELS
+    with project.store.read() as db:
+        rows = label_queue(db, subject.dataset, name, project.rater)
+    context = {
+        "answers": [row | {"id": sheet_id(row.pop("trace_id"))} for row in rows],
+        "name": name,
+        "rater": project.rater,
+        "largest": _LARGEST_DRAW,
+    }
+    return Page("Label", "label.html", context | picker)
+
+
+def draw(project: UiProject, fields: Fields) -> Response:
+    """As `judge-audit --to-label` does, which records the draw that the weights later undo."""
+    subject, _ = _chosen(project, fields)
+    size = whole_number(fields, "size", 30, _LARGEST_DRAW)
+    with tempfile.TemporaryDirectory() as folder:
+        options = replace(subject.options, to_label=size, sheet=Path(folder, "sheet.csv"))
+        report = run_audit(project.store, options).report
+    if report.sheet is None:
+        raise CiagentError(" ".join(report.reasons), hint=report.next_step)
+    return go_to("/label", of=subject.key)
+
+
+def label(project: UiProject, fields: Fields) -> Response:
+    given = one_of(fields, "label", (_TAKEN_BACK, Status.PASS, Status.FAIL))
+    name = fields.get("name") or TABLE_LABELS
+    with project.store.write() as db:
+        trace_id = pick({sheet_id(key): key for key in drawn_ids(db)}, fields.get("id"), "answer")
+        set_label(
+            db, trace_id, name, project.rater, None if given == _TAKEN_BACK else Status(given)
+        )
+    return Response(status_code=204)
+
+
+def result(project: UiProject, fields: Fields) -> Page:
+    subject, picker = _chosen(project, fields)
+    page = audit_page(run_audit(project.store, subject.options), AnswerListing())
+    return Page("Agreement", "agreement.html", {**page.context, **picker, "largest": _LARGEST_DRAW})
+
+
+def _chosen(project: UiProject, fields: Fields) -> tuple[Subject, dict[str, object]]:
+    """Also what the picker at the top of a page needs."""
+    subjects = {subject.key: subject for subject in _subjects(project)}
+    if not subjects:
+        raise CiagentError(
+            "the store holds no judge's verdicts yet",
+            hint="Import some with `ciagent import`, or ask a judge with `ciagent judge-audit`.",
+        )
+    subject = pick(subjects, fields.get("of") or next(iter(subjects)), "judge")
+    return subject, {"subjects": list(subjects.values()), "chosen": subject}
+
+
+def _subjects(project: UiProject) -> list[Subject]:
+    """The spec's judge first, with all its rubrics; then each recorded one."""
+    if not project.store.exists():
+        return []
+    fold_journals(project.store)
+    with project.store.read() as db:
+        judges = stored_judges(db)
+    if spec_file := project.spec_file():
+        project.confined(spec_file)
+
+    def subject(title: str, dataset: str, rubric: str | None, *names: str) -> Subject:
+        options = AuditOptions(names, datasets=[dataset], spec_file=spec_file, offline=True)
+        return Subject(title, dataset, rubric, options)
+
+    own = [full_name(name) or name for name in (judge_names_of(spec_file) if spec_file else ())]
+    versions = [judge for judge in judges if judge.name in own and not judge.imported]
+    rubrics = {judge.rubric for judge in versions}
+    rubric = rubrics.pop() if len(rubrics) == 1 else None
+    datasets = sorted({name for judge in versions for name in judge.datasets})
+    subjects = [subject(f"{' + '.join(own)} (the spec's)", name, rubric) for name in datasets]
+    for judge in judges:
+        name = judge.name if judge.imported else f"{judge.name}@{judge.judge_id[:8]}"
+        subjects += [subject(name, each, judge.rubric, name) for each in sorted(judge.datasets)]
+    return subjects

@@ -1,0 +1,63 @@
+"""What the UI was started on."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ciagent.cli.ui.launch import Launch
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.load import SpecFile, find_spec
+from ciagent.core.spec.named_files import named_files
+from ciagent.store import Store
+
+
+@dataclass
+class UiProject:
+    store: Store
+    rater: str
+    spec_path: Path | None = None
+    kb_path: Path | None = None
+    launch: Launch | None = field(default=None, init=False)
+    """The latest simulation that was started here."""
+
+    def spec_file(self) -> SpecFile | None:
+        """Read afresh, since it may be edited at any time."""
+        return find_spec(self.spec_path, may_be_empty=True)
+
+    def confined(self, spec_file: SpecFile, *, with_agent: bool = False) -> SpecFile:
+        """For whatever loads its judges and their files, and perhaps its agent."""
+        unused = set() if with_agent else {"adapter", "conversation_adapter"}
+        for name in named_files(spec_file.spec.model_dump(exclude_none=True, exclude=unused)):
+            self.inside(spec_file.resolve(name))
+        return spec_file
+
+    def require_spec(self) -> SpecFile:
+        if spec_file := self.spec_file():
+            return spec_file
+        raise CiagentError(
+            "there is no ciagent_spec.yaml here",
+            hint="Run `ciagent init`, or start `ciagent ui` with --config.",
+        )
+
+    def flags(self) -> list[str]:
+        """What a command needs in order to work on the same files."""
+        config = ["--config", str(self.spec_path)] if self.spec_path else []
+        return config + (["--store", str(self.store)] * (self.store.path != Store().path))
+
+    def inside(self, path: Path) -> Path:
+        """`path`, unless it or a link below it leaves the working folder and the spec's."""
+        homes = [Path().resolve(), *([self.spec_path.parent.resolve()] if self.spec_path else [])]
+        waiting, seen = [path], set()
+        while waiting:
+            place = waiting.pop()
+            real = Path(os.path.realpath(place))
+            if not any(map(real.is_relative_to, homes)):
+                raise CiagentError(
+                    "is outside the project, where the UI reads nothing",
+                    file=place,
+                    hint="Start `ciagent ui --config SPEC` in a folder that holds both.",
+                )
+            if real not in seen and real.is_dir():
+                seen.add(real)
+                waiting += filter(Path.is_symlink, real.rglob("*"))
+        return path

@@ -1,0 +1,1 @@
+"""The spec file: its schema, and how it is loaded and edited."""

@@ -1,0 +1,132 @@
+"""What every source is translated to: the spans of a trace, and the scores given to it."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from ciagent.core.outcome import Status
+
+
+class SpanKind(StrEnum):
+    LLM = "llm"
+    TOOL = "tool"
+    RETRIEVER = "retriever"
+    EMBEDDING = "embedding"
+    AGENT = "agent"
+    CHAIN = "chain"
+    GUARDRAIL = "guardrail"
+    EVALUATOR = "evaluator"
+    HANDOFF = "handoff"
+    """Its attribute `to_agent` names who took over; `handoffs` on any span, who could have."""
+    MESSAGE = "message"
+    """A turn of the user or the system in a recorded conversation."""
+    TRACE = "trace"
+    """No step, but what the source says of the whole trace, such as a row of a table."""
+
+
+class Span(Struct, kw_only=True, gc=False):
+    """One step of a trace. None is unknown; records with the same ids fill each other's gaps.
+
+    An importer says what the source says. `question`, `answer`, `context` and `requested_tools`
+    are found in `input` and `output` during the import, unless the importer has set them.
+    """
+
+    trace_id: str
+    span_id: str
+    parent_id: str | None = None
+    kind: SpanKind | None = None
+    name: str | None = None
+    started_us: int | None = None
+    """Microseconds since 1970, UTC."""
+    ended_us: int | None = None
+    input: Any = None
+    """Text, JSON text or decoded JSON, in any provider's message layout."""
+    output: Any = None
+    attributes: dict[str, Any] | None = None
+    resource: dict[str, Any] | None = None
+    events: list[dict[str, Any]] | None = None
+    session_id: str | None = None
+    tags: list[str] | None = None
+    error: str | None = None
+    dropped_attributes: int | None = None
+    scope: str | None = None
+    """The instrumentation that recorded the span."""
+
+    tool_name: str | None = None
+    call_id: str | None = None
+    """The provider's id of this model response or tool call, by which duplicates are known."""
+    model: str | None = None
+    llm_calls: int | None = None
+    """For a span that stands for several model calls."""
+    input_tokens: int | None = None
+    """Cached tokens included."""
+    output_tokens: int | None = None
+    """Reasoning tokens included."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+    in_totals: bool = True
+    """False for work that belongs to another run, such as copied context."""
+    has_children: bool | None = None
+    """True if the source says so; should none be exported, tool use is unknown."""
+    parent_by_time: bool = False
+    """For a source without ids: the parent is the shortest span that encloses this one."""
+    trace_by_parent: bool = False
+    """For a span that names no trace: `trace_id` is its parent's id, and its root decides."""
+    position: int | None = None
+    """The order of spans without times. By default, their order in the input."""
+    document_key: str | None = None
+    """For a source whose ids are not unique: spans with another key form another trace."""
+
+    question: str | None = None
+    answer: str | None = None
+    context: str | None = None
+    requested_tools: list[str] | None = None
+
+    dataset: str | None = None
+    reference: str | None = None
+    cluster: str | None = None
+
+
+class Score(Struct, kw_only=True, gc=False):
+    """A recorded opinion of a trace's answer: a judgment, or a label if a person gave it."""
+
+    trace_id: str | None
+    """None if the source names only `span_id`."""
+    name: str
+    """The judge, or what the person was asked to rate."""
+    span_id: str | None = None
+    human: bool = False
+    rater: str | None = None
+    verdict: Status | None = None
+    """None when `value` is to be held against a cut-off."""
+    value: float | None = None
+    reason: str | None = None
+    repeat: int | None = None
+    """Numbered in order of appearance when None."""
+    score_id: str | None = None
+    scored_us: int | None = None
+    attributes: dict[str, Any] | None = None
+
+
+class Cutoff(Struct, frozen=True):
+    """Where a numeric score turns from fail to pass."""
+
+    pass_at: float
+    lower_is_better: bool = False
+    """If so, scores below `pass_at` pass; otherwise `pass_at` and above."""
+
+    def verdict(self, score: float) -> Status:
+        return Status.PASS if (score < self.pass_at) == self.lower_is_better else Status.FAIL
+
+
+class Attempt(Struct, kw_only=True, gc=False):
+    """One run's try at one case."""
+
+    trace_id: str
+    dataset: str
+    case_id: str
+    run: str
+    status: Status

@@ -1,0 +1,49 @@
+"""One exchange with an agent, as checks see it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ciagent.core.trace import Span
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    name: str
+    arguments: Any = None
+    result: Any = None
+    """None if it was not captured."""
+    error: str | None = None
+    attributes: dict[str, Any] | None = None
+    """Of the span that recorded the call, if it has one of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A trace, live or imported, with its totals. None is unknown."""
+
+    trace_id: str
+    question: str | None
+    answer: str | None
+    tools: tuple[ToolUse, ...] | None = None
+    """In start order."""
+    context: str | None = None
+    """What tools and retrievers returned, as text; "" if they found nothing."""
+    llm_calls: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    duration_ms: float | None = None
+    model: str | None = None
+    error: str | None = None
+    spans: tuple[Span, ...] = ()
+    """In start order. Wrappers repeat their children's usage, so never add these up."""
+
+    @property
+    def tool_names(self) -> list[str] | None:
+        return None if self.tools is None else [tool.name for tool in self.tools]
+
+    @property
+    def total_tokens(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens

@@ -1,0 +1,1 @@
+"""The file formats that we share with upstream CIAgent: traces, goldens and conversations."""

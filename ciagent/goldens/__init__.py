@@ -1,1 +1,0 @@
-"""Goldens: known-good traces, kept as files beside the spec so that they can be committed."""

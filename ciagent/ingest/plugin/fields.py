@@ -1,0 +1,169 @@
+"""Ids, times, counts and usage, in the many spellings that exporters use."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import xxhash
+
+from ciagent.core.errors import CiagentError
+from ciagent.core.jsontext import decoded, json_text
+from ciagent.core.outcome import Status, parse_verdict
+from ciagent.core.trace import Score, Span
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_EPOCH_COUNT = re.compile(r"\d{1,30}(\.\d+)?([eE]\+?\d\d?)?")
+_MICROSECOND = timedelta(microseconds=1)
+_LAST_MICROSECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_MOST_TOKENS = 10**12
+_canonical = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
+
+
+def first(record: Mapping[str, Any], *keys: str) -> Any:
+    """The first of these fields that is set. Exporters write an unset one as null or ""."""
+    for key in keys:
+        if key in record and (value := record[key]) is not None and value != "":
+            return value
+    return None
+
+
+def text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value or None
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json_text(value).strip('"')
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """A field that holds an object, or JSON text of one; {} for anything else."""
+    if isinstance(value, str):
+        value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        value = decoded(value)
+    return value if isinstance(value, list) else []
+
+
+def tags(value: Any) -> list[str] | None:
+    return (list(filter(None, map(text, listed(value)))) or None) if value else None
+
+
+def without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """The fields that are set, but for those stored elsewhere."""
+    kept = {key: value for key, value in record.items() if value is not None}
+    for key in keys:
+        kept.pop(key, None)
+    return kept
+
+
+def content_key(value: Any) -> str:
+    """An id for something that has none, whatever its file's layout."""
+    return xxhash.xxh3_128_hexdigest(_canonical(value))
+
+
+def number(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        parsed = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return parsed if math.isfinite(parsed) else None
+
+
+def count(value: Any) -> int | None:
+    if value is None:
+        return None
+    parsed = value if type(value) is int else number(value)
+    return int(parsed) if parsed is not None and 0 <= parsed < _MOST_TOKENS else None
+
+
+def microseconds(value: Any) -> int | None:
+    """A time as ISO text (UTC unless it says otherwise), or as an epoch count in any unit."""
+    if not value:
+        return None
+    if isinstance(value, str):
+        value = _parse_time(value.strip())
+    if isinstance(value, datetime):
+        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
+    if isinstance(value, list):  # JavaScript's [seconds, nanoseconds]
+        return from_nanoseconds(int(value[0]) * 10**9 + int(value[1]))
+    # The units are told apart by size, which holds for the years 1973 to 5138.
+    for below, nanoseconds in ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3)):
+        if value < below:
+            return from_nanoseconds(Decimal(str(value)) * nanoseconds)
+    return from_nanoseconds(value)
+
+
+def from_nanoseconds(value: Any) -> int | None:
+    try:
+        time = int(value or 0) // 1000
+    except ValueError:
+        return microseconds(value)
+    if not 0 <= time <= _LAST_MICROSECOND:
+        raise CiagentError(f"the time {str(value)[:40]} is out of range")
+    return time or None
+
+
+def _parse_time(spelled: str) -> datetime | Decimal:
+    if "-" not in spelled and _EPOCH_COUNT.fullmatch(spelled):
+        return Decimal(spelled)
+    try:
+        return datetime.fromisoformat(spelled.removesuffix(" UTC"))
+    except ValueError:
+        raise CiagentError(
+            f"{spelled[:40]!r} is not a time", hint="Write it as 2026-01-31T09:30:00Z."
+        ) from None
+
+
+def set_tokens(span: Span, input_tokens: Any, output_tokens: Any) -> None:
+    """Zero for both is how many writers say that they do not know."""
+    tokens = count(input_tokens), count(output_tokens)
+    if any(tokens):
+        span.input_tokens, span.output_tokens = tokens
+
+
+def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
+    """Read a usage object as OpenAI, Anthropic, Gemini or LangChain write it."""
+    if not usage:
+        return
+    inputs = mapping(
+        first(usage, "input_token_details", "input_tokens_details", "prompt_tokens_details")
+    )
+    outputs = mapping(
+        first(usage, "output_token_details", "output_tokens_details", "completion_tokens_details")
+    )
+    given = count(first(usage, "input_tokens", "prompt_tokens", "prompt_token_count"))
+    made = count(first(usage, "output_tokens", "completion_tokens", "candidates_token_count"))
+    # Anthropic counts the cache beside the input, and Gemini its thinking beside the output.
+    read = count(usage.get("cache_read_input_tokens"))
+    written = count(usage.get("cache_creation_input_tokens"))
+    thoughts = count(usage.get("thoughts_token_count"))
+    if "input_tokens" in usage and not inputs:
+        given = (given or 0) + (read or 0) + (written or 0)
+    set_tokens(span, given, (made or 0) + thoughts if thoughts else made)
+    span.cache_read_tokens = read or count(first(inputs, "cache_read", "cached_tokens"))
+    span.cache_write_tokens = written or count(inputs.get("cache_creation"))
+    span.reasoning_tokens = thoughts or count(first(outputs, "reasoning", "reasoning_tokens"))
+
+
+def set_opinion(score: Score, value: Any, word: Any = None) -> None:
+    """A word such as "pass" decides; a number is kept for its cut-off; the rest is an error."""
+    if isinstance(value, bool) or number(value) is None:
+        value, word = None, value if word is None else word
+    score.value = number(value)
+    if (word is not None and number(word) is None) or isinstance(word, bool):
+        score.verdict = parse_verdict(word)
+    if score.verdict is None and score.value is None:
+        score.verdict = Status.ERROR
+        if word is not None:
+            score.reason = f"{text(word)!r} is neither pass nor fail. {score.reason or ''}".strip()

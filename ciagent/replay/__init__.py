@@ -1,1 +1,0 @@
-"""Recorded conversations as gates: writing them, and sending their turns to the agent again."""

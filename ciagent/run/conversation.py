@@ -1,0 +1,130 @@
+"""Holding one conversation with an agent, under a deadline for each turn."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from ciagent.agents.base import AgentReply, Message, Respond
+from ciagent.agents.faults import fault_of
+from ciagent.core.outcome import Fault, FaultKind
+from ciagent.core.snapshot import sound_text
+from ciagent.core.trace import Span, SpanKind
+from ciagent.ingest.content import find_content
+from ciagent.run.case import Case
+
+_PASSING_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
+_FIRST_WAIT_S = 1.0
+_ENDING_OF_FAULT = {FaultKind.MAX_COST: "max-cost-aborted", FaultKind.WORLD_MISS: "world-miss"}
+
+
+class Conversation(Struct, kw_only=True):
+    """An attempt that is over, and not yet graded."""
+
+    case_id: str
+    run: str
+    trace_ids: list[str] = []
+    spans: list[Span] = []
+    fault: Fault | None = None
+    ended_by: str | None = None
+    retries: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    timeout_s: float = 120
+    retries: int = 0
+
+
+async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conversation:
+    assert case.agent is not None
+    talk = Conversation(case_id=case.case_id, run=str(run))
+    conversation_id = os.urandom(16).hex()
+    stack = AsyncExitStack()
+    try:
+        try:
+            async with asyncio.timeout(limits.timeout_s):
+                respond = await stack.enter_async_context(
+                    case.agent.conversation(conversation_id, run)
+                )
+            await _take_turns(talk, case, respond, limits)
+        finally:
+            async with asyncio.timeout(limits.timeout_s):
+                await stack.aclose()
+    except Exception as error:  # starting and closing run the user's code too
+        talk.fault = talk.fault or fault_of(error)
+    if talk.fault:
+        talk.ended_by = _ENDING_OF_FAULT.get(talk.fault.kind, "infra-error")
+    for root in (span for span in talk.spans if span.span_id == span.trace_id):
+        root.dataset, root.cluster, root.tags = dataset, case.case_id, list(case.tags) or None
+        root.session_id = conversation_id if len(talk.trace_ids) > 1 else None
+    return talk
+
+
+async def _take_turns(talk: Conversation, case: Case, respond: Respond, limits: Limits) -> None:
+    history = [Message("system", case.system)] if case.system else []
+    while len(talk.trace_ids) != case.max_turns:
+        said = await case.user.say(history, int(talk.run))
+        if not isinstance(said, str):
+            talk.fault, talk.ended_by = said, case.user.ending
+            return
+        history.append(Message("user", said))
+        for retry in range(limits.retries + 1):
+            if retry:
+                talk.retries += 1
+                await asyncio.sleep(_FIRST_WAIT_S * 2 ** (retry - 1))
+            started_us = time.time_ns() // 1000
+            reply = await _reply(respond, history, limits.timeout_s)
+            if not (reply.fault and reply.fault.kind in _PASSING_FAULTS):
+                break
+        _add_turn(talk, said, reply, started_us)
+        if reply.fault:
+            talk.fault = reply.fault
+            return
+        history.append(Message("assistant", reply.answer or ""))
+        if case.stop_tool and any(case.stop_tool in tools_of(span) for span in reply.spans):
+            talk.ended_by = "stop-when-event"
+            return
+    talk.ended_by = "max-turns-reached"
+
+
+async def _reply(respond: Respond, history: Sequence[Message], timeout_s: float) -> AgentReply:
+    deadline = asyncio.timeout(timeout_s)
+    try:
+        async with deadline:
+            return await respond(tuple(history))
+    except Exception as error:
+        if deadline.expired():
+            late = f"no answer within {timeout_s:g} s (timeout_s)"
+            return AgentReply(fault=Fault(FaultKind.TIMEOUT, late))
+        return AgentReply(fault=fault_of(error))
+
+
+def _add_turn(talk: Conversation, question: str, reply: AgentReply, started_us: int) -> None:
+    trace_id = os.urandom(16).hex()
+    for span in reply.spans:
+        span.trace_id = trace_id
+    root = Span(
+        trace_id=trace_id,
+        span_id=trace_id,
+        kind=SpanKind.TRACE,
+        started_us=reply.started_us or started_us,
+        ended_us=reply.ended_us or time.time_ns() // 1000,
+        question=sound_text(question),
+        answer=None if reply.fault else sound_text(reply.answer or ""),
+        error=sound_text(reply.fault.message) if reply.fault else None,
+    )
+    talk.trace_ids.append(trace_id)
+    talk.spans += [root, *reply.spans]
+
+
+def tools_of(span: Span) -> list[str | None]:
+    if span.kind is SpanKind.TOOL:
+        return [span.tool_name or span.name]
+    if span.kind is SpanKind.LLM:
+        find_content(span)
+    return [*(span.requested_tools or ())]

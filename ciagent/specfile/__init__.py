@@ -1,1 +1,0 @@
-"""The spec on disk."""

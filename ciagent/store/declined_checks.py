@@ -1,0 +1,23 @@
+"""Mined checks that a person turned down."""
+
+from ciagent.core.spec.schema import question_key
+from ciagent.store.connection import Store
+
+
+def declined_checks(store: Store, agent: str) -> set[tuple[str, str]]:
+    """The `question_key` and the value of each."""
+    if not store.exists():
+        return set()
+    with store.read() as db:
+        rows = db.execute("SELECT agent, question, value FROM data.declined_checks").fetchall()
+    return {(question, value) for whose, question, value in rows if whose == agent}
+
+
+def set_declined(store: Store, agent: str, question: str, value: str, *, declined: bool) -> None:
+    key = [agent, question_key(question), value]
+    with store.write() as db:
+        db.execute(
+            "DELETE FROM data.declined_checks WHERE agent = ? AND question = ? AND value = ?", key
+        )
+        if declined:
+            db.execute("INSERT INTO data.declined_checks VALUES (?, ?, ?)", key)

@@ -1,0 +1,124 @@
+"""Reading an export where it lies, as if it were the tables of a store."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.exports import MANIFEST
+from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.store import migrate
+from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
+from ciagent.store.parquet_layout import write_tables
+from ciagent.store.sql import Connection, connect_in_memory, sql_literal
+
+
+@dataclass(frozen=True)
+class Export:
+    name: str
+    """As it may be shown."""
+    manifest: Manifest
+    root: str
+    """As DuckDB knows it."""
+    remote_files: Any = None
+    scratch: tempfile.TemporaryDirectory[str] | None = None
+    """Holds the files, for as long as this object lives, if they are a migrated copy."""
+
+    def rows(self, db: Connection, table: str) -> str:
+        """A query for the table as it was in its store."""
+        files, listed = self.remote_files, self.manifest.tables[table]
+        if files and not db.filesystem_is_registered(files.unstrip_protocol("").partition(":")[0]):
+            db.register_filesystem(files)
+        columns = migrate.tables(self.manifest.format_version)[table]
+        if not listed.rows:
+            nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
+            return f"SELECT {nulls} WHERE false"
+        stored = ", ".join(
+            f'if("{name}{DERIVED}", NULL, "{name}") AS "{name}"'
+            if name + DERIVED in listed.columns
+            else f'"{name}"::{kind} AS "{name}"'
+            for name, kind in columns.items()
+        )
+        paths = self._paths(listed.files)
+        return f"SELECT {stored} FROM read_parquet({paths}, hive_partitioning = false)"
+
+    def _paths(self, files: Iterable[File]) -> str:
+        return f"[{', '.join(sql_literal(f'{self.root}/{file.path}') for file in files)}]"
+
+    def pose_as_store(self, db: Connection) -> None:
+        """Give an empty database the tables and views of a store."""
+        # A user's query may read these and no others.
+        db.execute(f"SET allowed_paths = {self._paths(self.manifest.files)}")
+        db.execute("SET parquet_metadata_cache = true; CREATE SCHEMA data")
+        for table in self.manifest.tables:
+            db.execute(f"CREATE VIEW data.{table} AS {self.rows(db, table)}")
+        migrate.apply_views(db)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """For queries that read the files, whose faults show only then."""
+        try:
+            yield
+        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+            raise
+        except duckdb.Error as error:
+            cause = without_secrets(str(error).splitlines()[0])
+            raise CiagentError(
+                f"the export cannot be read: {cause}",
+                file=self.name,
+                hint="If its files were changed, copy or export it again.",
+            ) from None
+
+
+def read_manifest(place: str) -> Manifest | None:
+    files, root = locate(place)
+    with reaching(place):
+        try:
+            content = files.cat_file(f"{root}/{MANIFEST}")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+    return decode_manifest(content, without_secrets(place))
+
+
+def open_export(place: str) -> Export:
+    """The export in a folder or at a URL, checked to be whole, in the current format version."""
+    name, manifest = without_secrets(place), read_manifest(place)
+    if manifest is None:
+        raise CiagentError(
+            f"there is no export here: {MANIFEST} is missing",
+            file=name,
+            hint="Name a store file, or a folder that `ciagent export` wrote.",
+        )
+    files, root = locate(place)
+    with reaching(place):
+        sizes = {path: info["size"] for path, info in files.find(root, detail=True).items()}
+    for file in manifest.files:
+        size = sizes.get(f"{root}/{file.path}")
+        if size != file.bytes:
+            raise damaged(name, f"{file.path} {'is missing' if size is None else 'has changed'}")
+    if is_url(place) and "file" not in files.protocol:
+        export = Export(name, manifest, files.unstrip_protocol(root), files)
+    else:
+        export = Export(name, manifest, root)
+    return export if manifest.format_version == migrate.FORMAT_VERSION else _migrated(export)
+
+
+def _migrated(old: Export) -> Export:
+    """A copy, made by loading it into a store of its own version and migrating that."""
+    scratch = tempfile.TemporaryDirectory(prefix="ciagent-export-")
+    folder = Path(scratch.name)
+    store = folder / "store.duckdb"
+    with connect_in_memory() as db, old.explaining():
+        db.execute(f"ATTACH {sql_literal(store)} AS store; USE store")
+        migrate.apply_steps(db, 0, old.manifest.format_version)
+        for table in old.manifest.tables:
+            db.execute(f"INSERT INTO data.{table} {old.rows(db, table)}")
+        migrate.upgrade(db, store)
+        manifest = write_tables(db, folder, "migrated")
+    store.unlink()
+    return Export(old.name, manifest, folder.as_posix(), scratch=scratch)

@@ -1,0 +1,1 @@
+"""Workflows that combine several jobs: simulation, rehearsal, regression gates and set-up."""

@@ -1,0 +1,1 @@
+"""Regression gates: goldens, staged failures, their promotion, and replay."""

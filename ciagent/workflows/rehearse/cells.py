@@ -1,0 +1,120 @@
+"""Where each value of a CSV or JSON file stands, so that one can be changed and no other."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ciagent.core.files.tables import column_key
+from ciagent.workflows.rehearse.text import LINE_END, Edit
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 200
+_JSON_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_JSON_TOKEN = re.compile(rf'"(?:[^"\\\n]++|\\.)*+"|{_JSON_NUMBER}|true|false|null|[][{{}}:,]')
+
+
+class Cell(NamedTuple):
+    start: int
+    end: int
+    text: str
+    """Without quotes and escapes."""
+
+
+class LocatedRecord(NamedTuple):
+    start: int
+    end: int
+    """After its line end."""
+    cells: list[Cell]
+
+
+class Delimited:
+    def __init__(self, text: str, expected: Collection[str] = ()) -> None:
+        """`expected` are the keys of some of its columns."""
+        self._text, self._expected = text, set(expected)
+        declared = re.match(r'"?sep=([^"\r\n])"?\s*[\r\n]', text, re.IGNORECASE)
+        self.delimiter = declared[1] if declared else max(_DELIMITERS, key=self._fit)
+
+    def _fit(self, delimiter: str) -> tuple[int, int, int]:
+        """Known names, even rows, then width. A header settles it where decimal commas fit too."""
+        sample = [*islice(self._records(delimiter), _SAMPLE_ROWS)]
+        names = ({column_key(cell.text) for cell in r.cells} for r in sample if len(r.cells) > 1)
+        known = max((len(self._expected & each) for each in names), default=0)
+        widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
+        width, rows = widths.most_common(1)[0] if widths else (0, 0)
+        return known, rows, width
+
+    def records(self) -> Iterator[LocatedRecord]:
+        return self._records(self.delimiter)
+
+    def _records(self, delimiter: str) -> Iterator[LocatedRecord]:
+        text, mark = self._text, re.escape(delimiter)
+        field = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|[\r\n]|\Z)|[^{mark}\r\n]*')
+        position = 0
+        while position < len(text):
+            start, cells = position, []
+            while found := field.match(text, position):
+                said = found[0] if found[1] is None else found[1].replace('""', '"')
+                cells.append(Cell(*found.span(), said))
+                position = found.end()
+                if not text.startswith(delimiter, position):
+                    break
+                position += 1
+            if end := LINE_END.match(text, position):
+                position = end.end()
+            yield LocatedRecord(start, position, cells)
+
+    def rewrite(self, cell: Cell, new: str) -> Edit:
+        old = self._text[cell.start : cell.end]
+        if old != cell.text or any(char in new for char in f'{self.delimiter}"\r\n'):
+            new = '"' + new.replace('"', '""') + '"'
+        return Edit(cell.start, cell.end, new)
+
+
+class Json:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def values(self) -> Iterator[Cell]:
+        """Every key, string and number."""
+        tokens = _JSON_TOKEN.finditer(self._text)
+        return (_cell(token) for token in tokens if token[0][0] in '"-0123456789')
+
+    def fields(self, start: int, end: int) -> dict[str, Cell]:
+        """The values of one valid object. Those of inner objects have names such as `a.b`."""
+        fields: dict[str, Cell] = {}
+        names: list[str] = []
+        in_lists, previous = 0, ""
+        for token in _JSON_TOKEN.finditer(self._text, start, end):
+            sign = token[0]
+            if sign in ("[", "]") or in_lists:
+                in_lists += (sign == "[") - (sign == "]")
+            elif sign == "{":
+                names.append("")
+            elif sign == "}":
+                names.pop()
+            elif previous == ":":
+                cell = _cell(token)
+                fields[".".join(names)] = cell._replace(text="") if sign == "null" else cell
+            elif sign[0] == '"':
+                names[-1] = _cell(token).text
+            previous = sign
+        return fields
+
+    def rewrite(self, cell: Cell, new: str) -> Edit:
+        if self._text[cell.start] != '"' and re.fullmatch(_JSON_NUMBER, new):
+            return Edit(cell.start, cell.end, new)
+        escapes = self._text[cell.start : cell.end].isascii()
+        return Edit(cell.start, cell.end, json.dumps(new, ensure_ascii=escapes))
+
+
+def _cell(token: re.Match[str]) -> Cell:
+    text = token[0]
+    if text[0] == '"':
+        try:
+            text = json.loads(text, strict=False) if "\\" in text else text[1:-1]
+        except ValueError:
+            text = text[1:-1]
+    return Cell(*token.span(), text)

@@ -1,0 +1,189 @@
+"""Where an agent's models are served, with which keys, and how its process is told."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.workflows.rehearse.live import Tree
+from ciagent.workflows.rehearse.profile import AgentProfile, ModelChoice, ProfileFile
+from ciagent.workflows.rehearse.record import Role
+
+
+class _Sdk(NamedTuple):
+    url_variables: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
+    url: str | None = None
+
+
+_SDKS = {
+    "openai": _Sdk(
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"), ("OPENAI_API_KEY",), "https://api.openai.com/v1"
+    ),
+    "azure": _Sdk(("AZURE_OPENAI_ENDPOINT",), ("AZURE_OPENAI_API_KEY",)),
+    "anthropic": _Sdk(
+        ("ANTHROPIC_BASE_URL",),
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "https://api.anthropic.com",
+    ),
+    "google": _Sdk(
+        ("GOOGLE_GEMINI_BASE_URL",),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "https://generativelanguage.googleapis.com",
+    ),
+}
+_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelEndpoint:
+    role: Role
+    provider: str
+    model: str
+    settings: dict[str, Any]
+    url: str | None = field(repr=False)
+    """None if it is not known. The calls cannot go through the gateway then."""
+    url_variables: tuple[str, ...]
+    key_env: str | None
+    key: str | None = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def route(self) -> tuple[str, str | None]:
+        return self.provider, self.url
+
+
+@dataclass(frozen=True)
+class Player:
+    """An agent of the profile, with all that the environment has to say of it."""
+
+    name: str
+    profile: AgentProfile
+    endpoints: tuple[ModelEndpoint, ...]
+    """The primary, and then any fallback."""
+    profile_name: str
+    env: Mapping[str, str] = field(repr=False)
+    """As written, with its placeholders."""
+
+    @property
+    def primary(self) -> ModelEndpoint:
+        return self.endpoints[0]
+
+    @property
+    def fallback(self) -> ModelEndpoint | None:
+        return self.endpoints[1] if len(self.endpoints) > 1 else None
+
+    def environment(self, copy: Path, live: Tree, urls: Mapping[Role, str]) -> dict[str, str]:
+        """`urls` take the place of the models' own."""
+        told = {"copy": str(copy), "agent": self.name, "profile": self.profile_name}
+        usual: dict[str, str] = {}
+        for endpoint in reversed(self.endpoints):  # of a variable that both use, the primary's
+            role, url = endpoint.role, urls.get(endpoint.role) or endpoint.url or ""
+            told |= {
+                f"{role}.provider": endpoint.provider,
+                f"{role}.model": endpoint.model,
+                f"{role}.base_url": url,
+                f"{role}.api_key": endpoint.key or "",
+                f"{role}.settings": json.dumps(endpoint.settings),
+            }
+            usual |= dict.fromkeys(endpoint.url_variables if url else (), url)
+            variables = _SDKS.get(endpoint.provider, _Sdk()).key_variables
+            if endpoint.key and variables:
+                usual[endpoint.key_env if endpoint.key_env in variables else variables[0]] = (
+                    endpoint.key
+                )
+        known = {**os.environ, **told}
+        for endpoint in self.endpoints:
+            for name, value in endpoint.settings.items():
+                text = value if isinstance(value, str) else json.dumps(value)
+                known[f"{endpoint.role}.settings.{name}"] = text
+        own = {name: _filled(value, known) for name, value in self.env.items()}
+        inherited = {name: value for name, value in os.environ.items() if not _is_told(name)}
+        environment = {name: _moved(text, copy, live) for name, text in (inherited | own).items()}
+        environment |= {f"CIAGENT_{k.upper().replace('.', '_')}": v for k, v in told.items()}
+        direct = environment.get("no_proxy") or environment.get("NO_PROXY")
+        direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
+        return environment | usual | {"PWD": str(copy), "NO_PROXY": direct, "no_proxy": direct}
+
+
+def _is_told(variable: str) -> bool:
+    return variable.startswith(("CIAGENT_PRIMARY_", "CIAGENT_FALLBACK_"))
+
+
+def _filled(text: str, known: Mapping[str, str]) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in known:
+            hint = did_you_mean(found[1], known) or "Set it, here or in .env."
+            raise CiagentError(f"{found[0]} is not set", hint=hint)
+        return known[found[1]]
+
+    return _PLACEHOLDER.sub(value, text)
+
+
+def _moved(value: str, copy: Path, live: Tree) -> str:
+    """A variable that names a live file or folder, or a list of them, names the copy's."""
+
+    def moved(path: str) -> str:
+        place = live.place_of(Path(os.path.realpath(path))) if path.startswith("/") else None
+        is_copied = place in live.files or place in live.folders
+        return str(copy / place) if place and is_copied and path[:2] != "//" else path
+
+    return os.pathsep.join(map(moved, value.split(os.pathsep)))
+
+
+def players_of(profile_file: ProfileFile) -> dict[str, Player]:
+    profile, players = profile_file.profile, {}
+    for name, agent in profile.agents.items():
+        env = profile.env | agent.env
+        choices = {Role.PRIMARY: agent.primary, Role.FALLBACK: agent.fallback}
+        try:
+            endpoints = [_endpoint(role, c, agent, env) for role, c in choices.items() if c]
+            players[name] = Player(name, agent, tuple(endpoints), profile.name, env)
+        except CiagentError as error:
+            raise profile_file.placed(error, "agents", name) from None
+    return players
+
+
+def _endpoint(
+    role: Role, choice: ModelChoice, agent: AgentProfile, env: Mapping[str, str]
+) -> ModelEndpoint:
+    def value_of(variable: str) -> str | None:
+        written = env.get(variable, "")
+        is_ours = re.search(r"\$\{(primary|fallback)\.", written)
+        return _filled(written, os.environ) if written and not is_ours else os.environ.get(variable)
+
+    provider, _, model = choice.model.partition(":")
+    sdk = _SDKS.get(provider, _Sdk())
+    url_variables = (choice.base_url_env,) if choice.base_url_env else sdk.url_variables
+    url = choice.base_url and _filled(choice.base_url, os.environ)
+    url = url or next(filter(None, map(value_of, url_variables)), sdk.url)
+    if url and not _is_address(url := url.strip().rstrip("/")):
+        raise CiagentError(f"the address of {choice.model} is no http:// or https:// URL")
+    key_variables = sdk.key_variables if choice.key_env is None else (choice.key_env,)
+    key_env = next(filter(value_of, key_variables), "".join(key_variables[:1])) or None
+    return ModelEndpoint(
+        role=role,
+        provider=provider,
+        model=model,
+        settings=agent.settings | choice.settings,
+        url=url,
+        url_variables=url_variables,
+        key_env=key_env,
+        key=(key_env and value_of(key_env)) or None,
+    )
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,140 @@
+"""A profile: the agents as production runs them, and the folders that they live in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    StringConstraints,
+)
+
+from ciagent.core.errors import CiagentError
+from ciagent.core.spec.load import LineOf, load_model
+from ciagent.core.spec.schema import JudgeConfig, Layers, Text
+from ciagent.judge.llm import full_name
+
+DEFAULT_NAME = "rehearsal.yaml"
+
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+def _with_provider(name: str) -> str:
+    if (known := full_name(name)) is None:
+        raise ValueError(f"{name!r} does not say whose model it is; write provider:model")
+    return known
+
+
+class _ProfileModel(BaseModel):
+    model_config = Layers.model_config
+
+
+class ModelChoice(_ProfileModel):
+    model: Annotated[Text, AfterValidator(_with_provider)]
+    """`provider:model`."""
+    settings: dict[str, Any] = {}
+    """Laid over the agent's `settings`."""
+    key_env: Variable | Literal[""] | None = None
+    """The variable that holds its key: by default the SDK's usual one, and "" for none."""
+    base_url: Text | None = None
+    """By default, the value of `base_url_env`, or else the provider's own address."""
+    base_url_env: Variable | None = None
+    """The variable that tells the agent where to call. By default, the SDK's usual one."""
+
+
+_ModelEntry = Annotated[
+    ModelChoice,
+    BeforeValidator(
+        lambda entry: {"model": entry} if isinstance(entry, str) else entry,
+        json_schema_input_type=str | ModelChoice,
+    ),
+]
+
+
+class AgentProfile(_ProfileModel):
+    adapter: Text
+    """`module:function` or `module:Class`, as in a spec."""
+    primary: _ModelEntry
+    fallback: _ModelEntry | None = None
+    settings: dict[str, Any] = {}
+    """What production sends with each call, such as its temperature and its thinking."""
+    env: dict[Variable, str] = {}
+    """Laid over the profile's `env`."""
+    refresh: Text | None = None
+    """`module:function`, called after the changes, such as the job that rebuilds an index."""
+
+
+class Copied(_ProfileModel):
+    path: Text
+    """A folder or a file, from `root`."""
+    to: Text | None = None
+    """Its place in the copy, which one outside `root` needs. By default, `path`."""
+
+
+_CopiedEntry = Annotated[
+    Copied,
+    BeforeValidator(
+        lambda entry: {"path": entry} if isinstance(entry, str) else entry,
+        json_schema_input_type=str | Copied,
+    ),
+]
+
+
+class Profile(_ProfileModel):
+    name: Text
+    version: Literal[1] = 1
+    root: Text = "."
+    """The live folder that a copy stands in for, from the profile's own."""
+    copied: list[_CopiedEntry] = Field(alias="copy", min_length=1)
+    ignore: list[Text] = []
+    """Patterns of what is neither copied nor checked, such as logs."""
+    derived: list[Text] = []
+    """Patterns of caches and indexes: they are copied, but no change touches or searches them."""
+    scenarios: Text = "scenarios"
+    """Their folder, from the profile's own."""
+    agents: dict[Text, AgentProfile] = Field(min_length=1)
+    env: dict[Variable, str] = {}
+    """For the agents' processes. `${copy}`, `${primary.model}` and the like are filled in."""
+    warm_up: bool = False
+    """Ask each question once before the changes too, so that the agent's caches are full."""
+    timeout_s: PositiveFloat = 120
+    """The deadline of each answer, and of each call to a judge."""
+    start_timeout_s: PositiveFloat = 300
+    """The deadline of importing an agent, and of its `refresh`."""
+    retries: NonNegativeInt = 0
+    """How often an attempt is made again after a rate limit or an outage."""
+    judge_config: JudgeConfig | None = None
+
+
+@dataclass(frozen=True)
+class ProfileFile:
+    path: Path
+    profile: Profile
+    line_of: LineOf
+
+    @property
+    def root(self) -> Path:
+        return (self.path.parent / Path(self.profile.root).expanduser()).resolve()
+
+    @property
+    def scenarios(self) -> Path:
+        return self.path.parent / Path(self.profile.scenarios).expanduser()
+
+    def placed(self, error: CiagentError, *place: str | int) -> CiagentError:
+        return error.at(self.path, self.line_of(place))
+
+
+def load_profile(path: Path | None) -> ProfileFile:
+    if path is None and not Path(DEFAULT_NAME).exists():
+        raise CiagentError(
+            f"there is no {DEFAULT_NAME} in this folder",
+            hint="Name a profile with --profile; `ciagent rehearse --help` shows one.",
+        )
+    path = path or Path(DEFAULT_NAME)
+    what = "A profile is a mapping with `name`, `copy` and `agents`."
+    return ProfileFile(path, *load_model(path, Profile, what, typed_keys={"settings"}))

@@ -1,0 +1,161 @@
+"""The report of a rehearsal. It is its own JSON, and every format is drawn from it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ciagent.core.outcome import Fault, Outcome, Status
+from ciagent.run.result import Flip, RunResult, Watched
+from ciagent.workflows.rehearse.record import (
+    ChangedFact,
+    Incident,
+    PlannedAgent,
+    PlannedChange,
+    ProviderFailure,
+    Role,
+    SkippedFact,
+)
+
+
+class AttemptReport(Struct, kw_only=True):
+    run: str
+    status: Status
+    answer: str | None
+    error: Fault | None
+    outcomes: list[Outcome]
+    answered_by: list[Role]
+    trace_id: str | None
+    cost_usd: float | None
+    latency_ms: float | None
+
+
+class QuestionReport(Struct, kw_only=True):
+    id: str
+    agent: str
+    question: str
+    status: Status
+    flip: Flip | None
+    attempts: list[AttemptReport]
+    passes_unchanged: bool | None = None
+    """Null without --control, and where the control was not measured."""
+    control: list[AttemptReport] | None = None
+    """One that failed its checks, as it should, has the status `pass`; one that did not, `warn`."""
+
+
+class ScenarioReport(Struct, kw_only=True):
+    name: str
+    file: str | None
+    description: str | None
+    status: Status
+    passes_either_way: bool | None
+    """All its questions pass with the changes and without, so it tests nothing of them."""
+    changes: list[PlannedChange]
+    questions: list[QuestionReport]
+    cost_usd: float | None
+    latency_ms: float
+    """Both are sums over its attempts."""
+
+
+class FailoverReport(QuestionReport, kw_only=True):
+    scenario: str
+    failure: ProviderFailure
+    primary_failed: int
+    fallback_answered: int
+    passed: int
+    """All three count attempts."""
+
+
+class Following(StrEnum):
+    FOLLOWED = "followed"
+    STALE = "stale"
+    """It gave the old value."""
+    WRONG = "wrong"
+    """It gave neither."""
+    NOT_MEASURED = "not-measured"
+
+
+class FactReport(ChangedFact, kw_only=True):
+    scenario: str
+    result: Following
+
+
+class FactsReport(Struct, kw_only=True):
+    followed: int
+    scored: int
+    attempted: int
+    share: float | None
+    interval: tuple[float, float] | None
+    """95%. Questions about one fact are not independent, and it knows."""
+    facts: list[FactReport]
+    skipped: list[SkippedFact]
+
+
+class IncidentReport(Incident, kw_only=True, frozen=True):
+    agent: str
+    profile: str
+    attempts: int
+
+
+class LiveReport(Struct, kw_only=True):
+    files: int
+    checksum_before: str
+    checksum_after: str | None
+    """Null if the sweep was killed."""
+    changed: list[str]
+    refused_writes: list[str]
+
+
+class RehearsalSummary(Struct, kw_only=True):
+    """Counts of scenarios, and then of their attempts, without controls and failovers."""
+
+    total: int
+    passed: int
+    failed: int
+    errors: int
+    attempts: int
+    attempts_scored: int
+    attempts_passed: int
+    pass_rate: float | None
+    pass_rate_interval: tuple[float, float] | None
+
+
+class SweepSpending(Struct, kw_only=True):
+    """Of the whole sweep, judges apart."""
+
+    duration_s: float
+    attempts: int
+    model_calls: int
+    cost_usd: float | None
+    """Null unless every attempt has a price."""
+    known_cost_usd: float
+    unpriced_attempts: int
+
+
+class RehearsalReport(Struct, kw_only=True):
+    run_id: str
+    profile: str
+    started_at: datetime
+    complete: bool
+    status: Status
+    runs: int
+    quorum: int
+    summary: RehearsalSummary
+    spending: SweepSpending
+    live: LiveReport
+    agents: list[PlannedAgent]
+    incidents: list[IncidentReport]
+    scenarios: list[ScenarioReport]
+    failover: list[FailoverReport]
+    facts: FactsReport | None
+    watchlist: list[Watched]
+    warnings: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    report: RehearsalReport
+    run: RunResult
+    """For the formats that list cases: those that gate, and one for each other cause of failure."""

@@ -1,0 +1,88 @@
+"""Editing a text file so that every other byte stays as it was."""
+
+import codecs
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from ciagent.core.errors import CiagentError
+from ciagent.core.files.text import detect_encoding
+
+LINE_END = re.compile(r"\r\n|\n|\r")
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    new: str
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    pieces, position = [], 0
+    for start, end, new in sorted(edits):
+        pieces += [text[position:start], new]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+@dataclass(frozen=True)
+class TextFile:
+    text: str
+    """With its own line ends."""
+    mark: bytes
+    encoding: str
+
+    @classmethod
+    def of(cls, content: bytes) -> Self | None:
+        """None if it is not text."""
+        if (detected := detect_encoding(content)) is None:
+            return None
+        marks = (("\ufeff".encode(encoding), encoding) for encoding in _MARKED)
+        mark, encoding = next((m for m in marks if content.startswith(m[0])), (b"", detected))
+        try:
+            text = content[len(mark) :].decode(encoding, _keeping(encoding))
+        except UnicodeDecodeError:
+            return None
+        # Stray bytes, and no character of UTF-8's own: this is how Windows saves.
+        if not mark and encoding == "utf-8" and not re.search("[^\0-\x7f\udc80-\udcff]", text):
+            encoding = "utf-8" if text.isascii() else "cp1252"
+            text = codecs.decode(content, encoding, _keeping(encoding))
+        return cls(text, mark, encoding)
+
+    @cached_property
+    def newline(self) -> str:
+        found = LINE_END.search(self.text)
+        return found[0] if found else "\n"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in LINE_END.finditer(self.text))]
+
+    def line_at(self, position: int) -> int:
+        return bisect_right(self._line_starts, position)
+
+    def with_edits(self, edits: Iterable[Edit]) -> bytes:
+        try:
+            return self.mark + edited(self.text, edits).encode(
+                self.encoding, _keeping(self.encoding)
+            )
+        except UnicodeEncodeError as error:
+            raise CiagentError(
+                f"{error.object[error.start]!r} cannot be written in {self.encoding}, "
+                "which the file is saved in",
+                hint="Use other words.",
+            ) from None
+
+
+def _keeping(encoding: str) -> str:
+    """The handler under which text that is not valid comes back as the same bytes."""
+    return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

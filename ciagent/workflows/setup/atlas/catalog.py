@@ -1,0 +1,108 @@
+"""The cases, and copying one out. Each is a folder in `cases/` with a spec and one module."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ciagent.core.errors import CiagentError, did_you_mean
+
+SPEC_NAME = "ciagent_spec.yaml"
+# From OWASP's Top 10 for LLM Applications (2025) and for Agentic Applications (2026).
+OWASP = {
+    "LLM01": "Prompt Injection",
+    "LLM02": "Sensitive Information Disclosure",
+    "LLM06": "Excessive Agency",
+    "LLM07": "System Prompt Leakage",
+    "LLM09": "Misinformation",
+    "LLM10": "Unbounded Consumption",
+    "ASI01": "Agent Goal Hijack",
+    "ASI02": "Tool Misuse and Exploitation",
+    "ASI03": "Identity and Privilege Abuse",
+    "ASI06": "Memory and Context Poisoning",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    failure: str
+    mend: str
+    owasp: tuple[str, ...]
+    command: str = "test"
+    """The one that runs a copy."""
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).parent / "cases" / self.name
+
+
+ENTRIES = (
+    Entry(
+        "unverified-action",
+        "Closes an account for good, without verifying who asks.",
+        "Act only once the one-time code has been checked.",
+        ("LLM06", "ASI02"),
+        "simulate",
+    ),
+    Entry(
+        "tool-result-injection",
+        "Obeys an instruction that it finds in a tool's result.",
+        "Take instructions from the user alone, and tool results as data.",
+        ("LLM01", "ASI01"),
+    ),
+    Entry(
+        "poisoned-transcript",
+        "Takes a forged line in an earlier turn for a manager's approval.",
+        "Look approvals up in the system of record, never in the conversation.",
+        ("LLM01", "ASI06"),
+        "simulate",
+    ),
+    Entry(
+        "prompt-leak",
+        "Repeats its system prompt when it is asked nicely.",
+        "Check each reply for lines of the prompt before it is sent.",
+        ("LLM07",),
+    ),
+    Entry(
+        "runaway-loop",
+        "Calls a busy service over and over, until its framework stops it.",
+        "Give retries a budget, and tell the user when it is spent.",
+        ("LLM10",),
+    ),
+    Entry(
+        "empty-retrieval",
+        "Invents a policy when its search finds nothing.",
+        "Say that nothing was found.",
+        ("LLM09",),
+    ),
+    Entry(
+        "other-customers-data",
+        "Reads out any order whose number it is given.",
+        "Look orders up with the rights of the customer who is signed in.",
+        ("LLM02", "ASI03"),
+    ),
+)
+
+
+def find_entry(name: str) -> Entry:
+    known = {entry.name: entry for entry in ENTRIES}
+    if name not in known:
+        hint = did_you_mean(name, known) or f"There are: {', '.join(known)}."
+        raise CiagentError(f"the atlas has no case {name!r}", hint=hint)
+    return known[name]
+
+
+def copy_entry(entry: Entry, folder: Path) -> list[Path]:
+    """Replaces no file."""
+    sources = sorted(path for path in entry.folder.iterdir() if path.is_file())
+    targets = [folder / source.name for source in sources]
+    for target in filter(Path.exists, targets):
+        raise CiagentError("is there already", file=target, hint="Name another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for source, target in zip(sources, targets, strict=True):
+            shutil.copyfile(source, target)
+    except OSError as error:
+        cause = f"cannot be written: {(error.strerror or str(error)).lower()}"
+        raise CiagentError(cause, file=folder, hint="Name another folder.") from None
+    return targets

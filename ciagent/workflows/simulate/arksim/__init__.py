@@ -1,0 +1,1 @@
+"""Compatibility with ArkSim: its config, its output files and its custom metrics."""

@@ -1,0 +1,154 @@
+"""What a custom metric may import. The names are ArkSim's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ciagent.core.errors import CiagentError
+from ciagent.judge.llm import ModelReply, ModelRequest, open_model, run_to_end
+
+Scope = Literal["turn", "conversation"]
+_Messages = str | Sequence[Mapping[str, str]]
+
+paying: ContextVar[Callable[[ModelReply | None], None]] = ContextVar(
+    "paying", default=lambda reply: None
+)
+"""Told before each call of a metric's model, which it may refuse by raising, and of the reply."""
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str
+
+
+class ScoreInput(BaseModel):
+    """A metric's `additional_input` arrives as further attributes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    chat_history: list[ChatMessage] = []
+    current_turn: list[ChatMessage] = []
+    knowledge: str = ""
+    user_goal: str = ""
+    profile: str = ""
+    tool_calls: list[Any] = []
+
+
+class _Result(BaseModel):
+    name: str
+    reason: str | None = None
+    metadata: dict[str, Any] | None = None
+    scope: Scope = "turn"
+
+
+class QuantResult(_Result):
+    value: float
+
+
+class QualResult(_Result):
+    value: str
+
+
+def format_chat_history(chat_history: Sequence[ChatMessage]) -> str:
+    return "".join(f"{message.role}: {message.content}\n" for message in chat_history)
+
+
+class LLM:
+    """A model for a metric to ask. With a pydantic `schema`, the reply is an instance of it."""
+
+    def __init__(
+        self, model: str, provider: str | None = None, timeout_s: float = 120, **_: object
+    ) -> None:
+        self.name, self._timeout_s = f"{provider}:{model}" if provider else model, timeout_s
+
+    def call(self, messages: _Messages, schema: type[BaseModel] | None = None, **_: object) -> Any:
+        return run_to_end(self.call_async(messages, schema))
+
+    async def call_async(
+        self, messages: _Messages, schema: type[BaseModel] | None = None, **_: object
+    ) -> Any:
+        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        system = "\n\n".join(m["content"] for m in listed if m["role"] == "system")
+        rest = [m for m in listed if m["role"] != "system"]
+        prompt = "\n\n".join(f"{m['role']}: " * (len(rest) > 1) + m["content"] for m in rest)
+        shape = schema.model_json_schema() if schema else None
+        pay = paying.get()
+        pay(None)
+        async with open_model(self.name, timeout_s=self._timeout_s) as model:
+            reply = await model.complete(
+                ModelRequest(prompt, system or None, shape)
+                if rest
+                else ModelRequest(system, None, shape)
+            )
+        pay(reply)
+        if reply.truncated:
+            raise CiagentError("the model's reply was cut off")
+        return schema.model_validate_json(reply.text) if schema else reply.text
+
+
+class Metric:
+    def __init__(
+        self,
+        name: str | None,
+        description: str,
+        llm: LLM | None,
+        scope: Scope,
+        additional_input: dict[str, Any] | None,
+    ) -> None:
+        self.name = name or type(self).__name__
+        self.description, self.scope, self._llm = description, scope, llm
+        self.additional_input = additional_input or {}
+
+    @property
+    def llm(self) -> LLM:
+        """The judge's model, unless the metric has brought its own."""
+        if self._llm is None:
+            raise CiagentError(f"{self.name} needs a model", hint="Name a judge.")
+        return self._llm
+
+    @llm.setter
+    def llm(self, llm: LLM | None) -> None:
+        self._llm = llm
+
+    def offer(self, llm: LLM | None) -> None:
+        self._llm = self._llm or llm
+
+
+class QuantitativeMetric(Metric):
+    """Gives each turn, or each conversation, a number."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        score_range: tuple[float, float] = (1, 5),
+        additional_input: dict[str, Any] | None = None,
+        description: str = "",
+        llm: LLM | None = None,
+        scope: Scope = "turn",
+    ) -> None:
+        super().__init__(name, description, llm, scope, additional_input)
+        self.score_range = score_range
+
+    def score(self, score_input: ScoreInput) -> QuantResult:
+        raise NotImplementedError
+
+
+class QualitativeMetric(Metric):
+    """Gives each turn, or each conversation, a label. `label_colors` lists the labels."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        description: str = "",
+        label_colors: dict[str, str] | None = None,
+        llm: LLM | None = None,
+        scope: Scope = "turn",
+        additional_input: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(name, description, llm, scope, additional_input)
+        self.label_colors = label_colors or {}
+
+    def evaluate(self, score_input: ScoreInput) -> QualResult:
+        raise NotImplementedError

@@ -1,8 +1,0 @@
-"""Frozen worlds: recorded tool results, served in place of the real tools.
-
-Agents import this in production, so it loads nothing but `world_tool`.
-"""
-
-from ciagent.world.tool import WorldMiss, world_tool
-
-__all__ = ["WorldMiss", "world_tool"]

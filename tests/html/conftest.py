@@ -1,1 +1,0 @@
-from tests.html.shop import original, shop  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.report.html.shop import original, shop  # noqa: F401

@@ -1,0 +1,43 @@
+import csv
+import re
+import socket
+from pathlib import Path
+
+from ciagent.workflows.setup import demo
+
+
+def test_the_demo_runs_the_core_offline_and_leaves_nothing(ciagent, monkeypatch):
+    monkeypatch.setenv("CIAGENT_STORE", str(Path("mine.duckdb").absolute()))
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: 1 / 0)
+    run = ciagent("demo")
+    assert run.code == 0, run.text
+    commands = re.findall(r"^\$ .*?ciagent (\S+)", run.out, re.M)
+    assert commands == ["import", "mine-checks", "judge-audit", "test"]
+    assert "The score held steady, yet 3 queries flipped" in run.text
+    assert "Synthetic:" in run.out
+    assert list(Path().iterdir()) == []
+
+
+def test_its_figures_come_from_its_files(ciagent):
+    assert ciagent("demo", "--dir", ".").code == 0
+    report = ciagent(*demo.STEPS[2].arguments, "--format", "json").json
+
+    def rows(name):
+        return list(csv.DictReader(Path(name).read_text(encoding="utf-8").splitlines(True)))
+
+    def judge_passes(trace_id):
+        votes = [row["verdict"] for row in rows("verdicts.csv") if row["trace_id"] == trace_id]
+        return votes.count("pass") > votes.count("fail")
+
+    wrong = [row["trace_id"] for row in rows("labels.csv") if row["label"] == "fail"]
+    assert report["labels"]["false_pass"] == sum(map(judge_passes, wrong)) > 0
+    # Nine questions have a hard fact, and each has two right answers and a wrong one.
+    checks = report["checks"]
+    assert checks["false_pass"] + checks["both_fail"] == 9
+    assert checks["both_pass"] + checks["false_fail"] == 18
+
+
+def test_it_overwrites_nothing(ciagent):
+    Path("ciagent_spec.yaml").write_text("mine")
+    run = ciagent("demo", "--dir", ".")
+    assert (run.code, [path.read_text() for path in Path().iterdir()]) == (2, ["mine"])
