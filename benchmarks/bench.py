@@ -1,4 +1,4 @@
-"""Measure each speed target beside its baseline, and print the table of docs/performance.md.
+"""Measure each speed target beside its baseline, and print the table for the performance page.
 
     python benchmarks/bench.py [ROW ...] [--scale 0.1] [--repeats 3]
 

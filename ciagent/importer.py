@@ -1,7 +1,8 @@
 """What an importer or a source is written against. See docs/architecture.md."""
 
 from ciagent.core.outcome import Status
-from ciagent.core.trace import Score, Span, SpanKind
+from ciagent.core.score import Score
+from ciagent.core.trace import Span, SpanKind
 from ciagent.ingest.plugin.importer import (
     Importer,
     Note,

@@ -13,7 +13,7 @@ import pytest
 from ciagent.cli.main import SECTIONS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A failed gate is a result. The set-up commands are run by test_install.py and by .ci/run.
 PRELUDE = """
 set -eo pipefail
@@ -65,13 +65,15 @@ def test_the_references_are_current():
     script = "import json, docs.generate as g; print(json.dumps(g.pages()))"
     pages = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
     for name, text in pages.items():
-        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make generated`"
+        assert (ROOT / "docs" / "reference" / name).read_text(encoding="utf-8") == text, (
+            "run `make generated`"
+        )
 
 
 def test_the_spec_in_the_manual_loads():
     from ciagent.core.spec.load import load_spec_file
 
-    Path("spec.yaml").write_text(blocks(ROOT / "docs" / "spec.md", "yaml")[0])
+    Path("spec.yaml").write_text(blocks(ROOT / "docs" / "reference" / "spec.md", "yaml")[0])
     assert load_spec_file(Path("spec.yaml")).spec.queries[0].correctness.facts[0].value == "$6.50"
 
 

@@ -10,8 +10,8 @@ from ciagent.audit.options import AuditOptions
 from ciagent.audit.result import Audit
 from ciagent.audit.run import run_audit
 from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.score import Cutoff
 from ciagent.core.spec.load import load_spec_file
-from ciagent.core.trace import Cutoff
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
 from ciagent.ingest.plugin.importer import TableOptions

@@ -1,4 +1,4 @@
-"""Keeping keys out of what is stored and shown. Servers and exceptions like to quote them."""
+"""Removes API keys and passwords from text. Servers and exceptions often quote them."""
 
 import json
 import os
@@ -13,6 +13,9 @@ _HIDDEN = "[hidden]"
 # In an agent's words, a setting such as CACHE_KEY=production must not be taken for a secret.
 _SURELY_SECRET = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{12,}|(?=.*[a-z])(?=.*-)\S{20,}|\w{32,}")
 _MARK = re.compile(r"\[hidden \$(\w+)\]")
+# A password, and the signature of a presigned link.
+_URL_PASSWORD = re.compile(r"(://[^/@:\s]*):[^/\s]*@")
+_URL_QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 
 
 def without_secrets(text: str) -> str:
@@ -22,6 +25,11 @@ def without_secrets(text: str) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, _HIDDEN)
     return _KEY_SHAPES.sub(_HIDDEN, text)
+
+
+def without_url_secrets(text: str) -> str:
+    """A URL, or a message that quotes one, without the URL's password and query string."""
+    return _URL_QUERY.sub("", _URL_PASSWORD.sub(r"\1@", text)) if "://" in text else text
 
 
 def key_marker() -> Callable[[bytes], bytes]:

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.files.remote import is_url, locate, reaching
+from ciagent.core.secrets import without_url_secrets
 from ciagent.core.version import __version__
 from ciagent.ingest.file_jobs import PROBE, Done, Job, Survey, do_job, grouped, size_of, survey
 from ciagent.ingest.inputs import InputFile
@@ -154,7 +155,7 @@ def _explaining() -> Iterator[None]:
     except CiagentError:
         raise
     except (Exception, CancelledError) as error:  # whatever a worker or the scheduler raised
-        cause = without_secrets(f"{type(error).__name__}: {error}".splitlines()[0])
+        cause = without_url_secrets(f"{type(error).__name__}: {error}".splitlines()[0])
         raise CiagentError(
             f"the cluster failed, and nothing was stored: {cause}",
             hint="See its logs. The scheduler and the workers need this version of ciagent.",

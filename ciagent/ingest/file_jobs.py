@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.remote import locate, reaching, without_secrets
+from ciagent.core.files.remote import locate, reaching
+from ciagent.core.secrets import without_url_secrets
 from ciagent.ingest.bundles import Found, Piece, RawRecord, bundle, file_key
 from ciagent.ingest.containers import Unpacker, is_plain_json
 from ciagent.ingest.inputs import InputFile, SkippedInput
@@ -123,7 +124,7 @@ def _require_probe(staging: str) -> None:
         if not files.exists(f"{root}/{PROBE}"):
             raise CiagentError(
                 "the workers cannot see this folder",
-                file=without_secrets(staging),
+                file=without_url_secrets(staging),
                 hint="Name one that they share with this machine: --staging s3://BUCKET/tmp.",
             )
 

@@ -11,8 +11,9 @@ from typing import IO, Any
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.exports import MANIFEST
-from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.files.remote import is_url, locate, reaching
 from ciagent.core.files.text import unreadable
+from ciagent.core.secrets import without_url_secrets
 
 STANDARD_INPUT = "-"
 
@@ -147,7 +148,7 @@ def _at_url(url: str) -> list[Input]:
             if "*" in root and "http" not in files.protocol:
                 matches = sorted(files.glob(root))
                 found = [each for match in matches for each in _remote(url, files, match)]
-                return found or [CiagentError("no file matches", file=without_secrets(url))]
+                return found or [CiagentError("no file matches", file=without_url_secrets(url))]
             return _remote(url, files, root)
     except CiagentError as error:
         return [error]
@@ -155,7 +156,7 @@ def _at_url(url: str) -> list[Input]:
 
 def _remote(url: str, files: Any, root: str) -> list[Input]:
     def shown(path: str) -> str:
-        return without_secrets(files.unstrip_protocol(path))
+        return without_url_secrets(files.unstrip_protocol(path))
 
     if "http" in files.protocol:  # asking for its size would spend a link that works once
         return [InputFile(shown(root), root, None, url)]

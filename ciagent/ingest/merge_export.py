@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from ciagent.core.errors import CiagentError
 from ciagent.ingest.result import EXPORT, ImportResult
-from ciagent.ingest.traces import count_changes, finish_traces, run_script
 from ciagent.store import Connection, migrate
 from ciagent.store.export_reader import Export
+from ciagent.store.merge.scripts import count_changes, run_script
+from ciagent.store.merge.traces import finish_traces
 
 _MERGED_BY_SCRIPT = ("spans", "traces", "judgments", "labels")
 # Rows are added where the store has none with their key. A table that is not listed is keyed by
@@ -35,7 +36,7 @@ def merge_export(db: Connection, export: Export, result: ImportResult) -> None:
             )
         run_script(db, "export_spans")
         # A new trace keeps its row, with the prices of the day on which it was made.
-        finish_traces(db, result, "change = 'updated'")
+        finish_traces(db, result.traces, result.spans, "change = 'updated'")
         run_script(db, "export_scores")
         run_script(db, "merge_labels", arriving="arriving_labels", changes="exported_label_changes")
         run_script(db, "export_runs")

@@ -13,8 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.remote import without_secrets
-from ciagent.core.trace import Attempt, Score, Span
+from ciagent.core.score import Attempt, Score
+from ciagent.core.secrets import without_url_secrets
+from ciagent.core.trace import Span
 from ciagent.ingest.bundles import Found, bundle
 from ciagent.ingest.containers import Unpacker
 from ciagent.ingest.inputs import ExportFolder, Input, InputFile, SkippedInput, find_inputs
@@ -125,7 +126,7 @@ def _sort_out(
                 raise CiagentError(
                     "an export is imported as it is: --redact, --dataset, --column and cut-offs "
                     "cannot change it",
-                    file=without_secrets(found.place),
+                    file=without_url_secrets(found.place),
                     hint="Give them when the original files are imported.",
                 )
             try:

@@ -1,7 +1,6 @@
 """What an import stored, found there already, and left out."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -9,26 +8,12 @@ from typing import Any
 from ciagent.core.errors import CiagentError
 from ciagent.ingest.inputs import SkippedInput
 from ciagent.ingest.plugin.importer import WholeFileError
+from ciagent.store.merge.tally import Tally
 
 EXPORT = "ciagent"
 """The format of a folder that `ciagent export` wrote."""
 _MOST_LINES = 20
 _MOST_CAUSES_IN_A_FILE = 50
-
-
-@dataclass
-class Tally:
-    new: int = 0
-    updated: int = 0
-    already_stored: int = 0
-
-    def add(self, counts: Mapping[str, int]) -> None:
-        for change, count in counts.items():
-            setattr(self, change, getattr(self, change) + count)
-
-    @property
-    def total(self) -> int:
-        return self.new + self.updated + self.already_stored
 
 
 @dataclass

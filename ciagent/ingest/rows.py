@@ -14,15 +14,17 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
 from ciagent.core.jsontext import json_bytes, json_text
 from ciagent.core.redact import Redactor
-from ciagent.core.trace import Attempt, Score, Span
+from ciagent.core.score import Attempt, Score
+from ciagent.core.trace import Span
 from ciagent.ingest.content import find_content
+from ciagent.ingest.score_rows import ATTEMPT_COLUMNS, SCORE_COLUMNS, score_row
 
 _TEXT, _COUNT, _TIME, _FLAG = pa.string(), pa.int64(), pa.timestamp("us"), pa.bool_()
 _TEXTS = pa.list_(_TEXT)
 # Where a row came from. `seq` is its place in the whole import.
 _PLACE = {"file": _TEXT, "line": _COUNT, "record": _COUNT, "seq": _COUNT}
 
-# These three follow the fields of their types, in order.
+# The columns follow the fields of `Span`, in order.
 _SPAN = {
     **dict.fromkeys(("trace_id", "span_id", "parent_id", "kind", "name"), _TEXT),
     **dict.fromkeys(("started_at", "ended_at"), _TIME),
@@ -42,19 +44,6 @@ _SPAN = {
     "requested_tools": _TEXTS,
     **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
 }
-_SCORE = {
-    **dict.fromkeys(("trace_id", "name", "span_id"), _TEXT),
-    "human": _FLAG,
-    "rater": _TEXT,
-    "verdict": _TEXT,
-    "score": pa.float64(),
-    "reason": _TEXT,
-    "repeat": pa.int32(),
-    "score_id": _TEXT,
-    "scored_at": _TIME,
-    "attributes": _TEXT,
-}
-_ATTEMPT = dict.fromkeys(("trace_id", "dataset", "case_id", "run", "status"), _TEXT)
 _FOUND = {
     **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
     **dict.fromkeys(("question_is_raw", "answer_is_raw"), _FLAG),
@@ -62,8 +51,8 @@ _FOUND = {
 }
 SCHEMAS = {
     "spans": pa.schema(_SPAN | _FOUND | _PLACE),
-    "scores": pa.schema(_SCORE | _PLACE),
-    "attempts": pa.schema(_ATTEMPT | _PLACE),
+    "scores": pa.schema(SCORE_COLUMNS | _PLACE),
+    "attempts": pa.schema(ATTEMPT_COLUMNS | _PLACE),
 }
 
 _SPAN_TEXTS = (
@@ -96,7 +85,7 @@ class RowBuilder:
         if isinstance(item, Span):
             rows, (own, found) = self._rows["spans"], self._span(item, source)
         elif isinstance(item, Score):
-            rows, own, found = self._rows["scores"], self._score(item), ()
+            rows, own, found = self._rows["scores"], score_row(item, self.redactor), ()
         else:
             rows, own, found = self._rows["attempts"], _as_tuple(item), ()
         rows.append((own, (*found, *place, self.first_seq + len(rows))))
@@ -136,12 +125,6 @@ class RowBuilder:
         found = (source, input_pointer, output_pointer, question_is_raw, answer_is_raw)
         own = _as_tuple(span)
         return own, (*found, xxhash.xxh3_64_intdigest(_pack((own, found))))
-
-    def _score(self, score: Score) -> tuple[Any, ...]:
-        if self.redactor:
-            for name in ("rater", "reason", "attributes"):
-                setattr(score, name, self.redactor.redact(getattr(score, name)))
-        return (*_as_tuple(score)[:-1], json_bytes(score.attributes) if score.attributes else None)
 
 
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:

@@ -10,7 +10,8 @@ from pyarrow import parquet
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.redact import PatternTimeoutError
-from ciagent.core.trace import Attempt, Score, Span
+from ciagent.core.score import Attempt, Score
+from ciagent.core.trace import Span
 from ciagent.ingest.bundles import Piece, decode
 from ciagent.ingest.containers import FORMATS_HINT
 from ciagent.ingest.inputs import stem

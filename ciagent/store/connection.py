@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.remote import is_url, without_secrets
+from ciagent.core.files.remote import is_url
+from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.sql import OFFLINE, Connection, connect_in_memory, sql_literal
 
@@ -32,12 +33,12 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         given = os.fspath(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH)
-        self.path = Path(without_secrets(given)).expanduser()
+        self.path = Path(without_url_secrets(given)).expanduser()
         self._place = given if is_url(given) else str(self.path)
         self.is_export = is_url(given) or os.path.isdir(self.path)  # noqa: PTH112 (never raises)
 
     def __str__(self) -> str:
-        return without_secrets(self._place)
+        return without_url_secrets(self._place)
 
     @cached_property
     def _export(self) -> "Export":

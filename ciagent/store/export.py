@@ -12,7 +12,8 @@ from typing import Any
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.files.exports import MANIFEST
-from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.files.remote import is_url, locate, reaching
+from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Store
 from ciagent.store.export_reader import Export, open_export
@@ -48,7 +49,7 @@ def export_store(store: Store, place: str, *, force: bool = False) -> ExportResu
             file=str(store),
             hint="Name a store file with --store. An export can be copied like any folder.",
         )
-    name = without_secrets(place)
+    name = without_url_secrets(place)
     files, root = locate(place)
     before = _files_of_an_export(place)
     old = open_export(place) if MANIFEST in before and not force else None
@@ -78,7 +79,7 @@ def export_store(store: Store, place: str, *, force: bool = False) -> ExportResu
 def _files_of_an_export(place: str) -> list[str]:
     """Those of one that was cut short too. Any other file is someone's, and is refused."""
     files, root = locate(place)
-    name, tables = without_secrets(place), migrate.tables(migrate.FORMAT_VERSION)
+    name, tables = without_url_secrets(place), migrate.tables(migrate.FORMAT_VERSION)
     with reaching(place, "written"):
         if files.isfile(root):
             raise CiagentError("it is a file, not a folder", file=name, hint="Name a new folder.")

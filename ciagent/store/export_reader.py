@@ -11,7 +11,8 @@ import duckdb
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.exports import MANIFEST
-from ciagent.core.files.remote import is_url, locate, reaching, without_secrets
+from ciagent.core.files.remote import is_url, locate, reaching
+from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
 from ciagent.store.parquet_layout import write_tables
@@ -67,7 +68,7 @@ class Export:
         except (duckdb.InterruptException, duckdb.OutOfMemoryException):
             raise
         except duckdb.Error as error:
-            cause = without_secrets(str(error).splitlines()[0])
+            cause = without_url_secrets(str(error).splitlines()[0])
             raise CiagentError(
                 f"the export cannot be read: {cause}",
                 file=self.name,
@@ -82,12 +83,12 @@ def read_manifest(place: str) -> Manifest | None:
             content = files.cat_file(f"{root}/{MANIFEST}")
         except (FileNotFoundError, NotADirectoryError):
             return None
-    return decode_manifest(content, without_secrets(place))
+    return decode_manifest(content, without_url_secrets(place))
 
 
 def open_export(place: str) -> Export:
     """The export in a folder or at a URL, checked to be whole, in the current format version."""
-    name, manifest = without_secrets(place), read_manifest(place)
+    name, manifest = without_url_secrets(place), read_manifest(place)
     if manifest is None:
         raise CiagentError(
             f"there is no export here: {MANIFEST} is missing",

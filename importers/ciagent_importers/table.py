@@ -14,7 +14,7 @@ from ciagent.core.errors import did_you_mean
 from ciagent.core.files.tables import column_key
 from ciagent.core.messages import result_text
 from ciagent.core.outcome import parse_verdict
-from ciagent.core.trace import Attempt
+from ciagent.core.score import Attempt
 from ciagent.importer import (
     Importer,
     Note,

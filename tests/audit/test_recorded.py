@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from ciagent.core.outcome import Outcome, Status
-from ciagent.core.trace import Score, Span, SpanKind
+from ciagent.core.score import Score
+from ciagent.core.trace import Span, SpanKind
 from ciagent.ingest.pipeline import store_records
 from ciagent.store import Store
 from ciagent.store.checks import insert_rows, outcome_row

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from benchmarks.ingest.make_traces import write_traces
 from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
-from ciagent.ingest import traces
 from ciagent.store import bulk, parquet_layout
+from ciagent.store.merge import traces
 from tests.ingest.stores import contents
 
 VALUES = {

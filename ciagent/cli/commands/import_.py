@@ -12,7 +12,7 @@ import click
 from ciagent.cli import golden_options, shared
 from ciagent.cli.shared import Exit
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.trace import Cutoff
+from ciagent.core.score import Cutoff
 from ciagent.ingest.inputs import STANDARD_INPUT
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.plugin.importer import TableOptions

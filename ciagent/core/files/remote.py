@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.secrets import without_url_secrets
 
 _URL = re.compile(r"[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
-# A password, and the signature of a presigned link.
-_PASSWORD = re.compile(r"(://[^/@:\s]*):[^/\s]*@")
-_QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 _PACKAGES = {"s3": "s3fs (ciagent's extra `s3`)", "gs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     # A remembered listing would hide what another machine has written since, and reading ahead
@@ -23,11 +21,6 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 def is_url(place: object) -> bool:
     return isinstance(place, str) and bool(_URL.match(place))
-
-
-def without_secrets(text: str) -> str:
-    """A URL, or a message that quotes one, as it may be shown."""
-    return _QUERY.sub("", _PASSWORD.sub(r"\1@", text)) if "://" in text else text
 
 
 def locate(place: str) -> tuple[Any, str]:
@@ -43,10 +36,10 @@ def locate(place: str) -> tuple[Any, str]:
         package = _PACKAGES.get(scheme, "the package that fsspec needs for it")
         cause, hint = f"{scheme}:// is not installed", f"Install {package}."
     except Exception as error:  # each file system raises errors of its own
-        cause, hint = without_secrets(str(error)), "Check the URL."
+        cause, hint = without_url_secrets(str(error)), "Check the URL."
     else:
         return files, path.rstrip("/") or path
-    raise CiagentError(cause, file=without_secrets(place), hint=hint)
+    raise CiagentError(cause, file=without_url_secrets(place), hint=hint)
 
 
 @contextmanager
@@ -65,7 +58,7 @@ def reaching(place: str, doing: str = "read") -> Iterator[None]:
             cause = str(error) or type(error).__name__
         what = "URL and the credentials" if is_url(place) else "path and its permissions"
         raise CiagentError(
-            f"cannot be {doing}: {without_secrets(cause)}",
-            file=without_secrets(place),
+            f"cannot be {doing}: {without_url_secrets(cause)}",
+            file=without_url_secrets(place),
             hint=f"Check the {what}.",
         ) from None

@@ -13,7 +13,8 @@ import xxhash
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.outcome import Status, parse_verdict
-from ciagent.core.trace import Score, Span
+from ciagent.core.score import Score
+from ciagent.core.trace import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.trace import Attempt, Cutoff, Score, Span
+from ciagent.core.score import Attempt, Cutoff, Score
+from ciagent.core.trace import Span
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def stated(fact, answer, about=None):
 
 def test_labelled_cases():
     misses = accuracy.score_facts(CASES).misses
-    assert len(misses) <= 2, misses  # two need grammar: see the limits in docs/facts.md
+    assert len(misses) <= 2, misses  # two need grammar: see the limits in docs/reference/facts.md
 
 
 @pytest.mark.parametrize(

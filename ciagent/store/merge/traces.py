@@ -1,27 +1,37 @@
 """The steps of a merge that make whole spans and traces, whatever the rows came from."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from ciagent.core.prices import rates
-from ciagent.ingest.result import ImportResult, Tally
 from ciagent.store import Connection, insert_rows
+from ciagent.store.merge.scripts import count_changes, run_script
+from ciagent.store.merge.tally import Tally
 
 _SPANS_PER_MERGE = 25_000
 _SPANS_PER_REBUILD = 250_000
 _MERGED_APART = ("trace_id", "span_id", "attributes", "events", "digests", "position")
 
 
-def run_script(db: Connection, name: str, **fields: object) -> None:
-    script = (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
-    db.execute(script.format(**fields) if fields else script)
+def plan_spans(db: Connection) -> int:
+    """Decides which spans are new. Returns how many lost attributes before they were exported."""
+    [(documents, strays, tables, clipped)] = db.sql(
+        """SELECT count(document_key), bool_or(trace_by_parent), bool_or(source = 'table'),
+                  count(*) FILTER (dropped_attributes > 0) FROM spans_parts"""
+    ).fetchall()
+    steps = {
+        "stage_spans": True,
+        "rename_documents": documents,
+        "adopt_strays": strays,
+        "find_versions": True,
+        "reject_id_conflicts": tables,
+        "plan_spans": True,
+    }
+    for step in (step for step, has_work in steps.items() if has_work):
+        run_script(db, step)
+    return int(clipped)
 
 
-def count_changes(db: Connection, changes: str, tally: Tally) -> None:
-    tally.add(dict(db.sql(f"SELECT change, count(*) FROM {changes} GROUP BY 1").fetchall()))
-
-
-def finish_traces(db: Connection, result: ImportResult, to_rebuild: str) -> None:
+def finish_traces(db: Connection, traces: Tally, spans: Tally, to_rebuild: str) -> None:
     """Follows a plan that left `staged_spans`, `fresh`, `span_changes` and the `known` traces.
 
     `to_rebuild` is the condition on `trace_changes` for a trace whose row must be made again.
@@ -29,8 +39,8 @@ def finish_traces(db: Connection, result: ImportResult, to_rebuild: str) -> None
     _merge_contested_spans(db)
     run_script(db, "plan_traces")
     _rebuild(db, to_rebuild)
-    count_changes(db, "trace_changes", result.traces)
-    count_changes(db, "span_changes", result.spans)
+    count_changes(db, "trace_changes", traces)
+    count_changes(db, "span_changes", spans)
 
 
 def _merge_contested_spans(db: Connection) -> None:

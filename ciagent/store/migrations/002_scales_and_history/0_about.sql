@@ -1,0 +1,2 @@
+-- Version 2 adds context and history to answers, scales to scores, and stored audits.
+-- The scripts in this folder run in the order of their names.
