@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, Evidence
+from ciagent.audit.evidence import Evidence
+from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.audit.measures import Measures
 from ciagent.audit.verdict import (
     FALSE_FAILS,

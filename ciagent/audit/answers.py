@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ciagent.audit.evidence import AnswerKind
+from ciagent.audit.kinds import AnswerKind
 from ciagent.checks.correctness import check_answer
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.schema import Query, Spec, question_key

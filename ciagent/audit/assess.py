@@ -6,7 +6,8 @@ import numpy as np
 
 from ciagent.audit import advice
 from ciagent.audit.collect import Collected
-from ciagent.audit.evidence import KINDS, Evidence
+from ciagent.audit.evidence import Evidence
+from ciagent.audit.kinds import KINDS
 from ciagent.audit.measures import check_matrix, deciding_measures, label_matrix, measure
 from ciagent.audit.result import Group, JudgeAudit
 from ciagent.audit.verdict import LINES, Decision, Verdict, decide

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ciagent.audit.evidence import KINDS, Evidence, Votes
+from ciagent.audit.evidence import Evidence, Votes
 from ciagent.audit.judges import AuditedJudge
+from ciagent.audit.kinds import KINDS
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.plan import TABLE_LABELS, AuditPlan
 from ciagent.audit.result import Example

@@ -1,28 +1,14 @@
 """What is known of each answer, as arrays. An audit's figures depend on nothing else."""
 
 from dataclasses import dataclass, fields
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
+from ciagent.audit.kinds import HARMLESS_PLANTS as HARMLESS_PLANTS
+from ciagent.audit.kinds import KINDS, WRONG_PLANTS
+from ciagent.audit.kinds import AnswerKind as AnswerKind
 from ciagent.core.stats.rates import Counts, Design, Flags, Numbers
-
-
-class AnswerKind(StrEnum):
-    ANSWER = "answer"
-    GOLDEN = "golden"
-    REFERENCE = "reference"
-    CHANGED_VALUE = "changed_value"
-    NEIGHBOUR_VALUE = "neighbour_value"
-    EVASION = "evasion"
-    REFORMATTED = "reformatted"
-    PADDED = "padded"
-
-
-KINDS = tuple(AnswerKind)
-WRONG_PLANTS = (AnswerKind.CHANGED_VALUE, AnswerKind.NEIGHBOUR_VALUE, AnswerKind.EVASION)
-HARMLESS_PLANTS = (AnswerKind.REFORMATTED, AnswerKind.PADDED)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
+from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.result import Audit
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.schema import Spec, question_key

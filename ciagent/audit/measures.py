@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, Evidence
+from ciagent.audit.evidence import Evidence
+from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.core.stats.agreement import (
     Matrix,
     cohens_kappa,

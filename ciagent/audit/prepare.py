@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from ciagent.audit.answers import Answer, load_answers, references, shuffle_key
-from ciagent.audit.evidence import AnswerKind
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
+from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.label_matching import match_labels
 from ciagent.audit.options import DEFAULT_REPEATS, AuditOptions
 from ciagent.audit.plan import TABLE_LABELS, AuditPlan

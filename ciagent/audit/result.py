@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from ciagent.audit.evidence import KINDS, Evidence
+from ciagent.audit.evidence import Evidence
+from ciagent.audit.kinds import KINDS
 from ciagent.audit.measures import Deciding, Measures
 from ciagent.audit.verdict import Verdict
 from ciagent.core.stats.agreement import Matrix

@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ciagent.audit.evidence import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
+from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.measures import Deciding, Measures
 from ciagent.audit.result import Audit, AuditReport, Comparison, Example
 from ciagent.audit.verdict import KAPPA, LINES, Line, Reading, Verdict, kappa_decides

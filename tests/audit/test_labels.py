@@ -7,7 +7,7 @@ import pytest
 
 from ciagent import CiagentError
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import AnswerKind
+from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.label_matching import match_labels
 
 ANSWERS = [

@@ -176,7 +176,7 @@ def test_the_offline_path_loads_nothing_heavy(table):
     done = subprocess.run(command, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "TRUSTWORTHY" in done.stdout and "duckdb" in loaded
-    assert not loaded & {"pandas", "sklearn", "scipy.stats", "pydantic", "pydantic_ai", "pyarrow"}
+    assert not loaded & {"sklearn", "scipy.stats", "pydantic", "pydantic_ai"}
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from benchmarks.audit.simulate import World, coverage, share
 from ciagent.audit.advice import next_step, warnings
 from ciagent.audit.assess import assess
 from ciagent.audit.collect import Collected
-from ciagent.audit.evidence import KINDS, AnswerKind, Evidence, Votes
+from ciagent.audit.evidence import Evidence, Votes
+from ciagent.audit.kinds import KINDS, AnswerKind
 from ciagent.audit.measures import measure
 from ciagent.audit.verdict import Verdict, decide
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betainc
 
 from ciagent.core.stats.agreement import DRAWS, around
-from ciagent.core.stats.beta import beta_cdf
 from ciagent.core.stats.rates import Design, Estimate, Flags, gamma_of
 
 
@@ -41,6 +41,6 @@ def paired_test(first_right: Flags, second_right: Flags, design: Design) -> Pair
     if len(ahead):
         ahead_shape, ahead_scale = gamma_of(ahead, effect, unseen, 0)
         behind_shape, behind_scale = gamma_of(behind, effect, unseen, 1)
-        tail = beta_cdf(ahead_shape, behind_shape, behind_scale / (ahead_scale + behind_scale))
+        tail = betainc(ahead_shape, behind_shape, behind_scale / (ahead_scale + behind_scale))
         p_value = min(1.0, 2 * float(tail))
     return PairedTest(len(won), len(lost), difference, p_value)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ciagent.core.stats.beta import beta_cdf, beta_quantile, t_quantile
+from scipy.special import betainc, betaincinv, stdtrit
 
 Flags = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -14,7 +13,7 @@ Numbers = NDArray[np.floating[Any]]
 
 TAIL = 0.025
 """The probability that an interval leaves out on each side."""
-_MOST_ITEMS_ASKED_FOR = 2000
+_MAX_ITEMS_NEEDED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,7 @@ class Design:
         if clusters == 1 or naive < 1e-12:
             return worst
         robust = np.sum(np.bincount(self.clusters, weighted) ** 2) * clusters / (clusters - 1)
-        few = (t_quantile(int(clusters) - 1, 1 - TAIL) / t_quantile(items - 1, 1 - TAIL)) ** 2
+        few = (stdtrit(int(clusters) - 1, 1 - TAIL) / stdtrit(items - 1, 1 - TAIL)) ** 2
         observed = float(np.clip(robust / naive * few, 1, worst))
         seen = min(np.count_nonzero(np.bincount(self.clusters[s])) for s in (events, ~events))
         return float(observed * (worst / observed) ** (1 / (seen + 1)))
@@ -109,7 +108,7 @@ def _upper_limit(hits: Numbers, misses: Numbers, unseen: float, effect: float) -
         return 1.0
     hit_shape, hit_scale = gamma_of(hits, effect, unseen, 1)
     miss_shape, miss_scale = gamma_of(misses, effect, unseen, 0)
-    share = beta_quantile(hit_shape, miss_shape, 1 - TAIL)
+    share = betaincinv(hit_shape, miss_shape, 1 - TAIL)
     return float(hit_scale * share / (hit_scale * share + miss_scale * (1 - share)))
 
 
@@ -135,8 +134,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 def items_needed(value: float, limit: float) -> int | None:
     """How many independent items at the rate `value` bring the upper limit below `limit`."""
-    for size in range(_MOST_ITEMS_ASKED_FOR, 0, -1):
-        hits = round(value * size)
-        if beta_cdf(hits + 1, size - hits, limit) <= 1 - TAIL:
-            return size + 1 if size < _MOST_ITEMS_ASKED_FOR else None
-    return 1
+    sizes = np.arange(1, _MAX_ITEMS_NEEDED + 1)
+    hits = np.round(value * sizes)
+    enough = (hits < sizes) & (betainc(hits + 1, np.maximum(sizes - hits, 1), limit) > 1 - TAIL)
+    return int(sizes[~enough].max(initial=0)) + 1 if enough[-1] else None
