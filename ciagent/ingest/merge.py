@@ -68,6 +68,7 @@ def _merge_parts(
             f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept}"
         )
     result.notes += trace_notes.on_clipped_spans(plan_spans(db))
+    run_script(db, "remember_rated_answers")
     finish_traces(db, result.traces, result.spans, "change <> 'already_stored'")
     if "scores" in parts:
         run_script(db, "merge_scores")

@@ -15,6 +15,8 @@ _MERGED_BY_SCRIPT = ("spans", "traces", "judgments", "labels")
 _KEYS = {
     "judges": ("judge_id",),
     "cutoffs": ("name",),
+    "scales": ("name",),
+    "pairs": ("trace_id",),
     "probes": ("trace_id",),
     "facts": ("kb",),
     "pulls": ("feed",),
@@ -35,6 +37,7 @@ def merge_export(db: Connection, export: Export, result: ImportResult) -> None:
                 f"FROM exported_{table} WHERE {_is_no_clash(columns)}"
             )
         run_script(db, "export_spans")
+        run_script(db, "remember_rated_answers")
         # A new trace keeps its row, with the prices of the day on which it was made.
         finish_traces(db, result.traces, result.spans, "change = 'updated'")
         run_script(db, "export_scores")

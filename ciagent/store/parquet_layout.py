@@ -17,8 +17,8 @@ _UNDATED = "unknown"
 _ROWS_AT_ONCE = 2**16
 
 _VERDICT = (
-    "data.verdict_of(t.score, (SELECT pass_at FROM data.cutoffs WHERE name = t.{0}), "
-    "(SELECT lower_is_better FROM data.cutoffs WHERE name = t.{0}))"
+    "data.verdict_of(t.score, t.category, t.scale, "
+    "(SELECT rule FROM data.named_scales WHERE name = t.{0}))"
 )
 # What the views work out is written too, since other programs have no views.
 _FILLED_IN = {
