@@ -86,3 +86,10 @@ class Span(Struct, kw_only=True, gc=False):
     dataset: str | None = None
     reference: str | None = None
     cluster: str | None = None
+
+    release: str | None = None
+    """The version of the application. By default, it is read from the attributes."""
+    history: Any = None
+    """The earlier turns, in any provider's message layout. By default, those in `input`."""
+    documents: Any = None
+    """The context as a list of texts or document objects, for a source that keeps them apart."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ciagent.core.context import ContextDocument, HistoryMessage
 from ciagent.core.trace import Span
 
 
@@ -27,7 +28,7 @@ class Turn:
     tools: tuple[ToolUse, ...] | None = None
     """In start order."""
     context: str | None = None
-    """What tools and retrievers returned, as text; "" if they found nothing."""
+    """All that the model was given to answer from; "" if a search found nothing."""
     llm_calls: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -37,6 +38,10 @@ class Turn:
     error: str | None = None
     spans: tuple[Span, ...] = ()
     """In start order. Wrappers repeat their children's usage, so never add these up."""
+    documents: tuple[ContextDocument, ...] = ()
+    """`context`, split into its documents."""
+    history: tuple[HistoryMessage, ...] = ()
+    """The earlier turns, oldest first."""
 
     @property
     def tool_names(self) -> list[str] | None:

@@ -43,6 +43,7 @@ _SPAN = {
     **dict.fromkeys(("document_key", "question", "answer", "context"), _TEXT),
     "requested_tools": _TEXTS,
     **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
+    **dict.fromkeys(("release", "history", "prompt_documents"), _TEXT),
 }
 _FOUND = {
     **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
@@ -124,7 +125,7 @@ class RowBuilder:
         stored.events = [json_bytes(event) for event in span.events] if span.events else None
         found = (source, input_pointer, output_pointer, question_is_raw, answer_is_raw)
         own = _as_tuple(span)
-        return own, (*found, xxhash.xxh3_64_intdigest(_pack((own, found))))
+        return own, (*found, xxhash.xxh3_64_intdigest(_pack((own[:-3], found))))
 
 
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:

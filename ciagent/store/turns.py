@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ciagent.core.context import documents_from_column, history_from_column
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.messages import read_reply, read_tool_results
 from ciagent.core.trace import Span, SpanKind
@@ -34,13 +35,20 @@ def read_turns(db: Connection, trace_ids: Iterable[str], *, steps: bool = True) 
     )
     spans = _spans(db) if steps else {}
     turns = {}
-    for names, tool_span_ids, *totals in db.execute(
-        f"SELECT tools, tool_span_ids, {', '.join(_TOTALS)} "
+    for names, tool_span_ids, documents, history, *totals in db.execute(
+        "SELECT tools, tool_span_ids, data.documents_in(context, document_marks), "
+        f"coalesce(history, session_history), {', '.join(_TOTALS)} "
         "FROM data.traces SEMI JOIN wanted_traces USING (trace_id)"
     ).fetchall():
         own = tuple(spans.get(totals[0], ()))
         tools = None if names is None else _tools(names, tool_span_ids or (), own)
-        turns[totals[0]] = Turn(**dict(zip(_TOTALS, totals, strict=True)), tools=tools, spans=own)
+        turns[totals[0]] = Turn(
+            **dict(zip(_TOTALS, totals, strict=True)),
+            tools=tools,
+            spans=own,
+            documents=documents_from_column(documents),
+            history=history_from_column(history),
+        )
     return turns
 
 

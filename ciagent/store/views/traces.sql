@@ -3,11 +3,21 @@ SELECT trace_id, source, session_id, started_at, duration_ms, question, answer, 
        input_tokens, output_tokens, cost_usd, error
 FROM data.traces;
 
+CREATE OR REPLACE MACRO data.documents_in(context, marks) AS CASE
+    WHEN context = '' THEN []
+    WHEN marks IS NOT NULL THEN [
+        {'text': substr(context, mark.start, mark.length), 'source': mark.source,
+         'origin': mark.origin} FOR mark IN marks]
+    WHEN context IS NOT NULL THEN [{'text': context, 'source': NULL::VARCHAR, 'origin': 'given'}]
+END;
+
 -- What an audit needs to know of each trace. A table may record verdicts without any text.
 -- What `--mock` made up is no answer of any agent.
 CREATE OR REPLACE VIEW answers AS
 SELECT trace_id, source, dataset, session_id, started_at, question, answer, context,
-       retrieval_empty, reference, cluster, model, tags
+       retrieval_empty, reference, cluster, model, tags,
+       coalesce(history, session_history)::JSON AS history, release,
+       data.documents_in(context, document_marks) AS documents
 FROM data.traces WHERE source <> 'mock';
 
 CREATE OR REPLACE VIEW conversations AS

@@ -7,6 +7,7 @@ WITH spans AS MATERIALIZED (
            coalesce(tool_name, name) AS name, started_at, ended_at, position, session_id, tags,
            error, scope, call_id, model, llm_calls, input_tokens, output_tokens, cache_read_tokens,
            cache_write_tokens, cost_usd, in_totals, has_children, requested_tools, dataset, cluster,
+           release,
            question_is_raw, answer_is_raw, context = '' AS found_nothing,
            reference IS NOT NULL AS has_reference,
            coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,

@@ -96,6 +96,7 @@ SELECT
 
     arg_min(dataset, in_order(kind <> 'trace', 0, step)) AS dataset,
     arg_min(cluster, step) AS cluster,
+    arg_min(release, in_order(kind <> 'trace', depth, step)) AS release,
     arg_min(if(kind <> 'embedding', model, NULL),
             in_order(CASE WHEN is_call AND around_last THEN 0 WHEN is_call THEN 1 ELSE 2 END,
                      0, -finish)) AS model,
@@ -148,7 +149,7 @@ WITH texts AS NOT MATERIALIZED (
 )
 SELECT trace_id, source, session_id, started_at, duration_ms, q.question, a.answer,
        if(steps_unknown, NULL, coalesce(tools, [])) AS tools, llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, contexts.context,
-       retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids, tool_span_ids
+       retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids, tool_span_ids, release
 FROM summaries JOIN rebuilt USING (trace) LEFT JOIN tool_lists USING (trace)
 LEFT JOIN (SELECT node, question FROM texts SEMI JOIN summaries ON node = question_node) q
        ON q.node = question_node
