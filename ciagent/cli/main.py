@@ -1,17 +1,16 @@
 """The `ciagent` command. A subcommand's module loads only when it runs, so `--help` is instant."""
 
 import gc
-import io
 import os
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ciagent.cli.shared import Exit, report_error
+from ciagent.cli.streams import ignore_closed_pipes
 from ciagent.cli.usercode import leave_despite_threads
-from ciagent.core.errors import CiagentError, RefusedError
+from ciagent.core.errors import CiagentError, RefusedError, unexpected_error
 from ciagent.core.version import __version__
 
 if TYPE_CHECKING:
@@ -95,7 +94,7 @@ class _Commands(click.Group):
         except (KeyboardInterrupt, click.Abort):
             click.echo("Interrupted.", err=True)
             ctx.exit(Exit.INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit):
             raise
         except CiagentError as error:
             report_error(error)
@@ -105,8 +104,7 @@ class _Commands(click.Group):
             # Python's own exit code 1 would read as a failed gate.
             if os.environ.get("CIAGENT_DEBUG"):
                 raise
-            hint = "This is a fault in ciagent; CIAGENT_DEBUG=1 shows where."
-            report_error(CiagentError(f"unexpected {type(error).__name__}: {error}", hint=hint))
+            report_error(unexpected_error(error))
         raise click.exceptions.Exit(Exit.NOT_MEASURED)
 
 
@@ -117,10 +115,9 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # Results are many, long-lived and free of cycles: looking for cycles took a fifth of a run.
+    ignore_closed_pipes()
+    # A run makes many long-lived objects without cycles. At the default threshold, the garbage
+    # collector takes a fifth of its time.
     gc.set_threshold(100_000)
     try:
         cli(prog_name="ciagent")

@@ -1,11 +1,17 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
+import errno
 from collections.abc import Iterable
 from os import PathLike
 
+from ciagent.core.secrets import without_secrets
+
+FREE_SPACE_HINT = "Free some disk space, and run the command again."
+_MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
 
 class CiagentError(Exception):
-    """Something could not be read or measured: where, why, and what to do next."""
+    """Something could not be read or measured. It holds the place, the cause and the next step."""
 
     def __init__(
         self,
@@ -22,7 +28,7 @@ class CiagentError(Exception):
         self.hint = hint
 
     def at(self, file: str | PathLike[str], line: int | None = None) -> "CiagentError":
-        """The same error, with the parts of its place that the raiser did not know."""
+        """A copy of this error, with the file and line filled in where they are missing."""
         return CiagentError(
             self.cause, file=self.file or file, line=self.line or line, hint=self.hint
         )
@@ -37,7 +43,27 @@ class CiagentError(Exception):
 
 
 class RefusedError(CiagentError):
-    """The input was readable, and the answer is no. The command line exits 1."""
+    """The input was valid, but the request was refused. The command line exits with 1."""
+
+
+def system_error(error: OSError, doing: str, file: str | PathLike[str] | None) -> CiagentError:
+    """Explains a failed file operation. `doing` is "read" or "written"."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    cause = (error.strerror or str(error)).lower()
+    hint = FREE_SPACE_HINT if is_full else "Check the path and its permissions."
+    return CiagentError(f"cannot be {doing}: {cause}", file=file, hint=hint)
+
+
+def unexpected_error(error: Exception) -> CiagentError:
+    """Explains an exception that no code handled: a problem of the machine, or a bug."""
+    if isinstance(error, MemoryError):
+        return CiagentError("out of memory", hint="Free some memory, or give it less input.")
+    if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
+        return system_error(error, "written", error.filename or "an output or temporary file")
+    return CiagentError(
+        f"unexpected {type(error).__name__}: {without_secrets(str(error))}",
+        hint="This is a bug in ciagent. Run again with CIAGENT_DEBUG=1 to see the traceback.",
+    )
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

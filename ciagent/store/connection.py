@@ -1,9 +1,10 @@
 """Short connections to the store. DuckDB lets one process write a file, so others wait."""
 
+import glob
 import os
 import random
+import re
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,9 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from ciagent.core.errors import CiagentError
+from ciagent.core.errors import FREE_SPACE_HINT, CiagentError
 from ciagent.core.files.remote import is_url
+from ciagent.core.files.scratch import remove_folder, scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.sql import OFFLINE, Connection, connect_in_memory, sql_literal
@@ -26,10 +28,19 @@ if TYPE_CHECKING:
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
 _TELL_AFTER_S = 2.0
+_STORAGE_ERRORS = (
+    duckdb.IOException,
+    duckdb.OutOfMemoryException,
+    duckdb.SerializationException,
+    duckdb.FatalException,
+)
+# DuckDB gives the cause of a storage error only in its message.
+_DISK_FULL = re.compile("No space left|Disk quota|File too large|not enough space", re.IGNORECASE)
+_DAMAGED = re.compile("corrupt|checksum|serializ|Could not read (enough|all) bytes", re.IGNORECASE)
 
 
 class Store:
-    """A DuckDB file, or for reading only, the folder or URL of an export."""
+    """A DuckDB file. It can also be the folder or URL of an export, which is read-only."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         given = os.fspath(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH)
@@ -47,7 +58,7 @@ class Store:
         return open_export(self._place)
 
     def exists(self) -> bool:
-        """An empty file, such as `mktemp` makes, is a store yet to be created."""
+        """False for an empty file too, such as `mktemp` makes: the store is created in it later."""
         if self.is_export:
             return bool(self._export)
         try:
@@ -61,8 +72,13 @@ class Store:
     def read(self) -> Iterator[Connection]:
         """A read-only connection. Hold it briefly: writers wait for it."""
         if self.is_export:
-            with connect_in_memory() as db, self._export.explaining(), _interruptible():
-                self._export.pose_as_store(db)
+            with (
+                scratch_folder() as spill,
+                connect_in_memory(spill) as db,
+                self._export.explaining(),
+                _interruptible(),
+            ):
+                self._export.create_store_views(db)
                 yield db
             return
         if not self.exists():
@@ -87,6 +103,7 @@ class Store:
         if not self.exists():
             self._create()
         with self._connect(read_only=False) as db:
+            self._remove_leftovers()
             migrate.upgrade(db, self.path)
             db.begin()
             yield db
@@ -96,7 +113,7 @@ class Store:
     def require_writable(self) -> None:
         if self.is_export:
             raise CiagentError(
-                "a folder or a URL can only be read, and this command has something to store",
+                "an export is read-only, and this command needs to write to the store",
                 file=str(self),
                 hint="Name a store file with --store; `ciagent import` reads an export into one.",
             )
@@ -111,17 +128,26 @@ class Store:
     def _make_folder(self, folder: Path) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            # Traces hold users' text. A folder that the user chose is theirs to manage.
+            # Traces hold users' text, so the default folder is kept out of git.
             ignore_file = self.path.parent / ".gitignore"
             if self.path.parent.name == DEFAULT_PATH.parent.name and not ignore_file.exists():
                 ignore_file.write_text("*\n")
         except OSError as error:
             raise self._unusable(error.strerror or str(error)) from None
 
+    def _temporary_path(self, suffix: object) -> Path:
+        return self.path.absolute().with_name(f"{self.path.name}.tmp-{suffix}")
+
+    def _remove_leftovers(self) -> None:
+        """Removes the spill folders of killed commands. No other process has the store open."""
+        for path in self.path.parent.glob(glob.escape(self._temporary_path("").name) + "[0-9]*"):
+            if path.name.rpartition("-")[2].isdigit():
+                remove_folder(path)
+
     def _create(self) -> None:
-        # Built aside and linked into place, so that no one ever opens half a store.
+        # Written under another name and then linked, so that no one opens a half-written store.
         self._make_folder(self.path.parent)
-        draft = self.path.absolute().with_name(f".new-{os.urandom(6).hex()}.duckdb")
+        draft = self._temporary_path(f"new{os.urandom(6).hex()}")
         try:
             draft.write_bytes(_blank_store(migrate.FORMAT_VERSION))
             _publish(draft, self.path)
@@ -135,7 +161,9 @@ class Store:
         with self._attach(read_only=read_only) as db, _interruptible():
             try:
                 yield db
-            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            except duckdb.Error as error:
+                if not (isinstance(error, _STORAGE_ERRORS) or _DISK_FULL.search(str(error))):
+                    raise
                 raise self._unusable(str(error)) from None
 
     def _attach(self, *, read_only: bool) -> Connection:
@@ -143,10 +171,9 @@ class Store:
         # with another ending would be opened as CSV or JSON.
         # Spans are wide: small row groups are written in parallel, and in less memory.
         options = "TYPE duckdb, " + ("READ_ONLY" if read_only else "ROW_GROUP_SIZE 16384")
-        spill = f"{self.path.absolute()}.tmp-{os.getpid()}"
         wait_s = _wait_s()
         started, told = time.monotonic(), False
-        db = connect_in_memory(spill)
+        db = connect_in_memory(self._temporary_path(os.getpid()))
         while True:
             try:
                 db.execute(f"ATTACH {sql_literal(self.path.absolute())} AS store ({options})")
@@ -169,11 +196,18 @@ class Store:
             time.sleep(random.uniform(0.02, 0.15))
 
     def _unusable(self, cause: str) -> CiagentError:
-        return CiagentError(
-            f"the store cannot be used: {cause.splitlines()[0].rstrip('!')}",
-            file=self.path,
-            hint="Check the path, its permissions and the free space, or choose another --store.",
-        )
+        if _DISK_FULL.search(cause):
+            problem, hint = "cannot be written", FREE_SPACE_HINT
+        elif _DAMAGED.search(cause):
+            problem = "is damaged"
+            hint = "Restore it from a backup, or move it away and import your data again."
+        elif "memory" in cause.lower():
+            problem, hint = "ran out of memory", "Free some memory, and run the command again."
+        else:
+            problem = "cannot be used"
+            hint = "Check the path and its permissions, or choose another --store."
+        detail = cause.splitlines()[0].rstrip("!")
+        return CiagentError(f"the store {problem}: {detail}", file=self.path, hint=hint)
 
 
 @contextmanager
@@ -188,9 +222,9 @@ def _interruptible() -> Iterator[None]:
 
 @cache
 def _blank_store(version: int) -> bytes:
-    """Kept, since some jobs make a store for each thing that they try."""
-    with tempfile.TemporaryDirectory(prefix="ciagent-store-") as folder:
-        path = Path(folder, "blank.duckdb")
+    """The bytes of an empty store. They are cached, because some jobs create many stores."""
+    with scratch_folder() as folder:
+        path = folder / "blank.duckdb"
         with duckdb.connect(path, config=OFFLINE) as db:
             migrate.upgrade(db, path)
         return path.read_bytes()
@@ -214,4 +248,5 @@ def _wait_s() -> float:
     try:
         return float(setting)
     except ValueError:
-        raise CiagentError(f"CIAGENT_STORE_WAIT_S is {setting!r}, not a number") from None
+        hint = "Set it to a number of seconds."
+        raise CiagentError(f"CIAGENT_STORE_WAIT_S is {setting!r}", hint=hint) from None

@@ -3,16 +3,19 @@
 import os
 import re
 import shutil
-import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.files.exports import MANIFEST
 from ciagent.core.files.remote import is_url, locate, reaching
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Store
@@ -23,8 +26,9 @@ from ciagent.store.parquet_layout import FILE_PREFIX, write_tables
 from ciagent.store.sql import Connection
 
 _OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+-\d+\.parquet")
-# What took time or money to get, and how it is known.
-_PRECIOUS = {
+_LOCK = ".ciagent-export.lock"
+# The tables whose rows cannot be computed again, each with its key.
+_IRREPLACEABLE = {
     "traces": "trace_id",
     "runs": "run_id",
     "judgments": "trace_id, judge_id, repeat",
@@ -42,33 +46,18 @@ class ExportResult:
 
 
 def export_store(store: Store, place: str, *, force: bool = False) -> ExportResult:
-    """An export that is there is replaced, if the store holds all that it does or with `force`."""
+    """Replaces an earlier export only if no row of it would be lost, or with `force`."""
     if store.is_export:
         raise CiagentError(
-            "a folder or a URL is not exported again",
+            "--store names an export, which cannot be exported again",
             file=str(store),
             hint="Name a store file with --store. An export can be copied like any folder.",
         )
-    name = without_url_secrets(place)
-    files, root = locate(place)
-    before = _files_of_an_export(place)
-    old = open_export(place) if MANIFEST in before and not force else None
-    fold_journals(store)
-    # Written here first, so that the store is not held while a network is waited for.
-    with tempfile.TemporaryDirectory(prefix="ciagent-export-") as scratch:
-        with store.read() as db:
-            if old:
-                _refuse_loss(db, old)
-            manifest = write_tables(db, Path(scratch), os.urandom(4).hex())
-        with reaching(place, "written"):
-            (_upload if is_url(place) else _move)(manifest, scratch, files, root)
-            for path in set(before) - {MANIFEST}:
-                files.rm_file(f"{root}/{path}")
-                if not is_url(place):
-                    with suppress(OSError):  # the date's folder, unless it is still in use
-                        Path(root, path).parent.rmdir()
+    _files_of_an_export(place)  # refuses someone else's folder before the lock is written there
+    with _export_lock(place, force):
+        manifest = _replace_export(store, place, force)
     return ExportResult(
-        name,
+        without_url_secrets(place),
         migrate.FORMAT_VERSION,
         len(manifest.files),
         sum(file.bytes for file in manifest.files),
@@ -76,15 +65,59 @@ def export_store(store: Store, place: str, *, force: bool = False) -> ExportResu
     )
 
 
+@contextmanager
+def _export_lock(place: str, force: bool) -> Iterator[None]:
+    """Two exports at once would each leave their files, and a reader would see every row twice."""
+    files, root = locate(place)
+    lock = f"{root}/{_LOCK}"
+    with ExitStack() as held:
+        with reaching(place, "written"):
+            if not is_url(place):
+                Path(root).mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(lock))
+            else:
+                try:
+                    files.pipe_file(lock, b"", mode="overwrite" if force else "create")
+                except FileExistsError:
+                    raise CiagentError(
+                        "another export to this folder is running, or was killed",
+                        file=without_url_secrets(place),
+                        hint="Wait for it to end. If none is running, use --force.",
+                    ) from None
+                held.callback(files.rm_file, lock)
+        yield
+
+
+def _replace_export(store: Store, place: str, force: bool) -> Manifest:
+    files, root = locate(place)
+    before = _files_of_an_export(place)
+    old = open_export(place) if MANIFEST in before and not force else None
+    fold_journals(store)
+    # The files are written locally first, so that the store is not held during an upload.
+    with scratch_folder() as scratch:
+        with store.read() as db:
+            if old:
+                _refuse_loss(db, old)
+            manifest = write_tables(db, scratch, os.urandom(4).hex())
+        with reaching(place, "written"):
+            (_upload if is_url(place) else _move)(manifest, scratch, files, root)
+            for path in set(before) - {MANIFEST}:
+                files.rm_file(f"{root}/{path}")
+                if not is_url(place):
+                    with suppress(OSError):  # the date's folder, unless it is still in use
+                        Path(root, path).parent.rmdir()
+    return manifest
+
+
 def _files_of_an_export(place: str) -> list[str]:
-    """Those of one that was cut short too. Any other file is someone's, and is refused."""
+    """The files of earlier exports, finished or not. Refuses a folder that holds other files."""
     files, root = locate(place)
     name, tables = without_url_secrets(place), migrate.tables(migrate.FORMAT_VERSION)
     with reaching(place, "written"):
         if files.isfile(root):
             raise CiagentError("it is a file, not a folder", file=name, hint="Name a new folder.")
         top = {Path(path).name for path in files.ls(root, False)} if files.isdir(root) else set()
-        # Judged by its top first, since it may be a home folder.
+        # The top level is checked first, since listing a home folder would take very long.
         others = {entry for entry in top - {*tables, Path(root).name} if entry[0] != "."}
         listed = files.find(root) if MANIFEST in top or not others else []
     paths = [path.removeprefix(f"{root}/") for path in listed if not path.endswith("/")]
@@ -100,7 +133,7 @@ def _files_of_an_export(place: str) -> list[str]:
 
 
 def _refuse_loss(db: Connection, old: Export) -> None:
-    for table, key in _PRECIOUS.items():
+    for table, key in _IRREPLACEABLE.items():
         with old.explaining():
             [(lost,)] = db.sql(
                 f"SELECT count(*) FROM (SELECT {key} FROM ({old.rows(db, table)}) "
@@ -108,21 +141,21 @@ def _refuse_loss(db: Connection, old: Export) -> None:
             ).fetchall()
         if lost:
             raise CiagentError(
-                f"the export that is there has {table} which this store lacks ({lost:,})",
+                f"the existing export has {table} which this store lacks ({lost:,})",
                 file=old.name,
                 hint="Give each store its own folder, or import this one first to keep both. "
                 "--force replaces it.",
             )
 
 
-def _move(manifest: Manifest, scratch: str, files: Any, root: str) -> None:
+def _move(manifest: Manifest, scratch: Path, files: Any, root: str) -> None:
     for file in manifest.files:
         Path(root, file.path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(Path(scratch, file.path), Path(root, file.path))
     write_atomically(Path(root, MANIFEST), manifest.encode())
 
 
-def _upload(manifest: Manifest, scratch: str, files: Any, root: str) -> None:
+def _upload(manifest: Manifest, scratch: Path, files: Any, root: str) -> None:
     paths = [file.path for file in manifest.files]
     files.put([f"{scratch}/{path}" for path in paths], [f"{root}/{path}" for path in paths])
     files.pipe_file(f"{root}/{MANIFEST}", manifest.encode())

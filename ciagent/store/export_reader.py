@@ -1,10 +1,9 @@
-"""Reading an export where it lies, as if it were the tables of a store."""
+"""Reading an export in place, as if it were a store."""
 
-import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -12,6 +11,7 @@ import duckdb
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.exports import MANIFEST
 from ciagent.core.files.remote import is_url, locate, reaching
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
@@ -22,13 +22,11 @@ from ciagent.store.sql import Connection, connect_in_memory, sql_literal
 @dataclass(frozen=True)
 class Export:
     name: str
-    """As it may be shown."""
+    """The folder or URL for messages, without any password."""
     manifest: Manifest
     root: str
-    """As DuckDB knows it."""
+    """The folder or URL that DuckDB reads."""
     remote_files: Any = None
-    scratch: tempfile.TemporaryDirectory[str] | None = None
-    """Holds the files, for as long as this object lives, if they are a migrated copy."""
 
     def rows(self, db: Connection, table: str) -> str:
         """A query for the table as it was in its store."""
@@ -51,7 +49,7 @@ class Export:
     def _paths(self, files: Iterable[File]) -> str:
         return f"[{', '.join(sql_literal(f'{self.root}/{file.path}') for file in files)}]"
 
-    def pose_as_store(self, db: Connection) -> None:
+    def create_store_views(self, db: Connection) -> None:
         """Give an empty database the tables and views of a store."""
         # A user's query may read these and no others.
         db.execute(f"SET allowed_paths = {self._paths(self.manifest.files)}")
@@ -62,7 +60,7 @@ class Export:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """For queries that read the files, whose faults show only then."""
+        """Wraps queries that read the files, since damage shows only when a file is read."""
         try:
             yield
         except (duckdb.InterruptException, duckdb.OutOfMemoryException):
@@ -111,10 +109,10 @@ def open_export(place: str) -> Export:
 
 def _migrated(old: Export) -> Export:
     """A copy, made by loading it into a store of its own version and migrating that."""
-    scratch = tempfile.TemporaryDirectory(prefix="ciagent-export-")
-    folder = Path(scratch.name)
+    scratch = ExitStack()
+    folder = scratch.enter_context(scratch_folder())
     store = folder / "store.duckdb"
-    with connect_in_memory() as db, old.explaining():
+    with connect_in_memory(folder / "spill") as db, old.explaining():
         db.execute(f"ATTACH {sql_literal(store)} AS store; USE store")
         migrate.apply_steps(db, 0, old.manifest.format_version)
         for table in old.manifest.tables:
@@ -122,4 +120,6 @@ def _migrated(old: Export) -> Export:
         migrate.upgrade(db, store)
         manifest = write_tables(db, folder, "migrated")
     store.unlink()
-    return Export(old.name, manifest, folder.as_posix(), scratch=scratch)
+    export = Export(old.name, manifest, folder.as_posix())
+    weakref.finalize(export, scratch.close)
+    return export

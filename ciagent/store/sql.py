@@ -1,9 +1,8 @@
 """Small DuckDB helpers that every query module uses."""
 
 import json
-import os
-import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -17,9 +16,9 @@ OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 _encode_lines = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode_lines  # numpy's
 
 
-def connect_in_memory(spill_folder: str | None = None) -> Connection:
-    spill = spill_folder or f"{tempfile.gettempdir()}/ciagent-spill-{os.urandom(6).hex()}"
-    db = duckdb.connect(config=OFFLINE | {"temp_directory": spill})
+def connect_in_memory(spill_folder: Path | str = "") -> Connection:
+    """Without a `spill_folder`, all work must fit in memory."""
+    db = duckdb.connect(config=OFFLINE | {"temp_directory": str(spill_folder)})
     return db.execute("SET enable_progress_bar = false")
 
 
@@ -32,11 +31,12 @@ def insert_rows(db: Connection, table: str, rows: Sequence[Mapping[str, object]]
     """Append rows, which all have the same keys, in one statement."""
     if not rows:
         return
-    # As JSON, since pyarrow would import pandas. A JSON column's value is its text.
+    # The rows travel as JSON, so that DuckDB converts each value to its column's type. Rows from a
+    # journal hold times as text, and other rows hold them as objects.
     kinds = {name: kind for name, kind, *_ in db.sql(f"DESCRIBE {table}").fetchall()}
     shape = json.dumps({name: kinds[name].replace("JSON", "VARCHAR") for name in rows[0]})
     db.execute(
-        f"INSERT INTO {table} BY NAME SELECT unnest(from_json_strict(line, {sql_literal(shape)})) "
-        "FROM (SELECT unnest(string_split(?, chr(10))) AS line)",
-        [_encode_lines(rows).rstrip().decode()],
+        f"INSERT INTO {table} BY NAME SELECT unnest(from_json_strict(line, $2)) "
+        "FROM (SELECT unnest(string_split($1, chr(10))) AS line)",
+        [_encode_lines(rows).rstrip().decode(), shape],
     )

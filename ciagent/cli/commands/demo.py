@@ -1,7 +1,6 @@
 import os
 import shlex
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
@@ -28,10 +27,11 @@ def command(ctx: click.Context, folder: Path | None) -> None:
 
     It needs no key, no network and no configuration.
     """
+    from ciagent.core.files.scratch import scratch_folder
     from ciagent.report.terminal import make_console, printable
 
     console = make_console()
-    with nullcontext(folder) if folder else tempfile.TemporaryDirectory() as place:
+    with nullcontext(folder) if folder else scratch_folder() as place:
         copy_shop(Path(place))
         console.print(PROVENANCE)
         with chdir(place), _environment(_KEPT_APART):

@@ -111,6 +111,7 @@ def command(
       ciagent rehearse --control --failover
       ciagent rehearse --from-facts --sample 20
     """
+    from ciagent.core.files.scratch import scratch_folder
     from ciagent.report.rehearse import render_plan
     from ciagent.run.gate import read_gate
     from ciagent.store import Store
@@ -118,7 +119,6 @@ def command(
     from ciagent.workflows.rehearse.plan import SweepSettings, plan_sweep
     from ciagent.workflows.rehearse.profile import load_profile
     from ciagent.workflows.rehearse.record import Choices
-    from ciagent.workflows.rehearse.workspace import workspace
 
     choices = Choices(
         scenarios=[*scenarios],
@@ -158,7 +158,7 @@ def command(
         ours=(store.path, *filter(None, [output])),
         echo=shared.warn if verbose else None,
     )
-    with workspace() as folder:
+    with scratch_folder() as folder:
         planned = plan_sweep(profile_file, choices, setting, folder)
         if dry_run:
             shared.emit(planned.plan, partial(render_plan, verbose=verbose), output_format, output)

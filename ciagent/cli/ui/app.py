@@ -17,8 +17,7 @@ from ciagent.cli.ui import checks, labelling, runs, simulations, staged, traces
 from ciagent.cli.ui.guard import Guard
 from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import Fields, NotFoundError, address, go_to
-from ciagent.core.errors import CiagentError, RefusedError
-from ciagent.core.secrets import without_secrets
+from ciagent.core.errors import CiagentError, RefusedError, unexpected_error
 from ciagent.report.html.page import STATIC, Page, environment
 
 View = Callable[[UiProject, Fields], Page | Response]
@@ -66,9 +65,7 @@ def make_app(project: UiProject, token: str, port: int) -> Starlette:
         except Exception as error:
             if os.environ.get("CIAGENT_DEBUG"):
                 raise
-            cause = without_secrets(f"unexpected {type(error).__name__}: {error}")
-            hint = "This is a fault in ciagent; CIAGENT_DEBUG=1 shows where."
-            return _problem(CiagentError(cause, hint=hint), tab, 500)
+            return _problem(unexpected_error(error), tab, 500)
 
     def route(tab: str, line: str, view: View) -> Route:
         async def endpoint(request: Request) -> Response:

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError
+from ciagent.core.errors import system_error
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -16,11 +16,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         else:
             _replace(path.resolve(), data)
     except OSError as error:
-        raise CiagentError(
-            f"cannot be written: {(error.strerror or str(error)).lower()}",
-            file=path,
-            hint="Check the folder and its permissions.",
-        ) from None
+        raise system_error(error, "written", path) from None
 
 
 def _replace(target: Path, data: bytes) -> None:

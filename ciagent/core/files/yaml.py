@@ -14,6 +14,8 @@ from ciagent.core.files.text import read_text
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
+# A long text that an alias repeats counts as one value for each so many characters.
+_CHARACTERS_PER_VALUE = 100
 
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\\\", re.IGNORECASE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -41,15 +43,20 @@ class YamlDocument:
         return int(line) + 1
 
 
-def read_yaml(path: Path, *, typed_keys: frozenset[str] = frozenset()) -> YamlDocument:
-    """Read one document. Scalars below `typed_keys` get YAML's own types."""
+def read_yaml(
+    path: Path, *, typed_keys: frozenset[str] = frozenset(), max_repeats: int = MAX_VALUES
+) -> YamlDocument:
+    """Reads one document. Scalars below `typed_keys` get YAML's own types.
+
+    `max_repeats` limits the values that aliases may add, since a short file can add billions.
+    """
     text = read_text(path)
     if path.suffix.lower() == ".json":
         text = _ESCAPE.sub(_joined, text)
     try:
         _refuse_deep_nesting(text)
         root = yaml.compose(text, _Loader)
-        return YamlDocument(_Builder(typed_keys).build(root) if root else None, root)
+        return YamlDocument(_Builder(typed_keys, max_repeats).build(root) if root else None, root)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise CiagentError(
@@ -81,19 +88,15 @@ def _refuse_deep_nesting(text: str) -> None:
 
 
 class _Builder:
-    def __init__(self, typed_keys: frozenset[str]) -> None:
+    def __init__(self, typed_keys: frozenset[str], max_repeats: int) -> None:
+        self._max_repeats = max_repeats
         self._typed_keys = typed_keys
         self._constructor = yaml.constructor.SafeConstructor()
-        self._values = 0
+        self._repeats = 0
+        self._seen: set[int] = set()
 
     def build(self, node: yaml.Node, typed: bool = False, depth: int = 0) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or depth > MAX_DEPTH:
-            raise CiagentError(
-                f"expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels",
-                line=node.start_mark.line + 1,
-                hint="Look for an alias that includes itself.",
-            )
+        self._check_limits(node, depth)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, typed, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
@@ -101,6 +104,23 @@ class _Builder:
         if node.tag.endswith(":null") or (typed and node.tag.endswith((":int", ":float", ":bool"))):
             return self._constructor.construct_object(node)
         return node.value
+
+    def _check_limits(self, node: yaml.Node, depth: int) -> None:
+        if id(node) in self._seen:
+            length = len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+            self._repeats += 1 + length // _CHARACTERS_PER_VALUE
+        self._seen.add(id(node))
+        if len(self._seen) > MAX_VALUES:
+            cause, hint = f"it has more than {MAX_VALUES:,} values", "Split the file."
+        elif depth > MAX_DEPTH:
+            cause = f"it expands to more than {MAX_DEPTH} levels"
+            hint = "Remove the alias that includes itself."
+        elif self._repeats > self._max_repeats:
+            cause = f"it expands to more than {self._max_repeats:,} repeated values"
+            hint = "Use fewer aliases (*name)."
+        else:
+            return
+        raise CiagentError(cause, line=node.start_mark.line + 1, hint=hint)
 
     def _mapping(self, node: yaml.MappingNode, typed: bool, depth: int) -> dict[str, Any]:
         inherited: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 _FILES = ("prompt_file", "context_file", "custom_metrics_file_paths")
-_CODE = ("adapter", "runner", "conversation_adapter", "conversation_runner")
+_CODE = ("adapter", "runner", "conversation_adapter", "conversation_runner", "tools")
 _JUDGE_CODE = "python:"
 
 

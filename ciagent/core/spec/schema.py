@@ -39,10 +39,19 @@ def _is_json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def _tolerance(given: object) -> float | str:
+    """A percentage stays text, and any other number becomes a float."""
+    text = str(given).strip()
+    if not regex.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d{1,2})? ?%?", text):
+        raise ValueError('give a share such as "0.5%", or an amount such as 0.01')
+    return text if text.endswith("%") else float(text)
+
+
 # A blank string would be found in every answer.
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Pattern = Annotated[Text, AfterValidator(_compiles)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]
 
 
 class _Strict(BaseModel):
@@ -58,6 +67,8 @@ class FactCheck(_Strict):
     """As people write it, such as "$9.95" or "3-5 business days"."""
     about: Text | None = None
     """The subject that the value must be said of."""
+    tolerance: Tolerance | None = None
+    """How far the answer's figure may be from `value`: a share such as "0.5%", or an amount."""
     source: Text | None = None
     """Where the knowledge base says so, as `path:line`."""
     quote: Text | None = None
@@ -351,6 +362,10 @@ class Spec(_Strict):
     )
     """`module:function` of a list of `{role, content}`, or a class."""
     endpoint: Endpoint | None = None
+    python: Text | None = None
+    """The path of the Python that runs the agent. ciagent need not be installed there."""
+    tools: list[Text] = []
+    """The agent's tools as `module:function`. ciagent records their calls, and can freeze them."""
     baseline_dir: Text = "./golden"
     """The goldens' folder."""
     kb: Text | None = None

@@ -17,6 +17,7 @@ from ciagent.agents.capture.recording import new_id
 from ciagent.agents.child import ChildAgent
 from ciagent.agents.child_guard import Guarded
 from ciagent.agents.child_host import LoadRequest
+from ciagent.core.files.scratch import remove_folder
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.trace import Span, SpanKind
 from ciagent.workflows.rehearse.draft import Patch
@@ -26,7 +27,6 @@ from ciagent.workflows.rehearse.live import Tree
 from ciagent.workflows.rehearse.model_calls import blame, direct_calls, witness_of
 from ciagent.workflows.rehearse.profile import ProfileFile
 from ciagent.workflows.rehearse.record import WITNESS_SPAN, ProviderFailure, Witness
-from ciagent.workflows.rehearse.workspace import remove
 
 UNCHANGED = Patch({})
 
@@ -50,7 +50,7 @@ class Stage:
             yield copy
         finally:
             stop.set()
-            await asyncio.to_thread(remove, copy)
+            await asyncio.to_thread(remove_folder, copy)
 
 
 class _Stopped(Exception):

@@ -1,5 +1,6 @@
 """All that is done before any agent runs: the snapshot, the changes, and the checks of both."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ class Planned:
 def plan_sweep(
     profile_file: ProfileFile, choices: Choices, setting: SweepSettings, workspace: Path
 ) -> Planned:
+    if os.name != "posix":
+        raise CiagentError("a rehearsal needs Linux or macOS", hint="On Windows, use WSL.")
     profile, players = profile_file.profile, players_of(profile_file)
     for name in choices.agents:
         if error := unknown_agent(name, players):
@@ -121,7 +124,7 @@ def _size_that_fits(tree: Tree, setting: SweepSettings, workspace: Path) -> int:
     if size * (setting.workers + 1) > shutil.disk_usage(workspace).free:
         raise CiagentError(
             f"has no room for {setting.workers + 1} copies of {size >> 20:,} MB",
-            file=workspace.parent,
+            file=workspace.parents[1],
             hint="Use fewer --workers, `ignore` what no agent reads, or set TMPDIR.",
         )
     return size

@@ -1,11 +1,11 @@
 """Running cases of the atlas through the runner, in a store that is thrown away."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ciagent.agents.lookup import open_agent
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import PASSING, Status, gravest
 from ciagent.core.spec.load import load_spec_file
 from ciagent.run.case import Case
@@ -43,7 +43,7 @@ class Shown:
 def run_atlas(entries: Sequence[Entry], agents: Sequence[str] = (FLAWED, MENDED)) -> list[Shown]:
     cases = [case for entry in entries for agent in agents for case in _cases(entry, agent)]
     options = RunOptions(command="atlas", name="atlas", gate=Gate(every_run=True))
-    with tempfile.TemporaryDirectory(prefix="ciagent-atlas-") as folder:
+    with scratch_folder() as folder:
         results = run_cases(Store(Path(folder, "store.duckdb")), cases, options).cases
     shown = []
     for entry in entries:
