@@ -31,6 +31,14 @@ def _is_span(record: Any) -> bool:
     )
 
 
+def is_complete_span(record: dict[str, Any]) -> bool:
+    """Whether the record has a span's name, both ids, a start time and attributes."""
+    if "attributes" not in record or not _is_span(record):
+        return False
+    ids = _ids(record)
+    return all((first(ids, *_TRACE_ID), first(ids, *_SPAN_ID), first(record, *_START)))
+
+
 def _is_log(record: dict[str, Any]) -> bool:
     return "body" in record and "attributes" in record and not record.keys().isdisjoint(_SPAN_ID)
 

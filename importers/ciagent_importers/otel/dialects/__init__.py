@@ -14,6 +14,7 @@ from ciagent_importers.otel.dialects import (
     genai,
     langfuse,
     logfire,
+    mlflow,
     monocle,
     openinference,
     openllmetry,
@@ -24,6 +25,7 @@ from ciagent_importers.otel.dialects.dialect import Dialect
 # The specific before the general: many frameworks add GenAI attributes that say less.
 DIALECTS = (
     langfuse.DIALECT,
+    mlflow.DIALECT,
     vercel.DIALECT,
     adk.DIALECT,
     openinference.DIALECT,
