@@ -1,4 +1,4 @@
-"""The knowledge base's own words for the facts that checks cite."""
+"""Looks up the knowledge base's own words for the facts that checks cite."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from ciagent.store.sql import Connection
 
 Passages = dict[tuple[str, str], str]
-"""By a fact's `path:line` and its value, so that a line that has since changed is not quoted."""
+"""Passages keyed by `path:line` and value, so that a line that has changed is not quoted."""
 
 
 def find_passages(db: Connection, definitions: Iterable[Any]) -> Passages:
-    """From the last mining, and from the quotes in these queries or scenarios, as JSON data."""
+    """Return the stored facts' passages, and the quotes in these JSON queries or scenarios."""
     rows = db.execute("SELECT concat(path, ':', line), value, passage FROM facts").fetchall()
     mined = {(source, value): passage for source, value, passage in rows}
     return mined | dict(_quotes(list(definitions)))

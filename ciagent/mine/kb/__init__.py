@@ -1,4 +1,4 @@
-"""Reading a knowledge base.
+"""Reads a knowledge base.
 
 `read_kb(path).facts` lists its hard facts, each with file, line and value, and
 `.neighbour(value, near=question)` gives a wrong value that an agent could mistake for one.

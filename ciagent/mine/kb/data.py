@@ -1,8 +1,8 @@
-"""Tables, JSON and YAML: a key or a column says what a value is."""
+"""Reads tables, JSON and YAML into blocks. A column or a key says what each value is."""
 
 import json
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from ciagent.mine.kb.outline import LABEL_COLUMNS, Outline
 
 IS_A_SPEC = "a spec, which cannot be the source of its own checks"
 _LABEL_KEYS = (*LABEL_COLUMNS, "question", "q", "topic", "item")
+_MAX_FIELD_CHARS = 40
 _Place = tuple[Hashable, ...]
 
 
@@ -38,16 +39,20 @@ def read_tree(path: Path) -> Outline:
     outline = Outline()
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         for number, line in enumerate(read_text(path).split("\n"), 1):
-            for _, row, column, text in _leaves(_json(line, number) if line.strip() else None):
-                _add_leaf(outline, number, row, column, text)
+            if line.strip():
+                add_json_text(outline, line, number)
         return outline
     document = _read_document(path)
     if isinstance(document.data, dict) and {"agent", "queries"} <= document.data.keys():
         raise CiagentError(IS_A_SPEC)
     lines = dict(_lines(document.root)) if document.root else {}
-    for place, row, column, text in _leaves(document.data):
-        _add_leaf(outline, lines.get(place) or document.line_of(place), row, column, text)
+    _add_json(outline, document.data, lambda place: lines.get(place) or document.line_of(place))
     return outline
+
+
+def add_json_text(outline: Outline, text: str, line: int) -> None:
+    """Add the values of a JSON text, all at one line. Raises CiagentError if it is not JSON."""
+    _add_json(outline, _json(text, line), lambda place: line)
 
 
 def _read_document(path: Path) -> YamlDocument:
@@ -56,7 +61,7 @@ def _read_document(path: Path) -> YamlDocument:
     except CiagentError:
         if path.suffix.lower() != ".json":
             raise
-    # YAML gives lines, but refuses a little of JSON, such as an escaped emoji.
+    # The YAML parser gives line numbers, but it refuses some valid JSON.
     return YamlDocument(_json(read_text(path), None), None)
 
 
@@ -64,7 +69,9 @@ def _json(text: str, line: int | None) -> Any:
     try:
         return json.loads(text, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:
-        raise CiagentError(f"not valid JSON: {error.msg}", line=line or error.lineno) from None
+        raise CiagentError(
+            f"not valid JSON: {error.msg}", line=line or error.lineno, hint="Fix that line."
+        ) from None
 
 
 def _lines(node: yaml.Node, place: _Place = ()) -> Iterator[tuple[_Place, int]]:
@@ -78,29 +85,47 @@ def _lines(node: yaml.Node, place: _Place = ()) -> Iterator[tuple[_Place, int]]:
         yield place, node.start_mark.line + 1
 
 
+def _add_json(outline: Outline, data: Any, line_of: Callable[[_Place], int]) -> None:
+    """Add a block for each value of parsed JSON or YAML. Nulls state nothing, and are left out."""
+    for place, record, other_fields, value in _leaves(data):
+        key = next((step for step in reversed(place) if isinstance(step, str)), "")
+        text = value.strip().replace("\n\n", "<br>").replace("\n", " ")
+        outline.add_field(line_of(place), text, _in_words(key), record, other_fields)
+
+
 def _leaves(
-    data: Any, place: _Place = (), row: tuple[str, ...] = ()
-) -> Iterator[tuple[_Place, str, str, str]]:
-    """Each value's place, what it is about, its key and its text."""
+    data: Any, place: _Place = (), record: tuple[str, ...] = (), other_fields: str = ""
+) -> Iterator[tuple[_Place, tuple[str, ...], str, str]]:
+    """Yield each value's place, its record, the record's short fields and the value's text."""
     if isinstance(data, dict):
-        label = next((key for key in data if key.lower() in _LABEL_KEYS), None)
-        own = (data[label],) if label and isinstance(data[label], str) else ()
+        label = _label_key(data)
+        own = (data[label],) if label else ()
+        short = (value for value in data.values() if _is_short_text(value))
+        other_fields = " · ".join(short) or other_fields
         for key, child in data.items():
-            above = row if key == label else (*row, *own)
+            above = record if key == label else (*record, *own)
             nested = isinstance(child, dict) or (
                 isinstance(child, list) and any(isinstance(item, dict) for item in child)
             )
-            yield from _leaves(child, (*place, key), (*above, _in_words(key)) if nested else above)
+            inner = (*above, _in_words(key)) if nested else above
+            yield from _leaves(child, (*place, key), inner, other_fields)
     elif isinstance(data, list):
         for index, child in enumerate(data):
-            yield from _leaves(child, (*place, index), row)
-    elif isinstance(data, str):
-        key = next((step for step in reversed(place) if isinstance(step, str)), "")
-        yield place, " ".join(row[-3:]), _in_words(key), data
+            yield from _leaves(child, (*place, index), record, other_fields)
+    elif isinstance(data, str | bool):
+        yield place, record, other_fields, data if isinstance(data, str) else str(data).lower()
 
 
-def _add_leaf(outline: Outline, line: int, row: str, column: str, text: str) -> None:
-    outline.add_cell(line, text.strip().replace("\n\n", "<br>").replace("\n", " "), row, column)
+def _label_key(record: dict[str, Any]) -> str | None:
+    """Return the key whose value names the record, such as `name` or `product_name`."""
+    keys = [key for key, value in record.items() if isinstance(value, str)]
+    exact = (key for key in keys if key.lower() in _LABEL_KEYS)
+    return next(exact, None) or next((k for k in keys if k.lower().endswith("name")), None)
+
+
+def _is_short_text(value: object) -> bool:
+    is_word = isinstance(value, str) and value[:1].isalpha() and value not in ("true", "false")
+    return is_word and len(str(value)) <= _MAX_FIELD_CHARS
 
 
 def _in_words(key: str) -> str:

@@ -17,12 +17,12 @@ from ciagent.mine.kb.outline import Block
 _ITEM_BREAK = re.compile(r"<br\s?/?>", re.IGNORECASE)
 _PLAN = re.compile(r"\b([A-Z][a-z]+|[A-Z]{3,}) (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
 _PLAN_WORD = re.compile(r" (?:[Pp]lan|[Tt]ier|[Ee]dition)\b")
-_LISTED = re.compile(r"((?:[A-Z][a-z]+ ){1,3}[A-Z][a-z]+)(?: \([^()]*\))?(?::| -) [$€£]")
-_NO_NAME = re.compile(
+_PRICE_LIST_ITEM = re.compile(r"((?:[A-Z][a-z]+ ){1,3}[A-Z][a-z]+)(?: \([^()]*\))?(?::| -) [$€£]")
+_NOT_A_PLAN_NAME = re.compile(
     r"(?i:paid|active|cancel|support|pricing|default|change|upgrade|select|choose|monthly|annual)\b"
 )
 _NAME_COLUMN = re.compile(r"(?:\w+ )?(?:plan|tier|product|edition|package|model)s?(?: name)?|name")
-_AROUND = 200
+_QUOTE_CHARS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class KbFact:
     value: Value
     sentence: str
     clause: str
-    """The words nearest to the value, without it."""
+    """The words nearest to the value, without the value itself."""
     block: Block
 
     @property
@@ -42,7 +42,7 @@ class KbFact:
 
     @property
     def label(self) -> str:
-        """A table cell's row and column."""
+        """The row and column of a table cell, or "" for prose."""
         return tidy(" · ".join(filter(None, (self.block.row, self.block.column))))
 
     @property
@@ -78,15 +78,20 @@ def tidy(text: str) -> str:
 
 
 def facts_in(path: str, block: Block) -> Iterator[KbFact]:
-    if not _may_hold_fact(block.text, block):
-        return
+    if _may_hold_fact(block.text, block):
+        for line, sentence in sentences_of(block):
+            if not sentence.endswith("?") and _may_hold_fact(sentence, block):
+                yield from _facts_in_sentence(path, line, sentence, block)
+
+
+def sentences_of(block: Block) -> Iterator[tuple[int, str]]:
+    """Yield each sentence of the block with the line on which it starts."""
     line = block.line
     for item in _ITEM_BREAK.split(block.text):
         counted = 0
         for start, sentence in sentences(item):
             line, counted = line + item.count("\n", counted, start), start
-            if not sentence.endswith("?") and _may_hold_fact(sentence, block):
-                yield from _facts_in_sentence(path, line, sentence, block)
+            yield line, sentence
         line += item.count("\n", counted)
 
 
@@ -101,7 +106,7 @@ def _is_name_cell(block: Block) -> bool:
 
 @lru_cache(maxsize=4096)  # table cells and boilerplate repeat
 def _read_sentence(sentence: str) -> tuple[PlainText, tuple[tuple[Value, str], ...]]:
-    """The sentence, and each value that it states with the words nearest to it."""
+    """Return the sentence as plain text, and each value with the words nearest to it."""
     statement = Statement(sentence.replace("\n", " "))
     values = [value for value in statement.values if not value.denied]
     settings = statement.clauses.settings(values) if values else []
@@ -113,32 +118,42 @@ def _facts_in_sentence(path: str, line: int, sentence: str, block: Block) -> Ite
     plain, stated = _read_sentence(sentence)
     whole = " ".join(plain.text.split())
     names = [
-        (value, whole[: 2 * _AROUND])
+        (value, whole[: 2 * _QUOTE_CHARS])
         for name in _names_defined(plain.text, block)
         for value in islice(find_written(plain, name), 1)
     ]
     for value, clause in (*stated, *names):
-        if value.kind is ValueKind.NUMBER and len(value.text) == len(whole):
-            value = _with_unit_of_label(value, block)
+        value = in_its_block(value, whole, block)
         words = whole
-        if len(words) > 2 * _AROUND:
-            words = tidy(sentence[max(0, value.start - _AROUND) : value.end + _AROUND])
+        if len(words) > 2 * _QUOTE_CHARS:
+            words = tidy(sentence[max(0, value.start - _QUOTE_CHARS) : value.end + _QUOTE_CHARS])
         own_line = line + (sentence.count("\n", 0, value.start) if "\n" in sentence else 0)
         yield KbFact(path, own_line, value, words, clause, block)
 
 
 def _names_defined(text: str, block: Block) -> list[str]:
-    """Plans and products: the labels of rows and price lists, and "Pro" in "the Pro plan"."""
+    """Return plan and product names: row labels, price list items, "Pro" in "the Pro plan"."""
     if _is_name_cell(block):
         text = re.sub(r" plans?\b|\(.*", "", text, flags=re.IGNORECASE)
         names = [name.strip() for name in re.split(r" / | or ", text)]
         return [name for name in names if name[:1].isalpha() and len(name.split()) <= 4]
-    if (item := _LISTED.match(text)) and len(subject_terms(item[1])) == len(item[1].split()):
+    if (item := _PRICE_LIST_ITEM.match(text)) and len(subject_terms(item[1])) == len(
+        item[1].split()
+    ):
         return [item[1]]
     names = _PLAN.findall(text) if _PLAN_WORD.search(text) else []
     return [
-        name for name in dict.fromkeys(names) if subject_terms(name) and not _NO_NAME.match(name)
+        name
+        for name in dict.fromkeys(names)
+        if subject_terms(name) and not _NOT_A_PLAN_NAME.match(name)
     ]
+
+
+def in_its_block(value: Value, sentence: str, block: Block) -> Value:
+    """Return the value with the unit that its row or column gives it."""
+    if value.kind is ValueKind.NUMBER and len(value.text) == len(sentence):
+        return _with_unit_of_label(value, block)
+    return value
 
 
 def _with_unit_of_label(value: Value, block: Block) -> Value:

@@ -1,4 +1,4 @@
-"""HTML."""
+"""Reads HTML into blocks."""
 
 import re
 import warnings
@@ -8,7 +8,9 @@ from bs4.element import NavigableString, PageElement, Tag
 
 from ciagent.mine.kb.outline import Outline, TableRow
 
-_UNSEEN = frozenset({"script", "style", "nav", "template", "noscript", "svg", "del", "s", "strike"})
+_HIDDEN_TAGS = frozenset(
+    {"script", "style", "nav", "template", "noscript", "svg", "del", "s", "strike"}
+)
 _HEADING_LEVELS = {"title": 0, "summary": 7, "dt": 7, "caption": 7} | {
     f"h{level}": level for level in range(1, 7)
 }
@@ -16,7 +18,7 @@ _INLINE = frozenset(
     {"a", "abbr", "b", "br", "code", "em", "font", "i", "kbd", "mark", "small", "span", "strong"}
     | {"sub", "sup", "time", "u"}
 )
-_WIDEST_SPAN = 100
+_MAX_CELL_SPAN = 100
 
 
 def read_html(text: str) -> Outline:
@@ -28,12 +30,12 @@ def read_html(text: str) -> Outline:
 def add_html(outline: Outline, text: str, first_line: int) -> None:
     closed = text.rfind(">") + 1  # the parser would search to the end from every "<" after it
     text = text[:closed] + text[closed:].replace("<", "&lt;")
-    with warnings.catch_warnings(action="ignore"):  # that a short page looks like a file name
+    with warnings.catch_warnings(action="ignore"):  # it warns if a page looks like a file name
         soup = BeautifulSoup(text, "html.parser")  # the only parser that keeps line numbers
-    _Reader(outline, first_line - 1).add(soup)
+    _HtmlReader(outline, first_line - 1).add(soup)
 
 
-class _Reader:
+class _HtmlReader:
     def __init__(self, outline: Outline, lines_before: int) -> None:
         self._outline = outline
         self._lines_before = lines_before
@@ -51,7 +53,7 @@ class _Reader:
             elif child is None:
                 line, run = self._flush(line, run, lead), ""
                 stack.pop()
-            elif not isinstance(child, Tag) or _is_unseen(child):
+            elif not isinstance(child, Tag) or _is_hidden(child):
                 continue
             elif child.name in _INLINE:
                 run += _words(child)
@@ -64,7 +66,10 @@ class _Reader:
 
     def _flush(self, line: int, run: str, lead: str) -> int:
         if run.strip():
-            self._outline.add_paragraph(line + self._lines_before, run, lead)
+            if lead:
+                self._outline.add_item(line + self._lines_before, run, lead)
+            else:
+                self._outline.add_paragraph(line + self._lines_before, run)
             self._previous = run.strip()
         return line + run.count("\n")
 
@@ -72,7 +77,7 @@ class _Reader:
         if tag.name in _HEADING_LEVELS and not tag.find(["p", "dd", "table"]):
             self._outline.add_heading(line, _HEADING_LEVELS[tag.name], _words(tag).strip())
             return True
-        if tag.name != "table" or tag.find(["table", "h1", "h2", "h3"]):  # one used for layout
+        if tag.name != "table" or tag.find(["table", "h1", "h2", "h3"]):  # a layout table
             return False
         rows = self._rows(tag)
         if caption := tag.find("caption"):
@@ -107,11 +112,11 @@ class _Reader:
 
 def _span(cell: Tag, name: str) -> int:
     written = str(cell.get(name, "1"))
-    return min(int(written), _WIDEST_SPAN) or 1 if re.fullmatch(r"[0-9]{1,4}", written) else 1
+    return min(int(written), _MAX_CELL_SPAN) or 1 if re.fullmatch(r"[0-9]{1,4}", written) else 1
 
 
-def _is_unseen(tag: Tag) -> bool:
-    return tag.name in _UNSEEN or tag.has_attr("hidden")
+def _is_hidden(tag: Tag) -> bool:
+    return tag.name in _HIDDEN_TAGS or tag.has_attr("hidden")
 
 
 def _words(tag: Tag) -> str:
@@ -121,7 +126,7 @@ def _words(tag: Tag) -> str:
         node = stack.pop()
         if type(node) is NavigableString:
             pieces.append(str(node))
-        elif isinstance(node, Tag) and not _is_unseen(node):
+        elif isinstance(node, Tag) and not _is_hidden(node):
             if node is not tag and node.name in ("td", "th", "tr"):
                 continue  # a cell that was never closed holds the ones after it
             if node.name in ("br", "li") or (node.name == "p" and pieces):

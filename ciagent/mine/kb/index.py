@@ -1,4 +1,4 @@
-"""Finds the facts that some words are about."""
+"""A word index that ranks the facts of a knowledge base for a question. The miner uses it."""
 
 import math
 import re
@@ -15,9 +15,9 @@ from ciagent.checks.facts.compare import lookup_keys
 from ciagent.checks.facts.words import subject_terms, terms
 from ciagent.mine.kb.fact import KbFact, tidy
 
-_OTHER_NAME = 0.3
-_GENERIC = 0.5
-_CANDIDATES = 200
+_OTHER_NAME_WEIGHT = 0.3
+_GENERIC_WORD_WEIGHT = 0.5
+_MAX_CANDIDATES = 200
 _PLAN_WORD = re.compile(r"plan|tier|edition|account", re.IGNORECASE)
 
 
@@ -25,7 +25,7 @@ _PLAN_WORD = re.compile(r"plan|tier|edition|account", re.IGNORECASE)
 class Match:
     fact: KbFact
     score: float
-    """Roughly the share of the words searched for, by rarity, that stand with the fact."""
+    """The share of the search words that appear near the fact, weighted by their rarity."""
 
 
 class Names:
@@ -88,7 +88,7 @@ class FactIndex:
             self._mass[numbers] += weights * (weights >= weights.max() * 0.99)
 
     def names_of(self, fact: KbFact) -> list[str]:
-        """The plans or products that the fact is said of, by its nearest words that name any."""
+        """Return the plans or products that are named nearest to the fact."""
         if fact.value.kind is ValueKind.NAME:
             return []
         block = fact.block
@@ -99,13 +99,15 @@ class FactIndex:
         return []
 
     def search(self, words: Mapping[str, float]) -> "Ranking":
-        """Rank the facts for texts, each with the weight that its words carry."""
+        """Rank the facts for the given texts. Each text is mapped to the weight of its words."""
         wanted: dict[str, float] = {}
         for text, weight in words.items():
-            telling = set(subject_terms(text))
+            specific = set(subject_terms(text))
             for term in terms(text):
                 # "window" and "take" say little, and nothing if the documents never use them.
-                share = 1 if term in telling else _GENERIC if term in self._postings else 0
+                share = (
+                    1 if term in specific else _GENERIC_WORD_WEIGHT if term in self._postings else 0
+                )
                 wanted[term] = max(weight * share, wanted.get(term, 0))
         shared = np.zeros(len(self.facts))
         total = 1e-9
@@ -115,10 +117,10 @@ class FactIndex:
             if term in self._postings:
                 numbers, weights = self._postings[term]
                 shared[numbers] += weight * weights
-        # Of two facts with the same words, the one with few others is the more to the point.
+        # If two facts match the same words, prefer the one that has fewer other words.
         scores = shared / total * (0.75 + 0.25 * np.minimum(shared / self._mass, 1))
         if names := next(filter(None, map(self.names.within, words)), None):
-            factors = np.full(len(self.facts), _OTHER_NAME)
+            factors = np.full(len(self.facts), _OTHER_NAME_WEIGHT)
             factors[self.members("name", ["", *names])] = 1
             scores *= factors
         return Ranking(self, scores, frozenset(t for text in words for t in subject_terms(text)))
@@ -133,7 +135,7 @@ class FactIndex:
 
 
 class Ranking:
-    """Each method gives the few most relevant facts, the best first."""
+    """The result of a search. Each method returns the most relevant facts, best first."""
 
     def __init__(self, index: FactIndex, scores: np.ndarray, subject: frozenset[str]) -> None:
         self.index = index
@@ -158,11 +160,11 @@ class Ranking:
         return self._best("kind", [kind], lambda match: match.score > 0, 20)
 
     def stating(self, value: Value) -> list[Match]:
-        """The facts that give `value`, however unrelated."""
+        """Return the facts that give `value`, even those about something else."""
         return self._best("value", lookup_keys(value), lambda m: agrees(m.fact.value, value), 10)
 
     def differing(self, value: Value) -> list[Match]:
-        """The related facts that give another value of the same sort."""
+        """Return the related facts that give another value of the same kind."""
 
         def differs(match: Match) -> bool:
             other = match.fact.value
@@ -171,20 +173,22 @@ class Ranking:
         return self._best("family", [family(value)], differs, 10)
 
     def _best(
-        self, group: str, keys: Iterable[object], keep: Callable[[Match], bool], most: int
+        self, group: str, keys: Iterable[object], keep: Callable[[Match], bool], limit: int
     ) -> list[Match]:
         numbers = self.index.members(group, keys)
         scores = self._scores[numbers]
-        if len(numbers) > _CANDIDATES:
-            leading = scores >= np.partition(scores, -_CANDIDATES)[-_CANDIDATES]
+        if len(numbers) > _MAX_CANDIDATES:
+            leading = scores >= np.partition(scores, -_MAX_CANDIDATES)[-_MAX_CANDIDATES]
             numbers, scores = numbers[leading], scores[leading]
-        order = dict.fromkeys(numbers[np.argsort(-scores, kind="stable")[:_CANDIDATES]].tolist())
+        order = dict.fromkeys(
+            numbers[np.argsort(-scores, kind="stable")[:_MAX_CANDIDATES]].tolist()
+        )
         matches = (Match(self.index.facts[n], float(self._scores[n])) for n in order)
-        return list(islice(filter(keep, matches), most))
+        return list(islice(filter(keep, matches), limit))
 
 
 def agrees(known: Value, value: Value) -> bool:
-    """As `states`, but a table's bare "20" also backs "$20"."""
+    """Return whether `known` states `value`. A table's bare "20" also agrees with "$20"."""
     return states(known, value) or (known.kind is ValueKind.NUMBER and states(value, known))
 
 

@@ -1,4 +1,4 @@
-"""Markdown and MDX."""
+"""Reads Markdown and MDX into blocks."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _FRONT_MATTER = re.compile(r"\A\s{0,9}(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ 
 _FIELD = re.compile(r"\s*([\w -]+?)\s*[:=]\s*[\"']?(.*?)[\"']?\s*$")
 _PAGE_FIELDS = re.compile(r"slug|id|url|image|icon|layout|sidebar|order|weight|nav|permalink|draft")
 _TABLE = re.compile(r"<table\b.*?(?:</table>|\Z)", re.S | re.I)
-_UNSEEN = re.compile(
+_HIDDEN = re.compile(
     r"<!--.*?(?:-->|\Z)|\{/\*.*?(?:\*/\}|\Z)|<(script|style)\b.*?(?:</\1>|\Z)"
     r"|\{\{[^{}\n]{0,200}\}\}|\{%[^{}\n]{0,200}%\}"
     r"|^(?:import [^\n]{0,200}['\"];?|export (?:const|default) [^\n]*)$"
@@ -29,6 +29,9 @@ _TAG = re.compile(
 )
 _LINK = re.compile(r"\[([^\[\]]{0,500})\](?:\((?:[^()\n]|\([^()\n]*\)){0,2000}\)|\[[\w -]{0,50}\])")
 _PADDING = re.compile(r"(?<=\S) {2,}+\|")  # the parser takes as long over a space as over a letter
+_BOLD_LINE = re.compile(r"(\*\*|__)([^*_\n.!]{1,60})\1:?[ \t]*(?:\n|\Z)")
+_BOLD_LEVEL = 7
+_PLAIN_LINE = re.compile(r"[^\W\d_][^\n<\[{|]*")
 _MAILTO = re.compile(r"\((?:mailto|tel):([^?)]+)")
 
 
@@ -39,12 +42,16 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark").enable("table").disable(["inline", "code", "html_block"])
 
 
-def read_markdown(text: str) -> Outline:
-    outline = Outline()
+def read_markdown(text: str, outline: Outline | None = None) -> Outline:
+    """Read a document, or continue `outline` with the next part of one."""
+    outline = outline or Outline()
+    if _PLAIN_LINE.fullmatch(text) and not text.startswith(("import ", "export ")):
+        outline.add_paragraph(1, text.rstrip())  # most answers are one line, and need no parser
+        return outline
     if front := _FRONT_MATTER.match(text):
         _add_front_matter(outline, front[2], text.count("\n", 0, front.start(2)) + 1)
         text = _blank(front) + text[front.end() :]
-    text = _UNSEEN.sub(_blank, text)
+    text = _HIDDEN.sub(_blank, text)
     html_tables = {}
     line = position = 0
     for table in _TABLE.finditer(text):
@@ -101,7 +108,13 @@ def _add_tokens(outline: Outline, tokens: Iterator[Token], html_tables: dict[int
             previous = ""
         elif token.type == "inline":
             previous = token.content
-            outline.add_paragraph(line, token.content, " ".join(leads).strip())
+            if leads:
+                outline.add_item(line, token.content, " ".join(leads).strip())
+            elif bold := _BOLD_LINE.match(token.content):  # a bold line serves as a heading
+                outline.add_heading(line, _BOLD_LEVEL, bold[2])
+                outline.add_paragraph(line + 1, token.content[bold.end() :])
+            else:
+                outline.add_paragraph(line, token.content)
 
 
 def _table_rows(tokens: Iterator[Token]) -> list[TableRow]:

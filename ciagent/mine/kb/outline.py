@@ -1,4 +1,4 @@
-"""What every format is read into: paragraphs and table cells, each under its headings."""
+"""The structure that every format is read into: paragraphs and table cells under headings."""
 
 import re
 from collections.abc import Sequence
@@ -7,72 +7,99 @@ from dataclasses import dataclass, field
 from ciagent.checks.facts.words import word_set
 
 TableRow = tuple[int, Sequence[str]]
-"""A line and its cells."""
-_LONGEST_ROW = 400
+"""A row's line number and its cells."""
+Heading = tuple[int, str]
+"""A heading's level and its text. Level 0 is the document's title."""
+LABEL_COLUMNS = ("plan", "tier", "product", "edition", "package", "model", "name", "title")
+_MAX_LABEL_CHARS = 400
 _FIGURE = re.compile(r"[\d., ]+")
-_NO_LABELS = word_set("id # no no. sku code key slug note notes comment comments description")
+_NON_LABEL_COLUMNS = word_set(
+    "id # no no. sku code key slug note notes comment comments description"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
+    """A paragraph, a list item, a table cell or one value of a JSON record."""
+
     line: int
-    """In a PDF the page, and in a docx the number of the paragraph or table row."""
+    """In a PDF this is the page, and in a docx the number of the paragraph or table row."""
     text: str
     """A line break in it is one in the file, and "<br>" starts a new item on the same line."""
     headings: tuple[str, ...] = ()
     lead: str = ""
-    """The words that introduce a list item."""
+    """The words that end in a colon before a list item, and the items that it is nested in."""
     row: str = ""
+    """The label of a cell's row. It is empty for the cell that is the label."""
     column: str = ""
     row_text: str = ""
-    """The other cells of the row."""
+    """All the cells of the row, joined by " · "."""
+    intro: str = ""
+    """The last paragraph above, under the same heading, or the short fields of a JSON record."""
+    record: tuple[str, ...] = ()
+    """The keys and record names that lead to a JSON or YAML value."""
 
 
 @dataclass
 class Outline:
+    """Collects a document's blocks, and tracks the headings that they stand under."""
+
     blocks: list[Block] = field(default_factory=list)
-    _levels: tuple[int, ...] = ()
-    headings: tuple[str, ...] = ()
+    open_headings: tuple[Heading, ...] = ()
+    intro: str = ""
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(text for _, text in self.open_headings)
 
     def add_heading(self, line: int, level: int, text: str) -> None:
-        """Level 0 is the document's title."""
-        self._levels = tuple(above for above in self._levels if above < level)
-        self.headings = self.headings[: len(self._levels)]
+        self.open_headings = tuple(above for above in self.open_headings if above[0] < level)
+        self.intro = ""
         if not text.rstrip().endswith("?"):  # "Can I return it after 60 days?" states nothing
-            self.add_paragraph(line, text)
-        self._levels += (level,)
-        self.headings += (" ".join(text.split())[:_LONGEST_ROW],)
+            self.add_item(line, text)
+        self.open_headings += ((level, " ".join(text.split())[:_MAX_LABEL_CHARS]),)
 
-    def add_paragraph(self, line: int, text: str, lead: str = "") -> None:
+    def add_paragraph(self, line: int, text: str) -> None:
         if text.strip():
-            self.blocks.append(Block(line, text, self.headings, lead[-_LONGEST_ROW:]))
+            self.add_item(line, text)
+            self.intro = text[-_MAX_LABEL_CHARS:]
 
-    def add_cell(self, line: int, text: str, row: str, column: str) -> None:
-        self.blocks.append(Block(line, text, self.headings, "", row[:_LONGEST_ROW], column))
+    def add_item(self, line: int, text: str, lead: str = "") -> None:
+        """Add a list item, which does not introduce the blocks after it as a paragraph does."""
+        if text.strip():
+            lead = lead[-_MAX_LABEL_CHARS:]
+            self.blocks.append(Block(line, text, self.headings, lead, intro=self.intro))
+
+    def add_field(
+        self, line: int, text: str, key: str, record: tuple[str, ...], other_fields: str
+    ) -> None:
+        row = " ".join(record[-3:])[:_MAX_LABEL_CHARS]
+        intro = other_fields[:_MAX_LABEL_CHARS]
+        self.blocks.append(Block(line, text, self.headings, "", row, key, "", intro, record))
 
     def add_table(self, header: Sequence[str], rows: Sequence[TableRow]) -> None:
         headings = self.headings
         for line, cells in rows:
             label = _label_position(header, cells)
-            whole = " · ".join(cell for cell in cells[:20] if cell)[:_LONGEST_ROW]
+            whole = " · ".join(cell for cell in cells[:20] if cell)[:_MAX_LABEL_CHARS]
             for position, cell in enumerate(cells):
                 if cell.strip():
                     column = header[position] if position < len(header) else ""
-                    row = "" if position == label else cells[label][:_LONGEST_ROW]
-                    self.blocks.append(Block(line, cell, headings, "", row, column, whole))
-
-
-LABEL_COLUMNS = ("plan", "tier", "product", "edition", "package", "model", "name", "title")
+                    row = "" if position == label else cells[label][:_MAX_LABEL_CHARS]
+                    block = Block(line, cell, headings, "", row, column, whole, self.intro)
+                    self.blocks.append(block)
 
 
 def _label_position(header: Sequence[str], cells: Sequence[str]) -> int:
-    """The cell that says what the row is about: the first, unless that is a key or a remark."""
+    """Return the cell that says what the row is about: the first, unless it is a key or a note."""
     names = [name.strip("* ").lower() for name in header[: len(cells)]]
-    if names and names[0] not in _NO_LABELS and not _FIGURE.fullmatch(cells[0]):
+    if names and names[0] not in _NON_LABEL_COLUMNS and not _FIGURE.fullmatch(cells[0]):
         return 0
     worded = [
         position
         for position, name in enumerate(names)
-        if name not in _NO_LABELS and len(cells[position]) < 60 and cells[position][:1].isalpha()
+        if name not in _NON_LABEL_COLUMNS
+        and len(cells[position]) < 60
+        and cells[position][:1].isalpha()
     ]
     return next((n for n in worded if names[n].endswith(LABEL_COLUMNS)), worded[0] if worded else 0)

@@ -1,4 +1,4 @@
-"""Plain text, PDF and docx."""
+"""Reads plain text, PDF and docx into blocks."""
 
 import io
 import logging
@@ -26,14 +26,14 @@ def read_plain(text: str) -> Outline:
 
 
 def _add_lines(outline: Outline, lines: list[str], page: int | None) -> None:
-    """Text whose only structure is its layout: blank lines, short titles, aligned columns."""
+    """Add text whose only structure is its layout: blank lines, short titles and columns."""
     numbered = [(page or n, line) for n, line in enumerate(lines, 1) if not _UNDERLINE.match(line)]
     header: list[str] = []
     for width, group in groupby(numbered, key=lambda entry: len(_cells(entry[1]))):
         run = list(group)
         rows = [(number, _cells(line)) for number, line in run]
         if width > 1:
-            # A PDF leaves blank lines between rows, so the header outlives them.
+            # A PDF leaves blank lines between rows, so the header is kept across them.
             if len(header) != width and not re.search(r"\d", run[0][1]):
                 header = rows.pop(0)[1]
             outline.add_table(header if len(header) == width else [], rows)
@@ -71,14 +71,14 @@ def _paragraphs(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
 def read_pdf(path: Path) -> Outline:
     from pypdf import PdfReader
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it narrates every repair it makes
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it logs every repair that it makes
     content = read_bytes(path)
     try:
         pages = [
             page.extract_text(extraction_mode="layout") if "/Contents" in page else ""
             for page in PdfReader(io.BytesIO(content)).pages
         ]
-    except Exception as error:  # pypdf raises all sorts on a damaged or locked file
+    except Exception as error:  # pypdf raises many error types for a damaged or locked file
         raise CiagentError(f"not a readable PDF ({error})", hint="Export it again.") from None
     if not "".join(pages).strip():
         raise CiagentError("a PDF without text", hint="If it is a scan, run OCR on it first.")
@@ -94,7 +94,10 @@ def read_docx(path: Path) -> Outline:
     file = io.BytesIO(read_bytes(path))
     try:
         if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
-            raise CiagentError(f"unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
+            raise CiagentError(
+                f"unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB",
+                hint="Split the document, or remove its images.",
+            )
         return _docx_outline(docx.Document(file))
     except CiagentError:
         raise

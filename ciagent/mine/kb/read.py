@@ -1,8 +1,8 @@
-"""Reads a knowledge base whole, and lists what it could not read."""
+"""Reads every document of a knowledge base, and lists the files that it could not read."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,7 +35,7 @@ class KnowledgeBase:
     documents: list[str]
     facts: list[KbFact]
     blocks: list[tuple[str, Block]]
-    """All the text, each piece with its document."""
+    """All the text, as pairs of a document's path and a block."""
     skipped: list[SkippedDocument]
 
     @cached_property
@@ -45,14 +45,14 @@ class KnowledgeBase:
         return FactIndex(self.facts)
 
     def neighbour(self, value: Value, near: str = "") -> KbFact | None:
-        """Another value of the same sort, which an agent could mistake for `value`.
+        """Return another value of the same kind, which an agent could mistake for `value`.
 
         `near` is the question. For "$20" and "How much is Pro?" this is the price of another plan;
         pass its `.value.text` to `ciagent.checks.facts.variants.replace_value`.
         """
         ranking = self.index.search({near: 1})
         own = next(iter(ranking.stating(value)), None)
-        if own:  # what stands beside the true fact, whatever plan it is said of
+        if own:  # search beside the true fact, so that other plans' values rank first
             ranking = self.index.search({_surroundings(own.fact): 1})
         others = [match.fact for match in ranking.differing(value)] or self.facts
         alike = (
@@ -65,7 +65,7 @@ class KnowledgeBase:
         return max(alike, key=lambda fact: likeness(fact.value, value), default=None)
 
     def find_phrase(self, phrase: str) -> KbFact | None:
-        """The first place where words that are no typed value, such as "store credit", stand."""
+        """Return the first place where a phrase such as "store credit" appears."""
         first_word = "".join(phrase.lower().split()[:1])
         for path, block in self.blocks:
             if first_word in block.text.lower():
@@ -94,7 +94,7 @@ def read_kb(path: str | os.PathLike[str]) -> KnowledgeBase:
     root = Path(path).expanduser()
     if not root.exists():
         raise CiagentError(
-            "there is no such knowledge base", file=root, hint="Name its folder with --kb."
+            "the knowledge base does not exist", file=root, hint="Name its folder with --kb."
         )
     kb = KnowledgeBase(root, [], [], [], [])
     for file in _files(root, kb.skipped) if root.is_dir() else [root]:
@@ -123,14 +123,25 @@ def read_kb(path: str | os.PathLike[str]) -> KnowledgeBase:
         raise CiagentError(
             "the knowledge base has no readable document" + (f" ({listed})" if listed else ""),
             file=root,
-            hint=f"These are read: {' '.join(_READERS)}.",
+            hint=f"Supported file types: {' '.join(_READERS)}.",
         )
     return kb
 
 
 def facts_in_text(name: str, text: str) -> list[KbFact]:
-    """The facts of a text that is no file, such as the passages that an agent retrieved."""
+    """Return the facts of a text that is not in a file, such as a retrieved passage."""
     return [fact for block in _markdown(text).blocks for fact in facts_in(name, block)]
+
+
+def kb_from_texts(name: str, texts: Sequence[str]) -> KnowledgeBase:
+    """Return a knowledge base of one document, `name`, whose line N is the Nth of `texts`."""
+    blocks = [
+        (name, replace(block, line=line, text=block.text.replace("\n", " ")))
+        for line, text in enumerate(texts, 1)
+        for block in _markdown(text).blocks
+    ]
+    facts = [fact for _, block in blocks for fact in facts_in(name, block)]
+    return KnowledgeBase(Path(), [name], facts, blocks, [])
 
 
 def _files(root: Path, skipped: list[SkippedDocument]) -> Iterator[Path]:
