@@ -1,9 +1,9 @@
-"""Judges: models and functions that grade an answer by a rubric.
+"""Judges: models and Python functions that grade an answer by a rubric.
 
     judge = open_judge("openai:gpt-4o-mini", JudgeSettings())
-    calls = [Call(trace_id, judge, Case(question, answer, rubric), repeat=1)]
-    asked = ask(store, calls, workers=4)  # pays only for what the store lacks
+    call = JudgeCall(trace_id, judge, JudgeInput(question, answer, Criterion(rule)), repeat=1)
+    [judgment] = JudgeService().ask(store, [call])  # pays only if the store has no verdict
 
-`base` has the types, `names.open_judge` finds a judge, and `asking.ask` calls and saves.
-`rubrics.rubrics_of` gives a query's rubrics, and `Judge.grade` one verdict without a store.
+`base` has the types, `lookup` finds a judge by name, `service` calls judges and saves the results,
+`budget` limits the cost, and `vote` combines verdicts.
 """

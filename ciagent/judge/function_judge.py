@@ -9,11 +9,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_bytes
+from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import Status
+from ciagent.core.scale import OffScaleError, Scale
 from ciagent.core.secrets import without_secrets
 from ciagent.core.usercode.loading import UserModule, accepts, describe, find_reference
 from ciagent.core.usercode.threads import PATIENCE_S, Raised, run_user_code
@@ -29,12 +32,13 @@ class FunctionJudge:
         self.name = name
         self.identity: Mapping[str, Any] = {"function": name, "source": source}
         self.needs_rubric = False
+        self.model: str | None = None
         self._load = load
         self._timeout_s = timeout_s
 
     @classmethod
     def named(cls, name: str, folders: Sequence[Path], timeout_s: float) -> Self:
-        """`python:module:function`. An edit to the module's file makes it another judge."""
+        """Find `python:module:function`. Editing the module's file makes it a new judge."""
         reference = name.removeprefix("python:")
         module, attribute = find_reference(reference, folders, "python:module:function")
         source = digest(read_bytes(module.file).replace(b"\r\n", b"\n").decode("latin-1"))
@@ -42,7 +46,7 @@ class FunctionJudge:
 
     @classmethod
     def of(cls, function: JudgeFunction, timeout_s: float) -> Self:
-        """A function in hand. Its state cannot be known, so no earlier verdict counts as its."""
+        """Wrap a function object. Its state is unknown, so no stored verdict is reused for it."""
         name = getattr(function, "__name__", type(function).__name__)
         return cls(name, uuid.uuid4().hex, lambda: function, timeout_s)
 
@@ -51,7 +55,14 @@ class FunctionJudge:
         return self._load()
 
     def shown(self, case: JudgeInput) -> object:
-        return [case.question, case.answer, case.context, case.reference]
+        shown = [case.question, case.answer, case.context, case.reference]
+        if case.history or case.steps is not None or case.answer_b is not None:
+            steps = case.steps and [(s.name, s.arguments, s.result, s.error) for s in case.steps]
+            shown += [json_text([msgspec.to_builtins(case.history), steps]), case.answer_b]
+        return shown
+
+    def missing_input(self, case: JudgeInput) -> str | None:
+        return None
 
     def estimate_usd(self, case: JudgeInput) -> float | None:
         return None
@@ -80,6 +91,8 @@ class FunctionJudge:
 
 
 def _judgment(result: object, case: JudgeInput) -> Judgment:
+    if case.criterion.rating_scale:
+        return _rating(result, case.criterion.rating_scale)
     if isinstance(result, bool | np.bool_):
         return Judgment(Status.PASS if result else Status.FAIL)
     if isinstance(result, Real) and 0 <= (score := float(result)) <= 1:
@@ -94,12 +107,24 @@ def _judgment(result: object, case: JudgeInput) -> Judgment:
     )
 
 
+def _rating(result: object, scale: Scale) -> Judgment:
+    if not isinstance(result, str | Real | np.generic):
+        cause = f"returned {type(result).__name__}, not a value on the scale {scale}"
+        return Judgment(Status.ERROR, cause)
+    value = without_secrets(result) if isinstance(result, str) else result
+    try:
+        rating = scale.read(value)
+    except OffScaleError as error:
+        return Judgment(Status.ERROR, f"the returned {error.cause}", reply=reprlib.repr(value))
+    return Judgment(rating.verdict or Status.SKIP, score=rating.score, category=rating.category)
+
+
 def _imported(module: UserModule, attribute: str) -> JudgeFunction:
     function: JudgeFunction = module.get(attribute)
     if not accepts(function, None):
         raise CiagentError(
             f"{attribute} is not a function of one argument",
             file=module.file,
-            hint="It gets one object with the attributes question, answer, rubric and context.",
+            hint="Give it one parameter, an object with attributes such as question and answer.",
         )
     return function

@@ -1,4 +1,4 @@
-"""From the name that a user writes to a judge that can be asked."""
+"""Finds a live judge by the name that the user wrote."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from ciagent.judge.model_judge import ModelJudge
 
 
 def open_judge(name: str, settings: JudgeSettings, folders: Sequence[Path] = ()) -> Judge | None:
-    """The judge `provider:model` or `python:module:function`; None for any other name.
+    """Return the judge `provider:model` or `python:module:function`, or None for another name.
 
     A module is looked for in `folders`, then in the working folder, then among those installed.
     """

@@ -5,23 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from ciagent.core import prices
 from ciagent.core.outcome import Status
 from ciagent.judge.base import CallFailure, JudgeInput, JudgeSettings, Judgment
-from ciagent.judge.llm import CallFailed, ChatModel, open_model
+from ciagent.judge.llm import CallFailed, ChatModel, ModelRequest, open_model, pricing
 from ciagent.judge.parse import read_judgment
-from ciagent.judge.prompt import prompt_identity, request_for, template_fields
-
-_CHARACTERS_PER_TOKEN = 3.5
-_TOKENS_AROUND_A_PROMPT = 60
-_USUAL_REPLY_TOKENS = 100
-_PRICED_TOKENS = 10_000
+from ciagent.judge.prompt import missing_input, prompt_identity, request_for, template_fields
 
 
 class ModelJudge:
+    """A subclass can ask another question by overriding `request` and `read_reply`."""
+
     def __init__(self, name: str, settings: JudgeSettings) -> None:
         self.name = name
-        self._settings = settings
+        self.model: str | None = name
+        self.settings = settings
         self.needs_rubric = not settings.template or "rubric" in template_fields(settings.template)
         self.identity: Mapping[str, Any] = {
             "model": name,
@@ -31,54 +28,52 @@ class ModelJudge:
         }
 
     @cached_property
-    def _model(self) -> ChatModel:
-        return open_model(self.name, timeout_s=self._settings.timeout_s)
+    def _client(self) -> ChatModel:
+        return open_model(self.name, timeout_s=self.settings.timeout_s)
 
-    @cached_property
-    def _usd_per_token(self) -> tuple[float, float] | None:
-        model = self.name.partition(":")[2]
-        reading = prices.cost_usd(model, _PRICED_TOKENS, 0)
-        writing = prices.cost_usd(model, 0, _PRICED_TOKENS)
-        if reading is None or writing is None:
-            return None
-        return reading / _PRICED_TOKENS, writing / _PRICED_TOKENS
+    def request(self, case: JudgeInput) -> ModelRequest:
+        return request_for(case, self.settings)
+
+    def read_reply(self, text: str, case: JudgeInput) -> Judgment:
+        return read_judgment(text, case.criterion, own_prompt=self.settings.template is None)
 
     def shown(self, case: JudgeInput) -> object:
-        return request_for(case, self._settings).prompt
+        return self.request(case).prompt
+
+    def missing_input(self, case: JudgeInput) -> str | None:
+        return missing_input(case, self.settings)
 
     def estimate_usd(self, case: JudgeInput) -> float | None:
-        if self._usd_per_token is None:
+        if not pricing.has_price(self.name):
             return None
-        request = request_for(case, self._settings)
-        size = len((request.prompt + (request.system or "")).encode(errors="replace"))
-        reading, writing = self._usd_per_token
-        input_tokens = size / _CHARACTERS_PER_TOKEN + _TOKENS_AROUND_A_PROMPT
-        return input_tokens * reading + min(_USUAL_REPLY_TOKENS, request.max_tokens) * writing
+        return pricing.estimate_usd(self.name, self.request(case))
 
     def prepare(self) -> None:
-        _ = self._model
+        _ = self._client
 
     async def __aenter__(self) -> Self:
-        await self._model.__aenter__()
+        await self._client.__aenter__()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._model.__aexit__(*exception)
-        del self._model  # its connections belong to this event loop
+        await self._client.__aexit__(*exception)
+        del self._client  # its connections belong to this event loop
 
     async def grade(self, case: JudgeInput) -> Judgment:
         try:
-            reply = await self._model.complete(request_for(case, self._settings))
+            reply = await self._client.complete(self.request(case))
         except CallFailed as failure:
             return Judgment(Status.ERROR, failure.cause, failure=CallFailure.NO_REPLY)
-        if reply.truncated:
-            cause = f"the reply was cut off at {self._settings.max_tokens} tokens (max_tokens)"
-            judgment = Judgment(Status.ERROR, cause, reply=reply.text)
+        if reply.refusal:
+            judgment = Judgment(Status.ERROR, f"the model refused to answer: {reply.refusal}")
+        elif reply.truncated:
+            cause = f"the reply was cut off at {self.settings.max_tokens} tokens (max_tokens)"
+            judgment = Judgment(Status.ERROR, cause)
         else:
-            own_prompt = self._settings.template is None
-            judgment = read_judgment(reply.text, case.criterion, own_prompt=own_prompt)
+            judgment = self.read_reply(reply.text, case)
         return replace(
             judgment,
+            reply=reply.text or reply.refusal or "",
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             cost_usd=reply.cost_usd,

@@ -1,4 +1,4 @@
-"""From a spec's rubrics and `judge_config` to what judges take."""
+"""Reads a spec's rubrics and `judge_config` into the types that judges take."""
 
 import json
 from pathlib import Path
@@ -17,12 +17,12 @@ _REFUTES_PREMISE = Rubric(
 
 
 def rubrics_of(correctness: Correctness | None, folder: Path) -> tuple[Criterion, ...]:
-    """The rubrics that an answer must all pass. Their files are found from `folder`."""
+    """Return the rubrics that an answer must pass. Their files are relative to `folder`."""
     return tuple(named_rubrics(correctness, folder))
 
 
 def named_rubrics(correctness: Correctness | None, folder: Path) -> dict[Criterion, str]:
-    """Each of them with the spec's field that holds it."""
+    """Return each rubric with the name of the spec's field that holds it."""
     if correctness is None:
         return {}
     fields: list[tuple[str, Rubric | None]] = [("llm_judge", r) for r in correctness.llm_judge]
@@ -61,7 +61,7 @@ def settings_of(spec_file: SpecFile) -> JudgeSettings:
 
 
 def judge_names_of(spec_file: SpecFile) -> list[str]:
-    """The spec's judge, or the members of its ensemble."""
+    """Return the name of the spec's judge, or the names of its ensemble's members."""
     config = spec_file.spec.judge_config
     if config and config.ensemble and config.ensemble.enabled and config.ensemble.models:
         return list(config.ensemble.models)

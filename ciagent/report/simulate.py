@@ -190,7 +190,8 @@ def spending_notes(spending: SimulationSpending | None) -> list[str]:
         lead = "Not counted" if spending.limit_usd is None else "--max-cost could not count"
         notes.append(f"{lead}, for want of a price or of token counts: {parts}.")
     if spending.aborted:
-        notes.append(f"--max-cost {spending.limit_usd:g} was reached, so the run is incomplete.")
+        reason = spending.stop_reason or f"--max-cost {spending.limit_usd:g} was reached"
+        notes.append(f"{reason}, so the run is incomplete.")
     return notes
 
 

@@ -16,7 +16,7 @@ from ciagent.workflows.simulate.arksim.config import ArkSimProject
 from ciagent.workflows.simulate.arksim.simulation_file import STOP
 from ciagent.workflows.simulate.result import (
     Exchange,
-    Rating,
+    MetricRating,
     Ratings,
     RatingState,
     Simulation,
@@ -153,7 +153,7 @@ def _calls(turn: Exchange) -> list[_Json]:
 
 
 def _scored(talk: Transcript, errors_of: Mapping[tuple[str, int], Sequence[str]]) -> _Json:
-    unknown = Rating.error("it was not scored")
+    unknown = MetricRating.error("it was not scored")
     goal, ratio, overall = (
         talk.ratings.get(name, unknown)
         for name in (metric_names.GOAL, metric_names.SUCCESS_RATIO, metric_names.OVERALL)
@@ -177,7 +177,7 @@ def _scored(talk: Transcript, errors_of: Mapping[tuple[str, int], Sequence[str]]
     }
 
 
-def _number(rating: Rating) -> float:
+def _number(rating: MetricRating) -> float:
     return _NOT_COMPUTED if rating.value is None else float(rating.value)
 
 
@@ -188,7 +188,9 @@ def _status(overall: float | None) -> str:
 
 
 def _turn(turn: Exchange, error_ids: Sequence[str]) -> _Json:
-    judged = turn.ratings.get(metric_names.BEHAVIOUR) or Rating.skipped(metric_names.NOT_CHOSEN)
+    judged = turn.ratings.get(metric_names.BEHAVIOUR) or MetricRating.skipped(
+        metric_names.NOT_CHOSEN
+    )
     label, reason = judged.label or "evaluation_run_failed", judged.reason
     if turn.failures:
         label, reason = turn.failures[0].label, turn.failures[0].reason
@@ -197,7 +199,7 @@ def _turn(turn: Exchange, error_ids: Sequence[str]) -> _Json:
     ratings = turn.ratings
     if turn.failures:
         ratings = ratings | {
-            metric_names.BEHAVIOUR: Rating(RatingState.SCORED, label=label, reason=reason)
+            metric_names.BEHAVIOUR: MetricRating(RatingState.SCORED, label=label, reason=reason)
         }
     scores = _listed(ratings, "value", "turn")
     complete = scores and all(

@@ -1,58 +1,82 @@
-"""What the store already holds of the calls that are about to be made."""
+"""Reads and updates the stored results of calls to live judges."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ciagent.store.connection import Store
-from ciagent.store.sql import insert_rows, sql_literal
+from ciagent.store.sql import insert_rows
 
-CallKey = tuple[str, str, int]
-"""Answer, judge and repeat."""
-ContentKey = tuple[str, str, int]
-"""Content hash, judge and repeat."""
+_RESULT_COLUMNS = ("verdict", "score", "category", "reason", "reply", "attributes")
 
-_REUSED_COLUMNS = ("verdict", "score", "reason", "reply", "attributes")
+
+class CallKey(NamedTuple):
+    """Identifies one stored judgment. The fields are columns of `data.judgments`."""
+
+    trace_id: str
+    span_id: str | None
+    judge_id: str
+    swapped: bool | None
+    repeat: int
+
+
+@dataclass(frozen=True, slots=True)
+class StoredJudgment:
+    content_hash: str
+    """The hash of what the judge was shown."""
+    columns: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class StoredCalls:
-    answered: dict[CallKey, str] = field(default_factory=dict)
-    """The hash of what the judge was shown."""
-    failed: set[CallKey] = field(default_factory=set)
-    by_content: dict[ContentKey, dict[str, Any]] = field(default_factory=dict)
+    answered: dict[CallKey, StoredJudgment] = field(default_factory=dict)
+    failed: dict[CallKey, str] = field(default_factory=dict)
+    """The reason for each call that has only failed so far."""
 
 
 def stored_calls(store: Store, judge_ids: Collection[str]) -> StoredCalls:
-    stored = StoredCalls()
     if not judge_ids or not store.exists():
-        return stored
-    theirs = f"judge_id IN ({', '.join(map(sql_literal, judge_ids))})"
+        return StoredCalls()
+    key, width = ", ".join(CallKey._fields), len(CallKey._fields)
+    theirs = "judge_id IN (SELECT unnest(?))"
     with store.read() as db:
         judgments = db.execute(
-            f"SELECT trace_id, judge_id, repeat, content_hash, {', '.join(_REUSED_COLUMNS)} "
-            f"FROM data.judgments WHERE {theirs}"
+            f"SELECT {key}, content_hash, {', '.join(_RESULT_COLUMNS)} "
+            f"FROM data.judgments WHERE {theirs}",
+            [list(judge_ids)],
         ).fetchall()
-        failures = db.execute(f"SELECT trace_id, judge_id, repeat FROM failed_calls WHERE {theirs}")
-        stored.failed.update(failures.fetchall())
-    for trace_id, judge_id, repeat, content, *columns in judgments:
-        stored.answered[trace_id, judge_id, repeat] = content
-        said = dict(zip(_REUSED_COLUMNS, columns, strict=True))
-        if said["verdict"] != "error":  # else one unreadable reply would spoil every later run
-            stored.by_content[content, judge_id, repeat] = said
-    return stored
+        failures = db.execute(
+            f"SELECT {key}, arg_max(reason, failed_at) FROM data.failed_calls "
+            f"WHERE {theirs} GROUP BY ALL",
+            [list(judge_ids)],
+        ).fetchall()
+    answered = {
+        CallKey(*row[:width]): StoredJudgment(
+            row[width], dict(zip(_RESULT_COLUMNS, row[width + 1 :], strict=True))
+        )
+        for row in judgments
+    }
+    failed = {CallKey(*row[:width]): row[width] for row in failures}
+    return StoredCalls(answered, {key: why for key, why in failed.items() if key not in answered})
 
 
-def stored_verdicts(store: Store, keys: Collection[CallKey]) -> dict[CallKey, tuple[str, str]]:
-    """The verdict and the reason of each of these calls that was made."""
-    rows = [dict(zip(("trace_id", "judge_id", "repeat"), key, strict=True)) for key in keys]
-    with store.read() as db:
-        db.execute("CREATE TEMP TABLE wanted (trace_id VARCHAR, judge_id VARCHAR, repeat INTEGER)")
-        insert_rows(db, "wanted", rows)
-        found = db.execute(
-            """SELECT trace_id, judge_id, repeat, verdict, coalesce(reason, '') FROM (
-                   SELECT trace_id, judge_id, repeat, verdict, reason FROM data.judgments
-                   UNION ALL SELECT trace_id, judge_id, repeat, 'error', reason FROM failed_calls
-               ) SEMI JOIN wanted USING (trace_id, judge_id, repeat)"""
-        ).fetchall()
-    return {row[:3]: row[3:] for row in found}
+def set_aside(store: Store, outdated: Collection[CallKey]) -> None:
+    """Detach judgments from answers whose text has changed, so that they can be judged again.
+
+    They were paid for, so they are kept under the id `TRACE#CONTENT_HASH`, which no trace has.
+    """
+    same_key = " AND ".join(f"a.{name} IS NOT DISTINCT FROM b.{name}" for name in CallKey._fields)
+    with store.write() as db:
+        db.execute(
+            "CREATE OR REPLACE TEMP TABLE outdated AS "
+            f"SELECT {', '.join(CallKey._fields)} FROM data.judgments LIMIT 0"
+        )
+        insert_rows(db, "outdated", [key._asdict() for key in outdated])
+        db.execute(f"""
+            CREATE OR REPLACE TEMP TABLE detached AS
+            SELECT a.* REPLACE (a.trace_id || '#' || a.content_hash AS trace_id)
+            FROM data.judgments a SEMI JOIN outdated b ON {same_key};
+            DELETE FROM data.judgments a USING outdated b WHERE {same_key};
+            INSERT INTO data.judgments
+            SELECT a.* FROM detached a ANTI JOIN data.judgments b ON {same_key}
+        """)

@@ -1,20 +1,17 @@
-"""From the name that a user writes to a model."""
+"""Finds a model by the name that the user wrote."""
 
 import re
 
 from ciagent.core.errors import CiagentError
 from ciagent.judge.llm.model import ChatModel
 
-_PROVIDER_OF_FAMILY = {
-    r"claude": "anthropic",
-    r"gemini": "google",
-    r"(chat)?gpt-|o\d(-|$)|ft:": "openai",
-}
+OPENAI_MODEL = re.compile(r"(chat)?gpt-|o\d(-|$)|ft:")
+_PROVIDER_OF_FAMILY = {"claude": "anthropic", "gemini": "google", OPENAI_MODEL.pattern: "openai"}
 _PROVIDER_ALIASES = {"gemini": "google", "google-gla": "google", "openai-chat": "openai"}
 
 
 def full_name(name: str) -> str | None:
-    """`name` as `provider:model`, or None if it names no provider and no well-known family."""
+    """Return `name` as `provider:model`, or None if its provider cannot be told from it."""
     for family, provider in _PROVIDER_OF_FAMILY.items():
         if re.match(family, name) and not name.startswith("gemini:"):
             return f"{provider}:{name}"
@@ -23,14 +20,14 @@ def full_name(name: str) -> str | None:
 
 
 def open_model(name: str, *, timeout_s: float = 120) -> ChatModel:
-    """The model called `provider:model`, set up from its SDK's usual environment variables.
+    """Return the model `provider:model`, set up from its SDK's usual environment variables.
 
     `timeout_s` is the deadline of each request. Nothing is sent until the first `complete`.
     """
     known = full_name(name)
     if known is None:
         raise CiagentError(
-            f"{name!r} does not say whose model it is",
+            f"the model {name!r} has no provider in its name",
             hint=f"Write openai:{name}, anthropic:{name} or google:{name}.",
         )
     from ciagent.judge.llm.provider import ProviderModel

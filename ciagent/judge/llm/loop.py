@@ -1,4 +1,4 @@
-"""Running calls from code that is not asynchronous."""
+"""Runs a coroutine from code that is not asynchronous."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 
 
 def run_to_end(work: Coroutine[Any, Any, _T]) -> _T:
-    """`asyncio.run`, which also works where a loop is running already, as in a notebook."""
+    """Like `asyncio.run`, but it also works inside a running loop, as in a notebook."""
     if not _loop_is_running():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()

@@ -1,4 +1,4 @@
-"""All that the rest of the package knows of a model."""
+"""The interface through which the rest of the package calls a language model."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -13,34 +13,36 @@ class ModelRequest:
     prompt: str
     system: str | None = None
     schema: dict[str, Any] | None = None
-    """The JSON Schema of an object that the reply must be. Servers may ignore it: validate."""
+    """The JSON Schema of the reply. Some servers ignore it, so callers must validate the reply."""
     temperature: float | None = None
-    """None sends none, for models that refuse it."""
+    """If None, no temperature is sent. Some models reject one."""
     max_tokens: int = DEFAULT_MAX_TOKENS
-    """Thinking counts towards it."""
+    """The limit on the reply, including the model's thinking."""
 
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
     text: str
-    """Without the model's thinking, where the provider marks it."""
+    """The text as the server sent it, with API keys removed. It may include thinking in tags."""
     truncated: bool = False
-    """The token limit cut the reply short."""
+    """True if the token limit cut the reply short."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    refusal: str | None = None
+    """The provider's explanation, if the model or a content filter refused to answer."""
 
 
 class CallFailed(CiagentError):
-    """This call brought no reply, even after retries. The next one may."""
+    """This call got no reply, even after retries. The next call may succeed."""
 
 
 class ModelRefused(CiagentError):
-    """The key, the model's name or a setting was refused, so further calls are pointless."""
+    """The provider rejected the key, the model's name or a setting, so every call will fail."""
 
 
 class ChatModel(Protocol):
-    """Use it inside `async with`, on one event loop at a time."""
+    """A model to call inside `async with`, on one event loop at a time."""
 
     name: str
 

@@ -1,9 +1,12 @@
-"""A `Model` served by a provider's own SDK, through pydantic-ai. Slow to import."""
+"""Calls a model through pydantic-ai and the provider's SDK. This module is slow to import."""
 
 import asyncio
 import json
 import random
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages, models
@@ -16,18 +19,24 @@ from ciagent.core import prices
 from ciagent.core.consent import refuse_without_consent
 from ciagent.core.errors import CiagentError
 from ciagent.core.secrets import without_secrets
+from ciagent.judge.llm.lookup import OPENAI_MODEL
 from ciagent.judge.llm.model import CallFailed, ModelRefused, ModelReply, ModelRequest
 
-_ATTEMPTS = 4
+MAX_RESPONSE_BYTES = 8 * 2**20
+_MAX_ATTEMPTS = 4
 _FIRST_WAIT_S = 0.5
-_LONGEST_WAIT_S = 120.0
-_LONGEST_QUOTE = 400
-_PASSING_STATUSES = (408, 409, 425, 429)
+_MAX_WAIT_S = 120.0
+_MAX_QUOTE_LENGTH = 400
+_RETRIED_STATUSES = (408, 409, 425, 429)
+# pydantic-ai cuts thinking tags out of a reply, and drops a tag that is never closed, so that a
+# draft would look final. With tags that no reply contains, the text arrives unchanged.
+_UNUSED_THINKING_TAGS = ("<\0unused>", "</\0unused>")
 _SDK_PACKAGES = {"openai": "openai", "anthropic": "anthropic", "google": "google-genai"}
 _KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
     "google": "GOOGLE_API_KEY",
+    "azure": "AZURE_OPENAI_API_KEY",
 }
 
 
@@ -39,9 +48,18 @@ class ProviderModel:
         self._has_replied = False
         self._model = self._connect()
         self._settings = ModelSettings(timeout=timeout_s, max_retries=0)
-        # As a setting, it makes each request copy the client, which then starts a thread.
+        # As a setting, max_retries makes each request copy the client, which starts a thread.
         if hasattr(client := getattr(self._model, "client", None), "max_retries"):
             setattr(client, "max_retries", self._settings.pop("max_retries"))  # noqa: B010
+        self._model.profile["thinking_tags"] = _UNUSED_THINKING_TAGS
+        host = urlsplit(self._model.base_url or "").hostname or ""
+        # Ollama ignores max_completion_tokens and reads only max_tokens. OpenAI's reasoning models
+        # reject max_tokens, also behind a proxy.
+        self._needs_old_token_limit = (
+            self._provider == "openai"
+            and not host.endswith((".openai.com", ".azure.com"))
+            and not OPENAI_MODEL.match(self._model_name.replace("gpt-oss", "oss"))
+        )
 
     def _connect(self) -> models.Model:
         # Chat Completions is the API that compatible servers speak too.
@@ -51,11 +69,12 @@ class ProviderModel:
         except ImportError:
             package = _SDK_PACKAGES.get(self._provider, f"'pydantic-ai-slim[{self._provider}]'")
             raise CiagentError(
-                f"{self.name} needs its provider's SDK", hint=f"Run `pip install {package}`."
+                f"{self.name} needs its provider's SDK, which is not installed",
+                hint=f"Run `pip install {package}` in the environment that runs ciagent.",
             ) from None
         except Exception as error:  # each SDK has its own errors for a bad environment
             if "Unknown model" in str(error):
-                hint = "Write openai:, anthropic: or google: before the model's name."
+                hint = "Use openai:, anthropic:, google:, ollama:, azure: or bedrock:."
                 raise CiagentError(f"unknown provider {self._provider!r}", hint=hint) from None
             if (variable := _KEY_VARIABLES.get(self._provider)) and variable in str(error):
                 raise CiagentError(f"{self.name} needs a key", hint=f"Set {variable}.") from None
@@ -63,6 +82,9 @@ class ProviderModel:
 
     async def __aenter__(self) -> Self:
         await self._model.__aenter__()
+        # pydantic-ai has no public way to reach the HTTP client that it made for the SDK.
+        if client := getattr(self._model.provider, "_own_http_client", None):
+            client.event_hooks["response"].append(_limit_size)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -70,7 +92,7 @@ class ProviderModel:
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         refuse_without_consent(self.name)
-        # The retries are ours because the SDKs differ: Gemini's does not read Retry-After.
+        # We retry here because the SDKs differ: Gemini's does not read Retry-After.
         attempt = 0
         while True:
             attempt += 1
@@ -80,6 +102,9 @@ class ProviderModel:
             except (TimeoutError, errors.ModelTimeoutError):
                 raise CallFailed(f"no reply within {self._timeout_s:g} s") from None
             except Exception as error:  # a malformed response can raise anything inside an SDK
+                if _is_too_large(error):
+                    size = f"{MAX_RESPONSE_BYTES // 2**20} MB"
+                    raise CallFailed(f"{self.name} sent a reply of more than {size}") from None
                 wait_s = _wait_before_retry(error, attempt)
                 if wait_s is None:
                     raise self._explained(error) from None
@@ -94,6 +119,8 @@ class ProviderModel:
             parts.insert(0, messages.SystemPromptPart(request.system))
         settings = self._settings.copy()
         settings["max_tokens"] = request.max_tokens
+        if self._needs_old_token_limit:
+            settings["extra_body"] = {"max_tokens": request.max_tokens}
         if request.temperature is not None:
             settings["temperature"] = request.temperature
         return await model_request(
@@ -123,13 +150,21 @@ class ProviderModel:
     def _reply(self, response: messages.ModelResponse) -> ModelReply:
         arguments = response.tool_calls[-1].args if response.tool_calls else response.text
         text = json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        refusal = None
+        if response.finish_reason == "content_filter":
+            explanation = (response.provider_details or {}).get("refusal")
+            refusal = without_secrets(str(explanation or "no explanation was given"))
+        reply = ModelReply(
+            without_secrets(text), response.finish_reason == "length", refusal=refusal
+        )
         usage = response.usage
-        truncated = response.finish_reason == "length"
-        if not usage.input_tokens:  # the server did not say
-            return ModelReply(without_secrets(text), truncated)
-        cost = prices.cost_usd(self._model_name, usage.input_tokens, usage.output_tokens)
-        return ModelReply(
-            without_secrets(text), truncated, usage.input_tokens, usage.output_tokens, cost
+        if not usage.input_tokens:  # the server did not report its usage
+            return reply
+        return replace(
+            reply,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost_usd=prices.cost_usd(self._model_name, usage.input_tokens, usage.output_tokens),
         )
 
     def _explained(self, error: Exception) -> CiagentError:
@@ -143,7 +178,7 @@ class ProviderModel:
             return ModelRefused(cause, hint="Check the account's balance and limits.")
         if status == 404:
             return ModelRefused(cause, hint="Check the model's name and the server's address.")
-        # Once a request has been served, a refusal is about one text and not about the settings.
+        # Once one request has succeeded, a rejection is about one text and not the settings.
         about_one_text = self._has_replied or isinstance(
             error, errors.ModelContextWindowExceededError | errors.ContentFilterError
         )
@@ -154,22 +189,48 @@ class ProviderModel:
         return CallFailed(cause)
 
 
+class _ResponseTooLarge(Exception):
+    pass
+
+
+async def _limit_size(response: Any) -> None:
+    """Make an HTTP response raise once its decompressed body passes the maximum size."""
+    read_chunks = response.aiter_bytes
+
+    async def read_limited(*arguments: Any) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in read_chunks(*arguments):
+            size += len(chunk)
+            if size > MAX_RESPONSE_BYTES:
+                raise _ResponseTooLarge
+            yield chunk
+
+    response.aiter_bytes = read_limited
+
+
+def _is_too_large(error: BaseException | None) -> bool:
+    """The SDKs wrap an exception from the HTTP client in their own."""
+    return error is not None and (
+        isinstance(error, _ResponseTooLarge) or _is_too_large(error.__cause__)
+    )
+
+
 def _wait_before_retry(error: Exception, attempt: int) -> float | None:
-    """None if the call should not be made again."""
-    if attempt >= _ATTEMPTS or isinstance(error, errors.ModelQuotaExceededError):
+    """Return the seconds to wait, or None if the call should not be retried."""
+    if attempt >= _MAX_ATTEMPTS or isinstance(error, errors.ModelQuotaExceededError):
         return None
     if isinstance(error, errors.ModelHTTPError):
-        if error.status_code < 500 and error.status_code not in _PASSING_STATUSES:
+        if error.status_code < 500 and error.status_code not in _RETRIED_STATUSES:
             return None
         if error.retry_after is not None:
-            return error.retry_after if error.retry_after <= _LONGEST_WAIT_S else None
+            return error.retry_after if error.retry_after <= _MAX_WAIT_S else None
     elif not isinstance(error, errors.ModelConnectionError | errors.ModelEmptyResponseError):
         return None
     return _FIRST_WAIT_S * 2.0 ** (attempt - 1) * random.uniform(0.75, 1.25)
 
 
 def _quote(error: Exception) -> str:
-    said = getattr(error, "body", None) or str(error) or type(error).__name__
-    while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
-        said = said.get("message") or inner
-    return " ".join(without_secrets(str(said)).split())[:_LONGEST_QUOTE]
+    message = getattr(error, "body", None) or str(error) or type(error).__name__
+    while isinstance(message, dict) and (inner := message.get("error") or message.get("message")):
+        message = message.get("message") or inner
+    return " ".join(without_secrets(str(message)).split())[:_MAX_QUOTE_LENGTH]

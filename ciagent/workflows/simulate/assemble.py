@@ -11,6 +11,7 @@ from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.outcome import Status, gravest
 from ciagent.core.spec.schema import Scenario
 from ciagent.judge.base import digest
+from ciagent.judge.budget import Budget
 from ciagent.run import stored
 from ciagent.run.result import AttemptResult, RunResult
 from ciagent.store import Store, simulations
@@ -23,11 +24,12 @@ from ciagent.workflows.simulate.result import (
     Details,
     Exchange,
     GateSummary,
+    MetricRating,
     MetricSummary,
-    Rating,
     RatingState,
     Scorecard,
     Simulation,
+    SimulationSpending,
     Transcript,
 )
 
@@ -42,14 +44,11 @@ def conclude(store: Store, run: RunResult, evaluator: "Evaluator", details: Deta
     """Stores what the evaluator adds to a run that has just ended."""
     scoring = evaluator.scoring
     details.judge = scoring.name if scoring else None
-    details.spending = None if run.mock else evaluator.budget.spending()
+    details.spending = None if run.mock else _spending(evaluator.budget)
     details.ranges = metric_names.RANGES | {m.name: m.scale for m in evaluator.custom if m.scale}
     details.gates = [] if run.mock else evaluator.gates.rules()
-    details.audit_judges = evaluator.ledger.names
-    if scoring:
-        run.notes += scoring.warnings
-        if scoring.replayed:
-            run.notes.append(f"Scores replayed for the same conversation: {scoring.replayed:,}.")
+    details.audit_judges = evaluator.rating_log.names
+    run.notes += [note for note in evaluator.service.notes() if note not in run.notes]
     run.notes += _unseen_labels(evaluator)
     with store.write() as db:
         details.audit_datasets = simulations.datasets_of(db, run.run_id)
@@ -80,8 +79,18 @@ def load_simulation(store: Store, run_id: str) -> Simulation:
         card = cards[row["case_id"], row["run"]]
         own = card.whole if row["turn"] is None else card.turns[row["turn"] - 1]
         said = row["value"], row["label"], row["reason"], decoded(row["metadata"])
-        own[row["metric"]] = Rating(RatingState(row["state"]), *said)
+        own[row["metric"]] = MetricRating(RatingState(row["state"]), *said)
     return _assemble(run, scenarios, cards, details)
+
+
+def _spending(budget: Budget) -> SimulationSpending:
+    return SimulationSpending(
+        limit_usd=budget.limit_usd,
+        usd=dict(budget.usd),
+        uncounted=dict(budget.uncounted),
+        aborted=budget.stop_reason is not None,
+        stop_reason=budget.stop_reason,
+    )
 
 
 def _unseen_labels(evaluator: "Evaluator") -> Iterator[str]:
@@ -181,7 +190,7 @@ def _metrics(conversations: Sequence[Transcript], details: Details) -> list[Metr
     return [_metric(m, by_metric[m], top) for m, (_, top) in details.ranges.items() if by_metric[m]]
 
 
-def _metric(metric: str, ratings: Sequence[Rating], out_of: float) -> MetricSummary:
+def _metric(metric: str, ratings: Sequence[MetricRating], out_of: float) -> MetricSummary:
     values = [rating.value for rating in ratings if rating.value is not None]
     states = Counter(rating.state for rating in ratings)
     worst = RatingState.ERROR if states[RatingState.ERROR] else RatingState.SKIPPED

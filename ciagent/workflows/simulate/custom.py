@@ -19,7 +19,8 @@ from ciagent.core.turn import Turn
 from ciagent.core.usercode.loading import UserModule, accepts, describe, place_of
 from ciagent.core.usercode.threads import Raised, run_user_code
 from ciagent.judge.base import digest
-from ciagent.judge.llm import ModelRefused, ModelReply, run_to_end
+from ciagent.judge.budget import Budget
+from ciagent.judge.llm import run_to_end
 from ciagent.workflows.simulate.arksim.metrics import (
     LLM,
     ChatMessage,
@@ -28,11 +29,10 @@ from ciagent.workflows.simulate.arksim.metrics import (
     QuantitativeMetric,
     QuantResult,
     ScoreInput,
-    paying,
+    current_budget,
 )
-from ciagent.workflows.simulate.budget import JUDGE, Budget
 from ciagent.workflows.simulate.metric_names import CHOOSABLE, RANGES
-from ciagent.workflows.simulate.result import Rating, RatingState
+from ciagent.workflows.simulate.result import MetricRating, RatingState
 
 _METHODS = {QuantitativeMetric: "score", QualitativeMetric: "evaluate"}
 
@@ -149,23 +149,17 @@ def run_metrics(
     budget: Budget,
     workers: int,
     timeout_s: float,
-) -> list[Rating]:
+) -> list[MetricRating]:
     """A turn's metric is about the last of its turns."""
-    ratings: dict[int, Rating] = {}
+    ratings: dict[int, MetricRating] = {}
     waiting = enumerate(jobs)
-
-    def pay(reply: ModelReply | None) -> None:
-        if reply:
-            budget.pay(JUDGE, reply.cost_usd)
-        elif fault := budget.refusal():
-            raise ModelRefused(fault.message)
 
     async def work() -> None:
         for place, (custom, scenario, turns) in waiting:
             ratings[place] = await _rate(custom, _input(custom, scenario, turns), timeout_s)
 
     async def run() -> None:
-        paying.set(pay)
+        current_budget.set(budget)
         await asyncio.gather(*(work() for _ in range(min(workers, len(jobs)))))
 
     if jobs:
@@ -173,27 +167,27 @@ def run_metrics(
     return [ratings[place] for place in range(len(jobs))]
 
 
-async def _rate(custom: CustomMetric, given: ScoreInput, timeout_s: float) -> Rating:
+async def _rate(custom: CustomMetric, given: ScoreInput, timeout_s: float) -> MetricRating:
     metric = custom.metric
     method = metric.score if isinstance(metric, QuantitativeMetric) else metric.evaluate
     try:
         async with asyncio.timeout(timeout_s):
             result = await run_user_code(partial(method, given))
     except Raised as raised:
-        return Rating.error(f"{custom.name} raised {describe(raised.error)}")
+        return MetricRating.error(f"{custom.name} raised {describe(raised.error)}")
     except TimeoutError:
-        return Rating.error(f"{custom.name} gave nothing within {timeout_s:g} s (timeout_s)")
+        return MetricRating.error(f"{custom.name} gave nothing within {timeout_s:g} s (timeout_s)")
     wanted = QuantResult if custom.scale else QualResult
     if not isinstance(result, wanted):
-        return Rating.error(
+        return MetricRating.error(
             f"{custom.name} gave a {type(result).__name__}, not a {wanted.__name__}"
         )
     reason = result.reason and without_secrets(sound_text(result.reason))
     metadata = snapshot(result.metadata)
     if isinstance(result, QualResult):
-        return Rating(RatingState.SCORED, None, sound_text(result.value), reason, metadata)
+        return MetricRating(RatingState.SCORED, None, sound_text(result.value), reason, metadata)
     low, high = custom.scale or (0, 0)
     if not low <= result.value <= high:
         outside = f"{custom.name} gave {result.value:g}, which is not from {low:g} to {high:g}"
-        return Rating.error(f"{outside}: {reason}" if reason else outside)
-    return Rating(RatingState.SCORED, result.value, None, reason, metadata)
+        return MetricRating.error(f"{outside}: {reason}" if reason else outside)
+    return MetricRating(RatingState.SCORED, result.value, None, reason, metadata)

@@ -161,7 +161,7 @@ def score(
     revision: str | None = None,
 ) -> Simulation:
     evaluator = make_evaluator(store, spec_file, cases, options, scripts_too=True, kb=kb)
-    evaluator.ledger.revision = revision
+    evaluator.rating_log.revision = revision
     # Past the repeats that the runs, and the search for a flip's source, take for themselves.
     taken = max(int(row["run"]) for row in attempts) + ROUNDS
     evaluator.more_repeats = [taken * number for number in range(1, options.repeats)]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from ciagent.core.outcome import Outcome, Status, gravest
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.turn import Turn
+from ciagent.judge.budget import Budget
+from ciagent.judge.service import JudgeService
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.result import AttemptResult, GradedTurn
 from ciagent.workflows.simulate import metric_names, prompts, totals
 from ciagent.workflows.simulate.assertions import check_assertion
-from ciagent.workflows.simulate.budget import Budget
 from ciagent.workflows.simulate.custom import CustomMetric, run_metrics
 from ciagent.workflows.simulate.failures import checked_labels
 from ciagent.workflows.simulate.findings import check_knowledge, check_repetition, knowledge_base
@@ -23,8 +24,8 @@ from ciagent.workflows.simulate.metric_names import (
     NO_GOAL,
     NO_KNOWLEDGE,
 )
-from ciagent.workflows.simulate.result import Rating, Ratings, RatingState, Scorecard
-from ciagent.workflows.simulate.scoring import Ledger, ScoreRequest, Scoring, verdict_of
+from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard
+from ciagent.workflows.simulate.scoring import RatingLog, ScoreRequest, Scoring, verdict_of
 
 # Each prompt holds its conversation so far, so they are built for this many turns at a time.
 _TURNS_AT_ONCE = 2_000
@@ -61,9 +62,8 @@ class Evaluator:
     scoring: Scoring | None
     unjudged: Mapping[str, str]
     """Why the judge is not asked about a case."""
-    ledger: Ledger
-    budget: Budget
-    workers: int
+    rating_log: RatingLog
+    service: JudgeService
     timeout_s: float
     kb: KnowledgeBase | None = None
     """For the scenarios that have no knowledge of their own."""
@@ -75,6 +75,10 @@ class Evaluator:
     """Added to a run's number for further judgments, which only an audit reads."""
     cards: dict[tuple[str, str], Scorecard] = field(default_factory=dict)
     """By case and run."""
+
+    @property
+    def budget(self) -> Budget:
+        return self.service.budget
 
     def grade(self, attempts: Sequence[AttemptResult]) -> None:
         # An agent that lists its tool calls in some answers made none in the others.
@@ -91,7 +95,7 @@ class Evaluator:
                     for t in talks
                 ]
             )
-            self.ledger.flush()
+            self.rating_log.flush()
 
     def judge_again(self, attempts: Sequence[AttemptResult], repeat: int) -> list[Status]:
         def before_evaluation(graded: GradedTurn) -> GradedTurn:
@@ -100,7 +104,7 @@ class Evaluator:
 
         copies = [replace(a, turns=list(map(before_evaluation, a.turns))) for a in attempts]
         self._evaluate([self._talk(copy, repeat) for copy in copies])
-        self.ledger.flush()
+        self.rating_log.flush()
         gates = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
         return [gravest(o.status for o in copy.outcomes if o.check in gates) for copy in copies]
 
@@ -139,16 +143,16 @@ class Evaluator:
     def _judge(self, talks: Sequence[_ScoredConversation]) -> None:
         waiting = [pair for talk in talks for pair in self._asks(talk)]
         if self.scoring:
-            given = self.scoring.rate(self.ledger, [ask for _, ask in waiting])
+            given = self.scoring.rate(self.rating_log, [ask for _, ask in waiting])
             for (ratings, _), new in zip(waiting, given, strict=True):
                 ratings |= new
 
     def _asks(self, talk: _ScoredConversation) -> Iterator[tuple[Ratings, ScoreRequest]]:
         """What to ask and where the answer belongs, which until then says why there is none."""
         scenario, why = talk.scenario, self.unjudged.get(talk.attempt.case_id)
-        unasked = {m: Rating.skipped(why or "") for m in self.metrics if m != GOAL}
+        unasked = {m: MetricRating.skipped(why or "") for m in self.metrics if m != GOAL}
         if FAITHFULNESS in unasked and not scenario.knowledge:
-            unasked[FAITHFULNESS] = Rating.skipped(NO_KNOWLEDGE)
+            unasked[FAITHFULNESS] = MetricRating.skipped(NO_KNOWLEDGE)
         metrics = tuple(m for m in unasked if m != FAITHFULNESS or scenario.knowledge)
         for place, turns in talk.answered:
             talk.card.turns[place] |= unasked
@@ -159,7 +163,7 @@ class Evaluator:
                     ScoreRequest(turns[-1].trace_id, prompt, metrics, talk.repeat),
                 )
         why = why if GOAL in self.metrics else metric_names.NOT_CHOSEN
-        talk.card.whole[GOAL] = Rating.skipped((why or "") if scenario.goal else NO_GOAL)
+        talk.card.whole[GOAL] = MetricRating.skipped((why or "") if scenario.goal else NO_GOAL)
         if scenario.goal and not why and (whole := talk.whole):
             prompt = prompts.goal_prompt(scenario, whole)
             yield talk.card.whole, ScoreRequest(whole[-1].trace_id, prompt, (GOAL,), talk.repeat)
@@ -175,7 +179,7 @@ class Evaluator:
         given = run_metrics(
             [(custom, talk.scenario, turns) for talk, _, custom, turns in jobs],
             self.budget,
-            self.workers,
+            self.service.workers,
             self.timeout_s,
         )
         for (talk, ratings, custom, turns), rating in zip(jobs, given, strict=True):
@@ -187,8 +191,8 @@ class Evaluator:
                 failing = rating.label.casefold() in self.gates.labels[custom.name]
                 verdict = Status.FAIL if failing else Status.PASS
             identity = {"source": custom.source, "rubric": custom.metric.description or None}
-            judge_id = self.ledger.judge_id(custom.name, custom.file.name, identity)
-            self.ledger.add(turns[-1].trace_id, judge_id, talk.repeat, rating, verdict)
+            judge_id = self.rating_log.judge_id(custom.name, custom.file.name, identity)
+            self.rating_log.add(turns[-1].trace_id, judge_id, talk.repeat, rating, verdict)
 
     def _conclude(self, talk: _ScoredConversation) -> None:
         attempt, card = talk.attempt, talk.card

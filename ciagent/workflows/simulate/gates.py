@@ -12,7 +12,7 @@ from ciagent.workflows.simulate.assertions import UNKNOWN_TOOLS
 from ciagent.workflows.simulate.custom import CustomMetric
 from ciagent.workflows.simulate.failures import failures_of, measured_labels
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, TOOL_BEHAVIOUR, Label
-from ciagent.workflows.simulate.result import Rating, Ratings, RatingState, Scorecard
+from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard
 
 _ALIASES = {"overall_agent_score": metric_names.OVERALL, "goal_completion_score": metric_names.GOAL}
 _ROUNDING = 1e-9
@@ -59,7 +59,9 @@ class Gates:
                 last.append(_unlabelled(metric, gated, attempt, card, checked))
 
 
-def _threshold(metric: str, least: float, rating: Rating, best: Rating | None) -> Outcome:
+def _threshold(
+    metric: str, least: float, rating: MetricRating, best: MetricRating | None
+) -> Outcome:
     def outcome(status: Status, reason: str, *, by_judge: bool = False) -> Outcome:
         return Outcome(
             metric_names.THRESHOLDS, status, reason, metric, f"{least:g}", by_judge=by_judge

@@ -9,6 +9,8 @@ TOOL_BEHAVIOUR = "tool_call_behavior_failure"
 GOAL = "goal_completion"
 SUCCESS_RATIO = "turn_success_ratio"
 OVERALL = "overall_score"
+STYLE_METRICS = ("helpfulness", "coherence", "relevance", "verbosity", GOAL)
+"""A fact check cannot contradict these: a wrong answer can still be coherent."""
 CHOOSABLE = (*TURN_METRICS, GOAL, BEHAVIOUR, TOOL_BEHAVIOUR)
 RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(TURN_METRICS, (1, 5)),

@@ -20,7 +20,7 @@ class RatingState(StrEnum):
     ERROR = "error"
 
 
-class Rating(Struct, frozen=True, gc=False):
+class MetricRating(Struct, frozen=True, gc=False):
     """A metric's number or label. Unless it was scored, both are None and `reason` says why."""
 
     state: RatingState
@@ -42,7 +42,7 @@ class Rating(Struct, frozen=True, gc=False):
         return cls(RatingState.ERROR, reason=reason)
 
 
-Ratings = dict[str, Rating]
+Ratings = dict[str, MetricRating]
 """By metric."""
 
 
@@ -53,7 +53,7 @@ class Scorecard:
     turns: list[Ratings]
     whole: Ratings
 
-    def mean(self, metric: str) -> Rating:
+    def mean(self, metric: str) -> MetricRating:
         """Over the turns. A mean of only some would rise as the judge fails on the worst."""
         if metric in self.whole:
             return self.whole[metric]
@@ -62,7 +62,11 @@ class Scorecard:
             if rating.state is not RatingState.SCORED:
                 return rating
         values = [rating.value for rating in own if rating.value is not None]
-        return Rating.of(sum(values) / len(values)) if values else Rating.error("no turn has it")
+        return (
+            MetricRating.of(sum(values) / len(values))
+            if values
+            else MetricRating.error("no turn has it")
+        )
 
 
 class TurnFailure(Struct, frozen=True, gc=False):
@@ -166,6 +170,7 @@ class SimulationSpending(Struct, kw_only=True):
     uncounted: dict[str, int] = {}
     """Calls whose cost is unknown."""
     aborted: bool = False
+    stop_reason: str | None = None
 
 
 class Details(Struct, kw_only=True):

@@ -1,37 +1,27 @@
-"""Asking the judge for a turn's scores in one call, and storing each as a judgment of its own.
+"""Asks the judge for all of a turn's scores in one call, and stores each as its own judgment.
 
-The call is a judgment of a subject that no trace has, which `judge.asking` makes and keeps. Its
-scores are then filed under the turn's trace, one judge for each metric, where `judge-audit` looks.
+The call itself is stored under an id that no trace has. Its scores are then stored under the turn's
+trace, with one judge for each metric, which is where `judge-audit` reads them.
 """
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from ciagent.core.outcome import Status
-from ciagent.judge.base import (
-    CallFailure,
-    Criterion,
-    JudgeInput,
-    JudgeSettings,
-    Judgment,
-    digest,
-    judge_id_of,
-)
-from ciagent.judge.calls import CostEstimate, JudgeCall, ask
-from ciagent.judge.llm import CallFailed, ModelRequest
+from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment, digest
+from ciagent.judge.llm import ModelRequest
 from ciagent.judge.model_judge import ModelJudge
+from ciagent.judge.service import JudgeService
 from ciagent.store import Store
-from ciagent.store.journal import Journal
-from ciagent.store.simulations import stored_replies
+from ciagent.store.journal import Journal, timestamp_now
 from ciagent.workflows.simulate import prompts
-from ciagent.workflows.simulate.budget import Budget, PaidJudge
-from ciagent.workflows.simulate.metric_names import NO_FAILURE, RANGES
-from ciagent.workflows.simulate.result import Rating, Ratings, RatingState
+from ciagent.workflows.simulate.metric_names import NO_FAILURE, RANGES, STYLE_METRICS
+from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState
 
-_SHORT_ID = 8
+_SHORT_ID_LENGTH = 8
+_ALL_METRICS = Criterion("Scores of a conversation.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,43 +32,30 @@ class ScoreRequest:
     repeat: int
 
 
-class _Scorer(ModelJudge):
-    """A case's question is the whole prompt, and its scale lists the metrics."""
+class _MetricsJudge(ModelJudge):
+    """Rates several metrics in one reply. A case's question is the whole prompt."""
 
-    def __init__(self, name: str, settings: JudgeSettings) -> None:
+    def __init__(self, name: str, settings: JudgeSettings, metrics: tuple[str, ...]) -> None:
         super().__init__(name, replace(settings, template=None))
-        self.identity = {**self.identity, "prompt": prompts.prompt_identity()}
+        self._metrics = metrics
+        self.model_identity = {**self.identity, "prompt": prompts.prompt_identity()}
+        # Stored judge ids were computed with the metrics under this key.
+        self.identity = self.model_identity | {"scale": metrics}
 
-    def shown(self, case: JudgeInput) -> object:
-        return case.question
-
-    async def grade(self, case: JudgeInput) -> Judgment:
-        metrics, settings = case.criterion.scale, self._settings
-        schema = prompts.schema_of(metrics)
-        try:
-            reply = await self._model.complete(
-                ModelRequest(
-                    case.question, prompts.SYSTEM, schema, settings.temperature, settings.max_tokens
-                )
-            )
-        except CallFailed as failure:
-            return Judgment(Status.ERROR, failure.cause, failure=CallFailure.NO_REPLY)
-        ratings = prompts.read_ratings(reply.text, metrics)
-        verdicts = {verdict_of(rating, RANGES.get(m)) for m, rating in ratings.items()}
-        verdict = next(v for v in (Status.ERROR, Status.FAIL, Status.PASS) if v in verdicts)
-        cut = f"the reply was cut off at {settings.max_tokens} tokens (max_tokens)"
-        return Judgment(
-            Status.ERROR if reply.truncated else verdict,
-            cut if reply.truncated else None,
-            reply=reply.text,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cost_usd=reply.cost_usd,
+    def request(self, case: JudgeInput) -> ModelRequest:
+        schema, settings = prompts.schema_of(self._metrics), self.settings
+        return ModelRequest(
+            case.question, prompts.SYSTEM, schema, settings.temperature, settings.max_tokens
         )
 
+    def read_reply(self, text: str, case: JudgeInput) -> Judgment:
+        ratings = prompts.read_ratings(text, self._metrics)
+        verdicts = {verdict_of(rating, RANGES.get(m)) for m, rating in ratings.items()}
+        return Judgment(next(v for v in (Status.ERROR, Status.FAIL, Status.PASS) if v in verdicts))
 
-def verdict_of(rating: Rating, scale: tuple[float, float] | None) -> Status:
-    """For an audit, a score passes from the middle of its scale: 3 of 5."""
+
+def verdict_of(rating: MetricRating, scale: tuple[float, float] | None) -> Status:
+    """Return the verdict that an audit reads. A score passes from the middle of its scale."""
     if rating.state is not RatingState.SCORED:
         return Status.ERROR
     if rating.value is None or scale is None:
@@ -87,37 +64,38 @@ def verdict_of(rating: Rating, scale: tuple[float, float] | None) -> Status:
 
 
 @dataclass
-class Ledger:
-    """Files ratings as judgments."""
+class RatingLog:
+    """Stores ratings as judgments, so that each metric can be audited as a judge."""
 
     store: Store
     names: dict[str, str] = field(default_factory=dict)
-    """By metric, the judge as `judge-audit --judge` names it."""
+    """For each metric, the name that `judge-audit --judge` takes."""
     revision: str | None = None
-    """Stands for edits to the scenarios since the conversations were held. A turn keeps its first
-    judgment for good, so a judge that is told something else has to be another judge."""
+    """A hash of the edits to the scenarios since the conversations were held. A judge that is told
+    something else about a scenario counts as another judge."""
     _rows: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
 
     def judge_id(self, metric: str, source: str, identity: Mapping[str, Any]) -> str:
         identity = {**identity, "scenarios": self.revision} if self.revision else identity
         judge_id, name = digest([metric, identity]), f"{metric}/{source}"
         if metric not in self.names:
-            self.names[metric] = f"{name}@{judge_id[:_SHORT_ID]}"
+            self.names[metric] = f"{name}@{judge_id[:_SHORT_ID_LENGTH]}"
+            if metric in STYLE_METRICS:  # this changes no verdict, so it is not part of the id
+                identity = {**identity, "rates_style": True}
             row = {"judge_id": judge_id, "name": name, "identity": json.dumps(identity)}
             self._rows.append(("judges", row))
         return judge_id
 
     def add(
-        self, trace_id: str, judge_id: str, repeat: int, rating: Rating, verdict: Status
+        self, trace_id: str, judge_id: str, repeat: int, rating: MetricRating, verdict: Status
     ) -> None:
-        row = {"trace_id": trace_id, "judge_id": judge_id, "repeat": repeat}
-        now = datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
-        if verdict is Status.ERROR:  # kept apart, so that a later try can take its place
+        row, now = {"trace_id": trace_id, "judge_id": judge_id, "repeat": repeat}, timestamp_now()
+        if verdict is Status.ERROR:  # a failed call can be replaced by a later judgment
             self._rows.append(("failed_calls", row | {"reason": rating.reason, "failed_at": now}))
             return
         reason = ": ".join(filter(None, (rating.label, rating.reason))) or None
-        said = {"verdict": verdict, "score": rating.value, "reason": reason, "judged_at": now}
-        self._rows.append(("judgments", row | said))
+        result = {"verdict": verdict, "score": rating.value, "reason": reason, "judged_at": now}
+        self._rows.append(("judgments", row | result | {"repeat_given": True}))
 
     def flush(self) -> None:
         if self._rows:
@@ -128,61 +106,46 @@ class Ledger:
             journal.close()
 
 
-@dataclass
 class Scoring:
-    name: str
-    """provider:model."""
-    settings: JudgeSettings
-    budget: Budget
-    workers: int
-    approve: Callable[[CostEstimate], None] | None = None
-    progress: Callable[[int, int], None] | None = None
-    replayed: int = 0
-    warnings: dict[str, None] = field(default_factory=dict)
+    """Gets the built-in metrics from the model `name`, through the run's judge service."""
 
-    def __post_init__(self) -> None:
-        self.judge = PaidJudge(_Scorer(self.name, self.settings), self.budget)
+    def __init__(self, name: str, settings: JudgeSettings, service: JudgeService) -> None:
+        self.name, self._settings, self._service = name, settings, service
+        service.budget.require_price(name)
+        _MetricsJudge(name, settings, ()).prepare()  # a missing key should stop the run early
 
-    def rate(self, ledger: Ledger, asks: Sequence[ScoreRequest]) -> list[Ratings]:
-        if not asks:
-            return []
-        # The prompt is part of the subject, so that changed knowledge inherits no score.
+    def rate(self, log: RatingLog, requests: Sequence[ScoreRequest]) -> list[Ratings]:
+        judges = {
+            metrics: _MetricsJudge(self.name, self._settings, metrics)
+            for metrics in {request.metrics for request in requests}
+        }
         calls = [
             JudgeCall(
-                f"{each.trace_id}#{digest(each.prompt)}",
-                self.judge,
-                JudgeInput(
-                    each.prompt, "", Criterion("Scores of a conversation.", scale=each.metrics)
-                ),
-                each.repeat,
+                f"{request.trace_id}#{digest(request.prompt)}",
+                judges[request.metrics],
+                JudgeInput(request.prompt, "", _ALL_METRICS),
+                request.repeat,
             )
-            for each in asks
+            for request in requests
         ]
-        made = ask(
-            ledger.store, calls, workers=self.workers, approve=self.approve, progress=self.progress
-        )
-        self.replayed += made.replayed
-        self.warnings |= dict.fromkeys(made.warnings)
-        ids = {c: judge_id_of(self.judge, c) for c in {call.case.criterion for call in calls}}
-        keys = [(call.trace_id, ids[call.case.criterion], call.repeat) for call in calls]
-        replies = stored_replies(ledger.store, set(keys))
-        unasked = None, made.stopped.get(self.name, "it was not asked")
+        judgments = self._service.ask(log.store, calls)
         return [
-            self._filed(ledger, each, *replies.get(key, unasked))
-            for each, key in zip(asks, keys, strict=True)
+            _log_ratings(log, judges[request.metrics], request, judgment)
+            for request, judgment in zip(requests, judgments, strict=True)
         ]
 
-    def _filed(
-        self, ledger: Ledger, asked: ScoreRequest, reply: str | None, problem: str | None
-    ) -> Ratings:
-        if problem or reply is None:
-            lost = Rating.error(f"the judge gave no scores: {problem}")
-            ratings = dict.fromkeys(asked.metrics, lost)
-        else:
-            ratings = prompts.read_ratings(reply, asked.metrics)
-        for metric, rating in ratings.items():
-            identity = {**self.judge.identity, "rubric": f"{metric}: {prompts.RUBRICS[metric]}"}
-            judge_id = ledger.judge_id(metric, self.name, identity)
-            verdict = verdict_of(rating, RANGES.get(metric))
-            ledger.add(asked.trace_id, judge_id, asked.repeat, rating, verdict)
-        return ratings
+
+def _log_ratings(
+    log: RatingLog, judge: _MetricsJudge, request: ScoreRequest, judgment: Judgment
+) -> Ratings:
+    if judgment.reason or judgment.reply is None:  # only a call that went wrong has a reason
+        missing = MetricRating.error(f"the judge gave no scores: {judgment.reason}")
+        ratings = dict.fromkeys(request.metrics, missing)
+    else:
+        ratings = prompts.read_ratings(judgment.reply, request.metrics)
+    for metric, rating in ratings.items():
+        identity = judge.model_identity | {"rubric": f"{metric}: {prompts.RUBRICS[metric]}"}
+        judge_id = log.judge_id(metric, judge.name, identity)
+        verdict = verdict_of(rating, RANGES.get(metric))
+        log.add(request.trace_id, judge_id, request.repeat, rating, verdict)
+    return ratings

@@ -6,8 +6,10 @@ from dataclasses import replace
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Scenario
+from ciagent.judge.budget import Budget
 from ciagent.judge.llm import full_name
 from ciagent.judge.rubrics import judge_names_of, settings_of
+from ciagent.judge.service import JudgeService
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.case import Case
 from ciagent.run.result import AttemptResult
@@ -16,7 +18,6 @@ from ciagent.run.setup import options_for
 from ciagent.store import Store
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.arksim.metrics import LLM
-from ciagent.workflows.simulate.budget import Budget, PaidJudge
 from ciagent.workflows.simulate.cases import played, scenario_of
 from ciagent.workflows.simulate.custom import load_metrics
 from ciagent.workflows.simulate.evaluator import Evaluator
@@ -24,7 +25,7 @@ from ciagent.workflows.simulate.failures import checked_labels
 from ciagent.workflows.simulate.gates import Gates, read_gates, read_metrics
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, TOOL_BEHAVIOUR
 from ciagent.workflows.simulate.options import JUDGING, SimulateOptions
-from ciagent.workflows.simulate.scoring import Ledger, Scoring
+from ciagent.workflows.simulate.scoring import RatingLog, Scoring
 from ciagent.workflows.simulate.totals import goal_checks
 
 NAME_A_JUDGE = "Set judge_config.model, or give --judge provider:model."
@@ -46,7 +47,13 @@ def make_evaluator(
     scripts_too: bool = False,
     kb: KnowledgeBase | None = None,
 ) -> Evaluator:
-    spec, budget = spec_file.spec, Budget(options.max_cost_usd)
+    spec = spec_file.spec
+    service = JudgeService(
+        workers=options.workers,
+        budget=Budget(options.max_cost_usd),
+        approve=options.announce,
+        progress=options.progress_of(JUDGING),
+    )
     model = None if options.no_scores or options.mock else judge_model(spec_file, options)
     llm = LLM(model, timeout_s=spec.timeout_s) if model else None
     custom = load_metrics(spec.custom_metrics_file_paths, spec_file.path.parent, llm)
@@ -71,9 +78,7 @@ def make_evaluator(
     }
     scoring = None
     if model and metrics and len(unjudged) < len(cases):
-        scoring = Scoring(model, settings_of(spec_file), budget, options.workers, options.announce)
-        scoring.progress = options.progress_of(JUDGING)
-        scoring.judge.prepare()
+        scoring = Scoring(model, settings_of(spec_file), service)
     return Evaluator(
         scenarios=scenarios,
         metrics=metrics,
@@ -81,9 +86,8 @@ def make_evaluator(
         gates=gates,
         scoring=scoring,
         unjudged=unjudged,
-        ledger=Ledger(store),
-        budget=budget,
-        workers=options.workers,
+        rating_log=RatingLog(store),
+        service=service,
         timeout_s=spec.timeout_s,
         kb=kb,
         contradictions_fail=options.contradictions_fail,
@@ -96,8 +100,7 @@ def run_options(
 ) -> RunOptions:
     run = options_for(spec_file, command, workers=options.workers, judges=options.judges)
     if run.panel:
-        run.panel.judges = [PaidJudge(judge, evaluator.budget) for judge in run.panel.judges]
-        run.panel.approve, run.panel.progress = options.announce, options.progress_of(JUDGING)
+        run.panel.service = evaluator.service
     gate = replace(options.gate, every_run=options.gate.quorum is None)
     run = replace(run, runs=options.runs, gate=gate, mock=options.mock, notes=options.notes)
     if options.mock:

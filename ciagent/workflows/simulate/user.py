@@ -8,17 +8,16 @@ from ciagent.agents.base import Message
 from ciagent.checks.facts import find_values
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.schema import PersonaConfig, Scenario
-from ciagent.judge.llm import CallFailed, ChatModel, ModelRefused, ModelRequest
+from ciagent.judge.budget import USER, Budget
+from ciagent.judge.llm import CallFailed, ChatModel, ModelRefused, ModelRequest, without_thinking
 from ciagent.judge.llm.model import DEFAULT_MAX_TOKENS
 from ciagent.mine.kb.index import agrees
 from ciagent.workflows.simulate.arksim.simulation_file import STOP
-from ciagent.workflows.simulate.budget import USER, Budget
 
 USER_STOPPED = "user-stopped"
 _TRIES = 3
 _RECITED_WORDS = 6
 
-_THINKING = re.compile(r"\A.*</(?:think|thinking)>", re.DOTALL | re.IGNORECASE)
 _OWN_LABEL = re.compile(r"\A[*\s]*(?:you|me|user|customer|message)[*\s]*:[*\s]*", re.IGNORECASE)
 _NAME_LABEL = re.compile(r"[*\s]*(\w+(?: \w+)?)\**:[*\s]+")
 _OTHER_SPEAKER = re.compile(r"^[*\s]*(?:assistant|agent|ai)[*\s]*:", re.IGNORECASE | re.MULTILINE)
@@ -38,22 +37,26 @@ class Actor:
     def __init__(self, model: ChatModel, config: PersonaConfig, budget: Budget) -> None:
         self.model, self._config, self._budget = model, config, budget
         self._refused: Fault | None = None
+        budget.require_price(model.name)
 
     async def speak(self, brief: str, prompt: str) -> str | Fault:
-        if fault := self._refused or self._budget.refusal():
-            return fault
-        most = self._config.max_tokens or DEFAULT_MAX_TOKENS
+        if self._refused:
+            return self._refused
+        if refusal := self._budget.refusal():
+            return Fault(FaultKind.MAX_COST, refusal)
+        max_tokens = self._config.max_tokens or DEFAULT_MAX_TOKENS
+        request = ModelRequest(prompt, brief, None, self._config.temperature, max_tokens)
         try:
-            reply = await self.model.complete(
-                ModelRequest(prompt, brief, None, self._config.temperature, most)
-            )
+            reply = await self.model.complete(request)
         except (CallFailed, ModelRefused) as error:
             provider = self.model.name.partition(":")[0]
             fault = Fault(FaultKind.SIMULATED_USER, str(error), provider)
             if isinstance(error, ModelRefused):
                 self._refused = fault
             return fault
-        self._budget.pay(USER, reply.cost_usd)
+        self._budget.pay_for_reply(USER, self.model.name, request, reply)
+        if reply.refusal:
+            return Fault(FaultKind.SIMULATED_USER, f"the model refused to answer: {reply.refusal}")
         if not reply.truncated:
             return reply.text
         whole = _UP_TO_LAST_SENTENCE.match(reply.text)
@@ -135,7 +138,7 @@ def _prompt(talk: Sequence[Message], *, may_leave: bool) -> str:
 
 def _read(said: str, persona: str) -> tuple[str, bool]:
     """The message alone, and whether the user leaves. A model may write both sides."""
-    text = _OWN_LABEL.sub("", _THINKING.sub("", said).strip())
+    text = _OWN_LABEL.sub("", without_thinking(said))
     if (named := _NAME_LABEL.match(text)) and re.search(rf"\b{re.escape(named[1])}\b", persona):
         text = text[named.end() :]
     text = _OTHER_SPEAKER.split(text, maxsplit=1)[0]

@@ -1,21 +1,20 @@
 """What a custom metric may import. The names are ArkSim's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from ciagent.core.errors import CiagentError
-from ciagent.judge.llm import ModelReply, ModelRequest, open_model, run_to_end
+from ciagent.judge.budget import JUDGE, Budget
+from ciagent.judge.llm import ModelRefused, ModelRequest, open_model, run_to_end, without_thinking
 
 Scope = Literal["turn", "conversation"]
 _Messages = str | Sequence[Mapping[str, str]]
 
-paying: ContextVar[Callable[[ModelReply | None], None]] = ContextVar(
-    "paying", default=lambda reply: None
-)
-"""Told before each call of a metric's model, which it may refuse by raising, and of the reply."""
+current_budget: ContextVar[Budget] = ContextVar("current_budget")
+"""The budget of the run whose metrics are being computed."""
 
 
 class ChatMessage(BaseModel):
@@ -74,18 +73,22 @@ class LLM:
         rest = [m for m in listed if m["role"] != "system"]
         prompt = "\n\n".join(f"{m['role']}: " * (len(rest) > 1) + m["content"] for m in rest)
         shape = schema.model_json_schema() if schema else None
-        pay = paying.get()
-        pay(None)
+        request = ModelRequest(
+            prompt if rest else system, (system or None) if rest else None, shape
+        )
+        budget = current_budget.get(Budget())
         async with open_model(self.name, timeout_s=self._timeout_s) as model:
-            reply = await model.complete(
-                ModelRequest(prompt, system or None, shape)
-                if rest
-                else ModelRequest(system, None, shape)
-            )
-        pay(reply)
+            budget.require_price(model.name)
+            if refusal := budget.refusal():
+                raise ModelRefused(refusal)
+            reply = await model.complete(request)
+        budget.pay_for_reply(JUDGE, model.name, request, reply)
+        if reply.refusal:
+            raise CiagentError(f"the model refused to answer: {reply.refusal}")
         if reply.truncated:
-            raise CiagentError("the model's reply was cut off")
-        return schema.model_validate_json(reply.text) if schema else reply.text
+            raise CiagentError("the model's reply was cut off at its token limit")
+        text = reply.text if reply.text.startswith("{") else without_thinking(reply.text)
+        return schema.model_validate_json(text) if schema else text
 
 
 class Metric:
