@@ -30,7 +30,8 @@ def known_good_answers(store: Store) -> list[tuple[str, str, str]]:
                    SELECT trace_id, question, reference AS good FROM answers
                    UNION ALL
                    SELECT trace_id, question, answer FROM answers WHERE trace_id IN (
-                       SELECT trace_id FROM labels WHERE about_answer AND label IN ('pass', 'fail')
+                       SELECT trace_id FROM labels
+                       WHERE about_answer AND NOT stale AND label IN ('pass', 'fail')
                        GROUP BY trace_id HAVING bool_and(label = 'pass'))
                ) WHERE question IS NOT NULL AND good IS NOT NULL
                GROUP BY question, good ORDER BY first_id, good"""
@@ -72,7 +73,7 @@ def stored_answers(store: Store) -> Iterator[tuple[StoredAnswer, int]]:
 def replace_screen(store: Store, outcomes: Sequence[tuple[str, Outcome]]) -> None:
     """Put these outcomes, each with its trace id, in the place of the last screening's."""
     with store.write() as db:
-        db.execute("DELETE FROM data.outcomes WHERE origin = 'screen'")
+        db.execute("DELETE FROM data.outcomes WHERE origin = 'screen' AND check_name = 'facts'")
         for start in range(0, len(outcomes), _BATCH):
             rows = [
                 outcome_row(outcome, trace_id=trace_id, origin="screen")

@@ -18,6 +18,7 @@ from ciagent.mine.kb.outline import LABEL_COLUMNS, Outline
 IS_A_SPEC = "a spec, which cannot be the source of its own checks"
 _LABEL_KEYS = (*LABEL_COLUMNS, "question", "q", "topic", "item")
 _MAX_FIELD_CHARS = 40
+_MAX_YAML_REPEATS = 20_000
 _Place = tuple[Hashable, ...]
 
 
@@ -57,7 +58,7 @@ def add_json_text(outline: Outline, text: str, line: int) -> None:
 
 def _read_document(path: Path) -> YamlDocument:
     try:
-        return read_yaml(path)
+        return read_yaml(path, max_repeats=_MAX_YAML_REPEATS)
     except CiagentError:
         if path.suffix.lower() != ".json":
             raise

@@ -94,7 +94,7 @@ def read_kb(path: str | os.PathLike[str]) -> KnowledgeBase:
     root = Path(path).expanduser()
     if not root.exists():
         raise CiagentError(
-            "the knowledge base does not exist", file=root, hint="Name its folder with --kb."
+            "there is no such knowledge base", file=root, hint="Name its folder with --kb."
         )
     kb = KnowledgeBase(root, [], [], [], [])
     for file in _files(root, kb.skipped) if root.is_dir() else [root]:

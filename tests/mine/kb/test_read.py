@@ -177,6 +177,14 @@ def test_what_cannot_be_read_is_listed_and_the_rest_is_kept():
     }
 
 
+def test_yaml_that_multiplies_itself_with_aliases_is_skipped():
+    facts("good.md", "Returns take 30 days.")
+    Path("kb/many.yaml").write_text("a: &a {price: $5}\nb: [" + "*a, " * 100_000 + "]")
+    kb = read_kb("kb")
+    assert [(file.path, file.unreadable) for file in kb.skipped] == [("many.yaml", True)]
+    assert len(kb.facts) == 1
+
+
 def test_no_document_is_an_error():
     with pytest.raises(CiagentError, match="no such knowledge base"):
         read_kb("kb")
