@@ -1,13 +1,13 @@
 """What `test` and `simulate` need in order to stage, record and replay."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
-from ciagent.cli import simulation_options
+from ciagent.cli import shared, simulation_options
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -19,18 +19,8 @@ if TYPE_CHECKING:
     from ciagent.workflows.simulate.options import SimulateOptions
     from ciagent.workflows.simulate.result import Simulation
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FLAGS = {"spec_path": "-c", "store_path": "--store", "staged_dir": "--staged-dir"}
-
-
-def together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
-    def decorate(command: _F) -> _F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 staged_dir_option = click.option(
@@ -43,7 +33,7 @@ world_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Serve the agent's tools from this frozen world.",
 )
-staging_options = together(
+staging_options = shared.together(
     click.option(
         "--stage/--no-stage",
         default=None,
@@ -51,7 +41,7 @@ staging_options = together(
     ),
     click.option("--staged-dir", type=_FOLDER, help="Also write them here, as redacted files."),
 )
-replay_options = together(
+replay_options = shared.together(
     click.option("--record", is_flag=True, help="Save a conversation of each scenario."),
     click.option("--record-dir", type=_FOLDER, help="Record here.  [default: baseline_dir]"),
     click.option(

@@ -1,6 +1,7 @@
 """The options, exit codes and output that commands share."""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from ciagent.judge.calls import CostEstimate
+    from ciagent.report.formats import Report
     from ciagent.report.html.page import Page
 
-_JSON_OWED = "ciagent.json_owed"
+_JSON_PENDING = "ciagent.json_pending"
 _OPEN_PAGE = "ciagent.open_page"
 _SHOWN = "ciagent.page_shown"
-_USUAL_PAGE = Path("ciagent-report.html")
+_DEFAULT_PAGE = Path("ciagent-report.html")
+_WITH_CONSOLE_TEXT = ("console", "github")
 _BROWSER_WAIT_S = 2.0
 _CONFIRM_ABOVE_USD = 1.0
 _CONFIRM_ABOVE_CALLS = 1000
@@ -71,21 +74,21 @@ _open_option = click.option(
     is_eager=True,
     expose_value=False,
     callback=lambda ctx, _, wanted: ctx.meta.update({_OPEN_PAGE: wanted}),
-    help=f"Write the page to -o, or else {_USUAL_PAGE}, and show it in the browser.",
+    help=f"Write the page to -o, or else {_DEFAULT_PAGE}, and show it in the browser.",
 )
 
 
 def format_option(*more_formats: str, default: str = "console") -> Callable[[_F], _F]:
-    """With html comes --open. That, or an -o that ends in .html, chooses html."""
+    """Adds --format, and --open if html is a format. --open or `-o x.html` selects html."""
 
-    def settle(ctx: click.Context, _: click.Parameter, value: str) -> str:
+    def resolve(ctx: click.Context, _: click.Parameter, value: str) -> str:
         output, opening = ctx.params.get("output"), ctx.meta.get(_OPEN_PAGE)
         names_page = isinstance(output, Path) and output.suffix.lower() in (".html", ".htm")
         if ctx.get_parameter_source("output_format") is not ParameterSource.COMMANDLINE:
             value = "html" if "html" in more_formats and (opening or names_page) else value
         if opening and value != "html":
             raise click.UsageError(f"--open shows a page, so it takes no --format {value}.")
-        ctx.meta[_JSON_OWED] = value == "json"
+        ctx.meta[_JSON_PENDING] = value == "json"
         return value
 
     option = click.option(
@@ -94,10 +97,21 @@ def format_option(*more_formats: str, default: str = "console") -> Callable[[_F]
         type=click.Choice(["console", "json", *more_formats]),
         default=default,
         show_default=True,
-        callback=settle,
+        callback=resolve,
         help="With json, standard output is one JSON document.",
     )
     return (lambda command: option(_open_option(command))) if "html" in more_formats else option
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    """One decorator that adds several options, in this order."""
+
+    def decorate(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def can_prompt() -> bool:
@@ -105,41 +119,78 @@ def can_prompt() -> bool:
 
 
 def emit(
-    report: _R,
+    result: _R,
     render: Callable[[_R, "Console"], None],
     output_format: str,
     output: Path | None,
     page: "Callable[[], Page] | None" = None,
 ) -> None:
-    """Show a report as `--format` and `--output` ask. Without `to_json`, it is its own JSON."""
+    """Shows a result that has no CI formats. Without `to_json`, the result is its own JSON."""
+    from ciagent.report.formats import Report
+
+    document = getattr(result, "to_json", lambda: result)
+    show(Report(lambda console: render(result, console), document, page), output_format, output)
+
+
+def show(report: "Report", output_format: str, output: Path | None) -> None:
+    """Writes a report as `--format` and `--output` ask.
+
+    When a page or a gate's report goes to a file, the terminal still gets the console report.
+    In GitHub Actions, a gate also writes annotations and the step summary.
+    """
+    is_gate = report.step_summary is not None
+    in_actions = is_gate and os.environ.get("GITHUB_ACTIONS") == "true"
+    output = _page_file(output) if output_format == "html" else output
+    if in_actions and output:  # the runner reads annotations from the log, not from a file
+        _write(report, "github", None)
+    elif in_actions and output_format == "console":
+        output_format = "github"
+    elif output and (
+        output_format == "html" or (is_gate and output_format not in _WITH_CONSOLE_TEXT)
+    ):
+        from ciagent.report.terminal import make_console
+
+        report.console(make_console(sys.stderr))
+    _write(report, output_format, output)
+    if report.step_summary and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        try:
+            with Path(path).open("a", encoding="utf-8") as file:
+                file.write(report.step_summary())
+        except OSError as error:
+            warn(f"The step summary cannot be written to {path}: {error.strerror}.")
+
+
+def _write(report: "Report", output_format: str, output: Path | None) -> None:
     if output_format == "json":
         from ciagent.report.json import to_json_text
 
-        document = report.to_json() if hasattr(report, "to_json") else report
-        write_output(to_json_text(document), output)
+        write_output(to_json_text(report.document()), output)
         return
+    from ciagent.report.ci_text import without_commands
     from ciagent.report.terminal import make_console
 
-    if page and output_format == "html":
-        if output := page_file(output):
-            render(report, make_console(sys.stderr))
-        write_page(page(), output)
-    elif output is None:
-        render(report, make_console())
-    else:
-        text = io.StringIO()
-        render(report, make_console(text))
+    if output_format == "html" and report.page:
+        write_page(report.page(), output)
+    elif output_format == "github":
+        report.console(make_console(text := io.StringIO()))
+        write_output(without_commands(text.getvalue()) + report.texts["github"](), output)
+    elif output_format in report.texts:
+        write_output(report.texts[output_format](), output)
+    elif output:
+        report.console(make_console(text := io.StringIO()))
         write_output(text.getvalue(), output)
+    else:
+        report.console(make_console())
 
 
-def page_file(output: Path | None) -> Path | None:
+def _page_file(output: Path | None) -> Path | None:
     """Where a page goes. None is standard output, which must not be a terminal."""
     needs_file = click.get_current_context().meta.get(_OPEN_PAGE) or sys.stdout.isatty()
-    return output or (_USUAL_PAGE if needs_file else None)
+    return output or (_DEFAULT_PAGE if needs_file else None)
 
 
 def write_page(page: "Page", output: Path | None, *, show: bool = False) -> None:
-    """It is shown in the browser after --open, or with `show`, but only one page is."""
+    """Opens the page in a browser after --open or with `show`. A command opens one at most."""
     from ciagent.report.html.page import standalone
 
     write_output(standalone(page), output)
@@ -152,15 +203,15 @@ def write_page(page: "Page", output: Path | None, *, show: bool = False) -> None
 def open_in_browser(address: str) -> None:
     import subprocess
 
-    # In a process of its own: a browser's chatter must not reach standard output, and one that
-    # stays in the foreground must not hold this command up.
+    # A separate process keeps the browser's messages out of standard output, and this command
+    # does not wait for a browser that stays in the foreground.
     script = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
-    unheard = subprocess.DEVNULL
+    discarded = subprocess.DEVNULL
     opener = subprocess.Popen(
         [sys.executable, "-I", "-c", script],
         stdin=subprocess.PIPE,
-        stdout=unheard,
-        stderr=unheard,
+        stdout=discarded,
+        stderr=discarded,
         start_new_session=True,
     )
     with suppress(subprocess.TimeoutExpired):
@@ -174,7 +225,7 @@ def write_output(text: str, output: Path | None) -> None:
 
     if output is None:
         click.echo(text.encode(), nl=False)  # as bytes: data is UTF-8 whatever the locale
-        click.get_current_context().meta[_JSON_OWED] = False
+        click.get_current_context().meta[_JSON_PENDING] = False
     else:
         write_atomically(output, text)
         warn(f"Wrote {output}")
@@ -194,18 +245,18 @@ def announce_calls(quote: "CostEstimate", *, confirm: bool) -> None:
     else:
         cost, large = f"about ${quote.cost_usd:.4f}", quote.cost_usd > _CONFIRM_ABOVE_USD
     warn(f"Asking {', '.join(quote.judges)}: {count(quote.calls, 'call')}, {cost}.")
-    if large and confirm and can_prompt() and not click.confirm("Go on?", err=True):
-        raise CiagentError("no call was made", hint="Ask less with --sample or --repeats.")
+    if large and confirm and can_prompt() and not click.confirm("Continue?", err=True):
+        raise CiagentError("no call was made", hint="Make fewer calls with --sample or --repeats.")
 
 
 def split_commas(values: Iterable[str]) -> list[str]:
-    """For a flag that takes a list, and may be repeated."""
+    """The values of a flag that takes a comma-separated list and may be repeated."""
     return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
 def report_error(error: CiagentError) -> None:
     warn(f"Error: {error}")
-    if click.get_current_context().meta.get(_JSON_OWED):
+    if click.get_current_context().meta.get(_JSON_PENDING):
         from ciagent.report.json import to_json_text
 
         write_output(to_json_text({"error": error.to_json()}), None)

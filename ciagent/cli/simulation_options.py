@@ -1,10 +1,9 @@
 """What `simulate`, `evaluate` and `simulate-evaluate` share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,12 +14,12 @@ from ciagent.core.errors import CiagentError
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
     from ciagent.judge.calls import CostEstimate
+    from ciagent.report.formats import Report
     from ciagent.report.run.github import Locate
     from ciagent.store import Store
     from ciagent.workflows.simulate.options import SimulateOptions
     from ciagent.workflows.simulate.result import Simulation
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 WITH_OVERRIDES = {"ignore_unknown_options": True}
 """For a command whose arguments may be an ArkSim config and `--any-config-key value`."""
@@ -40,33 +39,29 @@ agent_context_option = click.option(
 )
 
 
-def _a_sum(ctx: click.Context, _: click.Parameter, usd: float | None) -> float | None:
+def _positive_amount(ctx: click.Context, _: click.Parameter, usd: float | None) -> float | None:
     if usd is not None and not 0 < usd < float("inf"):
-        raise click.BadParameter("it must be a sum above 0")
+        raise click.BadParameter("it must be an amount above 0")
     return usd
 
 
-def judge_options(command: _F) -> _F:
-    options = (
-        click.option(
-            "--judge",
-            "judges",
-            multiple=True,
-            metavar="NAME",
-            help="provider:model that scores each turn, and grades rubrics.  [default: the spec's]",
-        ),
-        click.option("--no-scores", is_flag=True, help="Ask the judge for no scores."),
-        click.option(
-            "--max-cost",
-            type=float,
-            callback=_a_sum,
-            metavar="USD",
-            help="Stop once the agent, the simulated user and the judge have cost this much.",
-        ),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+judge_options = shared.together(
+    click.option(
+        "--judge",
+        "judges",
+        multiple=True,
+        metavar="NAME",
+        help="provider:model that scores each turn, and grades rubrics.  [default: the spec's]",
+    ),
+    click.option("--no-scores", is_flag=True, help="Ask the judge for no scores."),
+    click.option(
+        "--max-cost",
+        type=float,
+        callback=_positive_amount,
+        metavar="USD",
+        help="Stop once the agent, the simulated user and the judge have cost this much.",
+    ),
+)
 
 
 @contextmanager
@@ -110,14 +105,17 @@ def emit_simulation(
     *,
     verbose: bool = False,
 ) -> None:
-    from ciagent.report.simulate import render_simulation
-    from ciagent.report.simulate_document import simulation_document
+    shared.show(report_of(simulation, spec_file, verbose=verbose), output_format, output)
 
-    render = partial(render_simulation, simulation, verbose=verbose)
-    document = partial(simulation_document, simulation)
-    run_options.emit_run(
-        simulation.run, render, document, output_format, output, _locator(spec_file)
-    )
+
+def report_of(
+    simulation: "Simulation", spec_file: "SpecFile | None", *, verbose: bool = False
+) -> "Report":
+    from ciagent.report.run.reports import simulation_report
+    from ciagent.store import Store
+
+    history = run_options.history_in(Store(click.get_current_context().params["store_path"]))
+    return simulation_report(simulation, history, verbose, _locator(spec_file))
 
 
 def split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:

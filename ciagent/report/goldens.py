@@ -76,6 +76,8 @@ def render_diff(diff: Diff, console: Console) -> None:
     answers = sum(query.answer_changed for query in diff.queries)
     tools = sum(bool(query.tools_changed) for query in diff.queries)
     console.print(f"Correctness: {', '.join(f'{n:,} {shift}' for shift, n in shifts.items())}.")
+    if errors := error_note(diff):
+        console.print(printable(errors), style="magenta")
     console.print(f"Changed: {count(answers, 'answer')}, {count(tools, 'tool sequence')}.\n")
     table = Table(
         "Mean", "Before", "After", "Up", "Down", "Beyond noise?", box=None, pad_edge=False
@@ -105,6 +107,19 @@ def render_diff(diff: Diff, console: Console) -> None:
         console.print("`record --force-save` keeps failing answers too; --query compares a part.")
 
 
+def error_note(diff: Diff) -> str | None:
+    sides = {
+        diff.baseline: [query.baseline for query in diff.queries],
+        diff.compare: [query.compare for query in diff.queries],
+    }
+    counts = [
+        f"{errors:,} of {sum(side.attempted for side in own):,} in {name}"
+        for name, own in sides.items()
+        if (errors := sum(side.errors for side in own))
+    ]
+    return f"Attempts that ended in an error: {', and '.join(counts)}." if counts else None
+
+
 def _test(paired: Paired) -> tuple[str, str, str]:
     verdict = "yes" if paired.exceeds_noise else "cannot tell"
     moved = paired.rose or paired.fell
@@ -125,9 +140,12 @@ def _show_query(query: QueryDiff, console: Console) -> None:
     console.print(Text.assemble("\n", (excerpt(query.query, 60), "bold"), shift * _shifted(query)))
     if new.problem and _shifted(query):
         console.print(f"  {excerpt(new.problem, 300)}")
-    if old.answer != new.answer and new.answer is not None:
-        start = _first_difference(old.answer or "", new.answer, room)
-        for sign, answer, style in (("-", old.answer or "", "red"), ("+", new.answer, "green")):
+    if query.answer_changed:
+        start = _first_difference(old.answer or "", new.answer or "", room)
+        for sign, answer, style in (
+            ("-", old.answer or "", "red"),
+            ("+", new.answer or "", "green"),
+        ):
             console.print(
                 f"  {sign} {'…' * bool(start)}{excerpt(answer[start:], room)}", style=style
             )

@@ -88,7 +88,7 @@ def verified_lines(verified: Verified, flags: str = "") -> list[str]:
     if False not in after.verdicts:
         return [
             f"It did not fail again, so it is {after.classification}.",
-            f"If it is mended: ciagent promote {after.short_id} --force{flags}",
+            f"If it is fixed: ciagent promote {after.short_id} --force{flags}",
         ]
     changed = f"was {before.classification}, and is now"
     verb = "stays" if before.classification == after.classification else changed

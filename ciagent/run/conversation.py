@@ -17,13 +17,13 @@ from ciagent.core.trace import Span, SpanKind
 from ciagent.ingest.content import find_content
 from ciagent.run.case import Case
 
-_PASSING_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
+_RETRIED_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
 _FIRST_WAIT_S = 1.0
 _ENDING_OF_FAULT = {FaultKind.MAX_COST: "max-cost-aborted", FaultKind.WORLD_MISS: "world-miss"}
 
 
 class Conversation(Struct, kw_only=True):
-    """An attempt that is over, and not yet graded."""
+    """A finished attempt that has not been graded yet."""
 
     case_id: str
     run: str
@@ -32,6 +32,8 @@ class Conversation(Struct, kw_only=True):
     fault: Fault | None = None
     ended_by: str | None = None
     retries: int = 0
+    run_spent_usd: float = 0
+    """What the whole run had cost when this attempt ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,7 @@ async def _take_turns(talk: Conversation, case: Case, respond: Respond, limits: 
                 await asyncio.sleep(_FIRST_WAIT_S * 2 ** (retry - 1))
             started_us = time.time_ns() // 1000
             reply = await _reply(respond, history, limits.timeout_s)
-            if not (reply.fault and reply.fault.kind in _PASSING_FAULTS):
+            if not (reply.fault and reply.fault.kind in _RETRIED_FAULTS):
                 break
         _add_turn(talk, said, reply, started_us)
         if reply.fault:

@@ -1,4 +1,4 @@
-"""Why a case passed in one run and not in another. Pure: the evidence is handed in."""
+"""Explains why a case passed in one run and failed in another. The functions are pure."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,14 @@ from ciagent.core.outcome import PASSING, Status
 from ciagent.run.result import AttemptResult, CaseResult, Flip, FlipSource
 
 FIXES = {
-    FlipSource.INFRA_ERROR: "Mend the crash, the service or `timeout_s`; no answer was at fault.",
+    FlipSource.INFRA_ERROR: "Fix the crash or the service, or raise `timeout_s`.",
     FlipSource.WORLD_MISS: "Add the missing fixture, or list the varying argument under `ignore`.",
     FlipSource.SIMULATION_VARIANCE: "Script the turns that failed, and run those again.",
-    FlipSource.JUDGE_FLAKE: "Sharpen the rubric, or replace it with a fact check (`mine-checks`).",
-    FlipSource.RETRIEVAL_VARIANCE: "Steady the retriever: pin its index, and break ties by id.",
-    FlipSource.AGENT_VARIANCE: "Mend the agent's prompt or logic: users meet both behaviours.",
+    FlipSource.JUDGE_FLAKE: "Make the rubric more exact, or use a fact check (`mine-checks`).",
+    FlipSource.RETRIEVAL_VARIANCE: (
+        "Fix the retriever: pin its index, break ties by id, and test reworded searches."
+    ),
+    FlipSource.AGENT_VARIANCE: "Fix the agent's prompt or logic: users get both behaviours.",
     FlipSource.MIXED: "Add a deterministic check, or run it where the judge can be asked again.",
 }
 
@@ -23,15 +25,15 @@ _Pair = tuple[AttemptResult, AttemptResult]
 
 @dataclass(frozen=True, slots=True)
 class Rejudged:
-    """What the judge made of the same answers when it was asked again."""
+    """The result of asking the judge again about the same answers."""
 
     times: int
     changed_in: str | None = None
-    """A run on whose answer it disagreed with itself."""
+    """The run whose answer got a different verdict the second time, if any."""
 
 
 def needs_rejudging(case: CaseResult) -> bool:
-    """Only the judge's verdict changed, and what was stored cannot say whose fault that is."""
+    """Whether only the judge's verdict changed, and the stored data cannot explain why."""
     pairs = _comparable(case)
     return (
         bool(pairs)
@@ -61,7 +63,12 @@ def explain_flip(
             f"asked again, the judge changed its verdict on the answer of run {rejudged.changed_in}"
         )
         return Flip(FlipSource.JUDGE_FLAKE, reason)
-    return _retrieval_flip(pairs, retriever) or _agent_flip(pairs) or _wording_flip(pairs, rejudged)
+    return (
+        _retrieval_flip(pairs, retriever)
+        or _empty_retrieval_flip(pairs, retriever)
+        or _agent_flip(pairs)
+        or _wording_flip(pairs, rejudged)
+    )
 
 
 def _error_flip(errored: list[AttemptResult]) -> Flip:
@@ -129,7 +136,7 @@ def _tools(attempt: AttemptResult) -> list[str]:
 
 
 def _retrieval_flip(pairs: list[_Pair], retriever: str | None) -> Flip | None:
-    """A failure after the same tools and searches as a pass, and after results that no pass had."""
+    """A failure with the same searches as a passing run, but with different results."""
 
     def searches(attempt: AttemptResult) -> list[tuple[str, object, str | None]]:
         return [
@@ -154,6 +161,30 @@ def _retrieval_flip(pairs: list[_Pair], retriever: str | None) -> Flip | None:
     return None
 
 
+def _empty_retrieval_flip(pairs: list[_Pair], retriever: str | None) -> Flip | None:
+    """A failure after a search found nothing, where every passing run found something.
+
+    The search may be worded differently: models reword it, and a retriever has to cope with that.
+    """
+
+    def found_something(attempt: AttemptResult) -> list[bool]:
+        """For each turn with a search whose result was captured."""
+        by_turn = (retrievals(graded.turn, retriever) for graded in attempt.turns)
+        results = ([use.result for use in uses if use.result is not None] for uses in by_turn)
+        return [any(result_text(each).strip() for each in found) for found in results if found]
+
+    if not all((found := found_something(passed)) and all(found) for passed, _ in pairs):
+        return None
+    for passed, failed in pairs:
+        if not all(found_something(failed)):
+            return Flip(
+                FlipSource.RETRIEVAL_VARIANCE,
+                f"the search found nothing in run {failed.run}, and found results in run "
+                f"{passed.run}, where it was worded differently",
+            )
+    return None
+
+
 def _agent_flip(pairs: list[_Pair]) -> Flip | None:
     for passed, failed in pairs:
         if not _failed_by_judge_alone(failed):
@@ -172,11 +203,11 @@ def _other_tools(passed: AttemptResult, failed: AttemptResult) -> str:
 
 
 def _wording_flip(pairs: list[_Pair], rejudged: Rejudged | None) -> Flip:
-    """Only the words and the verdict on them differed."""
+    """Explains a flip in which only the wording and the judge's verdict differ."""
     passed, failed = pairs[0]
     runs = f"runs {passed.run} and {failed.run}"
     if rejudged:
-        reason = f"asked {rejudged.times} more times, the judge always told {runs} apart"
+        reason = f"asked {rejudged.times} more times, the judge kept its verdicts on {runs}"
         return Flip(FlipSource.AGENT_VARIANCE, reason)
     if not failed.outcomes:
         reason = "its verdicts were recorded without the checks that gave them"

@@ -1,4 +1,4 @@
-"""From a case's attempts to its verdict."""
+"""The gate: the rule that gives a case one verdict for all its attempts."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.outcome import Status
-from ciagent.run.result import CaseResult, FlipSource, Gate
+from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Gate
 
 MOST_RUNS = 1000
 _REAL = (FlipSource.AGENT_VARIANCE, FlipSource.RETRIEVAL_VARIANCE)
@@ -32,6 +32,8 @@ def verdict_of(case: CaseResult, gate: Gate) -> Status:
         return Status.FAIL
     if case.xfail and errors:  # a known bug must not hide a crash
         return Status.ERROR
+    if any(map(_called_forbidden_tool, case.attempts)):  # other runs cannot undo the call
+        return Status.FAIL
     if case.flip and case.flip.source in gate.flaky_sources:
         return Status.FAIL
     if not (passes or fails or errors):
@@ -46,13 +48,17 @@ def verdict_of(case: CaseResult, gate: Gate) -> Status:
     return Status.ERROR if errors else passed
 
 
+def _called_forbidden_tool(attempt: AttemptResult) -> bool:
+    return any(o.check == "forbidden_tools" and o.status is Status.FAIL for o in attempt.outcomes)
+
+
 def read_gate(
     quorum: str | None, runs: int | None, fail_on_flaky: bool, flaky_sources: Iterable[str]
 ) -> tuple[Gate, int | None]:
-    """From the flags: the gate, and the number of runs if they give one."""
+    """Reads the flags. Returns the gate, and the number of runs if the flags give one."""
     needed, runs = _read_quorum(quorum, runs)
     if runs is not None and not 1 <= runs <= MOST_RUNS:
-        raise CiagentError(f"{runs:,} runs are asked for", hint=f"Ask for 1 to {MOST_RUNS:,}.")
+        raise CiagentError(f"cannot make {runs:,} runs", hint=f"Choose 1 to {MOST_RUNS:,}.")
     sources = _read_flaky_sources(flaky_sources, fail_on_flaky=fail_on_flaky)
     return Gate(needed, flaky_sources=sources), runs
 
@@ -73,7 +79,7 @@ def _read_quorum(quorum: str | None, runs: int | None) -> tuple[int | None, int 
 
 
 def _read_flaky_sources(lists: Iterable[str], *, fail_on_flaky: bool) -> tuple[FlipSource, ...]:
-    """From `--flaky-sources`, which narrows `--fail-on-flaky` and also serves without it."""
+    """Reads `--flaky-sources`, which narrows `--fail-on-flaky` and also works without it."""
     sources: list[FlipSource] = []
     for name in (name.strip().lower() for names in lists for name in names.split(",")):
         if name not in _SOURCES:

@@ -1,9 +1,9 @@
-"""What came of a run."""
+"""The results of a run: its cases, their attempts, and the gate that judged them."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from ciagent.core.outcome import PASSING, Fault, FaultKind, Outcome, Status, gravest
 from ciagent.core.turn import Turn
@@ -23,7 +23,7 @@ class FlipSource(StrEnum):
 class Flip:
     source: FlipSource
     reason: str
-    """The evidence."""
+    """The evidence for this source."""
     confirmed: bool = True
 
 
@@ -81,12 +81,12 @@ class CaseResult:
     attempts: list[AttemptResult]
     flip: Flip | None = None
     verdict: Status = Status.SKIP
-    """What the gate made of the attempts."""
+    """The gate's verdict on all the attempts together."""
     xfail: bool = False
 
     @property
     def expectation(self) -> Literal["XFAIL", "XPASS"] | None:
-        """Whether a known bug showed. None for any other case, and where that was not measured."""
+        """Whether the known bug occurred. None if there is none, or it was not measured."""
         if not self.xfail or self.having(Status.ERROR) or self.verdict is Status.SKIP:
             return None
         return "XPASS" if self.verdict in PASSING else "XFAIL"
@@ -96,14 +96,14 @@ class CaseResult:
 
     @property
     def tries(self) -> tuple[int, int]:
-        """Passes, and scored attempts."""
+        """The numbers of passed attempts and of scored attempts."""
         statuses = [attempt.status for attempt in self.attempts]
         passes = sum(map(statuses.count, PASSING))
         return passes, passes + statuses.count(Status.FAIL)
 
     @property
     def typical(self) -> AttemptResult | None:
-        """The last attempt that shows the verdict."""
+        """The last attempt whose status matches the verdict."""
         alike = self.having(self.verdict) or self.having(*PASSING) or self.attempts
         return alike[-1] if alike else None
 
@@ -120,7 +120,7 @@ class Gate:
 
 @dataclass(frozen=True, slots=True)
 class Watched:
-    """A case that keeps passing by no more than its quorum."""
+    """A case that has often met its quorum with no pass to spare."""
 
     case_id: str
     title: str
@@ -144,6 +144,16 @@ class RunResult:
     cases: list[CaseResult] = field(default_factory=list)
     watchlist: list[Watched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The options that `--resume` restores."""
+    resume_command: str | None = None
+    spent_usd: float | None = None
+    """What the run had cost when it was interrupted."""
+
+    @property
+    def agent_status(self) -> Status:
+        """The verdict on the agent. A mock run tests no agent, so it never passes."""
+        return Status.SKIP if self.mock and self.verdict in PASSING else self.verdict
 
     @property
     def verdict(self) -> Status:

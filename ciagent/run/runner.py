@@ -25,6 +25,7 @@ from ciagent.run.judging import Panel
 from ciagent.run.rejudge import JudgeAgain, by_rubrics, rejudge
 from ciagent.run.result import AttemptResult, CaseResult, Gate, RunResult
 from ciagent.store import Store
+from ciagent.store.run_lock import holding_run, remove_lock
 from ciagent.store.runs import Row, recent_usage, rows_of
 
 
@@ -69,23 +70,51 @@ def run_cases(
     result = _new_run(options, [str(number + 1) for number in range(options.runs)])
     if resume:
         result = replace(result, run_id=resume.run_id, started_at=resume.started_at)
-    with store.write() as db:
-        stored.save_run(db, result, cases)
-    if options.started:
-        options.started(result.run_id)
+    with holding_run(store, result.run_id):
+        if resume and any(
+            r.run_id == resume.run_id and r.ended_at for r in stored.stored_runs(store)
+        ):
+            raise CiagentError(
+                f"another process has just finished the run {resume.run_id}",
+                hint=f"See it with `ciagent report {resume.run_id}`.",
+            )
+        with store.write() as db:
+            stored.save_run(db, result, cases)
+        if options.started:
+            options.started(result.run_id)
+        rows = _complete_attempts(store, result, cases, options, is_resumed=bool(resume))
+        _conclude(store, result, cases, rows, grader, options)
+    remove_lock(store, result.run_id)
+    return result
+
+
+def _complete_attempts(
+    store: Store, result: RunResult, cases: Sequence[Case], options: RunOptions, *, is_resumed: bool
+) -> list[Row]:
+    """Makes the attempts that the store does not have yet, and returns the rows of all."""
     log = AttemptLog(store, result)
-    result.notes += log.fold()
-    done = {(row["case_id"], row["run"]) for row in (_attempts(store, result) if resume else ())}
-    if done:
-        result.notes.append(f"Attempts kept from before the interruption: {len(done):,}.")
+    done: set[tuple[str, str]] = set()
+    if is_resumed:
+        result.notes += log.fold()
+        done = {(row["case_id"], row["run"]) for row in _attempts(store, result)}
+        result.notes.append(f"Resumed {result.run_id}, and kept {len(done):,} finished attempts.")
     try:
         result.notes += run_to_end(_make_attempts(cases, options, done, log))
     except KeyboardInterrupt:
         with suppress(CiagentError):  # else --resume folds it
             log.fold()
         raise
-    result.notes += log.fold()
-    return _conclude(store, result, cases, _attempts(store, result), grader, options)
+    result.notes += (lost := log.fold())
+    rows = _attempts(store, result)
+    expected = {(case.case_id, run) for case in cases for run in result.runs}
+    if missing := len(expected - {(row["case_id"], row["run"]) for row in rows}):
+        raise CiagentError(
+            " ".join(
+                [f"{missing:,} of {len(expected):,} attempts did not reach the store.", *lost]
+            ),
+            hint=f"Make them again with `{stored.resume_command(result)}`.",
+        )
+    return rows
 
 
 def grade_stored(
@@ -192,7 +221,7 @@ def _conclude(
         if options.more_grading:
             options.more_grading(batch)
         for attempt in batch:
-            attempts[attempt.case_id].append(stored.lighten(attempt))
+            attempts[attempt.case_id].append(stored.drop_steps(attempt))
 
     result.cases = [
         CaseResult(c.case_id, c.title, list(c.tags), attempts[c.case_id], xfail=c.xfail)

@@ -15,7 +15,10 @@ _POOLED_BY_DEFAULT = 10
 
 
 def stability(store: Store, names: Sequence[str], last: int | None, gate: Gate) -> RunResult:
-    """Of the named runs, or the latest. Several runs are pooled as repetitions of one suite."""
+    """Explains the flips of the named runs, or of the latest.
+
+    Several runs are pooled as repetitions of one suite.
+    """
     runs = stored.stored_runs(store)
     if not runs:
         raise CiagentError(
@@ -24,13 +27,12 @@ def stability(store: Store, names: Sequence[str], last: int | None, gate: Gate) 
             hint="Run `ciagent test --runs 3`, or import a table of case, run and passed.",
         )
     heads = [stored.find_run(runs, name) for name in dict.fromkeys(names)] or _latest(runs, last)
-    for head in (head for head in heads if head.ended_at is None):
-        raise CiagentError(
-            f"the run {head.run_id} was interrupted",
-            hint=f"Finish it with `ciagent {head.command} --resume`, or name another.",
-        )
+    for head in heads:
+        stored.require_ended(store, head)
     if len({head.mock for head in heads}) > 1:
-        raise CiagentError("a mock run cannot be pooled with a real one")
+        raise CiagentError(
+            "a mock run cannot be pooled with a real one", hint="Leave the mock run out."
+        )
     loaded = [stored.load_run(store, head) for head in heads]
     result = loaded[0] if len(loaded) == 1 else _pooled(store, loaded)
     for case in result.cases:
@@ -42,7 +44,7 @@ def stability(store: Store, names: Sequence[str], last: int | None, gate: Gate) 
 
 
 def _latest(runs: Sequence[RunResult], last: int | None) -> list[RunResult]:
-    """The latest run; if it went through the suite only once, also those like it before it."""
+    """The latest run. If it ran the suite only once, similar earlier runs are added."""
     newest = next((run for run in runs if run.ended_at), runs[0])
     imported = [run.name for run in runs if run.command == stored.IMPORTED]
     if newest.command == stored.IMPORTED and len(imported) > 1:

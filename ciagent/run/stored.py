@@ -1,4 +1,4 @@
-"""A run's way into the store and back."""
+"""Saving a run in the store, and finding and loading it again."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ from ciagent.run.result import (
 )
 from ciagent.store import Connection, Store
 from ciagent.store.checks import outcome_row
+from ciagent.store.run_lock import is_running, still_running
 from ciagent.store.runs import Row, list_runs, narrow_passes, replace_rows, rows_of
 from ciagent.store.turns import read_turns
 
@@ -32,10 +33,11 @@ IMPORTED = "import"
 LATEST = "latest"
 TURNS_AT_ONCE = 5_000
 _NARROW_PASSES_TO_WATCH = 2
+_NEW_RUN_HINT = "Start a new run without --resume."
 
 
 def save_run(db: Connection, result: RunResult, cases: Sequence[Case]) -> None:
-    """The run and its cases; its attempts and outcomes too, once it has ended."""
+    """Saves the run and its cases. Once it has ended, also saves its attempts and outcomes."""
     run_id = result.run_id
     names = (
         "run_id",
@@ -46,11 +48,12 @@ def save_run(db: Connection, result: RunResult, cases: Sequence[Case]) -> None:
         "ended_at",
         "rescored_from",
         "notes",
+        "resume_command",
+        "spent_usd",
     )
     run = {name: getattr(result, name) for name in names}
-    replace_rows(
-        db, "runs", run_id, [run | {"runs": len(result.runs), "gate": json_text(result.gate)}]
-    )
+    run |= {"gate": json_text(result.gate), "settings": json_text(result.settings)}
+    replace_rows(db, "runs", run_id, [run | {"runs": len(result.runs)}])
     graded = {case.case_id: case for case in result.cases}
     rows = [
         _case_row(case, graded.get(case.case_id)) | {"run_id": run_id, "position": position}
@@ -116,7 +119,7 @@ def _outcome_rows(run_id: str, attempt: AttemptResult) -> list[Row]:
 
 
 def stored_runs(store: Store) -> list[RunResult]:
-    """Without their cases, the latest first."""
+    """All runs without their cases, the latest first."""
     if not store.exists():
         return []
     with store.read() as db:
@@ -125,6 +128,7 @@ def stored_runs(store: Store) -> list[RunResult]:
 
 def _head(row: Row) -> RunResult:
     gate, runs, notes = row.pop("gate"), row.pop("runs"), row.pop("notes")
+    row["settings"] = msgspec.json.decode(row["settings"] or "{}")
     return RunResult(
         **row,
         runs=[str(number + 1) for number in range(runs or 0)],
@@ -142,6 +146,8 @@ def find_run(runs: Sequence[RunResult], name: str) -> RunResult:
         )
     exact = [run for run in runs if run.run_id in (name, f"{IMPORTED}:{name}")]
     found = runs[:1] if name == LATEST else exact or [r for r in runs if r.run_id.startswith(name)]
+    if name == LATEST and found[0].mock:
+        return replace(found[0], notes=[*found[0].notes, mock_note(runs)])
     if len(found) == 1:
         return found[0]
     ids = [run.run_id for run in found or runs]
@@ -152,13 +158,41 @@ def find_run(runs: Sequence[RunResult], name: str) -> RunResult:
     )
 
 
-def find_interrupted(store: Store, name: str, command: str, agent: str) -> RunResult:
-    own = [run for run in stored_runs(store) if (run.command, run.name) == (command, agent)]
-    unfinished = [run for run in own if run.ended_at is None]
-    run = find_run(own, name) if name != LATEST else next(iter(unfinished), None)
-    if run is None or run.ended_at:
-        cause = f"the run {run.run_id} has ended" if run else f"no run of {agent} was interrupted"
-        raise CiagentError(cause, hint="Start a new one without --resume.")
+def mock_note(runs: Sequence[RunResult]) -> str:
+    real = next((run for run in runs if not run.mock), None)
+    other = f" The latest run of a real agent is {real.run_id}." if real else ""
+    return f"The latest run is a mock run, which tested no agent.{other}"
+
+
+def resume_command(run: RunResult) -> str:
+    return f"{run.resume_command or f'ciagent {run.command}'} --resume {run.run_id}"
+
+
+def require_ended(store: Store, run: RunResult) -> None:
+    if run.ended_at is not None:
+        return
+    if is_running(store, run.run_id):
+        raise still_running(run.run_id)
+    raise CiagentError(
+        f"the run {run.run_id} was interrupted",
+        hint=f"Finish it with `{resume_command(run)}`, or name another run.",
+    )
+
+
+def find_interrupted(store: Store, name: str, command: str, agent: str | None) -> RunResult:
+    """`latest` passes over runs that are still running. Without `agent`, any agent's run fits."""
+    own = [r for r in stored_runs(store) if r.command == command and agent in (None, r.name)]
+    if name == LATEST:
+        unfinished = [run for run in own if run.ended_at is None]
+        own = [run for run in unfinished if not is_running(store, run.run_id)] or unfinished
+        if not own:
+            cause = f"no run of {agent or command} was interrupted"
+            raise CiagentError(cause, hint=_NEW_RUN_HINT)
+    run = find_run(own, name)
+    if run.ended_at:
+        raise CiagentError(f"the run {run.run_id} has ended", hint=_NEW_RUN_HINT)
+    if is_running(store, run.run_id):
+        raise still_running(run.run_id)
     return run
 
 
@@ -169,7 +203,7 @@ def load_run(store: Store, head: RunResult) -> RunResult:
         attempts = {}
         for start in range(0, len(rows), TURNS_AT_ONCE):
             for attempt in read_attempts(db, rows[start : start + TURNS_AT_ONCE]):
-                attempts[attempt.case_id, attempt.run] = lighten(attempt)
+                attempts[attempt.case_id, attempt.run] = drop_steps(attempt)
         for row in rows if head.command == IMPORTED else ():
             attempts[row["case_id"], row["run"]].recorded = Status(row["status"])
         for row in rows_of(db, "outcomes", head.run_id):
@@ -187,7 +221,7 @@ def load_run(store: Store, head: RunResult) -> RunResult:
 
 
 def read_attempts(db: Connection, rows: Sequence[Row]) -> list[AttemptResult]:
-    """Ungraded, with every step of their turns."""
+    """The attempts of these rows, ungraded, with every step of their turns."""
     turns = read_turns(db, (trace_id for row in rows for trace_id in row["trace_ids"]))
     return [
         AttemptResult(
@@ -202,7 +236,7 @@ def read_attempts(db: Connection, rows: Sequence[Row]) -> list[AttemptResult]:
     ]
 
 
-def lighten(attempt: AttemptResult) -> AttemptResult:
+def drop_steps(attempt: AttemptResult) -> AttemptResult:
     """Drop the steps that only checks need: prompts are most of a trace."""
     for graded in attempt.turns:
         if graded.turn.spans:

@@ -97,12 +97,15 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self, *, commit: bool = True) -> Iterator[Connection]:
-        """One transaction on a store that is created or migrated first if need be."""
+    def write(self, *, commit: bool = True, wait_s: float | None = None) -> Iterator[Connection]:
+        """One transaction. The store is first created or migrated if necessary.
+
+        `wait_s` replaces the usual time to wait for another process that holds the store.
+        """
         self.require_writable()
         if not self.exists():
             self._create()
-        with self._connect(read_only=False) as db:
+        with self._connect(read_only=False, wait_s=wait_s) as db:
             self._remove_leftovers()
             migrate.upgrade(db, self.path)
             db.begin()
@@ -157,8 +160,11 @@ class Store:
             draft.unlink(missing_ok=True)
 
     @contextmanager
-    def _connect(self, *, read_only: bool) -> Iterator[Connection]:
-        with self._attach(read_only=read_only) as db, _interruptible():
+    def _connect(self, *, read_only: bool, wait_s: float | None = None) -> Iterator[Connection]:
+        with (
+            self._attach(read_only, _wait_s() if wait_s is None else wait_s) as db,
+            _interruptible(),
+        ):
             try:
                 yield db
             except duckdb.Error as error:
@@ -166,12 +172,11 @@ class Store:
                     raise
                 raise self._unusable(str(error)) from None
 
-    def _attach(self, *, read_only: bool) -> Connection:
+    def _attach(self, read_only: bool, wait_s: float) -> Connection:
         # ATTACH, not connect: a file named like one of our schemas would shadow it, and a file
         # with another ending would be opened as CSV or JSON.
         # Spans are wide: small row groups are written in parallel, and in less memory.
         options = "TYPE duckdb, " + ("READ_ONLY" if read_only else "ROW_GROUP_SIZE 16384")
-        wait_s = _wait_s()
         started, told = time.monotonic(), False
         db = connect_in_memory(self._temporary_path(os.getpid()))
         while True:

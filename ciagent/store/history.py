@@ -1,28 +1,28 @@
-"""How an agent's runs went, one after the other."""
+"""The history of an agent's runs."""
 
 from datetime import datetime
 
-from ciagent.store.sql import Connection, sql_literal
+from ciagent.store.sql import Connection
 
 PastRow = tuple[str, datetime, list[tuple[int, int]], int, float | None]
 
 
-def past_runs(db: Connection, run_id: str, most: int) -> list[PastRow]:
+def past_runs(db: Connection, run_id: str, limit: int) -> list[PastRow]:
     """The real runs of the same agent and command up to this one, the oldest first.
 
     Each has its id, its start, each case's passes and scored attempts, the number of attempts, and
     the mean cost of those without a fault. That is unknown if the cost of any of their turns is.
     A rehearsal's controls and failovers are left out, as they are from its own pass rate.
     """
-    own = sql_literal(run_id)
-    return db.execute(f"""
+    return db.execute(
+        """
         WITH alike AS (
             SELECT run_id, command, started_at FROM data.runs
             JOIN (SELECT command, name, started_at AS until FROM data.runs
-                  WHERE run_id = {own} AND NOT mock) USING (command, name)
+                  WHERE run_id = $1 AND NOT mock) USING (command, name)
             WHERE started_at <= until AND ended_at IS NOT NULL AND NOT mock
-              AND (rescored_from IS NULL OR run_id = {own})
-            ORDER BY started_at DESC LIMIT {most}
+              AND (rescored_from IS NULL OR run_id = $1)
+            ORDER BY started_at DESC LIMIT $2
         ), made AS (
             FROM data.attempts JOIN alike USING (run_id)
             WHERE NOT (command = 'rehearse' AND regexp_matches(case_id, '/(control|failover .+)$'))
@@ -39,4 +39,6 @@ def past_runs(db: Connection, run_id: str, most: int) -> list[PastRow]:
         SELECT run_id, started_at, list(tries), sum(attempts), min(cost) / sum(answered)
         FROM alike JOIN by_case USING (run_id) LEFT JOIN costs USING (run_id)
         GROUP BY run_id, started_at ORDER BY started_at
-    """).fetchall()
+    """,
+        [run_id, limit],
+    ).fetchall()

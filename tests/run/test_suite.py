@@ -207,7 +207,7 @@ def test_the_mock_needs_nothing_and_claims_nothing(ciagent, sql, monkeypatch):
         (("--tags", "smok"), "Did you mean 'smoke'?"),
         (("--quorum", "4/3"), "Write 2/3"),
         (("--quorum", "2/3", "--runs", "5"), "needs 3 runs"),
-        (("--runs", "1000000"), "Ask for 1 to 1,000"),
+        (("--runs", "1000000"), "Choose 1 to 1,000"),
         (("--flaky-sources", "judje"), "Did you mean 'judge'?"),
         (("--resume",), "no run of shop was interrupted"),
         (("--rescore", "latest"), "no such run"),

@@ -37,7 +37,7 @@ def command(
     """Compare two versions of the goldens or two stored runs: answers, tools and cost.
 
     Exits 1 if a query went from always passing to never, or the pass rate fell by more than noise.
-    Exits 2 if nothing was compared, or the later side lacks a verdict on a query that passed.
+    Exits 2 if nothing was compared, an attempt ended in an error, or a passing query is missing.
 
     \b
     Examples:

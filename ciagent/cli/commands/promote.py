@@ -23,9 +23,9 @@ _CHECKS = {
 @click.command("promote")
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--xfail", is_flag=True, help="A known bug: its replay exits 0 until it is flipped.")
-@click.option("--flip", is_flag=True, help="Make a gate of an xfail golden, by its path or name.")
-@click.option("--force", is_flag=True, help="Even if its class does not point at the agent.")
-@replay_options.together(
+@click.option("--flip", is_flag=True, help="Turn an xfail golden, by path or name, into a gate.")
+@click.option("--force", is_flag=True, help="Promote it even where that would be refused.")
+@shared.together(
     *(
         click.option(flag, field, multiple=True, metavar="TEXT", help=meaning)
         for flag, (_, field, meaning) in _CHECKS.items()
@@ -59,7 +59,7 @@ def command(
     yes: bool,
     **written: tuple[str, ...],
 ) -> None:
-    """Turn a staged failure or an imported trace into a golden that fails while the bug lives.
+    """Turn a staged failure or an imported trace into a golden that fails until the bug is fixed.
 
     Nothing is written unless the redacted golden, read back, still fails. Exits 1 if it is refused.
 
@@ -87,6 +87,7 @@ def command(
     promotion = promoting.Promotion(
         xfail=xfail,
         force=force,
+        confirm=lambda question: yes or (shared.can_prompt() and click.confirm(question, err=True)),
         checks=checks,
         freeze=freeze,
         world=world,

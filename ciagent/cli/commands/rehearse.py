@@ -12,7 +12,6 @@ from ciagent.core.files.env import load_env
 
 if TYPE_CHECKING:
     from ciagent.workflows.rehearse.record import ProviderFailure, SweepPlan
-    from ciagent.workflows.rehearse.result import Rehearsal
 
 _CONFIRM_ABOVE_ATTEMPTS = 200
 _ALL = "all"
@@ -112,8 +111,11 @@ def command(
       ciagent rehearse --from-facts --sample 20
     """
     from ciagent.core.files.scratch import scratch_folder
+    from ciagent.core.outcome import PASSING, Status
     from ciagent.report.rehearse import render_plan
+    from ciagent.report.run.reports import rehearsal_report
     from ciagent.run.gate import read_gate
+    from ciagent.run.stored import find_interrupted
     from ciagent.store import Store
     from ciagent.workflows.rehearse import stored, sweep
     from ciagent.workflows.rehearse.plan import SweepSettings, plan_sweep
@@ -145,7 +147,7 @@ def command(
         raise CiagentError("--dry-run is shown on the console or as json")
     store, runs, needed, earlier = Store(store_path), runs or 3, gate.quorum, None
     if resume:
-        earlier = stored.find_unfinished(store, resume)
+        earlier = find_interrupted(store, resume, stored.COMMAND, None)
         record = stored.read_record(store, earlier.run_id)
         choices, runs, needed = record.choices, record.plan.runs, record.plan.quorum
         profile_path = profile_path or Path(record.profile_path)
@@ -167,7 +169,12 @@ def command(
         _announce(planned.plan, confirm=not yes)
         with run_options.watching(options):
             run = sweep.sweep(store, planned, options, earlier)
-    _finish(stored.rehearsal_of(store, run), output_format, output, verbose=verbose)
+    rehearsal = stored.rehearsal_of(store, run)
+    report = rehearsal_report(rehearsal, run_options.history_in(store), verbose)
+    shared.show(report, output_format, output)
+    if rehearsal.report.status is Status.FAIL:
+        sys.exit(Exit.GATE_FAILED)
+    sys.exit(Exit.DONE if rehearsal.report.status in PASSING else Exit.NOT_MEASURED)
 
 
 def _failures(written: str | None) -> "list[ProviderFailure]":
@@ -193,25 +200,3 @@ def _announce(plan: "SweepPlan", *, confirm: bool) -> None:
     is_large = confirm and plan.attempts > _CONFIRM_ABOVE_ATTEMPTS
     if is_large and shared.can_prompt() and not click.confirm("Go on?", err=True):
         raise CiagentError("no agent was run", hint="Name scenarios, or use --tags or --sample.")
-
-
-def _finish(
-    rehearsal: "Rehearsal", output_format: str, output: Path | None, *, verbose: bool
-) -> None:
-    from ciagent.core.outcome import PASSING, Status
-    from ciagent.report.rehearse import render_rehearsal
-
-    report = rehearsal.report
-    files = {
-        question.id: (Path(scenario.file), None)
-        for scenario in report.scenarios
-        for question in scenario.questions
-        if scenario.file
-    }
-    render = partial(render_rehearsal, report, verbose=verbose)
-    run_options.emit_run(
-        rehearsal.run, render, lambda: report, output_format, output, lambda c: files.get(c.case_id)
-    )
-    if report.status is Status.FAIL:
-        sys.exit(Exit.GATE_FAILED)
-    sys.exit(Exit.DONE if report.status in PASSING else Exit.NOT_MEASURED)

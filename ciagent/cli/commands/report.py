@@ -24,10 +24,10 @@ def command(
       ciagent report --open
       ciagent report 20260105-0930 --format junit -o results.xml
     """
-    from ciagent.report.stored import load_report
+    from ciagent.report.run.reports import stored_report
     from ciagent.store import Store
+    from ciagent.workflows.stored_runs import load_stored_run
 
-    report = load_report(Store(store_path), name, verbose=verbose)
-    run_options.write_run(
-        report.run, report.render, report.document, output_format, output, page=report.page
-    )
+    store = Store(store_path)
+    report = stored_report(load_stored_run(store, name), run_options.history_in(store), verbose)
+    shared.show(report, output_format, output)

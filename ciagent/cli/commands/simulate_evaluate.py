@@ -99,8 +99,11 @@ def write_results(
     from ciagent.report.simulate_arksim import write_evaluation
 
     shared.warn(f"Wrote {write_evaluation(simulation, project, simulation_id)}")
-    if project.config.generate_html_report:
-        run_options.write_final_report(simulation.run, project.config.output_dir)
+    page = simulation_options.report_of(simulation, None).page
+    if page and project.config.generate_html_report:
+        # Like ArkSim, open the page at once for a person at a terminal.
+        at_terminal = shared.can_prompt() and sys.stdout.isatty()
+        shared.write_page(page(), project.config.output_dir / "final_report.html", show=at_terminal)
 
 
 def simulate_only(

@@ -1,16 +1,11 @@
 import sys
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from ciagent.cli import run_options, shared
 from ciagent.cli.shared import Exit
 from ciagent.core.errors import CiagentError
-
-if TYPE_CHECKING:
-    from ciagent.report.html.page import Page
 
 
 @click.command("stability")
@@ -47,8 +42,7 @@ def command(
       ciagent import results.csv --column case=task --column run=trial && ciagent stability
     """
     from ciagent.core.outcome import Status
-    from ciagent.report.run.console import render_stability
-    from ciagent.report.run.document import stability_document
+    from ciagent.report.run.reports import stability_report
     from ciagent.run.figures import figures_of
     from ciagent.run.gate import read_gate
     from ciagent.run.stability import stability
@@ -60,16 +54,8 @@ def command(
     store = Store(store_path)
     result = stability(store, [*names, *datasets], last, gate)
     figures = figures_of(result)
-    render = partial(render_stability, result, verbose=verbose)
-
-    def page() -> "Page":
-        from ciagent.report.html.run import stability_page
-        from ciagent.run.history import background_of
-
-        return stability_page(result, background_of(store, result))
-
-    document = stability_document(result, figures)
-    shared.emit(document, lambda _, to: render(to), output_format, output, page)
+    report = stability_report(result, run_options.history_in(store), verbose)
+    shared.show(report, output_format, output)
     if any(source in gate.flaky_sources for source in figures.flips):
         sys.exit(Exit.GATE_FAILED)
     errored = any(case.having(Status.ERROR) for case in result.cases)

@@ -10,7 +10,7 @@ from ciagent.cli.replay_options import open_area, same_flags
 from ciagent.core.errors import CiagentError
 
 _CLASSES = ("consistent", "flaky-agent", "unverified", "held", "held-infra")
-_area_options = replay_options.together(
+_area_options = shared.together(
     shared.config_option,
     shared.store_option,
     replay_options.staged_dir_option,

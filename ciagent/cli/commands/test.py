@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,8 +77,7 @@ def command(
       CIAGENT_MOCK_FLAKY=1 ciagent test --mock --runs 3
     """
     from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
-    from ciagent.report.run.console import render_run
-    from ciagent.report.run.document import run_document
+    from ciagent.report.run.reports import run_report
     from ciagent.run.gate import read_gate
     from ciagent.run.setup import options_for
     from ciagent.run.suite import execute
@@ -109,9 +107,8 @@ def command(
         else:
             result = execute.run_suite(store, spec_file, selection, options)
     replay_options.stage_failures(store, spec_file, result, stage, staged_dir)
-    render = partial(render_run, result, verbose=verbose)
-    document = partial(run_document, result)
-    run_options.emit_run(result, render, document, output_format, output, _locator(spec_file))
+    report = run_report(result, run_options.history_in(store), verbose, _locator(spec_file))
+    shared.show(report, output_format, output)
     run_options.exit_for(result)
 
 

@@ -1,4 +1,4 @@
-"""A tool's arguments: their schema, read off the command, and the command line that they make."""
+"""A tool's arguments: their schema, and the command line that they translate to."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from ciagent.core.errors import CiagentError
 _CONSENT = {
     "type": "boolean",
     "default": False,
-    "description": "Allows calls to the agent and to models, which cost money. Ask the user first.",
+    "description": "Calls the real agent and models, which costs money. Ask the user first.",
 }
 _TYPES = {"boolean": "boolean", "integer": "integer", "float": "number"}
 # Their values are ids, or files.
@@ -48,7 +48,7 @@ class Signature:
         if self.tool.positional:
             properties[self.tool.positional]["description"] = POSITIONALS[self.tool.positional]
         if self.tool.free_flag:
-            properties[self.tool.free_flag]["default"] = True
+            properties[self.tool.free_flag]["description"] += " On unless spending is allowed."
         return {
             "type": "object",
             "properties": properties | ({"allow_live": _CONSENT} if self.tool.may_spend else {}),
@@ -68,6 +68,8 @@ class Signature:
         if "rescore" in given:  # it needs no agent, so it is free unless a judge is allowed
             is_live, given["mock"] = given.get("allow_live", False), given.get("mock", False)
         else:
+            if self.tool.free_flag and self._allows_spending(given):
+                given.setdefault(self.tool.free_flag, False)
             is_live = self._is_live(given)
         flags, last, paths = [], [], []
         for name, parameter in self._parameters.items():
@@ -83,6 +85,11 @@ class Signature:
         return CommandCall(
             words + ["--", *last] * bool(last), paths, is_live, "config" in self._parameters
         )
+
+    def _allows_spending(self, given: dict[str, Any]) -> bool:
+        """A caller who allows spending wants the real agent or judge, unless they say otherwise."""
+        is_simulation = self.tool.command == "simulate"
+        return bool(given.get("allow_live")) or (is_simulation and "max_cost" in given)
 
     def _is_live(self, given: dict[str, Any]) -> bool:
         free_flag, is_allowed = self.tool.free_flag, given.get("allow_live", False)

@@ -8,6 +8,7 @@ from typing import Any
 from ciagent.cli.mcp.child import Ended
 from ciagent.core.errors import CiagentError
 from ciagent.core.secrets import without_secrets
+from ciagent.run.mock import NO_AGENT_TESTED
 
 MOST_CHARACTERS = 40_000
 # (entries of a list or a mapping, characters of a string), from the mildest cut to the hardest
@@ -42,6 +43,8 @@ def reply_for(words: Sequence[str], ended: Ended, timeout_s: float) -> Reply:
         return reply | {"ok": False, "error": "The command gave no result; see stderr_tail."}
     if isinstance(data, dict) and list(data) == ["error"]:
         return reply | {"error": str(CiagentError(**data["error"]))[:2000]}
+    if "--mock" in words or (isinstance(data, dict) and data.get("mock") is True):
+        reply["warning"] = NO_AGENT_TESTED
     return _fitted(reply, data)
 
 
@@ -69,7 +72,7 @@ def _cut(node: object, entries: int, characters: int, place: str, cuts: dict[str
     if isinstance(node, list):
         if len(node) > entries:
             cuts[place] = f"{entries} of {len(node)} entries"
-            node = sorted(node, key=_is_unremarkable)[:entries]
+            node = sorted(node, key=_is_pass)[:entries]
         return [_cut(each, entries, characters, f"{place}[]", cuts) for each in node]
     if isinstance(node, dict):
         keys = list(node)[: max(entries, _FEWEST_KEYS)]
@@ -79,8 +82,8 @@ def _cut(node: object, entries: int, characters: int, place: str, cuts: dict[str
     return node
 
 
-def _is_unremarkable(entry: object) -> bool:
-    """A cut must not keep the passes and drop the one failure."""
+def _is_pass(entry: object) -> bool:
+    """Used to sort failures first, so that shortening a list does not drop them."""
     if not isinstance(entry, dict):
         return True
     is_bad = any(entry.get(key) in ("fail", "error") for key in ("status", "verdict"))

@@ -13,7 +13,7 @@ class McpTool:
     """The name that the command's own argument gets."""
     always: tuple[str, ...] = ()
     free_flag: str | None = None
-    """On by default; turning it off spends."""
+    """The flag that makes the command free. It is on unless the caller allows spending."""
     may_spend: bool = False
     read_only: bool = False
 
@@ -99,7 +99,7 @@ TOOLS = {
     ),
     "ciagent_stage_verify": McpTool(
         "stage verify",
-        "Run a staged failure again, to class it. A mock run tests no agent.",
+        "Run a staged failure again, to classify it. A mock run tests no agent.",
         f"{_STAGED} runs reroll world workers",
         positional="stage_id",
         always=("--yes",),
@@ -120,7 +120,6 @@ TOOLS = {
         f"{_STAGED} xfail force baseline_dir fact expected_in_answer not_in_answer forbidden_tool "
         "freeze world",
         positional="stage_id",
-        always=("--yes",),
         may_spend=True,
     ),
     "ciagent_flip": McpTool(

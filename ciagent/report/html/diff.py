@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from markupsafe import Markup
 
 from ciagent.core.outcome import Status
+from ciagent.report.goldens import error_note
 from ciagent.report.html.page import Page
 from ciagent.report.html.text import clipped, dollars, duration, plain
 from ciagent.report.run.wording import percent
@@ -43,6 +44,7 @@ def diff_page(diff: Diff) -> Page:
         "shifts": Counter(query.correctness for query in diff.queries),
         "means": [(*_MEASURES[name], paired) for name, paired in measured.items() if paired],
         "changes": changes,
+        "error_note": error_note(diff),
     }
     return Page(f"{_WORDS[diff.status]} · {diff.baseline} → {diff.compare}", "diff.html", context)
 

@@ -144,7 +144,7 @@ def run_document(result: RunResult) -> RunDocument:
         mock=result.mock,
         started_at=result.started_at,
         rescored_from=result.rescored_from,
-        status=result.verdict,
+        status=result.agent_status,
         summary=Summary(
             total=len(result.cases),
             passed=verdicts[Status.PASS] + verdicts[Status.WARN],

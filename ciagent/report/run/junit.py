@@ -3,8 +3,9 @@
 from xml.etree import ElementTree
 
 from ciagent.core.outcome import Status
+from ciagent.report.ci_text import xml_text
 from ciagent.report.run import wording
-from ciagent.report.terminal import excerpt, printable
+from ciagent.report.terminal import excerpt
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult, RunResult
 
@@ -14,7 +15,7 @@ _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 def junit_xml(result: RunResult) -> str:
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=_text(result.name))
+    suite = ElementTree.SubElement(root, "testsuite", name=xml_text(result.name))
     for case in result.cases:
         _add_case(suite, case, result)
     for element in (root, suite):
@@ -35,8 +36,8 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
     element = ElementTree.SubElement(
         suite,
         "testcase",
-        classname=_text(result.name),
-        name=_text(case.case_id),
+        classname=xml_text(result.name),
+        name=xml_text(case.case_id),
         time=f"{sum(turn.duration_ms or 0 for turn in turns) / 1000:.3f}",
     )
     if case.expectation == "XPASS":
@@ -44,8 +45,8 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
         ElementTree.SubElement(properties, "property", name="expectation", value="XPASS")
     if tag := "skipped" if case.expectation == "XFAIL" else _ELEMENTS.get(case.verdict):
         why = wording.why(case)
-        problem = ElementTree.SubElement(element, tag, message=_text(excerpt(why[0], 300)))
-        problem.text = _text("\n".join(why))
+        problem = ElementTree.SubElement(element, tag, message=xml_text(excerpt(why[0], 300)))
+        problem.text = xml_text("\n".join(why))
     elif result.mock:  # a dashboard would count it as a pass
         ElementTree.SubElement(element, "skipped", message=NO_AGENT_TESTED)
     lines = [
@@ -55,9 +56,4 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
     lines += wording.why(case)[:1] if case.expectation else []
     lines += [f"warning: {reason}" for reason in wording.reasons(case, Status.WARN)]
     lines += [f"flipped: {case.flip.source}: {case.flip.reason}"] if case.flip else []
-    ElementTree.SubElement(element, "system-out").text = _text("\n".join(lines))
-
-
-def _text(text: str) -> str:
-    """XML has no way to write most control characters."""
-    return printable(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
+    ElementTree.SubElement(element, "system-out").text = xml_text("\n".join(lines))

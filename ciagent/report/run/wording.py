@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ciagent.core.outcome import Status
+from ciagent.core.outcome import PASSING, Status
 from ciagent.report.terminal import count
 from ciagent.run.figures import Figures
 from ciagent.run.result import CaseResult, RunResult
@@ -11,7 +11,7 @@ MARKS = {Status.PASS: "✓", Status.WARN: "✓", Status.FAIL: "✗", Status.ERRO
 _WORDS = {Status.FAIL: "FAILED", Status.ERROR: "NOT MEASURED", Status.SKIP: "NOT MEASURED"}
 EXPECTATIONS = {
     "XFAIL": "the known bug is still there",
-    "XPASS": "the known bug did not show; make it a gate with `ciagent promote --flip`",
+    "XPASS": "the known bug did not occur; turn it into a gate with `ciagent promote --flip`",
 }
 _NOUNS = {"test": ("query", "queries"), "import": ("case", "cases")}
 _MOST_SCORES = 20
@@ -44,7 +44,7 @@ def tally(figures: Figures) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to 0% or 100% from anything else."""
+    """Shows 0% and 100% only when they are exact."""
     if share is None:
         return "none"
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
@@ -108,7 +108,7 @@ def reasons(case: CaseResult, status: Status) -> list[str]:
 
 
 def why(case: CaseResult) -> list[str]:
-    """The reasons for a verdict that is not a plain pass."""
+    """Why the case is not a plain pass. Checks that passed are left out."""
     flip = case.flip
     lines = (
         [f"{flip.source}{'' if flip.confirmed else ' (unconfirmed)'}: {flip.reason}"]
@@ -117,7 +117,10 @@ def why(case: CaseResult) -> list[str]:
     )
     if case.expectation:
         lines.insert(0, f"{case.expectation}: {EXPECTATIONS[case.expectation]}")
-    lines += reasons(case, case.verdict)
+    if case.verdict in PASSING:
+        lines += [*reasons(case, Status.FAIL), *reasons(case, Status.WARN)]
+    else:
+        lines += reasons(case, case.verdict)
     if case.verdict is Status.FAIL and any(attempt.missed_world for attempt in case.attempts):
         lines += reasons(case, Status.ERROR)
     return lines or ["nothing was checked" if case.verdict is Status.SKIP else "it did not pass"]

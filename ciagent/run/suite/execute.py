@@ -9,7 +9,7 @@ from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import question_key
 from ciagent.judge.base import digest
 from ciagent.run import stored
-from ciagent.run.attempt_log import AttemptLog
+from ciagent.run.attempt_log import fold_interrupted
 from ciagent.run.case import Case
 from ciagent.run.mock import mocked
 from ciagent.run.result import Gate, RunResult
@@ -79,7 +79,7 @@ def rescore_suite(
         runs = [run for run in runs if (run.command, run.name) == (options.command, options.name)]
     run = stored.find_run(runs, name)
     if run.ended_at is None:
-        AttemptLog(store, run).fold()
+        fold_interrupted(store, run)
     same = {case.case_id for case in _same_questions(store, run, selection.cases)[0]}
     with store.read() as db:
         attempts = [row for row in rows_of(db, "attempts", run.run_id) if row["case_id"] in same]
@@ -89,11 +89,10 @@ def rescore_suite(
             hint="Choose another run, or test the agent.",
         )
     notes = [*options.notes, *selection.notes]
+    if name == stored.LATEST and run.mock:
+        notes.append(stored.mock_note(runs))
     if run.ended_at is None and len(attempts) < len(same) * len(run.runs):
-        raise CiagentError(
-            f"the run {run.run_id} was interrupted, so some attempts are missing",
-            hint=f"Finish it with `ciagent {run.command} --resume`, or name another.",
-        )
+        stored.require_ended(store, run)
     if unanswered := len(selection.cases) - len({row["case_id"] for row in attempts}):
         notes.append(f"Queries that the run did not ask were skipped: {unanswered:,}.")
     options = replace(options, mock=run.mock, notes=notes, gate=_gate_for(run, options))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
 
@@ -28,7 +29,7 @@ _SIGNIFICANT = 0.05
 
 
 class Shift(StrEnum):
-    """What became of a query's correctness."""
+    """How a query's correctness changed."""
 
     BROKE = "broke"
     """It always passed, and now never does."""
@@ -43,13 +44,15 @@ class Shift(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Side:
-    """One version's attempts at a query. The figures are means, and the rest is a typical one."""
+    """One version's attempts at a query. `answer` and `tools` come from one of them."""
 
     answer: str | None
+    """In a conversation, the first answer that differs between the versions."""
     tools: list[str] | None
     passed: int
     scored: int
     attempted: int
+    errors: int
     problem: str | None
     measures: dict[str, float | None]
 
@@ -59,7 +62,7 @@ class QueryDiff:
     query: str
     correctness: Shift
     answer_changed: bool
-    """No answer of the one version was also given by the other."""
+    """The later version gave an answer, in any turn, that the earlier one never gave."""
     tools_changed: bool | None
     baseline: Side
     compare: Side
@@ -84,8 +87,8 @@ class Diff:
     baseline: str
     compare: str
     status: Status
-    """`fail` if a query broke or the pass rate fell by more than noise; `error` if the later side
-    lacks a query of the spec that passed before, or if no correctness could be compared."""
+    """`fail` if a query broke or the pass rate fell by more than noise; `error` if an attempt
+    ended in an error, a query that passed before is missing, or nothing could be compared."""
     pass_rate: Paired | None
     measures: dict[str, Paired]
     queries: list[QueryDiff]
@@ -139,7 +142,7 @@ def diff(
 def _cases(
     name: str, goldens: Sequence[Golden], spec: Spec | None, store: Store, agent: str | None
 ) -> tuple[str, dict[str, CaseResult]]:
-    """With the version's name, or the run's whole id."""
+    """Returns the version's name or the run's full id, and the cases by their question."""
     queries = {question_key(query.query): query for query in (spec.queries if spec else ())}
     if own := {question_key(golden.query): golden for golden in goldens if golden.version == name}:
         return name, {key: _graded(golden, queries.get(key)) for key, golden in own.items()}
@@ -162,7 +165,7 @@ def _cases(
 
 
 def _graded(golden: Golden, query: Query | None) -> CaseResult:
-    """By the spec as it is now; rubrics and inner steps, by what was found when it was saved."""
+    """Grades with the current spec. Rubrics and span checks keep their saved result."""
     outcomes = check_layers(query, golden.turn) if query else []
     if query is None or query.span_assertions or needs_judge(query):
         if golden.passed_when_saved is not None:
@@ -175,49 +178,80 @@ def _graded(golden: Golden, query: Query | None) -> CaseResult:
 
 
 def _query_diff(before: CaseResult, after: CaseResult) -> QueryDiff:
-    def turns(case: CaseResult) -> list[tuple[str | None, list[str] | None]]:
-        answered = (attempt.last for attempt in case.attempts if attempt.last and not attempt.fault)
-        return [(turn.answer and turn.answer.strip(), turn.tool_names) for turn in answered]
-
-    old, new = turns(before), turns(after)
-    old_tools, new_tools = ({tuple(t) for _, t in side if t is not None} for side in (old, new))
+    old, new = _finished(before), _finished(after)
+    old_answers = set(map(_answers, old))
+    changed = [attempt for attempt in new if old and _answers(attempt) not in old_answers]
+    old_tools, new_tools = ({t for t in map(_tools, side) if t is not None} for side in (old, new))
+    # Show a pair of attempts that differ if the answer changed, and a pair that match if not.
+    later = _worst(changed or after.attempts)
+    same = [attempt for attempt in old if later and _answers(attempt) == _answers(later)]
+    earlier = _worst(same or (old if changed else before.attempts))
+    turn = _first_changed_turn(earlier, later)
     return QueryDiff(
         before.title,
         _shift(before, after),
-        bool(old and new) and not {answer for answer, _ in old} & {answer for answer, _ in new},
+        bool(changed),
         not old_tools & new_tools if old_tools and new_tools else None,
-        _side(before),
-        _side(after),
+        _side(before, earlier, turn),
+        _side(after, later, turn),
     )
+
+
+def _finished(case: CaseResult) -> list[AttemptResult]:
+    return [attempt for attempt in case.attempts if attempt.turns and not attempt.fault]
+
+
+def _answers(attempt: AttemptResult) -> tuple[str, ...]:
+    return tuple((graded.turn.answer or "").strip() for graded in attempt.turns)
+
+
+def _tools(attempt: AttemptResult) -> tuple[tuple[str, ...], ...] | None:
+    """The tools of each turn. None if those of any turn are unknown."""
+    names = [graded.turn.tool_names for graded in attempt.turns]
+    return None if None in names else tuple(tuple(each or ()) for each in names)
+
+
+def _worst(attempts: Sequence[AttemptResult]) -> AttemptResult | None:
+    order = (Status.FAIL, Status.WARN, Status.PASS, Status.SKIP, Status.ERROR)
+    return min(attempts, key=lambda attempt: order.index(attempt.status), default=None)
+
+
+def _first_changed_turn(earlier: AttemptResult | None, later: AttemptResult | None) -> int:
+    """The index of the first turn whose answers differ, or -1 for the last turn."""
+    pairs = zip_longest(_answers(earlier), _answers(later)) if earlier and later else ()
+    return next((index for index, (old, new) in enumerate(pairs) if old != new), -1)
 
 
 def _shift(before: CaseResult, after: CaseResult) -> Shift:
     (passes, tries), (later_passes, later_tries) = before.tries, after.tries
     if not (tries and later_tries):
-        went_blind = not later_tries and (passes or after.having(Status.ERROR))
-        return Shift.NOT_MEASURED if went_blind else Shift.NOT_COMPARED
+        is_lost = not later_tries and (passes or after.having(Status.ERROR))
+        return Shift.NOT_MEASURED if is_lost else Shift.NOT_COMPARED
     gain = later_passes / later_tries - passes / tries
     whole = {-1.0: Shift.BROKE, 0.0: Shift.SAME, 1.0: Shift.FIXED}
     return whole.get(gain, Shift.BETTER if gain > 0 else Shift.WORSE)
 
 
-def _side(case: CaseResult) -> Side:
-    failed = case.having(Status.FAIL) or case.having(Status.ERROR)
-    shown = next(iter(failed or case.having(*PASSING) or case.attempts), None)
-    turn = shown.last if shown else None
-    answered = [attempt.last for attempt in case.attempts if attempt.last and not attempt.fault]
-    known = {
-        name: [value for each in answered if (value := getattr(each, field)) is not None]
-        for name, field in _MEASURES.items()
-    }
+def _side(case: CaseResult, shown: AttemptResult | None, turn: int) -> Side:
+    turns = shown.turns if shown else []
+    tools = _tools(shown) if shown and turns else None
+    problems = case.having(Status.FAIL) or case.having(Status.ERROR)
     return Side(
-        turn.answer if turn else None,
-        turn.tool_names if turn else None,
+        turns[turn].turn.answer if turns and turn < len(turns) else None,
+        None if tools is None else [name for names in tools for name in names],
         *case.tries,
         len(case.attempts),
-        shown.problem if shown and failed else None,
-        {name: fmean(values) if values else None for name, values in known.items()},
+        len(case.having(Status.ERROR)),
+        problems[0].problem if problems else None,
+        {name: _mean_total(case, field) for name, field in _MEASURES.items()},
     )
+
+
+def _mean_total(case: CaseResult, field: str) -> float | None:
+    """The mean, over the attempts that have it for every turn, of a figure's total."""
+    values = ([getattr(g.turn, field) for g in attempt.turns] for attempt in _finished(case))
+    totals = [sum(each) for each in values if None not in each]
+    return fmean(totals) if totals else None
 
 
 def _paired(pairs: list[tuple[float, float]], p_value: float | None = None) -> Paired:
@@ -245,4 +279,10 @@ def _status(queries: Sequence[QueryDiff], pass_rate: Paired | None, *, lost: boo
     fell = pass_rate and pass_rate.exceeds_noise and pass_rate.compare < pass_rate.baseline
     if shifts[Shift.BROKE] or fell:
         return Status.FAIL
-    return Status.ERROR if lost or shifts[Shift.NOT_MEASURED] or not pass_rate else Status.PASS
+    # An earlier attempt that crashed matters only if the query fails now.
+    has_errors = any(
+        q.compare.errors or (q.baseline.errors and q.compare.passed < q.compare.scored)
+        for q in queries
+    )
+    unmeasured = lost or has_errors or shifts[Shift.NOT_MEASURED] or not pass_rate
+    return Status.ERROR if unmeasured else Status.PASS

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ciagent.agents.world.file import read_world, write_world
+from ciagent.agents.world.file import World, read_world, write_world
 from ciagent.core.errors import CiagentError, RefusedError
 from ciagent.core.files.json_document import read_json, write_json
 from ciagent.core.outcome import Outcome
@@ -30,13 +31,16 @@ from ciagent.workflows.regressions.staging import (
     Staged,
     StagingArea,
 )
+from ciagent.workflows.regressions.world_check import world_problems
 
 
 @dataclass(frozen=True, kw_only=True)
 class Promotion:
     xfail: bool = False
     force: bool = False
-    """Also for a class that does not point at the agent."""
+    """Overrides the refusals: a doubtful class, a gate that cannot pass, or weakening a gate."""
+    confirm: Callable[[str], bool] = lambda question: False
+    """Asked before an existing gate becomes an expected failure."""
     checks: Checks = field(default_factory=dict)
     freeze: bool = False
     """Also write its world, which the golden then replays against."""
@@ -66,7 +70,7 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     folder = _baseline_dir(area, promotion.baseline_dir)
     source = find_source(area, name)
     entry, raw = source.entry, source.envelope
-    warnings = _admit(area, source, promotion.force)
+    warnings = _check_source(area, source, promotion.force)
     add_checks(raw, promotion.checks)
     redaction = Redaction(area.spec, promotion.redact)
     golden = redaction.envelope(raw)
@@ -90,16 +94,19 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     provenance.failed_checks = sorted({outcome.check for outcome in failures})
     earlier = _earlier(path)
     if earlier:
-        was = "an xfail" if earlier.is_xfail else "a gate"
-        warnings.append(f"It replaces {was} golden of the same conversation.")
-    golden.world = earlier.world if earlier else None
+        warnings += _replace_earlier(earlier, path, promotion)
+    golden.world = None
     unlinked = default_world_path(area, file_stem(golden))
-    world = _world(source, redaction, promotion, unlinked)
+    world = (promotion.world or unlinked) if promotion.freeze else promotion.world
     if world:
+        fixtures = _freeze(source, redaction, promotion, world) if promotion.freeze else None
+        warnings += _check_world(area, golden, fixtures or read_world(world), promotion)
+        if fixtures:
+            write_world(world, fixtures)
         golden.world = Path(os.path.relpath(world.resolve(), path.parent.resolve())).as_posix()
     write_json(path, golden.to_json())
     area.mark(_covered(area, entry, raw) if entry else [], "promoted")
-    against = ["--world", str(unlinked)] if not golden.world and unlinked.exists() else []
+    against = ["--world", str(unlinked)] if not (world or earlier) and unlinked.exists() else []
     if entry and entry.classification == FLAKY:
         against += ["--runs", str(max(entry.runs_observed, 3))]
     return Promoted(
@@ -117,7 +124,7 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
 
 
 def _covered(area: StagingArea, entry: Staged, envelope: Envelope) -> list[Staged]:
-    """The entry, and those of its run that said the same and failed for the same reason."""
+    """The entry, and the others of its run with the same messages and the same failure."""
 
     def key(staged: Staged) -> object:
         return staged.run_id, staged.scenario, staged.failure_summary
@@ -129,12 +136,13 @@ def _covered(area: StagingArea, entry: Staged, envelope: Envelope) -> list[Stage
 def _baseline_dir(area: StagingArea, given: Path | None) -> Path:
     if area.spec_file is None:
         raise CiagentError(
-            "there is no spec to say whose golden this is", hint="Name one with --config."
+            "there is no spec, so the golden has no agent and no folder",
+            hint="Name one with --config.",
         )
     return given or area.spec_file.resolve(area.spec_file.spec.baseline_dir)
 
 
-def _admit(area: StagingArea, source: FailureSource, force: bool) -> list[str]:
+def _check_source(area: StagingArea, source: FailureSource, force: bool) -> list[str]:
     entry, envelope = source.entry, source.envelope
     agent = area.spec.agent if area.spec else ""
     envelope.agent = envelope.agent or agent
@@ -152,7 +160,7 @@ def _admit(area: StagingArea, source: FailureSource, force: bool) -> list[str]:
     if force:
         return [f"Promoted by force, though {why}."]
     verify = f"Run `ciagent stage verify {entry.short_id}`, or give" if entry else "Give"
-    raise RefusedError(f"it may not be the agent's fault, as {why}", hint=f"{verify} --force.")
+    raise RefusedError(f"it may not be the agent's fault, because {why}", hint=f"{verify} --force.")
 
 
 def _earlier(path: Path) -> Envelope | None:
@@ -161,13 +169,23 @@ def _earlier(path: Path) -> Envelope | None:
     return None
 
 
-def _world(
-    source: FailureSource, redaction: Redaction, asked: Promotion, default: Path
-) -> Path | None:
-    if not asked.freeze:
-        if asked.world:
-            read_world(asked.world)
-        return asked.world
+def _replace_earlier(earlier: Envelope, path: Path, promotion: Promotion) -> list[str]:
+    question = f"{path} is a gate. Turn it into an expected failure?"
+    is_weaker = promotion.xfail and not earlier.is_xfail
+    if is_weaker and not (promotion.force or promotion.confirm(question)):
+        raise RefusedError(
+            "it is a gate, and --xfail would stop it from failing the build",
+            file=path,
+            hint="Leave out --xfail, or confirm with --yes.",
+        )
+    was = "an xfail" if earlier.is_xfail else "a gate"
+    warnings = [f"It replaces {was} golden of the same conversation."]
+    if earlier.world and not (promotion.freeze or promotion.world):
+        warnings.append(f"It no longer replays against {earlier.world}. Use --world to keep that.")
+    return warnings
+
+
+def _freeze(source: FailureSource, redaction: Redaction, asked: Promotion, path: Path) -> World:
     try:
         world = world_of(source, redaction)
     except RefusedError as error:
@@ -177,9 +195,17 @@ def _world(
             error.hint = error.hint or "Leave out --freeze."
         raise
     if not asked.world:
-        refuse_to_replace(default, world, f"Keep it: give --world {default} in place of --freeze.")
-    write_world(asked.world or default, world)
-    return asked.world or default
+        refuse_to_replace(path, world, f"To keep it, give --world {path} in place of --freeze.")
+    return world
+
+
+def _check_world(area: StagingArea, golden: Envelope, world: World, asked: Promotion) -> list[str]:
+    """Refuses a world in which no honest agent could pass the golden."""
+    assert area.spec_file
+    problems = list(world_problems(area.spec_file, golden, world))
+    if (first := next((each for each in problems if each.is_certain), None)) and not asked.force:
+        raise RefusedError(first.cause, hint=f"{first.hint} --force promotes it anyway.")
+    return [f"The replay may never pass: {each.cause}. {each.hint}" for each in problems]
 
 
 def candidates(area: StagingArea, *, force: bool = False) -> list[Staged]:
@@ -193,7 +219,7 @@ def candidates(area: StagingArea, *, force: bool = False) -> list[Staged]:
 
 
 def flip(area: StagingArea, name: str | None, baseline_dir: Path | None = None) -> Path:
-    """Makes a gate of an xfail golden: a path, a name, or without either the only one there is."""
+    """Turns an xfail golden into a gate. `name` may be None if there is only one."""
     path = Path(name) if name and Path(name).is_file() else _named(area, name, baseline_dir)
     if not read_envelope(path).is_xfail:
         raise RefusedError("is a gate already: only an xfail golden can be flipped", file=path)

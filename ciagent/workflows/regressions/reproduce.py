@@ -1,10 +1,10 @@
 """Proof that a golden, as it will be read back, still fails for the reason that it is kept for."""
 
 import json
-import tempfile
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError, RefusedError
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.upstream.conversations import Envelope, envelope_in
@@ -43,21 +43,21 @@ def prove(
     failed = [after[key] for key in before]
     warnings = [
         f"Only because of redaction, it also fails {outcome.check} ({outcome.reason}). "
-        "Against a frozen world, a mended agent will too."
+        "Against a frozen world, a fixed agent will too."
         for key, outcome in after.items()
         if key not in before
     ]
     stored = _stored_failures(area, source)
-    ruled = [outcome for outcome in stored if _is_ruled(outcome)]
-    # Where the judge would be shown the same words again, its verdict stands.
-    if ruled and _shown_to_judges(source.envelope) == _shown_to_judges(read_back):
-        failed += ruled
-    elif ruled or (not after and any(outcome.by_judge for outcome in attempt.outcomes)):
-        gated = any(outcome.check in SCORE_GATES for outcome in ruled)
+    judged_failures = [outcome for outcome in stored if _needs_judge(outcome)]
+    # If the judge would see the same text again, its stored verdict still applies.
+    if judged_failures and _shown_to_judges(source.envelope) == _shown_to_judges(read_back):
+        failed += judged_failures
+    elif judged_failures or (not after and any(outcome.by_judge for outcome in attempt.outcomes)):
+        gated = any(outcome.check in SCORE_GATES for outcome in judged_failures)
         attempt = _grade(area.spec_file, read_back, judged=True, gated=gated)
         if attempt.status is Status.ERROR:
             raise CiagentError(f"the failure could not be proven: {attempt.problem}")
-        failed += [o for o in attempt.outcomes if o.status is Status.FAIL and _is_ruled(o)]
+        failed += [o for o in attempt.outcomes if o.status is Status.FAIL and _needs_judge(o)]
     if missing := ", ".join(sorted({o.check for o in stored} - {o.check for o in failed})):
         if not failed:
             raise RefusedError(
@@ -70,7 +70,7 @@ def prove(
     return failed, warnings
 
 
-def _is_ruled(outcome: Outcome) -> bool:
+def _needs_judge(outcome: Outcome) -> bool:
     return outcome.by_judge or outcome.check in SCORE_GATES
 
 
@@ -92,7 +92,7 @@ def _nothing_fails(attempt: AttemptResult) -> RefusedError:
 def _grade(
     spec_file: SpecFile, envelope: Envelope, *, judged: bool = False, gated: bool = False
 ) -> AttemptResult:
-    """As a replay would. `judged` asks about the rubrics, and `gated` for the scores too."""
+    """Grades as a replay would. `judged` asks about the rubrics, and `gated` for the scores too."""
     case = case_of(envelope)
     attempt = AttemptResult(case.case_id, "1", list(map(GradedTurn, envelope.recorded_turns())))
     panel = options_for(spec_file, COMMAND).panel if judged else None
@@ -102,9 +102,9 @@ def _grade(
             file=spec_file.path,
             hint="Set judge_config.model, or add a check such as --not-in-answer TEXT.",
         )
-    # A store of its own: a verdict on redacted words is no verdict on the stored trace.
-    with tempfile.TemporaryDirectory(prefix="ciagent-proof-") as folder:
-        store = Store(Path(folder, "store.duckdb"))
+    # A separate store, because a verdict on redacted text does not apply to the stored trace.
+    with scratch_folder() as folder:
+        store = Store(folder / "store.duckdb")
         if judged:
             with store.write():
                 pass

@@ -7,7 +7,6 @@ import msgspec
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import json_text
 from ciagent.run.result import AttemptResult, RunResult
-from ciagent.run.stored import LATEST, find_interrupted, find_run, load_run, stored_runs
 from ciagent.store import Store
 from ciagent.store.runs import replace_rows
 from ciagent.store.sql import sql_literal
@@ -46,20 +45,3 @@ def read_witnesses(store: Store, attempts: Sequence[AttemptResult]) -> Witnesses
 def rehearsal_of(store: Store, run: RunResult) -> Rehearsal:
     attempts = [attempt for case in run.cases for attempt in case.attempts]
     return summarise(run, read_record(store, run.run_id), read_witnesses(store, attempts))
-
-
-def find_unfinished(store: Store, name: str) -> RunResult:
-    """Of any profile."""
-    runs = [run for run in stored_runs(store) if run.command == COMMAND]
-    if not (unfinished := [run for run in runs if run.ended_at is None]):
-        raise CiagentError("no rehearsal was interrupted", hint="Start one without --resume.")
-    run = find_run(unfinished if name == LATEST else runs, name)
-    return find_interrupted(store, run.run_id, COMMAND, run.name)
-
-
-def load_rehearsal(store: Store, name: str) -> Rehearsal:
-    """By a run's id, the start of it, or `latest`."""
-    runs = [run for run in stored_runs(store) if run.command == COMMAND]
-    if not runs:
-        raise CiagentError("the store holds no rehearsal", hint="Run `ciagent rehearse`.")
-    return rehearsal_of(store, load_run(store, find_run(runs, name)))

@@ -95,7 +95,7 @@ def test_rescoring_keeps_the_gate_and_takes_no_quorum_of_other_runs(ciagent):
         db.execute("DELETE FROM data.attempts WHERE run <> '1'")
         db.execute("UPDATE data.runs SET ended_at = NULL")
     partial = ciagent("test", "--rescore", run.json["run_id"])
-    assert (partial.code, "attempts are missing" in partial.text) == (2, True)
+    assert (partial.code, "was interrupted" in partial.text) == (2, True)
 
 
 def test_a_fall_that_breaks_no_query_fails_if_it_exceeds_noise(ciagent):
