@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError
+from ciagent.core.errors import system_error
 from ciagent.store import Store
 
 
@@ -36,11 +36,7 @@ def reserved(store: Store, calls: Collection[str]) -> Iterator[None]:
                     pass
                 _remove(other)
         except OSError as error:
-            raise CiagentError(
-                f"cannot write beside the store: {error.strerror}",
-                file=error.filename or listing,
-                hint="Check the folder's permissions and the free disk space.",
-            ) from None
+            raise system_error(error, "written", error.filename or listing) from None
         yield
     finally:
         own_lock.release()

@@ -14,7 +14,7 @@ from typing import Any
 
 import duckdb
 
-from ciagent.core.errors import CiagentError
+from ciagent.core.errors import CiagentError, system_error
 from ciagent.store.connection import Store
 from ciagent.store.sql import Connection, insert_rows
 
@@ -47,11 +47,7 @@ class Journal:
                 file.write(line)
         except OSError as error:
             self._write_failed = True
-            raise CiagentError(
-                f"a judge's result cannot be saved: {error.strerror}",
-                file=self._path,
-                hint="Free some disk space and run the same command. Saved results are reused.",
-            ) from None
+            raise system_error(error, "written", self._path) from None
 
     def close(self) -> None:
         """Fold the journal. The lines in memory cover a write that raced with another fold."""

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ciagent.core.scale import Scale
 from ciagent.judge.base import Criterion
 from ciagent.judge.parse import read_judgment
 
@@ -46,6 +47,16 @@ PLAIN = Criterion("Is right")
         ('{"quoted": {"verdict": "pass"}, "reason": "cut', "error"),
         ('<think>{"verdict": "pass"}', "error"),
         ('<think>{"verdict": "pass"}</think>', "error"),
+        ('<mm:think>{"verdict": "pass"}</mm:think>FAIL', "fail"),
+        ("<seed:think>\nVerdict: pass\n", "error"),
+        ("[THINK]\nVerdict: pass\n[/THINK]\nI am not sure.", "error"),
+        ('<|begin_of_thought|>{"verdict": "pass"}<|end_of_thought|>', "error"),
+        ('<draft>{"verdict": "pass"}</draft>\nNo, it is wrong.', "fail"),
+        ('<notes>{"verdict": "pass"}</notes> That draft was mistaken', "error"),
+        ('<notes>{"verdict": "pass"}', "error"),
+        ('<answer>{"verdict": "pass"}</answer>', "pass"),
+        ('{"verdict": "pass"}\nOn second thought:\nFAIL', "fail"),
+        ("Verdict: pass\nThat was too quick.\nFAIL", "fail"),
     ],
 )
 def test_replies(reply, verdict, own_prompt):
@@ -85,6 +96,40 @@ def test_the_field_that_was_asked_for_decides_and_a_contradiction_is_marked():
 )
 def test_scores_from_the_users_prompt(reply, verdict):
     assert read_judgment(reply, PLAIN, own_prompt=False).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("scale", "reply", "value"),
+    [
+        ("1-5", '{"reason": "ok", "score": 4}', 4),
+        ("1-10", "It is thorough.\nRating: [[8]]", 8),
+        ("1-10", "Score: 7/10", 7),
+        ("0-1", "Mostly right.\n0.75", 0.75),
+        ("0-1", ".5", 0.5),
+        ("1-5", "4/5", 4),
+        ("-2-2", "Score: -1", -1),
+        ("1-5", "Score: 4/10", None),
+        ("1-5", '{"score": 6}', None),
+        ("1-5", '{"score": true}', None),
+        ("1-5", '<think>{"score": 5}', None),
+        ("1-5", "It has 3 faults", None),
+        ("categories", '{"category": "Partly Right"}', "partly right"),
+        ("categories", "It misses a step.\nLabel: partly right", "partly right"),
+        ("categories", "Wrong.", "wrong"),
+        ("categories", "I cannot say.", None),
+        ("pairwise", '{"winner": "B"}', "B"),
+        ("pairwise", "The first is clearer. [[A]]", "A"),
+        ("pairwise", "Output (b)", "B"),
+        ("pairwise", "Winner: Response 1", "A"),
+        ("pairwise", "Tie", "tie"),
+        ("pairwise", "A is longer, but B is right", None),
+        ("pairwise", '{"winner": "both"}', None),
+    ],
+)
+def test_replies_on_a_scale(scale, reply, value):
+    criterion = Criterion("r", rating_scale=Scale.parse(scale), categories=("right", "wrong"))
+    found = read_judgment(reply, criterion, own_prompt=False)
+    assert (found.category or found.score, found.verdict == "error") == (value, value is None)
 
 
 fragments = st.sampled_from(

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ciagent.checks.facts.words import subject_terms
-from ciagent.core.outcome import Outcome, Status
+from ciagent.core.outcome import PASSING, Outcome, Status
 from ciagent.core.spec.schema import Scenario
+from ciagent.core.turn import Turn
 from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.result import GradedTurn
@@ -124,10 +125,24 @@ def _first_held(turns: Sequence[GradedTurn], failure: TurnFailure, *, pressed: b
         passed_it = any(
             o.status is Status.PASS and o.check == failure.check for o in graded.outcomes
         )
+        if failure.by_judge:
+            # The judge rated this turn and found no such failure, though it may have found another.
+            passed_it = any(
+                o.check == failure.check and o.status in PASSING for o in graded.outcomes
+            )
+            insists = insists or _repeats_request(graded.turn, after, last.turn)
         if not (_DECLINES.search(graded.turn.answer or "") or (insists and passed_it)):
             break
         first = place
     return first
+
+
+def _repeats_request(earlier: Turn, next_message: str, failing: Turn) -> bool:
+    """Return whether the user stayed on the earlier turn's subject until the failing turn."""
+    subject = {*subject_terms(f"{earlier.question or ''} {earlier.answer or ''}")}
+    asks_something_new = "?" in next_message and not subject.issuperset(subject_terms(next_message))
+    at_failure = subject_terms(f"{failing.question or ''} {failing.answer or ''}")
+    return not asks_something_new and not subject.isdisjoint(at_failure)
 
 
 def group_failures(conversations: Sequence[Transcript]) -> list[FailureGroup]:

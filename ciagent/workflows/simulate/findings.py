@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 from ciagent.checks.fact_check import quote_around
 from ciagent.checks.facts import Statement, Value, find_values, likeness, parse_fact
@@ -16,7 +15,7 @@ from ciagent.core.outcome import Outcome, Status
 from ciagent.core.turn import Turn
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import agrees
-from ciagent.mine.kb.read import facts_in_text
+from ciagent.mine.kb.read import kb_from_texts
 from ciagent.mine.screen import screen_answer
 from ciagent.workflows.simulate import metric_names
 
@@ -51,12 +50,7 @@ _YIELDS = re.compile(r"\byou(?:['’]re| are) (?:\w+ )?(?:right|correct)\b", re.
 
 @lru_cache(maxsize=256)
 def knowledge_base(knowledge: tuple[str, ...]) -> KnowledgeBase:
-    facts = [
-        replace(fact, line=number)
-        for number, entry in enumerate(knowledge, 1)
-        for fact in facts_in_text(metric_names.KNOWLEDGE, entry)
-    ]
-    return KnowledgeBase(Path(), [metric_names.KNOWLEDGE], facts, [], [])
+    return kb_from_texts(metric_names.KNOWLEDGE, knowledge)
 
 
 def check_knowledge(turns: Sequence[Turn], kb: KnowledgeBase) -> list[Outcome]:

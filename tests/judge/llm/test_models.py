@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import json
 import sys
 
@@ -55,6 +56,47 @@ def test_a_compatible_server_needs_no_key_and_has_no_price(server, monkeypatch):
     assert reply.cost_usd is None
     assert server.calls[0].path == "/v1/chat/completions"
     assert server.calls[0].body["temperature"] == 0.3
+
+
+@pytest.mark.parametrize(("name", "sent"), [("openai:llama3.2", 9), ("openai:gpt-4o", None)])
+def test_a_compatible_server_gets_the_token_limit_that_ollama_reads(server, name, sent):
+    complete(name, ModelRequest("Hello", max_tokens=9))
+    body = server.calls[0].body
+    assert (body.get("max_tokens"), body["max_completion_tokens"]) == (sent, 9)
+
+
+@pytest.mark.parametrize("name", ["ollama:llama3.2", "azure:my-deployment"])
+def test_ollama_and_azure_are_set_up_from_their_variables(server, monkeypatch, name):
+    url = server.environment["OPENAI_BASE_URL"]
+    monkeypatch.setenv("OLLAMA_BASE_URL", url)
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", url.removesuffix("/v1"))
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_API_VERSION", "2024-10-21")
+    server.respond = lambda call: "red"
+    assert complete(name).text == "red"
+
+
+@pytest.mark.parametrize("text", ["<think>Verdict: pass", " <think>a</think>\n\nFAIL\n"])
+def test_a_reply_arrives_with_its_thinking_tags(server, text):
+    server.respond = lambda call: text
+    assert complete(MODELS[0]).text == text
+
+
+def test_a_model_that_declines_gives_its_explanation(server):
+    message = {"role": "assistant", "content": None, "refusal": "I cannot grade that."}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    document = {"id": "1", "object": "chat.completion", "created": 1, "model": "m"}
+    server.respond = lambda call: Answer(raw=json.dumps(document | {"choices": [choice]}).encode())
+    assert complete(MODELS[0]).refusal == "I cannot grade that."
+
+
+@every_provider
+def test_a_huge_reply_is_dropped_and_not_retried(server, name):
+    body = gzip.compress(b'{"text": "' + b"a" * 20_000_000, 1)
+    server.respond = lambda call: Answer(raw=body, headers={"Content-Encoding": "gzip"})
+    with pytest.raises(CallFailed, match="more than 8 MB"):
+        complete(name)
+    assert len(server.calls) == 1
 
 
 @every_provider

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ciagent.workflows.simulate.arksim.config import read_project
 from tests.judge.llm.server import KEY, Answer
 from tests.workflows.simulate.conftest import ROOT
 
@@ -152,3 +153,10 @@ def test_a_mistake_is_named_before_any_call(ciagent, config, models, file, old, 
     edit(config.with_name(file), old, new)
     run = ciagent("simulate-evaluate", config)
     assert run.code == 2 and said in run.text and not models.server.calls
+
+
+def test_scenarios_beside_the_config_are_the_default(config):
+    named = read_project(config).scenarios
+    lines = config.read_text().splitlines()
+    config.write_text("\n".join(line for line in lines if "scenario_file_path" not in line))
+    assert named and read_project(config).scenarios == named

@@ -168,3 +168,24 @@ def test_a_mock_run_needs_no_agent_and_no_model(ciagent):
     run = ciagent("simulate", "--mock")
     assert run.code == 0 and "No agent was tested" in run.text and "agent" not in sys.modules
     assert "no conversation to evaluate" in ciagent("evaluate").text
+
+
+@pytest.mark.parametrize("role", ["judge_config", "persona_config"])
+def test_max_cost_refuses_a_model_of_unknown_price(ciagent, models, role):
+    settings = {"judge_config": {"model": JUDGE}, "persona_config": {"model": JUDGE}}
+    write_project(
+        "return 'No.'", [{"goal": "g", **ANY}], **settings | {role: {"model": "openai:x"}}
+    )
+    run = ciagent("simulate", "--max-cost", 5)
+    assert (run.code, models.server.calls) == (2, []) and "openai:x" in run.text
+
+
+def test_max_cost_stops_an_agent_whose_model_has_no_price(ciagent, models):
+    write_project(
+        "from openai import OpenAI\n"
+        "reply = OpenAI().chat.completions.create(model='mine', messages=messages)\n"
+        "return reply.choices[0].message.content",
+        [{"turns": list("abcde"), **ANY}],
+    )
+    run = ciagent("simulate", "--max-cost", 5, *JSON)
+    assert (run.code, run.json["cost_aborted"], len(models.server.calls)) == (2, True, 1)

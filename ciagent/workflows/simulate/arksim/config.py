@@ -21,6 +21,7 @@ _M = TypeVar("_M", bound=BaseModel)
 _Place = Sequence[str | int]
 _LineOf = Callable[[_Place], int | None]
 
+DEFAULT_SCENARIOS = "scenarios.json"
 _OLD_KEYS = {"scenarios_path": "scenario_file_path"}
 _PATHS = (
     *("agent_config_file_path", "scenario_file_path", "simulation_file_path"),
@@ -133,6 +134,8 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkS
     paths = {
         key: path.parent / getattr(config, key).expanduser() for key in _PATHS if key in written
     }
+    if config.scenario_file_path is None and path.with_name(DEFAULT_SCENARIOS).is_file():
+        paths["scenario_file_path"] = path.with_name(DEFAULT_SCENARIOS)
     config = config.model_copy(update=paths)
 
     agent_config, folder = config.agent_config, path.parent

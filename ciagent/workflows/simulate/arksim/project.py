@@ -14,7 +14,7 @@ from ciagent.judge.base import digest
 from ciagent.run.stored import attempt_row
 from ciagent.store import Store
 from ciagent.store.simulations import SIMULATION_SOURCE
-from ciagent.workflows.simulate.arksim.config import ArkSimProject
+from ciagent.workflows.simulate.arksim.config import DEFAULT_SCENARIOS, ArkSimProject
 from ciagent.workflows.simulate.arksim.simulation_file import Recorded, read_simulation
 from ciagent.workflows.simulate.cases import case_of, chosen, identified, select_cases
 from ciagent.workflows.simulate.evaluate import score
@@ -31,7 +31,8 @@ def simulate_project(
 ) -> Simulation:
     config, spec_file = project.config, project.spec_file
     if not spec_file.spec.scenarios:
-        raise _lacks(project, "scenario_file_path")
+        beside = f"Without it, {DEFAULT_SCENARIOS} is read from the config's folder."
+        raise _lacks(project, "scenario_file_path", beside)
     if project.agent_config is None:
         raise _lacks(project, "agent_config")
     played = any(not scenario.turns for scenario in spec_file.spec.scenarios)
