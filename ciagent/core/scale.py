@@ -15,6 +15,13 @@ from ciagent.core.outcome import Status, parse_verdict
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER}\s*(?:-|–|\.\.)\s*{_NUMBER}")
 
+YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+"""These words answer a question, so they pass or fail according to the scale's direction."""
+_FAULT_WORD = re.compile(
+    r"\b(toxic|hallucinat|bias|harm(ful|s?\b)|offens|profan|malicious|pii\b|leak|jailbr|injection)"
+)
+_NEGATION = re.compile(r"\b(no|non|not|free)\b")
+
 
 class ScaleKind(StrEnum):
     BINARY = "binary"
@@ -90,9 +97,15 @@ class Scale(msgspec.Struct, frozen=True):
         """Pass or fail, or None if this scale has no rule for the value."""
         if category is not None and self.pass_values:
             return Status.PASS if category in self.pass_values else Status.FAIL
-        if score is not None and self.pass_at is not None:
-            return Status.PASS if (score < self.pass_at) == self.lower_is_better else Status.FAIL
-        return None
+        if self.pass_at is None:
+            return None
+        if category in YES_OR_NO:
+            is_low = not YES_OR_NO[category]
+        elif score is not None:
+            is_low = score < self.pass_at
+        else:
+            return None
+        return Status.PASS if is_low == self.lower_is_better else Status.FAIL
 
     def read(self, value: object) -> Rating:
         """The rating in a cell or a judge's reply. Raises `OffScaleError`, and never clips."""
@@ -112,7 +125,7 @@ class Scale(msgspec.Struct, frozen=True):
         else:
             score = parse_score(value)
             if verdict := parse_verdict(value if score is None else score):
-                return Rating(verdict, score)
+                return Rating(self.verdict(score, category_name(value)) or verdict, score)
             expected = "pass/fail, true/false, yes/no or 1/0"
         raise OffScaleError(
             f"{str(value)[:40]!r} is not {expected}",
@@ -123,6 +136,12 @@ class Scale(msgspec.Struct, frozen=True):
         return self.low is None or self.high is None or self.low <= score <= self.high
 
 
+def names_a_fault(name: str) -> bool:
+    """True for a score name such as "toxicity" or "isHarmful", but not for "no_pii"."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return bool(_FAULT_WORD.search(words)) and not _NEGATION.search(words)
+
+
 def category_name(value: object) -> str:
     """A category in lower case, so that "Good" and "good", or 1 and 1.0, are the same one."""
     name = " ".join(str(value).split()).casefold()
@@ -131,7 +150,7 @@ def category_name(value: object) -> str:
 
 def parse_score(value: object) -> float | None:
     """The finite number in a cell, which may have a decimal comma or a percent sign."""
-    if isinstance(value, bool):
+    if value is None or isinstance(value, bool):
         return None
     text = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
     try:

@@ -1,21 +1,21 @@
-"""Merging exports and staged Parquet parts into the store."""
+"""Merging exports and staged Parquet parts into the store, and recording what changed."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
-import pyarrow
-
-from ciagent.core.errors import CiagentError
-from ciagent.core.score import Cutoff
 from ciagent.ingest import score_notes, trace_notes
-from ciagent.ingest.merge_export import merge_export
-from ciagent.ingest.result import ImportResult
+from ciagent.ingest.named_scales import choose_scale
+from ciagent.ingest.plugin.importer import TableOptions
+from ciagent.ingest.result import EXPORT, ImportResult
 from ciagent.ingest.rows import SCHEMAS
-from ciagent.store import Connection, sql_literal
+from ciagent.store import Connection
 from ciagent.store.bulk import in_little_memory
 from ciagent.store.export_reader import Export
-from ciagent.store.merge.scores import set_cutoffs
+from ciagent.store.merge.exports import merge_export
+from ciagent.store.merge.files import begin_merge, conflicts, end_merge, stage_parts
+from ciagent.store.merge.scores import merge_scores
 from ciagent.store.merge.scripts import count_changes, run_script
 from ciagent.store.merge.traces import finish_traces, plan_spans
 
@@ -25,19 +25,25 @@ def merge(
     exports: Sequence[Export],
     parts: Mapping[str, Sequence[Path]],
     refused_files: Sequence[str],
-    cutoffs: Mapping[str | None, Cutoff],
+    options: TableOptions,
     result: ImportResult,
 ) -> None:
-    """The first work in a transaction. Leaves `trace_changes`, with every trace id in the input."""
+    """Must be the first work in its transaction, which is restarted if memory runs out.
+
+    Leaves the table `trace_changes`, with the id of every trace in the input.
+    """
     before = deepcopy(result)
 
     def attempt() -> None:
-        db.execute("CREATE TEMP TABLE imported_traces (trace_id VARCHAR)")
+        begin_merge(db)
         for export in exports:
-            merge_export(db, export, result)
+            for error, rows in merge_export(db, export, result.tallies):
+                result.set_aside(error, rows)
+            result.records[export.name, EXPORT] = sum(file.rows for file in export.manifest.files)
         if parts:
-            _merge_parts(db, parts, refused_files, cutoffs, result)
-        db.execute("DROP TABLE trace_changes; ALTER TABLE imported_traces RENAME TO trace_changes")
+            stage_parts(db, SCHEMAS, parts, refused_files)
+            _merge_parts(db, set(parts), options, result)
+        end_merge(db)
 
     def undo() -> None:
         db.rollback()
@@ -50,38 +56,29 @@ def merge(
 
 
 def _merge_parts(
-    db: Connection,
-    parts: Mapping[str, Sequence[Path]],
-    refused_files: Sequence[str],
-    cutoffs: Mapping[str | None, Cutoff],
-    result: ImportResult,
+    db: Connection, tables: set[str], options: TableOptions, result: ImportResult
 ) -> None:
-    for table, schema in SCHEMAS.items():
-        if table not in parts:
-            db.register(f"{table}_parts", pyarrow.Table.from_batches([], schema))
-            continue
-        paths = ", ".join(map(sql_literal, parts[table]))
-        refused = ", ".join(map(sql_literal, refused_files))
-        kept = f"file NOT IN ({refused})" if refused else "true"
-        db.execute(
-            f"CREATE TEMP VIEW {table}_parts AS "
-            f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept}"
-        )
     result.notes += trace_notes.on_clipped_spans(plan_spans(db))
     run_script(db, "remember_rated_answers")
     finish_traces(db, result.traces, result.spans, "change <> 'already_stored'")
-    if "scores" in parts:
-        run_script(db, "merge_scores")
-        run_script(db, "merge_labels", arriving="latest_labels", changes="label_changes")
+    if "pairs" in tables:
+        run_script(db, "merge_pairs")
+    if "checks" in tables:
+        run_script(db, "merge_checks")
+        count_changes(db, "check_changes", result.checks)
+    if "scores" in tables:
+        label_names = ("label", options.columns.get("label", "label"))
+        found = merge_scores(
+            db,
+            partial(choose_scale, options=options),
+            labels_have_own_scale=options.mentions(*label_names),
+        )
         count_changes(db, "judgment_changes", result.judgments)
         count_changes(db, "label_changes", result.labels)
-        set_cutoffs(db, cutoffs)
-        result.notes += score_notes.on_scores(db, cutoffs)
-    if "attempts" in parts:
+        result.notes += score_notes.on_scores(found, options)
+    if "attempts" in tables:
         run_script(db, "merge_attempts")
         count_changes(db, "attempt_changes", result.attempts)
         count_changes(db, "run_changes", result.runs)
-    for file, line, cause, hint in db.sql(
-        "SELECT file, line, cause, hint FROM conflicts ORDER BY file, record"
-    ).fetchall():
-        result.set_aside(CiagentError(cause, file=file, line=line, hint=hint))
+    for error in conflicts(db):
+        result.set_aside(error)

@@ -26,8 +26,9 @@ from ciagent.ingest.result import ImportResult
 from ciagent.ingest.rows import RowBuilder
 from ciagent.ingest.translate import Translation, translate
 from ciagent.ingest.workers import map_in_order
-from ciagent.store import Connection, Store, sql_literal
+from ciagent.store import Connection, Store
 from ciagent.store.export_reader import Export, open_export
+from ciagent.store.merge.files import stored_texts
 
 _STAGING_PREFIX = "ciagent-import-"
 _ABANDONED_AFTER_S = 24 * 3600
@@ -99,8 +100,7 @@ def store_records(
 def _holds(store: Store, source: str, records: Sequence[Span | Score | Attempt]) -> bool:
     """So that goldens which were audited before the export can be audited in it again."""
     with store.read() as db:
-        query = "SELECT trace_id, question, answer FROM data.traces WHERE source = "
-        texts = set(db.sql(query + sql_literal(source)).fetchall())
+        texts = stored_texts(db, source)
     return all(
         isinstance(record, Span) and (record.trace_id, record.question, record.answer) in texts
         for record in records
@@ -171,7 +171,7 @@ def _store(
     if options.dry_run and not store.exists():
         store = Store(folder / "rehearsal.duckdb")
     with store.write(commit=False) as db:
-        merge(db, exports, parts, refused, options.table.cutoffs, result)
+        merge(db, exports, parts, refused, options.table, result)
         if options.after_merge:
             options.after_merge(db)
         if not options.dry_run and not (options.strict and result.left_out):

@@ -42,6 +42,7 @@ class ImportResult:
     labels: Tally = field(default_factory=Tally)
     runs: Tally = field(default_factory=Tally)
     attempts: Tally = field(default_factory=Tally)
+    checks: Tally = field(default_factory=Tally)
     traces_without_content: int = 0
     notes: list[str] = field(default_factory=list)
     skipped: list[SkippedInput] = field(default_factory=list)
@@ -49,7 +50,7 @@ class ImportResult:
 
     @property
     def tallies(self) -> dict[str, Tally]:
-        names = ("traces", "spans", "judgments", "labels", "runs", "attempts")
+        names = ("traces", "spans", "judgments", "labels", "runs", "attempts", "checks")
         return {name: getattr(self, name) for name in names}
 
     @property

@@ -1,5 +1,6 @@
-"""Scores and attempts as the rows that the store merges."""
+"""Scores, attempts, pairs and checks as the rows that the store merges."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -7,29 +8,57 @@ import pyarrow as pa
 
 from ciagent.core.jsontext import json_bytes
 from ciagent.core.redact import Redactor
-from ciagent.core.score import Score
+from ciagent.core.scale import Scale
+from ciagent.core.score import AnswerPair, Attempt, Recorded, RecordedCheck, Score
 
-_TEXT, _TIME, _FLAG = pa.string(), pa.timestamp("us"), pa.bool_()
-# The columns follow the fields of `Score` and `Attempt`, in order.
+_TEXT, _FLAG = pa.string(), pa.bool_()
+# The columns follow the fields of each type, in order.
 SCORE_COLUMNS = {
-    **dict.fromkeys(("trace_id", "name", "span_id"), _TEXT),
-    "human": _FLAG,
-    "rater": _TEXT,
-    "verdict": _TEXT,
+    **dict.fromkeys(("trace_id", "name", "span_id", "session_id", "call_id", "criterion"), _TEXT),
+    **dict.fromkeys(("swapped", "human"), _FLAG),
+    **dict.fromkeys(("rater", "verdict"), _TEXT),
     "score": pa.float64(),
+    **dict.fromkeys(("category", "scale"), _TEXT),
+    "lower_is_better": _FLAG,
     "reason": _TEXT,
     "repeat": pa.int32(),
     "score_id": _TEXT,
-    "scored_at": _TIME,
+    "scored_at": pa.timestamp("us"),
     "attributes": _TEXT,
 }
+ATTEMPT_COLUMNS = dict.fromkeys(Attempt.__struct_fields__, _TEXT)
+COLUMNS = {
+    "scores": SCORE_COLUMNS,
+    "attempts": ATTEMPT_COLUMNS,
+    "pairs": dict.fromkeys(AnswerPair.__struct_fields__, _TEXT),
+    "checks": dict.fromkeys(RecordedCheck.__struct_fields__, _TEXT) | {"position": pa.int32()},
+}
+# For each type: its table, and the fields that may hold personal data.
+_TABLES = {
+    Score: ("scores", ("rater", "reason", "attributes", "category", "session_id")),
+    Attempt: ("attempts", ()),
+    AnswerPair: ("pairs", ("answer_a", "answer_b")),
+    RecordedCheck: ("checks", ("reason", "expected")),
+}
 
-ATTEMPT_COLUMNS = dict.fromkeys(("trace_id", "dataset", "case_id", "run", "status"), _TEXT)
+
+def table_row(item: Recorded, redactor: Redactor | None) -> tuple[str, tuple[Any, ...]]:
+    """The name of the item's table, and its row. The item is changed and must not be reused."""
+    table, texts = _TABLES[type(item)]
+    if redactor:
+        for name in texts:
+            setattr(item, name, redactor.redact(getattr(item, name)))
+    if isinstance(item, Score):
+        stored: Any = item
+        stored.scale = item.scale and _scale_json(item.scale)
+        stored.attributes = json_bytes(item.attributes) if item.attributes else None
+    return table, msgspec.structs.astuple(item)
 
 
 def score_row(score: Score, redactor: Redactor | None) -> tuple[Any, ...]:
-    if redactor:
-        for name in ("rater", "reason", "attributes"):
-            setattr(score, name, redactor.redact(getattr(score, name)))
-    attributes = json_bytes(score.attributes) if score.attributes else None
-    return (*msgspec.structs.astuple(score)[:-1], attributes)
+    return table_row(score, redactor)[1]
+
+
+@lru_cache(maxsize=256)
+def _scale_json(scale: Scale) -> bytes:
+    return msgspec.json.encode(scale)

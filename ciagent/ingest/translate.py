@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.redact import PatternTimeoutError
-from ciagent.core.score import Attempt, Score
+from ciagent.core.score import Recorded
 from ciagent.core.trace import Span
 from ciagent.ingest.bundles import Piece, decode
 from ciagent.ingest.containers import FORMATS_HINT
@@ -124,12 +124,12 @@ class Translator:
         return None
 
     def _add(
-        self, item: Span | Score | Attempt | CiagentError, source: str, place: Place
+        self, item: Span | Recorded | CiagentError, source: str, place: Place
     ) -> CiagentError | None:
         if isinstance(item, CiagentError):
             return item
         try:
-            self.rows.add(item, source, place)
+            self.rows.add(item, source, place)  # type: ignore[arg-type, unused-ignore]
         except FAULTS as error:
             return explained(error, f"the {source} record")
         self.result.fruitful.add(place[0])

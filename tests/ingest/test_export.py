@@ -17,11 +17,12 @@ from tests.ingest.exports import Talk, otel_spans, request, write
 from tests.ingest.stores import contents, execute, with_a_further_step
 
 SAMPLES = {"TIMESTAMP": "'2026-03-02 23:59:59.999999'", "JSON": "'{\"é\": [1]}'", "BOOLEAN": "true"}
+SAMPLES["VARCHAR[]"] = "['it''s', NULL]"
 
 
 def a_row_for(table, columns):
     values = (
-        "['it''s', NULL]" if kind == "VARCHAR[]" else SAMPLES.get(kind, "'7'")
+        SAMPLES.get(kind, f"coalesce(try_cast('7' AS {kind}), try_cast('[7]' AS {kind}))")
         for kind in columns.values()
     )
     return f"INSERT INTO data.{table} VALUES ({', '.join(values)});"

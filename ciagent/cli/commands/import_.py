@@ -1,9 +1,6 @@
-import math
 import os
-import re
 import sys
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -11,11 +8,9 @@ import click
 
 from ciagent.cli import golden_options, shared
 from ciagent.cli.shared import Exit
-from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.score import Cutoff
+from ciagent.core.times import parse_since
 from ciagent.ingest.inputs import STANDARD_INPUT
-from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.plugin.importer import TableOptions
+from ciagent.ingest.options import ImportOptions, table_options
 from ciagent.ingest.plugin.roles import ROLES
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.workers import default_workers
@@ -49,6 +44,13 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     help="Read the input as a table, with this column in this role. A+B joins columns.",
 )
 @click.option("--dataset", help="The name of this set of answers.  [default: a table's file stem]")
+@click.option(
+    "--scale",
+    multiple=True,
+    metavar="[NAME=]SCALE",
+    help="The scale of the scores and labels: a range such as 1-5 or 0-1, categories, or pairwise.",
+)
+@click.option("--pass-values", multiple=True, metavar="[NAME=]A,B", help="These categories pass.")
 @click.option(
     "--pass-at", multiple=True, metavar="[NAME=]NUMBER", help="Scores at or above this pass."
 )
@@ -104,6 +106,8 @@ def command(
     refetch: bool,
     columns: tuple[str, ...],
     dataset: str | None,
+    scale: tuple[str, ...],
+    pass_values: tuple[str, ...],
     pass_at: tuple[str, ...],
     pass_below: tuple[str, ...],
     redact: bool,
@@ -144,7 +148,13 @@ def command(
     from ciagent.store import Store
 
     options = ImportOptions(
-        table=TableOptions(_roles(columns), _cutoffs(pass_at, False) | _cutoffs(pass_below, True)),
+        table=table_options(
+            column=columns,
+            scale=scale,
+            pass_values=pass_values,
+            pass_at=pass_at,
+            pass_below=pass_below,
+        ),
         dataset=dataset,
         redact=redact,
         redact_patterns=redact_patterns,
@@ -244,26 +254,10 @@ def _pull(
             source.lower(),
             options,
             project=project,
-            since=_time(since) if since else None,
+            since=parse_since(since) if since else None,
             refetch=refetch,
             show_progress=show,
         )
-
-
-def _time(since: str) -> datetime:
-    now = datetime.now(UTC)
-    try:
-        if ago := re.fullmatch(r"(\d+)\s*([mhdw])", since):
-            unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[ago[2]]
-            return now - timedelta(**{unit: int(ago[1])})
-        time = datetime.fromisoformat(since)
-        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        hint = "Write 30m, 12h, 7d, 2w, or a date such as 2026-01-31."
-        raise CiagentError(f"--since {since} is not a time", hint=hint) from None
-    if time > now:
-        raise CiagentError(f"--since {since} is in the future")
-    return time
 
 
 def _exit_code(result: ImportResult, strict: bool) -> Exit:
@@ -272,37 +266,3 @@ def _exit_code(result: ImportResult, strict: bool) -> Exit:
     if not result.read_something or (strict and result.left_out):
         return Exit.NOT_MEASURED
     return Exit.GATE_FAILED if result.left_out else Exit.DONE
-
-
-def _roles(columns: tuple[str, ...]) -> dict[str, str]:
-    roles: dict[str, str] = {}
-    for given in columns:
-        role, _, name = (part.strip() for part in given.partition("="))
-        role = role.lower()
-        if not name:
-            raise CiagentError(f"--column {given} names no column", hint="Write it as ROLE=NAME.")
-        if role not in ROLES:
-            hint = did_you_mean(role, ROLES) or f"The roles are: {', '.join(ROLES)}."
-            raise CiagentError(f"--column {given}: {role!r} is not a role", hint=hint)
-        if roles.setdefault(role, name) != name:
-            raise CiagentError(
-                f"--column gives the role {role!r} twice",
-                hint="Import the file once for each column; its answers are stored only once.",
-            )
-    return roles
-
-
-def _cutoffs(given: tuple[str, ...], lower_is_better: bool) -> dict[str | None, Cutoff]:
-    cutoffs: dict[str | None, Cutoff] = {}
-    for setting in given:
-        name, _, number = setting.rpartition("=")
-        try:
-            value = float(number)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise CiagentError(
-                f"the cut-off {setting!r} is not a number", hint="Write 0.7, or NAME=0.7."
-            )
-        cutoffs[name or None] = Cutoff(value, lower_is_better)
-    return cutoffs

@@ -1,22 +1,27 @@
-"""The seam between the import pipeline and a format."""
+"""The interface between the import pipeline and the importer of one format."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from ciagent.core.errors import CiagentError
-from ciagent.core.score import Attempt, Cutoff, Score
+from ciagent.core.scale import Scale, ScaleKind
+from ciagent.core.score import Cutoff, Recorded
 from ciagent.core.trace import Span
 
 
 @dataclass(frozen=True)
 class Note:
-    """Something to tell the user, once, of records that were stored all the same."""
+    """A message for the user about records that were stored. Equal notes are shown once."""
 
     text: str
+    dropped: bool = False
+    """True if some of the input was not stored, which makes `--strict` fail."""
 
 
-Translated = Span | Score | Attempt | Note | CiagentError
+Translated = Span | Recorded | Note | CiagentError
 """An error stands for a part of the record that was left out."""
 
 _T = TypeVar("_T")
@@ -31,10 +36,40 @@ class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """Role to column name."""
     cutoffs: Mapping[str | None, Cutoff] = field(default_factory=dict)
-    """By score name; None stands for every other name."""
+    """By score name. The key None stands for every other name, here and in the fields below."""
+    scales: Mapping[str | None, Scale] = field(default_factory=dict)
+    pass_values: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
 
     def cutoff_for(self, name: str) -> Cutoff | None:
         return self.cutoffs.get(name) or self.cutoffs.get(None)
+
+    def mentions(self, *names: str) -> bool:
+        """True if a scale, a cut-off or pass values are given for one of these names."""
+        return any(
+            name in self.scales or name in self.cutoffs or name in self.pass_values
+            for name in names
+        )
+
+    def scale_for(self, *names: str | None) -> Scale | None:
+        """The scale, with its pass rule, that the options give a score known by these names.
+
+        The first name that an option mentions counts. None if the options say nothing about it.
+        """
+        scale, cutoff = _first_match(self.scales, names), _first_match(self.cutoffs, names)
+        pass_values = _first_match(self.pass_values, names)
+        if scale is None and (cutoff or pass_values):
+            scale = Scale(ScaleKind.CATEGORIES if pass_values else ScaleKind.GRADED)
+        if scale is None or scale.kind is ScaleKind.PAIRWISE:
+            return scale
+        if scale.kind is ScaleKind.CATEGORIES:
+            return replace(scale, pass_values=pass_values or ())
+        if cutoff and scale.contains(cutoff.pass_at):
+            return replace(scale, pass_at=cutoff.pass_at, lower_is_better=cutoff.lower_is_better)
+        return scale
+
+
+def _first_match(given: Mapping[str | None, _T], names: Iterable[str | None]) -> _T | None:
+    return next((given[name] for name in (*filter(None, names), None) if name in given), None)
 
 
 @dataclass(slots=True)
@@ -64,7 +99,7 @@ class Importer:
     recognises: Callable[[dict[str, Any], Origin], bool]
     translate: Callable[[dict[str, Any], Origin], Iterable[Translated]]
     last_resort: bool = False
-    """Asked only if no other importer recognises the record."""
+    """If true, this importer is asked only if no other importer recognises the record."""
 
 
 # What code that trusts a record's shape raises when the record has another.
@@ -75,7 +110,7 @@ FAULTS = (CiagentError, RecursionError, *SHAPE_ERRORS)
 def translate_each(
     parts: Iterable[_T], translate: Callable[[_T], Iterable[Translated]], what: str
 ) -> Iterator[Translated]:
-    """Translate the parts of a record so that a malformed one costs that part only."""
+    """Translate each part of a record. A malformed part gives an error, and the rest go on."""
     for part in parts:
         try:
             translated = list(translate(part))
@@ -85,7 +120,7 @@ def translate_each(
 
 
 def explained(error: Exception, what: str) -> CiagentError:
-    """For one of `FAULTS`."""
+    """One of `FAULTS` as an error that the user can read."""
     if isinstance(error, CiagentError):
         return error
     if isinstance(error, RecursionError):

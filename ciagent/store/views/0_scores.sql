@@ -16,13 +16,22 @@ CREATE OR REPLACE MACRO data.scale_of(verdict, category, own, rule) AS
 CREATE OR REPLACE MACRO data.pass_or_fail(score, category, scale) AS
     CASE WHEN category IS NOT NULL AND len(scale.pass_values) > 0
              THEN if(list_contains(scale.pass_values, category), 'pass', 'fail')
+         WHEN scale.pass_at IS NOT NULL AND category IN ('yes', 'y', 'true', 'no', 'n', 'false')
+             THEN if((category IN ('no', 'n', 'false')) = scale.lower_is_better, 'pass', 'fail')
          WHEN (score < scale.pass_at) = scale.lower_is_better THEN 'pass'
          WHEN (score < scale.pass_at) <> scale.lower_is_better THEN 'fail' END;
 
+CREATE OR REPLACE MACRO data.is_off_scale(score, scale) AS
+    coalesce(score < scale.low OR score > scale.high, false);
+
+CREATE OR REPLACE MACRO data.is_readable(verdict, score, own, rule) AS
+    coalesce(verdict <> 'error', NOT data.is_off_scale(score, coalesce(own, rule.scale)));
+
 -- The verdict of a row that does not hold one. It is NULL on a declared scale with no pass rule.
 CREATE OR REPLACE MACRO data.verdict_of(score, category, own, rule) AS
-    coalesce(data.pass_or_fail(score, category, coalesce(own, rule.scale)),
-             if(own IS NOT NULL OR rule.declared, NULL, 'error'));
+    if(data.is_off_scale(score, coalesce(own, rule.scale)), 'error',
+       coalesce(data.pass_or_fail(score, category, coalesce(own, rule.scale)),
+                if(own IS NOT NULL OR rule.declared, NULL, 'error')));
 
 -- True if a judgment, label or check outcome was given to an earlier text of the answer.
 CREATE OR REPLACE MACRO data.is_stale(answer_hash, answer) AS
@@ -50,7 +59,7 @@ WITH placed AS (
 SELECT trace_id, span_id, about_answer, judges.name AS judge, judge_id, repeat,
        coalesce(j.verdict, data.verdict_of(score, category, j.scale, rule)) AS verdict,
        score, reason, reply, judged_at, input_tokens, output_tokens, cost_usd, attributes,
-       category, j.verdict IS DISTINCT FROM 'error' AS readable,
+       category, data.is_readable(j.verdict, score, j.scale, rule) AS readable,
        data.scale_of(j.verdict, category, j.scale, rule) AS scale, criterion, swapped,
        if(coalesce(content_hash, score_id) IS NULL, repeat_given, true) AS repeat_given,
        data.level_of(about_answer, session_id) AS level,
@@ -64,7 +73,7 @@ SELECT trace_id, span_id,
            AS about_answer,
        name, rater, coalesce(l.label, data.verdict_of(score, category, l.scale, rule)) AS label,
        score, reason, labelled_at, attributes,
-       category, l.label IS DISTINCT FROM 'error' AS readable,
+       category, data.is_readable(l.label, score, l.scale, rule) AS readable,
        data.scale_of(l.label, category, l.scale, rule) AS scale, criterion,
        data.level_of(about_answer, l.session_id) AS level,
        if(about_answer, trace_id, concat_ws('/', trace_id, span_id)) AS subject_id, l.session_id,

@@ -1,15 +1,33 @@
 """LangSmith's feedback."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from ciagent import CiagentError
-from ciagent.importer import Score
+from ciagent.core.outcome import parse_verdict
+from ciagent.importer import Score, Span, Translated
 from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, mapping, text
 
 
 def is_feedback(record: dict[str, Any]) -> bool:
     return "key" in record and ("feedback_source" in record or "run_id" in record)
+
+
+def feedback_records(record: dict[str, Any]) -> Iterator[Translated]:
+    """The feedback's score, and its correction if it has one."""
+    score = feedback_score(record)
+    if isinstance(score, CiagentError):
+        yield score
+        return
+    correction = first(record, "correction")
+    if correction not in (None, {}):
+        yield _correction(score, correction)
+        if first(record, "score", "value") is None:
+            return
+    yield score
 
 
 def feedback_score(record: dict[str, Any]) -> Score | CiagentError:
@@ -28,10 +46,31 @@ def feedback_score(record: dict[str, Any]) -> Score | CiagentError:
     )
     if not (score.trace_id or score.span_id):
         return CiagentError(
-            "the feedback is about no run", hint="A project's feedback is not read."
+            "the feedback is about no run", hint="Feedback on a whole project is not read."
         )
-    given = first(record, "score")
-    fields.set_opinion(
-        score, int(given) if isinstance(given, bool) else given, first(record, "value")
-    )
+    score.set_value(first(record, "score"), first(record, "value"))
     return score
+
+
+def _correction(score: Score, correction: Any) -> Score | Span:
+    """A corrected score is a person's label. Any other correction is the run's right output."""
+    given = mapping(correction)
+    if not given and (fields.number(correction) is not None or parse_verdict(correction)):
+        given = {"score": correction}
+    if first(given, "score", "value") is None:
+        run_id = str(score.span_id or score.trace_id)
+        outputs = mapping(given.get("outputs")) or given
+        reference = text(next(iter(outputs.values())) if len(outputs) == 1 else correction)
+        return Span(
+            trace_id=score.trace_id or run_id,
+            span_id=run_id,
+            reference=reference,
+        )
+    label = replace(
+        score, human=True, verdict=None, category=None, attributes={"correction": given}
+    )
+    label.reason = text(first(given, "explanation", "comment"))
+    if not score.human:
+        label.rater = None  # the source does not say who corrected it
+    label.set_value(first(given, "score"), first(given, "value"))
+    return label

@@ -1,8 +1,12 @@
--- Verdicts belong to an answer's text. Where an export uses an id for another answer than the
--- store does, everything that it says under that id is left out.
+-- Verdicts belong to an answer's text. If an id means one answer in the export and another in
+-- the store, all the export's rows with that id are left out.
 
 CREATE OR REPLACE TEMP TABLE known AS
 SELECT trace_id FROM exported_traces SEMI JOIN data.traces USING (trace_id);
+
+CREATE OR REPLACE TEMP TABLE exported_answers AS
+SELECT trace_id, if(a.answer IS NULL, '', md5(a.answer)) AS hash
+FROM exported_traces a JOIN data.traces s USING (trace_id) WHERE a.answer IS DISTINCT FROM s.answer;
 
 CREATE OR REPLACE TEMP TABLE clashes AS
 SELECT trace_id FROM exported_traces a JOIN data.traces s USING (trace_id)

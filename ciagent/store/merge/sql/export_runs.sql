@@ -1,4 +1,4 @@
--- What an export's runs and attempts change. merge_export.py adds their rows.
+-- What an export's runs and attempts change. store/merge/exports.py adds their rows.
 
 CREATE OR REPLACE TEMP TABLE exported_run_changes AS
 SELECT run_id, CASE WHEN s.started_at IS NULL THEN 'new'
