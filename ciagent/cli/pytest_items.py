@@ -16,10 +16,10 @@ from ciagent.report.terminal import excerpt, printable
 from ciagent.run.case import Case
 from ciagent.run.gate import read_gate
 from ciagent.run.mock import NO_AGENT_TESTED
+from ciagent.run.options import RunOptions
 from ciagent.run.result import CaseResult
-from ciagent.run.setup import options_for
 from ciagent.run.suite.cases import CaseSelection, identified, is_draft, select_cases
-from ciagent.run.suite.execute import COMMAND, run_suite
+from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
 from ciagent.workflows.regressions.staging import StagingArea
 
@@ -45,11 +45,11 @@ class SpecCollector(pytest.File):
             yield QueryItem.from_parent(self, name=name, case=case, place=place)
 
     def result_of(self, case: Case) -> CaseResult | CiagentError:
-        """All selected queries run together, unless pytest-xdist deals them out one by one."""
+        """All selected queries run together, unless pytest-xdist hands them out one by one."""
         if case.case_id not in self._results:
             items = (item for item in self.session.items if isinstance(item, QueryItem))
             together = [item.case for item in items if item.parent is self]
-            cases = [case] if self._is_dealt_out else together
+            cases = [case] if self._is_xdist_worker else together
             try:
                 self._results |= {result.case_id: result for result in self._run(cases)}
             except CiagentError as error:
@@ -57,17 +57,21 @@ class SpecCollector(pytest.File):
         return self._results[case.case_id]
 
     @property
-    def _is_dealt_out(self) -> bool:
+    def _is_xdist_worker(self) -> bool:
         return hasattr(self.config, "workerinput")
 
     def _run(self, cases: list[Case]) -> list[CaseResult]:
         option = self.config.option
         load_env(self.path.parent)
-        options = options_for(self.spec_file, COMMAND, workers=max(1, option.ciagent_workers))
-        options.runs, options.gate, options.mock = self._runs or 1, self._gate, option.ciagent_mock
+        options = RunOptions(
+            runs=self._runs or 1,
+            gate=self._gate,
+            workers=max(1, option.ciagent_workers),
+            mock=option.ciagent_mock,
+        )
         result = run_suite(Store(), self.spec_file, CaseSelection(cases, []), options)
         StagingArea(Store(), self.spec_file).take_in(result, None, as_files=False)
-        if result.verdict is Status.SKIP and not (result.mock or self._is_dealt_out):
+        if result.verdict is Status.SKIP and not (result.mock or self._is_xdist_worker):
             # With skips alone, pytest would exit 0.
             raise CiagentError("no query was checked at all", hint="See `ciagent validate`.")
         return result.cases

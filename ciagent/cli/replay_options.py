@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ciagent.cli import shared, simulation_options
+from ciagent.cli import run_options, shared
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -66,7 +66,7 @@ def open_area(
 
 
 def same_flags(names: Iterable[str] = tuple(_FLAGS)) -> str:
-    """Those of this command's paths that the next command needs too."""
+    """The path flags of this command, to repeat in the suggested next command."""
     given = click.get_current_context().params
     return "".join(f" {_FLAGS[n]} {shlex.quote(str(given[n]))}" for n in names if given.get(n))
 
@@ -78,7 +78,7 @@ def stage_failures(
     stage: bool | None,
     folder: Path | None,
 ) -> None:
-    """Adds a note to the report. The run has been paid for, so a fault here does not lose it."""
+    """Adds a note to the report. The run has been paid for, so an error here must not lose it."""
     from ciagent.core.outcome import Status
 
     if not any(case.flip or case.having(Status.FAIL) for case in result.cases):
@@ -114,8 +114,7 @@ def replay_goldens(
     replays, notes = select_replays(spec_file, place, world)
     options.notes = [*options.notes, *notes]
     replays = narrowed(replays, options.scenarios, options.tags)
-    again = ["ciagent", "simulate", "--replay", place, *(("--world", world) if world else ())]
-    with simulation_options.watching(options, shlex.join(map(str, again))):
+    with run_options.watching(options):
         return run_replays(store, spec_file, replays, options)
 
 

@@ -1,5 +1,6 @@
-"""What the commands that run an agent share: flags, progress, output and the exit code."""
+"""What the commands that run an agent share: flags, progress and the exit code."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,15 +12,17 @@ import click
 from ciagent.cli import shared
 from ciagent.cli.shared import Exit
 from ciagent.cli.usercode import user_code
+from ciagent.core.secrets import without_url_secrets
 
 if TYPE_CHECKING:
-    from ciagent.judge.calls import CostEstimate
+    from ciagent.judge.budget import CostEstimate
     from ciagent.report.run.reports import LoadBackground
+    from ciagent.run.options import RunOptions
     from ciagent.run.result import RunResult
-    from ciagent.run.runner import RunOptions
     from ciagent.store import Store
 
 
+_INPUT_PATHS = ("spec_path", "store_path", "baseline_dir", "replay", "world")
 FORMATS = ("html", "junit", "github", "prometheus")
 
 runs_option = click.option(
@@ -72,29 +75,52 @@ flaky_options = shared.together(
 
 @contextmanager
 def watching(options: "RunOptions", *, resumable: bool = True) -> Iterator[None]:
-    """Shows progress while the user's code runs, and says how to go on after Ctrl-C."""
-    from ciagent.report.progress import progress
+    """Shows progress while the user's code runs, and says how to continue after Ctrl-C."""
+    from ciagent.report.progress import ShowProgress, progress
 
     run_ids: list[str] = []
+    bars: dict[str, ShowProgress] = {}
     with user_code(), ExitStack() as bar:
-        show = bar.enter_context(progress("Running", "attempts"))
 
-        def announce(quote: "CostEstimate") -> None:
-            nonlocal show
+        def show(unit: str, done: int, total: int) -> None:
+            if unit not in bars:
+                close()
+                bars[unit] = bar.enter_context(progress("Running", unit))
+            bars[unit](done, total)
+
+        def close() -> None:
             bar.close()
-            shared.announce_calls(quote, confirm=False)
-            show = bar.enter_context(progress("Judging", "calls"))
+            bars.clear()
 
-        options.progress, options.started = lambda done, total: show(done, total), run_ids.append
-        if options.panel:
-            options.panel.approve, options.panel.progress = announce, options.progress
+        def announce(estimate: "CostEstimate") -> None:
+            close()
+            shared.announce_calls(estimate, confirm=False)
+
+        def started(run_id: str) -> None:
+            run_ids.append(run_id)
+            if options.resume:
+                shared.warn(f"Resuming the run {run_id}.")
+
+        options.progress, options.announce, options.started = show, announce, started
+        options.resume_command = _resume_command() if resumable else None
         try:
             yield
         except KeyboardInterrupt:
-            bar.close()
+            close()
             if run_ids and resumable:
-                shared.warn(f"Go on with: ciagent {options.command} --resume {run_ids[0]}")
+                shared.warn(f"To continue: {options.resume_command} --resume {run_ids[0]}")
             raise
+
+
+def _resume_command() -> str:
+    """This command with only the arguments that name its inputs. The run stores the rest."""
+    context = click.get_current_context()
+    words = ["ciagent", "test" if context.info_name == "eval" else context.info_name or ""]
+    words += context.params.get("words", ())
+    for parameter in context.command.params:
+        if parameter.name in _INPUT_PATHS and (value := context.params.get(parameter.name)):
+            words += [parameter.opts[0], without_url_secrets(str(value))]
+    return shlex.join(words)
 
 
 def history_in(store: "Store") -> "LoadBackground":

@@ -17,7 +17,7 @@ from ciagent.core.errors import CiagentError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ciagent.judge.calls import CostEstimate
+    from ciagent.judge.budget import CostEstimate
     from ciagent.report.formats import Report
     from ciagent.report.html.page import Page
 

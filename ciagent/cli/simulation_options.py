@@ -1,23 +1,19 @@
 """What `simulate`, `evaluate` and `simulate-evaluate` share."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ciagent.cli import run_options, shared
-from ciagent.cli.usercode import user_code
 from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
-    from ciagent.judge.calls import CostEstimate
     from ciagent.report.formats import Report
     from ciagent.report.run.github import Locate
     from ciagent.store import Store
-    from ciagent.workflows.simulate.options import SimulateOptions
     from ciagent.workflows.simulate.result import Simulation
 
 
@@ -62,39 +58,6 @@ judge_options = shared.together(
         help="Stop once the agent, the simulated user and the judge have cost this much.",
     ),
 )
-
-
-@contextmanager
-def watching(options: "SimulateOptions", resume_with: str | None = None) -> Iterator[None]:
-    """Shows each stage's progress while the user's code runs."""
-    from ciagent.report.progress import ShowProgress, progress
-
-    run_ids: list[str] = []
-    bars: dict[str, ShowProgress] = {}
-    with user_code(), ExitStack() as bar:
-
-        def show(stage: str, done: int, total: int) -> None:
-            if stage not in bars:
-                close()
-                bars[stage] = bar.enter_context(progress("Running", stage))
-            bars[stage](done, total)
-
-        def close() -> None:
-            bar.close()
-            bars.clear()
-
-        def announce(quote: "CostEstimate") -> None:
-            close()
-            shared.announce_calls(quote, confirm=False)
-
-        options.progress, options.announce, options.started = show, announce, run_ids.append
-        try:
-            yield
-        except KeyboardInterrupt:
-            close()
-            if run_ids and resume_with:
-                shared.warn(f"Go on with: {resume_with} --resume {run_ids[0]}")
-            raise
 
 
 def emit_simulation(

@@ -13,7 +13,7 @@ from ciagent.core.turn import Turn
 class User(Protocol):
     @property
     def ending(self) -> str:
-        """How a conversation is said to have ended when this user has no more to say."""
+        """The `ended_by` value of a conversation in which this user has nothing more to say."""
 
     async def say(self, history: Sequence[Message], run: int) -> str | Fault | None:
         """The next message, or None to end. One user serves many conversations at once."""
@@ -43,7 +43,7 @@ class Case:
 
     per_turn: Layers | None = None
     outcome: Layers | None = None
-    """For the last turn, as are the three fields that follow."""
+    """The checks of the last turn. The next three fields also apply only to that turn."""
     span_assertions: Sequence[SpanAssertion] = ()
     reference: str | None = None
     baseline: Turn | None = None
@@ -53,6 +53,11 @@ class Case:
     tags: Sequence[str] = ()
     definition: Mapping[str, Any] = field(default_factory=dict)
     """The query or scenario as JSON data, which is stored with the run."""
+
+    @property
+    def forbidden_tools(self) -> list[str]:
+        paths = (layers.path for layers in (self.outcome, self.per_turn) if layers)
+        return [tool for path in paths if path for tool in path.forbidden_tools]
 
     @property
     def retriever(self) -> str | None:

@@ -44,7 +44,7 @@ class Limits:
 
 async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conversation:
     assert case.agent is not None
-    talk = Conversation(case_id=case.case_id, run=str(run))
+    conversation = Conversation(case_id=case.case_id, run=str(run))
     conversation_id = os.urandom(16).hex()
     stack = AsyncExitStack()
     try:
@@ -53,45 +53,56 @@ async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conver
                 respond = await stack.enter_async_context(
                     case.agent.conversation(conversation_id, run)
                 )
-            await _take_turns(talk, case, respond, limits)
+            await _take_turns(conversation, case, respond, limits)
         finally:
             async with asyncio.timeout(limits.timeout_s):
                 await stack.aclose()
     except Exception as error:  # starting and closing run the user's code too
-        talk.fault = talk.fault or fault_of(error)
-    if talk.fault:
-        talk.ended_by = _ENDING_OF_FAULT.get(talk.fault.kind, "infra-error")
-    for root in (span for span in talk.spans if span.span_id == span.trace_id):
+        conversation.fault = conversation.fault or fault_of(error)
+    if conversation.fault:
+        conversation.ended_by = _ENDING_OF_FAULT.get(conversation.fault.kind, "infra-error")
+    for root in (span for span in conversation.spans if span.span_id == span.trace_id):
         root.dataset, root.cluster, root.tags = dataset, case.case_id, list(case.tags) or None
-        root.session_id = conversation_id if len(talk.trace_ids) > 1 else None
-    return talk
+        root.session_id = conversation_id if len(conversation.trace_ids) > 1 else None
+    return conversation
 
 
-async def _take_turns(talk: Conversation, case: Case, respond: Respond, limits: Limits) -> None:
+async def _take_turns(
+    conversation: Conversation, case: Case, respond: Respond, limits: Limits
+) -> None:
     history = [Message("system", case.system)] if case.system else []
-    while len(talk.trace_ids) != case.max_turns:
-        said = await case.user.say(history, int(talk.run))
+    while len(conversation.trace_ids) != case.max_turns:
+        said = await case.user.say(history, int(conversation.run))
         if not isinstance(said, str):
-            talk.fault, talk.ended_by = said, case.user.ending
+            conversation.fault, conversation.ended_by = said, case.user.ending
             return
         history.append(Message("user", said))
+        forbidden_calls: list[Span] = []
         for retry in range(limits.retries + 1):
             if retry:
-                talk.retries += 1
+                conversation.retries += 1
                 await asyncio.sleep(_FIRST_WAIT_S * 2 ** (retry - 1))
             started_us = time.time_ns() // 1000
             reply = await _reply(respond, history, limits.timeout_s)
-            if not (reply.fault and reply.fault.kind in _RETRIED_FAULTS):
+            if retry == limits.retries or not (reply.fault and reply.fault.kind in _RETRIED_FAULTS):
                 break
-        _add_turn(talk, said, reply, started_us)
+            # A retry replaces the steps of the failed try, but it cannot undo a forbidden call.
+            forbidden_calls += [
+                span
+                for span in reply.spans
+                if (span.tool_name or span.name) in case.forbidden_tools
+                and span.kind is SpanKind.TOOL
+            ]
+        reply.spans[:0] = forbidden_calls
+        _add_turn(conversation, said, reply, started_us)
         if reply.fault:
-            talk.fault = reply.fault
+            conversation.fault = reply.fault
             return
         history.append(Message("assistant", reply.answer or ""))
         if case.stop_tool and any(case.stop_tool in tools_of(span) for span in reply.spans):
-            talk.ended_by = "stop-when-event"
+            conversation.ended_by = "stop-when-event"
             return
-    talk.ended_by = "max-turns-reached"
+    conversation.ended_by = "max-turns-reached"
 
 
 async def _reply(respond: Respond, history: Sequence[Message], timeout_s: float) -> AgentReply:
@@ -106,7 +117,9 @@ async def _reply(respond: Respond, history: Sequence[Message], timeout_s: float)
         return AgentReply(fault=fault_of(error))
 
 
-def _add_turn(talk: Conversation, question: str, reply: AgentReply, started_us: int) -> None:
+def _add_turn(
+    conversation: Conversation, question: str, reply: AgentReply, started_us: int
+) -> None:
     trace_id = os.urandom(16).hex()
     for span in reply.spans:
         span.trace_id = trace_id
@@ -120,8 +133,8 @@ def _add_turn(talk: Conversation, question: str, reply: AgentReply, started_us: 
         answer=None if reply.fault else sound_text(reply.answer or ""),
         error=sound_text(reply.fault.message) if reply.fault else None,
     )
-    talk.trace_ids.append(trace_id)
-    talk.spans += [root, *reply.spans]
+    conversation.trace_ids.append(trace_id)
+    conversation.spans += [root, *reply.spans]
 
 
 def tools_of(span: Span) -> list[str | None]:

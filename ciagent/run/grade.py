@@ -50,7 +50,11 @@ class Grader:
         waiting: list[tuple[GradedTurn, RubricTask, int]] = []
         for attempt in attempts:
             for graded, question in self._check(attempt, recent.get(attempt.case_id)):
-                if why := "no judge is asked in this run" if panel is None else _moot(graded):
+                if (
+                    why := "no judge is asked in this run"
+                    if panel is None
+                    else _why_not_judged(graded)
+                ):
                     graded.outcomes.append(Outcome(question.check, Status.SKIP, why, by_judge=True))
                 else:
                     waiting.append((graded, question, repeat_of[attempt.run]))
@@ -82,7 +86,16 @@ class Grader:
             asked = _transcript(attempt.turns[: place + 1]) if rubrics else ""
             reference = case.reference if is_last else None
             for criterion, check in rubrics.items():
-                shown = base.JudgeInput(asked, turn.answer, criterion, turn.context, reference)
+                shown = base.JudgeInput(
+                    asked,
+                    turn.answer,
+                    criterion,
+                    turn.context,
+                    reference,
+                    history=turn.history,
+                    steps=turn.tools,
+                    documents=turn.documents,
+                )
                 questions.append(RubricTask(check, turn.trace_id, shown))
             yield from ((graded, question) for question in questions)
 
@@ -91,17 +104,17 @@ def _rubrics(layers: Layers | None, folder: Path) -> _Rubrics:
     return named_rubrics(layers.correctness if layers else None, folder)
 
 
-def _moot(graded: GradedTurn) -> str | None:
-    """Why a judge's verdict could change nothing."""
+def _why_not_judged(graded: GradedTurn) -> str | None:
+    """The reason to skip the judge, if its verdict could not change the result."""
     broken = any(
         outcome.layer is Layer.CORRECTNESS and outcome.status in (Status.FAIL, Status.ERROR)
         for outcome in graded.outcomes
     )
-    return "not judged, as a deterministic check did not pass" if broken else None
+    return "not judged, because a deterministic check did not pass" if broken else None
 
 
 def _unanswered(case: Case, turn: Turn, *, explained: bool) -> Iterator[Outcome]:
-    """A forbidden tool was called all the same, if the agent crashed afterwards."""
+    """The outcomes of a turn without an answer. A forbidden call before a crash still fails."""
     if not explained:
         yield Outcome("answer", Status.ERROR, "the trace holds no answer")
     for layers in (case.per_turn, case.outcome):
@@ -111,9 +124,9 @@ def _unanswered(case: Case, turn: Turn, *, explained: bool) -> Iterator[Outcome]
 
 
 def _leaks(answer: str) -> Iterator[Outcome]:
-    """The key was taken out before storing, which would let `not_in_answer` pass."""
+    """Fails an answer that held a key. Keys are removed before storing, so no check sees them."""
     for name in marked_keys(answer):
-        yield Outcome("secrets", Status.FAIL, f"gives away the value of {name}")
+        yield Outcome("secrets", Status.FAIL, f"reveals the value of {name}")
 
 
 def _check_spans(case: Case, graded: GradedTurn) -> list[RubricTask]:
@@ -131,7 +144,7 @@ def _check_spans(case: Case, graded: GradedTurn) -> list[RubricTask]:
 
 
 def _transcript(turns: Sequence[GradedTurn]) -> str:
-    """The last question, after whatever is needed to understand it."""
+    """The last question, preceded by the earlier turns."""
     *earlier, last = (graded.turn for graded in turns)
     said = "".join(f"User: {turn.question}\nAssistant: {turn.answer}\n" for turn in earlier)
     return f"{said}User: {last.question}" if earlier else last.question or ""

@@ -144,7 +144,7 @@ class RunResult:
     cases: list[CaseResult] = field(default_factory=list)
     watchlist: list[Watched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] | None = None
     """The options that `--resume` restores."""
     resume_command: str | None = None
     spent_usd: float | None = None

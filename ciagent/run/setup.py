@@ -1,32 +1,64 @@
-"""From a spec to the runner's options."""
+"""Combines a spec and the user's options into everything that the runner needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
+from ciagent.judge.budget import Budget
 from ciagent.judge.lookup import open_judge
 from ciagent.judge.rubrics import judge_names_of, settings_of
+from ciagent.judge.service import JudgeService
 from ciagent.run.conversation import Limits
 from ciagent.run.judging import Panel
-from ciagent.run.runner import RunOptions
+from ciagent.run.options import JUDGE_CALLS, RunOptions
+from ciagent.run.rejudge import JudgeAgain
 
 
-def options_for(
-    spec_file: SpecFile, command: str, *, workers: int = 4, judges: Sequence[str] = ()
-) -> RunOptions:
-    """`judges` take the place of the spec's."""
-    spec = spec_file.spec
-    return RunOptions(
-        command=command,
-        name=spec.agent,
-        workers=workers,
-        limits=Limits(spec.timeout_s, spec.retries),
-        folder=spec_file.path.parent,
-        panel=_panel(spec_file, judges or judge_names_of(spec_file), workers),
+@dataclass
+class RunSetup:
+    options: RunOptions
+    agent_name: str
+    limits: Limits = field(default_factory=Limits)
+    folder: Path = Path()
+    """Where the rubrics' files are found."""
+    panel: Panel | None = None
+    budget: Budget = field(default_factory=Budget)
+    overlap_runs: bool = False
+    """Whether a repetition of the suite may start before the previous one has ended."""
+    judge_again: JudgeAgain | None = None
+    """Asks the judge that `more_grading` used again, before a flip gets its source."""
+    around: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    """Entered on the event loop that makes the attempts, to keep clients open during them."""
+
+
+def set_up_run(
+    spec_file: SpecFile, options: RunOptions, service: JudgeService | None = None
+) -> RunSetup:
+    spec, service = spec_file.spec, service or judge_service(options)
+    return RunSetup(
+        options,
+        spec.agent,
+        Limits(spec.timeout_s, spec.retries),
+        spec_file.path.parent,
+        _panel(spec_file, options, service),
+        service.budget,
     )
 
 
-def _panel(spec_file: SpecFile, names: Sequence[str], workers: int) -> Panel | None:
+def judge_service(options: RunOptions) -> JudgeService:
+    return JudgeService(
+        workers=options.workers,
+        budget=Budget(options.max_cost_usd),
+        approve=options.announce,
+        progress=options.progress_of(JUDGE_CALLS),
+    )
+
+
+def _panel(spec_file: SpecFile, options: RunOptions, service: JudgeService) -> Panel | None:
+    names = options.judges or judge_names_of(spec_file)
     if len(set(names)) < len(names):
         raise CiagentError("a judge is named twice", hint="An ensemble needs different judges.")
     judges = []
@@ -38,4 +70,4 @@ def _panel(spec_file: SpecFile, names: Sequence[str], workers: int) -> Panel | N
                 hint=f"Write provider:model, such as openai:{name}, or python:module:function.",
             )
         judges.append(judge)
-    return Panel(judges, workers) if judges else None
+    return Panel(judges, service=service, ensemble_share=options.ensemble_share) if judges else None

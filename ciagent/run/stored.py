@@ -128,7 +128,7 @@ def stored_runs(store: Store) -> list[RunResult]:
 
 def _head(row: Row) -> RunResult:
     gate, runs, notes = row.pop("gate"), row.pop("runs"), row.pop("notes")
-    row["settings"] = msgspec.json.decode(row["settings"] or "{}")
+    row["settings"] = msgspec.json.decode(row["settings"] or "null")
     return RunResult(
         **row,
         runs=[str(number + 1) for number in range(runs or 0)],

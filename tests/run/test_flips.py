@@ -17,8 +17,10 @@ from ciagent.run.case import Case
 from ciagent.run.flips import explain_flip
 from ciagent.run.gate import verdict_of
 from ciagent.run.judging import Panel
+from ciagent.run.options import RunOptions
 from ciagent.run.result import AttemptResult, CaseResult, Gate, GradedTurn
-from ciagent.run.runner import RunOptions, run_cases
+from ciagent.run.runner import run_cases
+from ciagent.run.setup import RunSetup
 from ciagent.store import Store
 
 SOURCES = {
@@ -107,7 +109,7 @@ def test_at_least_98_percent_of_flips_get_their_true_source():
         for n, w in enumerate(worlds)
     ]
     panel = Panel([FunctionJudge.of(judge, 60)], workers=1)
-    result = run_cases(Store(), cases, RunOptions(command="test", name="a", runs=3, panel=panel))
+    result = run_cases(Store(), cases, RunSetup(RunOptions(runs=3), "a", panel=panel))
     flips = [(case.title, case.flip.source) for case in result.cases if case.flip]
     assert {cause for cause, _ in flips} == set(SOURCES)
     misnamed = [flip for flip in flips if SOURCES[flip[0]] != flip[1]]

@@ -184,7 +184,7 @@ def test_a_key_in_an_answer_fails_and_is_never_stored(ciagent, sql):
         run = ciagent("test", *JSON)
     finally:
         del os.environ["SHOP_TEST_API_KEY"]
-    assert (run.code, "gives away the value of SHOP_TEST_API_KEY" in run.out) == (1, True)
+    assert (run.code, "reveals the value of SHOP_TEST_API_KEY" in run.out) == (1, True)
     assert KEY not in run.text + json.dumps(sql("FROM traces"))
 
 

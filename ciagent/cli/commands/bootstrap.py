@@ -65,7 +65,7 @@ def command(
     """
     from ciagent.core.spec.load import usual_spec_path
     from ciagent.report.goldens import render_savings
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.setup import bootstrap
     from ciagent.workflows.setup.questions import read_questions
@@ -79,7 +79,7 @@ def command(
         path, entries, adapter=adapter, agent=agent, baseline_dir=baseline_dir, redact=not no_redact
     )
     load_env(path.parent)
-    options = options_for(planned, "record", workers=workers)
+    options = RunOptions(command="record", workers=workers)
     with run_options.watching(options, resumable=False):
         answers = bootstrap.ask_agent(Store(store_path), planned, options)
     savings = bootstrap.keep(

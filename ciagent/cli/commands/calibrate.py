@@ -57,16 +57,17 @@ def command(
     """Measure what each query uses, and write budgets with headroom into the spec."""
     from ciagent.core.spec.load import require_spec
     from ciagent.report.suite import render_calibration
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.run.suite.calibrate import calibrate, write_budgets
     from ciagent.store import Store
 
     spec_file = require_spec(spec_path)
     load_env(spec_file.path.parent)
-    options = options_for(spec_file, "calibrate", workers=workers)
-    options.runs, options.panel = runs, None
+    options = RunOptions(
+        command="calibrate", runs=runs, tags=shared.split_commas(tags), workers=workers
+    )
     with run_options.watching(options, resumable=False):
-        found = calibrate(Store(store_path), spec_file, options, samples, shared.split_commas(tags))
+        found = calibrate(Store(store_path), spec_file, options, samples)
     is_console = output_format == "console"
     if is_console:
         shared.emit(found, render_calibration, output_format, output)

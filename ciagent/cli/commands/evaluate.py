@@ -94,7 +94,7 @@ def command(
         raise CiagentError("is a file, not a run", file=source, hint=hint)
     spec_file = find_spec(spec_path, may_be_empty=True)
     load_env(*([spec_file.path.parent] if spec_file else []))
-    with simulation_options.watching(options):
+    with run_options.watching(options, resumable=False):
         simulation = evaluate(store, spec_file, options, source, datasets, sample)
     simulation_options.emit_simulation(
         simulation, spec_file, output_format, output, verbose=verbose

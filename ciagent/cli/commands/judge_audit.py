@@ -191,14 +191,14 @@ def _answer_live(
 ) -> list[str]:
     from ciagent.cli.run_options import watching
     from ciagent.core.spec.load import require_spec
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.run.suite.execute import fresh_answers
 
     if any(choices[name] for name in ("datasets", "answers_file", "baseline_dir", "offline")):
         raise CiagentError("--live takes no --dataset, --answers, --baseline-dir or --offline")
     spec_file = spec_file or require_spec(None)
-    options = options_for(
-        spec_file, "judge-audit", workers=choices["workers"], judges=choices["judges"]
+    options = RunOptions(
+        command="judge-audit", workers=choices["workers"], judges=choices["judges"]
     )
     with watching(options, resumable=False):
         trace_ids, problems = fresh_answers(store, spec_file, options, choices["sample"])

@@ -45,7 +45,7 @@ def command(
     """
     from ciagent.core.spec.load import require_spec
     from ciagent.report.goldens import render_savings
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.regressions.golden_writer import Shelf
     from ciagent.workflows.regressions.record import record
@@ -56,7 +56,9 @@ def command(
     shelf = Shelf(
         golden_options.folder_of(baseline_dir, spec_file), spec.agent, spec, redact=not no_redact
     )
-    options = options_for(spec_file, "record", workers=workers, judges=judges)
+    options = RunOptions(
+        command="record", tags=shared.split_commas(tags), workers=workers, judges=judges
+    )
     with run_options.watching(options, resumable=False):
         savings = record(
             Store(store_path),
@@ -65,7 +67,6 @@ def command(
             options,
             version=version,
             target=target,
-            tags=shared.split_commas(tags),
             force=force,
         )
     shared.emit(savings, render_savings, "json" if as_json else output_format, output)

@@ -115,6 +115,7 @@ def command(
     from ciagent.report.rehearse import render_plan
     from ciagent.report.run.reports import rehearsal_report
     from ciagent.run.gate import read_gate
+    from ciagent.run.options import RunOptions
     from ciagent.run.stored import find_interrupted
     from ciagent.store import Store
     from ciagent.workflows.rehearse import stored, sweep
@@ -165,7 +166,8 @@ def command(
         if dry_run:
             shared.emit(planned.plan, partial(render_plan, verbose=verbose), output_format, output)
             sys.exit(Exit.NOT_MEASURED if planned.problems else Exit.DONE)
-        options = sweep.options_of(planned, setting)
+        sweep.check_ready(planned)
+        options = RunOptions(command=stored.COMMAND, workers=workers, resume=resume)
         _announce(planned.plan, confirm=not yes)
         with run_options.watching(options):
             run = sweep.sweep(store, planned, options, earlier)

@@ -107,7 +107,7 @@ def command(
     if replay:
         simulation = replay_options.replay_goldens(store, spec_file, options, replay, world)
     else:
-        with simulation_options.watching(options, "ciagent simulate"):
+        with run_options.watching(options):
             simulation = simulate(store, spec_file, options)
         replay_options.stage_failures(store, spec_file, simulation.run, stage, staged_dir)
     if record or record_dir:

@@ -79,9 +79,7 @@ def command(
     project = _open_project(words, options, runs, quorum)
     if not mock:
         _check_writable(project.config.output_file_path.parent, project.config.output_dir)
-    with simulation_options.watching(
-        options, f"ciagent simulate-evaluate {project.spec_file.path}"
-    ):
+    with run_options.watching(options):
         simulation = simulate_project(Store(store_path), project, options)
     if not mock:  # else made-up answers would take the place of real results
         shared.warn(f"Wrote {write_simulation(simulation, project)}")
@@ -124,7 +122,7 @@ def simulate_only(
     if with_others:
         raise CiagentError("an ArkSim config takes no --config, --generate, --record or --replay")
     _check_writable(project.config.output_file_path.parent)
-    with simulation_options.watching(options, f"ciagent simulate {project.spec_file.path}"):
+    with run_options.watching(options):
         simulation = simulate_project(store, project, options, scored=False)
     faults = [talk.fault for talk in simulation.conversations if talk.fault]
     for message in list(dict.fromkeys(fault.message for fault in faults))[:5]:
@@ -150,7 +148,7 @@ def evaluate_only(
 
     project = _read(path, overrides, options)
     _check_writable(project.config.output_dir)
-    with simulation_options.watching(options):
+    with run_options.watching(options, resumable=False):
         simulation, simulation_id = evaluate_project(store, project, options)
     write_results(simulation, project, simulation_id)
     return simulation, project

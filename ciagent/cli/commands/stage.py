@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ciagent.cli import replay_options, run_options, shared, simulation_options
+from ciagent.cli import replay_options, run_options, shared
 from ciagent.cli.replay_options import open_area, same_flags
 from ciagent.core.errors import CiagentError
 
@@ -122,7 +122,7 @@ def verify(
 
     area = open_area(**paths)
     options = SimulateOptions(runs=runs, workers=workers, mock=mock)
-    with simulation_options.watching(options):
+    with run_options.watching(options, resumable=False):
         verified = run_again(area, stage_id, options, reroll=reroll, world=world)
 
     def render(_: object, console: Console) -> None:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     type=click.FloatRange(0, 1),
     default=1.0,
     metavar="SHARE",
-    help="Ask the whole ensemble on this share of the queries, and else its first judge.",
+    help="Ask every judge on this share of the queries, and only the first on the rest.",
 )
 @click.option(
     "--baseline-dir",
@@ -79,7 +79,7 @@ def command(
     from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
     from ciagent.report.run.reports import run_report
     from ciagent.run.gate import read_gate
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.run.suite import execute
     from ciagent.run.suite.cases import select_cases
     from ciagent.store import Store
@@ -94,16 +94,20 @@ def command(
     selection = select_cases(
         spec_file, shared.split_commas(tags), baseline_dir, baselines=baselines
     )
-    options = options_for(spec_file, execute.COMMAND, workers=workers, judges=judges)
-    options.runs, options.gate, options.mock, options.notes = asked_runs or 1, gate, mock, notes
-    if options.panel:
-        options.panel.ensemble_share = sample_ensemble
+    options = RunOptions(
+        runs=asked_runs or 1,
+        gate=gate,
+        workers=workers,
+        mock=mock,
+        resume=resume,
+        judges=judges,
+        ensemble_share=sample_ensemble,
+        notes=notes,
+    )
     store = Store(store_path)
     with run_options.watching(options):
         if rescore:
-            result = execute.rescore_suite(store, selection, options, rescore)
-        elif resume:
-            result = execute.resume_suite(store, spec_file, selection, options, resume)
+            result = execute.rescore_suite(store, spec_file, selection, options, rescore)
         else:
             result = execute.run_suite(store, spec_file, selection, options)
     replay_options.stage_failures(store, spec_file, result, stage, staged_dir)

@@ -1,14 +1,14 @@
 """Budgets for each query, from what the agent really uses."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ciagent.core.spec.edit import set_limits
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.turn import Turn
 from ciagent.judge.base import digest
-from ciagent.run.runner import RunOptions
+from ciagent.run.options import RunOptions
 from ciagent.run.suite.cases import identified, select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
@@ -16,7 +16,7 @@ from ciagent.store import Store
 HEADROOM = 1.5
 # Latency depends on the machine and the hour far more than usage does.
 LATENCY_HEADROOM = 3.0
-_LEAST_LATENCY_MS = 1000
+_MIN_LATENCY_MS = 1000
 _MEASURES: dict[tuple[str, str], Callable[[Turn], float | None]] = {
     ("cost", "max_llm_calls"): lambda turn: turn.llm_calls,
     ("cost", "max_total_tokens"): lambda turn: turn.total_tokens,
@@ -45,9 +45,9 @@ class Calibration:
 
 
 def calibrate(
-    store: Store, spec_file: SpecFile, options: RunOptions, samples: int | None, tags: Sequence[str]
+    store: Store, spec_file: SpecFile, options: RunOptions, samples: int | None
 ) -> Calibration:
-    selection = select_cases(spec_file, tags, baselines=False)
+    selection = select_cases(spec_file, options.tags, baselines=False)
     sample = {
         case.case_id for case in sorted(selection.cases, key=lambda c: digest(c.case_id))[:samples]
     }
@@ -72,7 +72,7 @@ def calibrate(
 def _with_headroom(key: str, most: float) -> float:
     """Rounded up to two digits."""
     is_latency = key == "max_latency_ms"
-    room = max(most * LATENCY_HEADROOM, _LEAST_LATENCY_MS) if is_latency else most * HEADROOM
+    room = max(most * LATENCY_HEADROOM, _MIN_LATENCY_MS) if is_latency else most * HEADROOM
     if not room:
         return 0
     places = 1 - math.floor(math.log10(room))

@@ -81,9 +81,11 @@ def select_cases(
     ]
     notes = []
     if drafts := len(chosen) - len(ready):
-        notes.append(f"Queries that begin with TODO were not run: {drafts:,}.")
-    if unchecked := sum(not checks_answer(query) for _, query in ready):
-        notes.append(f"Queries whose answer nothing checks, so a wrong one goes by: {unchecked:,}.")
+        notes.append(f"Did not run {drafts:,} of the queries, because they begin with TODO.")
+    if unchecked := [repr(query.query[:60]) for _, query in ready if not checks_answer(query)]:
+        have = "1 query has" if len(unchecked) == 1 else f"{len(unchecked):,} queries have"
+        listed = ", ".join(unchecked[:3]) + ", …" * (len(unchecked) > 3)
+        notes.append(f"{have} no check on the answer: {listed}.")
     if spec.scenarios and not tags:
-        notes.append(f"Scenarios are left to `ciagent simulate`: {len(spec.scenarios):,}.")
+        notes.append("The spec also has scenarios. Run them with `ciagent simulate`.")
     return CaseSelection(cases, notes)

@@ -13,7 +13,8 @@ from ciagent.core.spec.schema import Layers, Query, question_key
 from ciagent.core.upstream.goldens import read_goldens
 from ciagent.core.usercode.loading import find_reference
 from ciagent.judge.rubrics import judge_names_of, rubrics_of
-from ciagent.run.setup import options_for
+from ciagent.run.options import RunOptions
+from ciagent.run.setup import set_up_run
 from ciagent.run.suite.cases import checks_answer, is_draft
 
 _Place = Sequence[str | int]
@@ -72,9 +73,9 @@ def _all_layers(spec_file: SpecFile) -> Iterator[tuple[_Place, Layers]]:
 
 
 def _steps(spec_file: SpecFile) -> Iterator[tuple[_Place, Callable[[], object]]]:
-    """The readings that a run begins with."""
+    """The loading steps that a run starts with, each with the spec key that it reads."""
     spec, folder = spec_file.spec, spec_file.path.parent
-    yield ("judge_config",), partial(options_for, spec_file, "validate")
+    yield ("judge_config",), partial(set_up_run, spec_file, RunOptions())
     yield ("baseline_dir",), partial(read_goldens, spec_file.resolve(spec.baseline_dir), spec.agent)
     for place, layers in _all_layers(spec_file):
         yield place, partial(rubrics_of, layers.correctness, folder)

@@ -1,6 +1,5 @@
 """Goldens from the live agent, or from a trace file."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.core.upstream.goldens import golden_in
 from ciagent.run.case import Case
+from ciagent.run.options import RunOptions
 from ciagent.run.result import AttemptResult, RunResult
-from ciagent.run.runner import RunOptions
 from ciagent.run.suite.cases import CaseSelection, select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
@@ -36,12 +35,11 @@ def record(
     *,
     version: str,
     target: str | None = None,
-    tags: Sequence[str] = (),
     force: bool = False,
 ) -> Savings:
     """Runs each query once, and saves the answers that pass. `force` saves failing ones too."""
     check_version(version)
-    selection = select_cases(spec_file, tags, baselines=False)
+    selection = select_cases(spec_file, options.tags, baselines=False)
     cases = _targeted(selection.cases, target) if target else selection.cases
     run = run_suite(store, spec_file, CaseSelection(cases, selection.notes), options)
     attempts, turns = first_attempts(store, run)
@@ -61,7 +59,7 @@ def record(
 
 
 def first_attempts(store: Store, run: RunResult) -> tuple[list[AttemptResult], dict[str, Turn]]:
-    """Each case's, and their last turns read again, since the run's own have lost their steps."""
+    """Each case's first attempt, and their last turns read again with all their steps."""
     attempts = [case.attempts[0] for case in run.cases]
     with store.read() as db:
         return attempts, read_turns(db, (each.last.trace_id for each in attempts if each.last))
@@ -88,9 +86,9 @@ def _passed(status: Status) -> bool | None:
 
 def _noted(saved: Saved, status: Status) -> Saved:
     notes = {
-        Status.SKIP: "nothing checks this answer, so read it",
+        Status.SKIP: "this answer has no check, so review it yourself",
         Status.FAIL: "it fails its checks",
-        Status.ERROR: "its checks could not all be made",
+        Status.ERROR: "some of its checks could not be run",
     }
     return replace(saved, reason=saved.reason or notes.get(status))
 
@@ -124,5 +122,7 @@ def save_trace(
     unjudged = query and needs_judge(query) and status in (*PASSING, Status.SKIP)
     saved = shelf.save(version, asked, golden.turn, query, None if unjudged else _passed(status))
     if unjudged:
-        saved = replace(saved, reason=saved.reason or "its rubrics were not judged, so read it")
+        saved = replace(
+            saved, reason=saved.reason or "its rubrics were not judged, so review it yourself"
+        )
     return Savings(shelf.agent, version, goldens=[_noted(saved, status)])

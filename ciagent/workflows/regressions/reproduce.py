@@ -10,11 +10,11 @@ from ciagent.core.spec.load import SpecFile
 from ciagent.core.upstream.conversations import Envelope, envelope_in
 from ciagent.run.grade import Grader
 from ciagent.run.result import AttemptResult, GradedTurn
-from ciagent.run.setup import options_for
+from ciagent.run.setup import set_up_run
 from ciagent.store import Store
 from ciagent.store.runs import rows_of
 from ciagent.workflows.regressions.failure_sources import FailureSource
-from ciagent.workflows.regressions.replay import COMMAND, SCORE_GATES, case_of, without_scores
+from ciagent.workflows.regressions.replay import SCORE_GATES, case_of, without_scores
 from ciagent.workflows.regressions.staging import StagingArea
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.setup import make_evaluator
@@ -95,7 +95,7 @@ def _grade(
     """Grades as a replay would. `judged` asks about the rubrics, and `gated` for the scores too."""
     case = case_of(envelope)
     attempt = AttemptResult(case.case_id, "1", list(map(GradedTurn, envelope.recorded_turns())))
-    panel = options_for(spec_file, COMMAND).panel if judged else None
+    panel = set_up_run(spec_file, SimulateOptions()).panel if judged else None
     if judged and not (panel or gated):
         raise CiagentError(
             "only a judge can say whether it fails, but none is named",

@@ -13,12 +13,12 @@ from typing import TypeVar
 from ciagent.checks.facts import find_values, states
 from ciagent.checks.facts.find import may_hold_value
 from ciagent.checks.facts.value import Value, ValueKind
+from ciagent.checks.reverse_rule import reversed_rule
 from ciagent.core.errors import CiagentError
 from ciagent.workflows.rehearse import data_changes, text_changes
 from ciagent.workflows.rehearse.data_changes import Changed, NoRow, Where
 from ciagent.workflows.rehearse.draft import Draft
 from ciagent.workflows.rehearse.record import Leftover, Touch
-from ciagent.workflows.rehearse.reverse_rule import reversed_rule
 from ciagent.workflows.rehearse.scenario import (
     Action,
     Delete,

@@ -12,25 +12,24 @@ from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Spec
 from ciagent.judge.llm import run_to_end
 from ciagent.run.conversation import Limits
+from ciagent.run.options import RunOptions
 from ciagent.run.result import AttemptResult, Gate, RunResult
-from ciagent.run.runner import RunOptions, run_cases
-from ciagent.run.setup import options_for
+from ciagent.run.runner import run_cases
+from ciagent.run.setup import RunSetup, set_up_run
 from ciagent.store import Store
 from ciagent.workflows.rehearse import stored
 from ciagent.workflows.rehearse.attempt import StagedAgent
 from ciagent.workflows.rehearse.checks import add_outcomes
 from ciagent.workflows.rehearse.live import checksum_of, differences, digests_of
-from ciagent.workflows.rehearse.plan import Planned, SweepSettings, missing_keys
+from ciagent.workflows.rehearse.plan import Planned, missing_keys
 from ciagent.workflows.rehearse.record import LiveCheck, Role, SweepRecord
-from ciagent.workflows.rehearse.stored import COMMAND
 
 _TO_COPY_S = 3600
 
 
-def options_of(planned: Planned, setting: SweepSettings) -> RunOptions:
+def check_ready(planned: Planned) -> None:
     """Raises `CiagentError` for whatever would stop the sweep half-way."""
     profile_file = planned.stage.profile_file
-    profile = profile_file.profile
     if problems := planned.problems:
         first, *others = problems
         more = "".join(f"\n{other}" for other in others)
@@ -43,20 +42,24 @@ def options_of(planned: Planned, setting: SweepSettings) -> RunOptions:
             file=profile_file.path,
             hint='Set it, here or in .env; write `key_env: ""` for a model that needs none.',
         )
+
+
+def _set_up(planned: Planned, options: RunOptions) -> RunSetup:
+    profile_file = planned.stage.profile_file
+    profile = profile_file.profile
     spec = Spec.model_construct(
         agent=profile.name, timeout_s=profile.timeout_s, judge_config=profile.judge_config
     )
-    options = options_for(
-        SpecFile(profile_file.path, spec),
-        COMMAND,
-        workers=setting.workers,
+    options = replace(
+        options,
+        runs=planned.plan.runs,
+        gate=Gate(planned.plan.quorum),
         judges=planned.choices.judges,
     )
+    setup = set_up_run(SpecFile(profile_file.path, spec), options)
     # Each step of an attempt has a deadline of its own. This one is only for the copying.
     longest_s = 2 * (profile.timeout_s + profile.start_timeout_s) + _TO_COPY_S
-    limits = Limits(longest_s, profile.retries)
-    gate = Gate(setting.quorum)
-    return replace(options, runs=setting.runs, gate=gate, limits=limits, overlap_runs=True)
+    return replace(setup, limits=Limits(longest_s, profile.retries), overlap_runs=True)
 
 
 def sweep(
@@ -80,12 +83,11 @@ def sweep(
             options.started(run_id)
 
     grading = partial(_grade, store, planned)
+    setup = _set_up(planned, replace(options, started=started, more_grading=grading))
     cases = [part.case for part in planned.parts.values()]
     try:
         run_to_end(_check_agents_start(planned))
-        return run_cases(
-            store, cases, replace(options, started=started, more_grading=grading), resume
-        )
+        return run_cases(store, cases, setup, resume)
     finally:
         after = digests_of(planned.live.scan())
         record.live.after = checksum_of(after)

@@ -10,7 +10,7 @@ from ciagent.core.spec.edit import add_queries
 from ciagent.core.spec.load import SpecFile, load_spec_file
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
-from ciagent.run.runner import RunOptions
+from ciagent.run.options import RunOptions
 from ciagent.run.suite.cases import select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store

@@ -18,7 +18,8 @@ from ciagent.core.outcome import Status, gravest
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.core.usercode.loading import find_reference
 from ciagent.judge.llm import open_model
-from ciagent.run.setup import options_for
+from ciagent.run.options import RunOptions
+from ciagent.run.setup import set_up_run
 from ciagent.run.stored import stored_runs
 from ciagent.run.suite.validate import validate
 from ciagent.store import Store
@@ -130,7 +131,7 @@ def _agent(spec_file: SpecFile) -> Iterator[Check]:
 
 
 def _judges(spec_file: SpecFile) -> Iterator[Check]:
-    panel = options_for(spec_file, "doctor").panel
+    panel = set_up_run(spec_file, RunOptions()).panel
     if panel is None:
         yield Check("judge", Status.SKIP, "none is named")
     for judge in panel.judges if panel else ():

@@ -8,19 +8,17 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import PersonaConfig, Scenario
 from ciagent.judge.llm import open_model
-from ciagent.run import stored
 from ciagent.run.case import Case, Script
 from ciagent.run.mock import mocked
-from ciagent.run.result import RunResult
+from ciagent.run.resume import resumed
 from ciagent.run.runner import run_cases
 from ciagent.store import Store
-from ciagent.store.runs import rows_of
 from ciagent.workflows.simulate.assemble import conclude
 from ciagent.workflows.simulate.budget import Budget, PaidAgent
 from ciagent.workflows.simulate.cases import played, scenario_of, select_cases, with_agent_context
-from ciagent.workflows.simulate.options import TALKING, SimulateOptions
+from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.result import Details, Simulation
-from ciagent.workflows.simulate.setup import judge_model, make_evaluator, run_options
+from ciagent.workflows.simulate.setup import judge_model, make_evaluator, simulation_setup
 from ciagent.workflows.simulate.template import Template
 from ciagent.workflows.simulate.user import Actor, SimulatedUser, is_personal
 
@@ -40,27 +38,20 @@ def simulate(
     """
     if cases is None:
         cases = select_cases(spec_file, options.scenarios, options.tags)
-    resumed = None
-    if options.resume:
-        resumed = stored.find_interrupted(
-            store, options.resume, options.command, spec_file.spec.agent
-        )
-        cases = _same_cases(store, resumed, cases)
-        options = replace(options, runs=len(resumed.runs), gate=resumed.gate, mock=resumed.mock)
+    resume, options, cases = resumed(store, options, spec_file.spec.agent, cases)
     if options.send_agent_context:
         cases = with_agent_context(cases)
     evaluator = make_evaluator(store, spec_file, cases, options)
-    run = run_options(spec_file, options.command, options, evaluator)
-    run.overlap_runs, run.started = True, options.started
-    run.progress = options.progress_of(TALKING)
+    run = simulation_setup(spec_file, options, evaluator)
+    run.overlap_runs = True
     details = Details()
     if any(map(played, cases)):
-        cases, actor = _cast(spec_file, cases, options, evaluator.budget, details)
+        cases, actor = _add_simulated_users(spec_file, cases, options, evaluator.budget, details)
         if actor:
             run.around = lambda: actor.model
     if options.mock:
         cases, notes = mocked(cases, options.runs)
-        run.notes = [*run.notes, *notes, *_not_mocked(spec_file, cases)]
+        run.options.notes = [*options.notes, *notes, *_not_mocked(spec_file, cases)]
     else:
         if agent is None and not all(case.agent for case in cases):
             from ciagent.agents.lookup import open_agent
@@ -69,21 +60,21 @@ def simulate(
         cases = [
             replace(case, agent=_paid(case.agent or agent, evaluator.budget)) for case in cases
         ]
-    return conclude(store, run_cases(store, cases, run, resumed), evaluator, details)
+    return conclude(store, run_cases(store, cases, run, resume), evaluator, details)
 
 
 def _paid(agent: Agent | None, budget: Budget) -> Agent | None:
     return agent and PaidAgent(agent, budget)
 
 
-def _cast(
+def _add_simulated_users(
     spec_file: SpecFile,
     cases: Sequence[Case],
     options: SimulateOptions,
     budget: Budget,
     details: Details,
 ) -> tuple[list[Case], Actor | None]:
-    """Gives the model its parts. A mock run tries the template, and then follows a script."""
+    """Lets a model play each unscripted user. A mock run only checks the template."""
     config = spec_file.spec.persona_config or PersonaConfig()
     parts = {case.case_id: scenario_of(case.definition) for case in cases if played(case)}
     try:
@@ -109,7 +100,7 @@ def _cast(
 
 
 def _briefs(template: Template, scenario: Scenario) -> tuple[str, str]:
-    """With all the knowledge, and with the answers blanked: a template may count the entries."""
+    """The brief with all the knowledge, and the brief with the answers blanked out."""
     blanked = [text if is_personal(text) else "" for text in scenario.knowledge]
     blind = scenario.model_copy(update={"knowledge": blanked})
     return template.brief(scenario), template.brief(blind)
@@ -121,15 +112,3 @@ def _not_mocked(spec_file: SpecFile, cases: Sequence[Case]) -> list[str]:
     if unused or any(c.definition.get(key) for c in cases for key in ("assertions", "knowledge")):
         return ["A mock run applies no scores, gates, knowledge or tool-call assertions."]
     return []
-
-
-def _same_cases(store: Store, run: RunResult, cases: Sequence[Case]) -> list[Case]:
-    with store.read() as db:
-        wanted = [row["case_id"] for row in rows_of(db, "cases", run.run_id)]
-    by_id = {case.case_id: case for case in cases}
-    if lost := [case_id for case_id in wanted if case_id not in by_id]:
-        raise CiagentError(
-            f"the run {run.run_id} has the scenario {lost[0]!r}, which is no longer selected",
-            hint="Put it back, or start a new run.",
-        )
-    return [by_id[case_id] for case_id in wanted]

@@ -6,15 +6,12 @@ from dataclasses import replace
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Scenario
-from ciagent.judge.budget import Budget
 from ciagent.judge.llm import full_name
 from ciagent.judge.rubrics import judge_names_of, settings_of
-from ciagent.judge.service import JudgeService
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.case import Case
 from ciagent.run.result import AttemptResult
-from ciagent.run.runner import RunOptions
-from ciagent.run.setup import options_for
+from ciagent.run.setup import RunSetup, judge_service, set_up_run
 from ciagent.store import Store
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.arksim.metrics import LLM
@@ -24,7 +21,7 @@ from ciagent.workflows.simulate.evaluator import Evaluator
 from ciagent.workflows.simulate.failures import checked_labels
 from ciagent.workflows.simulate.gates import Gates, read_gates, read_metrics
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, TOOL_BEHAVIOUR
-from ciagent.workflows.simulate.options import JUDGING, SimulateOptions
+from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.scoring import RatingLog, Scoring
 from ciagent.workflows.simulate.totals import goal_checks
 
@@ -48,12 +45,7 @@ def make_evaluator(
     kb: KnowledgeBase | None = None,
 ) -> Evaluator:
     spec = spec_file.spec
-    service = JudgeService(
-        workers=options.workers,
-        budget=Budget(options.max_cost_usd),
-        approve=options.announce,
-        progress=options.progress_of(JUDGING),
-    )
+    service = judge_service(options)
     model = None if options.no_scores or options.mock else judge_model(spec_file, options)
     llm = LLM(model, timeout_s=spec.timeout_s) if model else None
     custom = load_metrics(spec.custom_metrics_file_paths, spec_file.path.parent, llm)
@@ -95,23 +87,21 @@ def make_evaluator(
     )
 
 
-def run_options(
-    spec_file: SpecFile, command: str, options: SimulateOptions, evaluator: Evaluator
-) -> RunOptions:
-    run = options_for(spec_file, command, workers=options.workers, judges=options.judges)
-    if run.panel:
-        run.panel.service = evaluator.service
-    gate = replace(options.gate, every_run=options.gate.quorum is None)
-    run = replace(run, runs=options.runs, gate=gate, mock=options.mock, notes=options.notes)
-    if options.mock:
-        return run
+def simulation_setup(
+    spec_file: SpecFile, options: SimulateOptions, evaluator: Evaluator
+) -> RunSetup:
+    """Without a quorum, a scenario must pass in every run."""
 
     def grade(attempts: Sequence[AttemptResult]) -> None:
         evaluator.grade(attempts)
         if options.more_grading:
             options.more_grading(attempts)
 
-    return replace(run, more_grading=grade, judge_again=evaluator.judge_again)
+    gate = replace(options.gate, every_run=options.gate.quorum is None)
+    graded = replace(options, gate=gate, more_grading=None if options.mock else grade)
+    setup = set_up_run(spec_file, graded, evaluator.service)
+    setup.judge_again = None if options.mock else evaluator.judge_again
+    return setup
 
 
 def _refuse_what_cannot_be_gated(
@@ -146,3 +136,9 @@ def _refuse_what_cannot_be_gated(
             hint = f"Add {BEHAVIOUR} to metrics_to_run." if model else NAME_A_JUDGE
             why = f'neither a judge nor a check looks for "{beyond[0]}"'
             raise refusal((metric_names.FAILURE_LABELS, metric), why, hint)
+
+
+def run_options(
+    spec_file: SpecFile, command: str, options: SimulateOptions, evaluator: Evaluator
+) -> RunSetup:
+    return simulation_setup(spec_file, replace(options, command=command), evaluator)

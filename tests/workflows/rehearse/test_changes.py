@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ciagent.checks.reverse_rule import reversed_rule
 from ciagent.core.errors import CiagentError
 from ciagent.workflows.rehearse import changes
 from ciagent.workflows.rehearse.draft import Draft
 from ciagent.workflows.rehearse.live import Tree
-from ciagent.workflows.rehearse.reverse_rule import reversed_rule
 from ciagent.workflows.rehearse.scenario import Change
 from ciagent.workflows.rehearse.tables import open_table
 

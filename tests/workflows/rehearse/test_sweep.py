@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from ciagent.store import Store
-from ciagent.workflows.rehearse.stored import load_rehearsal
+from ciagent.workflows.stored_runs import load_stored_run
 from tests.agents.provider import model
 from tests.workflows.rehearse.conftest import RETURNS, check_fits
 
@@ -33,7 +33,7 @@ def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live,
     assert spending["cost_usd"] == pytest.approx(3 * (100 * 0.15 + 20 * 0.6) / 1e6)
     assert report["live"]["checksum_before"] == report["live"]["checksum_after"]
     check_fits(report, "rehearse")
-    stored = load_rehearsal(Store(None), report["run_id"]).report
+    stored = load_stored_run(Store(None), report["run_id"]).rehearsal.report
     assert json.loads(msgspec.json.encode(stored.scenarios)) == report["scenarios"]
 
     second = live.rehearse()
@@ -52,7 +52,7 @@ def test_a_stale_cache_is_caught_in_memory_and_on_disk_until_it_is_refreshed(liv
     live.profile(agents=agents, copy=["kb", "index"], derived=["index"])
     live.scenario()
     run = live.rehearse(*ONCE, "--warm-up", "--format", "github")
-    questions = load_rehearsal(Store(None), "latest").report.scenarios[0].questions
+    questions = load_stored_run(Store(None), "latest").rehearsal.report.scenarios[0].questions
     statuses = {question.agent: question.status for question in questions}
     assert (run.code, statuses) == (1, {"memory": "fail", "disk": "fail", "rebuilt": "pass"})
     assert "30 days" in questions[0].attempts[0].answer

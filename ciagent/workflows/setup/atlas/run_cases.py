@@ -9,8 +9,10 @@ from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import PASSING, Status, gravest
 from ciagent.core.spec.load import load_spec_file
 from ciagent.run.case import Case
+from ciagent.run.options import RunOptions
 from ciagent.run.result import CaseResult, Gate
-from ciagent.run.runner import RunOptions, run_cases
+from ciagent.run.runner import run_cases
+from ciagent.run.setup import RunSetup
 from ciagent.run.suite import cases as queries
 from ciagent.store import Store
 from ciagent.workflows.setup.atlas.catalog import SPEC_NAME, Entry
@@ -42,9 +44,9 @@ class Shown:
 
 def run_atlas(entries: Sequence[Entry], agents: Sequence[str] = (FLAWED, MENDED)) -> list[Shown]:
     cases = [case for entry in entries for agent in agents for case in _cases(entry, agent)]
-    options = RunOptions(command="atlas", name="atlas", gate=Gate(every_run=True))
+    setup = RunSetup(RunOptions(command="atlas", gate=Gate(every_run=True)), "atlas")
     with scratch_folder() as folder:
-        results = run_cases(Store(Path(folder, "store.duckdb")), cases, options).cases
+        results = run_cases(Store(Path(folder, "store.duckdb")), cases, setup).cases
     shown = []
     for entry in entries:
         trials = {a: _trial([c for c in results if c.tags == [entry.name, a]]) for a in agents}
