@@ -210,7 +210,7 @@ def test_facts_are_listed_without_a_spec_and_stay_text(shop, ciagent):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (("--kb", "nowhere"), "no such knowledge base"),
+        (("--kb", "nowhere"), "knowledge base does not exist"),
         (("--check", "--traces"), "do not combine"),
         (("--check",), "nothing to check"),
         (("--traces",), "no store here"),

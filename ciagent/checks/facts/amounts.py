@@ -6,23 +6,27 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ciagent.checks.facts.negation import tells_of_change
-from ciagent.checks.facts.numbers import HALF, NUMBER_WORDS, read_number
+from ciagent.checks.facts.numbers import HALF, NUMBER_WORDS, read_number, with_magnitude
 from ciagent.checks.facts.units import CURRENCY_PREFIX, UNITS, is_period, read_unit
 from ciagent.checks.facts.value import Amount, Found, Unit, ValueKind
 from ciagent.checks.facts.words import FUNCTION_WORDS, stem, word_set
 
 _NUMBER_WORD = "|".join(sorted(NUMBER_WORDS, reverse=True))
-_START = re.compile(
-    rf"(?<![\w.])(?:(?:{CURRENCY_PREFIX}) ?\.?\d|(?:(?<![^\s(])-)?\.?\d"
-    rf"|minus (?=\d+ ?(?:°|degree))|(?i:an?|{_NUMBER_WORD})\b)|[$€£]\d"
+_START_IN_DIGITS = re.compile(
+    rf"(?=[-\d.($€£¥₹₩₿A-Z]|[a-z]{{1,3}} ?[$\d]|minus|negative)"
+    rf"(?:(?<![\w.])(?:(?:(?<![^\s(])-|negative )?(?:{CURRENCY_PREFIX}) ?[-(.]?\d"
+    r"|(?:(?<![^\s(])-|negative )?\.?\d|minus (?=\d+ ?(?:°|degree))|\([\d.]+\) ?%)|[$€£]\d)"
 )
-_MINUS = re.compile("-|minus ")
+_START = re.compile(rf"{_START_IN_DIGITS.pattern}|(?<![\w.])(?i:an?|{_NUMBER_WORD})\b")
+_MINUS = re.compile("-|minus |negative ")
+# Accounts put a negative figure in brackets: "$(1,234)" and "(1.7)%".
+_BRACKETED = re.compile(r"\((?=[\d,.]+\))")
 _PREFIX = re.compile(rf"({CURRENCY_PREFIX}) ?")
 _SHORT_MAGNITUDE = re.compile(r"(k|m|mm|mn|b|bn)\b| (bn|mn)\b", re.IGNORECASE)
 _SHORT_MAGNITUDES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _ORDINAL_ENDING = re.compile(r"(?:st|nd|rd|th)\b|'?s\b")
 _BEFORE_UNIT = re.compile(
-    rf"[+~]?(?:\)| \((?:\d+|(?:(?:{_NUMBER_WORD}|and)[ -]?)+)\))?(?:[ \n]{{1,3}}|-)?"
+    rf"[+~]?(?:\)(?= [a-z])| \((?:\d+|(?:(?:{_NUMBER_WORD}|and)[ -]?)+)\))?(?:[ \n]{{1,3}}|-)?"
     r"(?:(?:full|whole|entire|single|more|extra|additional|further) )?",
     re.IGNORECASE,
 )
@@ -57,7 +61,7 @@ _NO_NOUNS = (FUNCTION_WORDS | NUMBER_WORDS) | word_set(
 _SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Term:
     """One end of a range."""
 
@@ -67,9 +71,14 @@ class _Term:
     magnitude: int = 1
 
 
-def read_amounts(text: str) -> Iterator[Found]:
+def read_amounts_in_digits(text: str) -> Iterator[Found]:
+    """Do the work of `read_amounts` faster, for a text that has no number words."""
+    return read_amounts(text, _START_IN_DIGITS)
+
+
+def read_amounts(text: str, starts: re.Pattern[str] = _START) -> Iterator[Found]:
     position = 0
-    while anchor := _START.search(text, position):
+    while anchor := starts.search(text, position):
         found = _read_amount(text, anchor.start())
         position = found[1] if found else anchor.end()
         if found:
@@ -88,7 +97,7 @@ def _read_amount(text: str, start: int) -> Found | None:
     is_year = looks_like_year(first.number, written)
     if first.unit is None and written.lower() in ("a", "an", "half", "a half", "half a", "half an"):
         return None
-    if _NUMBERED.search(text, max(0, start - 12), start) and first.unit is None:
+    if first.unit is None and _NUMBERED.search(text, max(0, start - 12), start):
         return start, first.end, ValueKind.NUMBER, Amount(first.number, first.number, None, ("§",))
     if season := _SEASON.match(text, start - 5) if start >= 5 else None:
         year = Decimal(season[1] + season[2])
@@ -125,7 +134,13 @@ def _read_term(text: str, start: int) -> _Term | None:
         return _Term(term.number * 12 + int(inches[1]), UNITS["inch"], inches.end())
     # "1 hour 30 minutes" and "nine dollars and fifty cents" are one amount each.
     gap = _THEN_SMALLER.match(text, term.end)
-    rest = gap and _START.match(text, gap.end()) and _read_simple_term(text, gap.end())
+    is_larger_unit = term.unit.name in _LARGER_UNITS
+    rest = (
+        is_larger_unit
+        and gap
+        and _START.match(text, gap.end())
+        and _read_simple_term(text, gap.end())
+    )
     if rest and rest.unit and (term.unit.name, rest.unit.name) in _COMPOUNDS:
         parts = _COMPOUNDS[term.unit.name, rest.unit.name]
         if rest.number < parts and term.unit.kind is ValueKind.MONEY:
@@ -144,6 +159,7 @@ _COMPOUNDS = {
     ("foot", "inch"): 12,
     ("lb", "ounce"): 16,
 }
+_LARGER_UNITS = {larger for larger, _ in _COMPOUNDS}
 
 
 def _spoken_cents(text: str, start: int, end: int) -> tuple[Decimal, int] | None:
@@ -154,29 +170,35 @@ def _spoken_cents(text: str, start: int, end: int) -> tuple[Decimal, int] | None
 
 
 def _read_simple_term(text: str, start: int) -> _Term | None:
-    prefix = _PREFIX.match(text, start)
+    negative = _MINUS.match(text, start)
+    position = negative.end() if negative else start
+    prefix = None if text[position : position + 1].isdigit() else _PREFIX.match(text, position)
     currency = UNITS.get(_currency_key(prefix[1])) if prefix else None
-    position = prefix.end() if prefix and currency else start
-    negative = _MINUS.match(text, position)
-    read = read_number(text, negative.end() if negative else position)
+    position = prefix.end() if prefix and currency else position
+    inner_sign = _MINUS.match(text, position) or _BRACKETED.match(text, position)
+    negative = negative or inner_sign
+    read = read_number(text, inner_sign.end() if inner_sign else position)
     if read is None:
         return None
     number, end = read
     written = text[position:end]
+    if inner_sign and inner_sign[0] == "(":
+        number, end = with_magnitude(text, number, end + 1)
     magnitude = _magnitude_of(written)
     short = _SHORT_MAGNITUDE.match(text, end)
     if short and written[-1].isdigit() and (currency or short[0] in ("k", "K", "M", "B", "bn")):
         magnitude = _SHORT_MAGNITUDES[short[0].strip()[0].lower()]
         number, end = number * magnitude, short.end()
     unit, end = _unit_after(text, end, written, currency)
-    in_quotes = text.count('"', max(0, start - 200), start) % 2
-    if unit is None and not in_quotes and (inches := _INCHES_ALONE.match(text, end)):
-        unit, end = UNITS["inch"], inches.end()
-    if unit is None and (ending := _ORDINAL_ENDING.match(text, end)):
+    number = -number if negative else number
+    if unit:
+        return _Term(number, unit, end, magnitude)
+    inches = _INCHES_ALONE.match(text, end)
+    if inches and not text.count('"', max(0, start - 200), start) % 2:  # not a closing quote
+        return _Term(number, UNITS["inch"], inches.end(), magnitude)
+    if ending := _ORDINAL_ENDING.match(text, end):
         end = ending.end()
-    if unit is None and _RUNS_ON.match(text, end):
-        return None
-    return _Term(-number if negative else number, unit, end, magnitude)
+    return None if _RUNS_ON.match(text, end) else _Term(number, None, end, magnitude)
 
 
 def _currency_key(prefix: str) -> str:
@@ -219,8 +241,8 @@ def _is_letter_unit(letter: str, written: str, gap: str) -> bool:
 
 def _read_range(text: str, start: int, low: _Term, is_year: bool) -> tuple[Amount, int] | None:
     link = _TO.match(text, low.end)
-    if link is None and _BETWEEN.search(text, max(0, start - 16), start):
-        link = _AND.match(text, low.end)
+    if link is None and (link := _AND.match(text, low.end)):
+        link = link if _BETWEEN.search(text, max(0, start - 16), start) else None
     high = _read_term(text, link.end()) if link else None
     if link is None or high is None or (is_year and high.unit is None):
         return None
@@ -262,7 +284,7 @@ def _with_counted(text: str, end: int, amount: Amount, *, plural_only: bool) -> 
             break
     if not words or (plural_only and not (words[-1].endswith("s") and len(words) < 3)):
         return amount, end
-    return replace(amount, counted=tuple(map(stem, words))), position
+    return Amount(amount.low, amount.high, None, tuple(map(stem, words))), position
 
 
 def _with_rate(text: str, start: int, end: int, amount: Amount) -> tuple[Amount, int]:
@@ -273,9 +295,10 @@ def _with_rate(text: str, start: int, end: int, amount: Amount) -> tuple[Amount,
         per.append(step[0])
         end = step[1]
     if amount.unit and amount.unit.kind is ValueKind.MONEY and not any(map(is_period, per)):
-        before = _PERIOD_BEFORE.search(text, max(0, start - 50), start)
+        is_linked = text.endswith(("is ", "of ", "costs "), 0, start)
+        before = is_linked and _PERIOD_BEFORE.search(text, max(0, start - 50), start)
         per += [_period(before[1])] if before else []
-    return (replace(amount, per=tuple(per)) if per else amount), end
+    return Amount(amount.low, amount.high, amount.unit, amount.counted, tuple(per)), end
 
 
 def _read_per(text: str, position: int, *, chained: bool) -> tuple[str, int] | None:

@@ -5,13 +5,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ciagent.checks.facts.plain_text import PlainText
+from ciagent.checks.facts.plain_text import GERMAN_MONTH, PlainText
 from ciagent.checks.facts.value import Value
 from ciagent.checks.facts.words import subject_terms
 
 _SENTENCE_END = re.compile(
     r"[.!?](?<!\b[A-Za-z].)(?<!\b(?:vs|Mr|Ms|Dr|St|No).)(?<!approx.)(?<!\bSept.)[\"')*_]{0,3}\s+"
-    r"(?=[^a-z\s])(?<!\b(?:Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec)\. )"
+    r"(?=[^a-z\s])(?<!\b(?:Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec|Mio|Mrd)\. )"
+    rf"(?<!\bca\. )(?!(?<=\d\. )(?<!\d\d\d\. ){GERMAN_MONTH})"
 )
 _BREAK = re.compile(
     r"(?P<sentence>\n|[.!?](?=[\s\"')]|$))|[;,](?=\s)|—| - |[()]| / (?=[A-Z][a-z])"

@@ -30,8 +30,9 @@ _PHONE = re.compile(
     )(?![\w%]|[.,-]\d)""",
     re.VERBOSE,
 )
+_MAY_HOLD_PHONE = re.compile(r"\d(?:[ .()-]{0,3}\d){6}|1-8\d\d-")
 _KEYPAD = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "22233344455566677778889999")
-_MAY_HOLD_VERSION = re.compile(r"\d\.[\dx]|[vV]\.? ?\d|(?i:version)")
+_MAY_HOLD_VERSION = re.compile(r"\.[\dx]|[vV](?:\.? ?\d|er[s.]|ER[S.])")
 _VERSION = re.compile(
     r"""(?<![\w.$€£])(?<!\d-)(?:(?P<label>[a-z]?[A-Z][A-Za-z.]{0,20}[A-Za-z])[ /]?)??
     (?P<mark>(?i:version:?\ v?|ver\.?\ |v\.?))?
@@ -39,15 +40,19 @@ _VERSION = re.compile(
     (?![\w%]|[.,]\d)""",
     re.VERBOSE,
 )
-_TOKEN = re.compile(r"(?<![\w$])[A-Za-z0-9]{1,64}(?:(?:[-_]|/(?=\d))[A-Za-z0-9]{1,64}){0,9}(?!\w)")
-_MAY_HOLD_IDENTIFIER = re.compile(r"[A-Za-z][-/]?\d|\d-?[A-Z]|[A-Za-z]-[A-Z]|_|\d[-/]\d")
+_TOKEN = re.compile(
+    r"(?<![\w$])(?![A-Za-z]+ |\d+ )[A-Za-z0-9]{1,64}"
+    r"(?:(?:[-_]|/(?=\d))[A-Za-z0-9]{1,64}){0,9}(?!\w)"
+)
+_FLAG = re.compile(r"(?<![^\s(\"'])--[a-z][a-z\d]+(?:-[a-z\d]+){0,8}(?![\w-])")
+_MAY_HOLD_IDENTIFIER = re.compile(r"[-_/]|\d(?:[A-Z]|(?<=[A-Za-z]\d))")
 _PRICE = re.compile(rf"(?:{CURRENCY_PREFIX})\d")
 _AMOUNT = re.compile(r"\d+(?:-\d+)?(?:[kKMB]\b|-?(?P<rest>[A-Za-z]+))?")
 _SPELLED_CODE = re.compile(r"\b(?i:code|coupon|sku):? \"?([A-Z]{4,20})\b(?![-\d])")
 
 
 def read_emails(text: str) -> Iterator[Found]:
-    for found in _EMAIL.finditer(text) if "@" in text else ():
+    for found in _EMAIL.finditer(text):
         yield found.start(), found.end(), ValueKind.EMAIL, Code(found[0].lower())
 
 
@@ -60,7 +65,7 @@ def read_urls(text: str) -> Iterator[Found]:
 
 
 def read_phones(text: str) -> Iterator[Found]:
-    for found in _PHONE.finditer(text):
+    for found in _PHONE.finditer(text) if _MAY_HOLD_PHONE.search(text) else ():
         digits = re.sub(r"[^\d+]", "", found[0].replace("(0)", "").translate(_KEYPAD))
         shortest = 9 if digits.startswith("0") else 7
         if shortest <= len(digits) <= 16 and not read_unit(text, found.end() + 1):
@@ -91,9 +96,18 @@ def _is_measured(text: str, end: int) -> bool:
     return bool(following and (following[1] or read_unit(text, end + 1)))
 
 
-def read_identifiers(text: str) -> Iterator[Found]:
+def read_labelled_codes(text: str) -> Iterator[Found]:
+    """Yield the codes that have only letters, and are known by the word before: "code WELCOME"."""
     for found in _SPELLED_CODE.finditer(text):
         yield found.start(1), found.end(1), ValueKind.IDENTIFIER, Code(found[1].lower())
+
+
+def read_flags(text: str) -> Iterator[Found]:
+    for found in _FLAG.finditer(text):
+        yield found.start(), found.end(), ValueKind.IDENTIFIER, Code(identifier_key(found[0]))
+
+
+def read_identifiers(text: str) -> Iterator[Found]:
     for found in _TOKEN.finditer(text) if _MAY_HOLD_IDENTIFIER.search(text) else ():
         if not found[0].isalpha() and _is_identifier(found[0]):
             yield found.start(), found.end(), ValueKind.IDENTIFIER, Code(identifier_key(found[0]))

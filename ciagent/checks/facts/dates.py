@@ -7,6 +7,7 @@ from ciagent.checks.facts.negation import tells_of_change
 from ciagent.checks.facts.numbers import ORDINALS, in_words
 from ciagent.checks.facts.units import read_unit
 from ciagent.checks.facts.value import Clock, Day, Found, ValueKind
+from ciagent.checks.facts.words import word_set
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
@@ -20,16 +21,21 @@ _DAY = rf"(?P<day>{_DAY_NUMBER}|{'|'.join(sorted(ORDINALS, key=len, reverse=True
 _LAST_DAY = rf"(?:(?: ?- ?| to | and | through )(?P<last>{_DAY_NUMBER})\b(?! ?[ap]\.?m|:))?"
 # After a month, a fifth digit can only be a footnote's mark that lost its raised type.
 _YEAR_NUMBER = r"(?P<year>[12]\d{3})(?:(?!\d)|(?P<footnote>\d\d?)(?=\.))"
-_YEAR = rf"(?:(?: ?, ?| of |[ -]){_YEAR_NUMBER})?"
-_HAS_MONTH = re.compile(rf"\b(?:{_MONTH_NAMES})\b", re.IGNORECASE)
+_SHORT_YEAR = r"(?:,? '|-(?<=[a-z]-))(?P<short_year>\d\d)\b(?! [A-Z])"
+_YEAR = rf"(?:(?: ?, ?| of |[ /-]){_YEAR_NUMBER}|{_SHORT_YEAR})?"
+MONTH_WORDS = frozenset(_MONTH_NAMES.lower().split("|"))
 _NAMED_DATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"(?<![\w.,:$]){_DAY}{_LAST_DAY}(?: day)?(?: of |\.? |-){_MONTH}(?! \d\d?\b){_YEAR}",
+        rf"(?<![\w.,:$]){_DAY}{_LAST_DAY}(?: day)?(?: of |\.? |[-/]){_MONTH}(?! \d\d?\b){_YEAR}",
         rf"\b{_MONTH} {{1,2}}(?:the )?{_DAY}\b(?![:%]|[.,]\d{{1,3}}\b){_LAST_DAY}{_YEAR}",
-        rf"\b{_MONTH}(?:,| of)? {_YEAR_NUMBER}",
+        rf"\b{_MONTH}(?:(?:,| of)? |-){_YEAR_NUMBER}",
     )
 ]
+_MAY_HOLD_NUMERIC_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d/20\d\d|20\d\d-\d")
+_NUMERIC_MONTH = re.compile(
+    r"(?<![\w./-])(?:(?:0[1-9]|1[0-2])/20\d\d|20\d\d-(?:0[1-9]|1[0-2]))(?![\w%]|[./-]\d)"
+)
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)(?![./-]?\d)")
 
 _HOUR_WORDS = {in_words(hour): hour for hour in range(1, 13)}
@@ -41,20 +47,25 @@ _POINT = re.compile(
     rf"""(?:(?:12(?::00)?\ )?(?P<word>noon|midday|midnight)\b
       | (?:(?P<offset>half[ ]past|quarter[ ](?:past|to))[ ])?
         (?P<hour>2[0-4]|[01]?\d|{"|".join(_HOUR_WORDS)})
-        (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d)(?::[0-5]\d)?
+        (?:(?::|\.(?=\d\d\ ?[ap]\.?m))(?P<minute>[0-5]\d|0)(?::[0-5]\d(?:\.\d{{1,9}})?)?
           |[ -](?P<spoken>fifteen|thirty|forty-five))?(?!\d)
         (?P<oclock>\ o'clock)?(?P<half>{_MERIDIEM.replace(" ", "[ ]")})?)
-    (?:\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
+    (?:Z\b|[+]\d\d:\d\d|\ \(?(?P<zone>(?-i:{_ZONES.replace(" ", "[ ]")}))\b\)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+TIME_WORDS = word_set(
+    "am pm m h noon midday midnight half quarter morning afternoon evening night clock"
+)
+"""A time of day has one of these words, or a colon."""
 _HAS_TIME = re.compile(
-    r"\d:\d\d|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|"
+    r"\d:\d|\dh|[\d ][ap](?:\. ?)?m\b|noon|midday|midnight|"
     r"half past|quarter (?:past|to)|(?:morning|evening)\b|o'clock|\d (?:in the|at) "
 )
 _POINT_START = re.compile(
     rf"(?:(?<![\w:.,$])|(?<=\0T))(?:\d|noon|mid|half|quarter|(?:{'|'.join(_HOUR_WORDS)})\b)",
     re.IGNORECASE,
 )
+_HOUR_RANGE = re.compile(r"(0?[5-9]|1\d)h([0-5]\d)?(?: ?- ?| to )(1[1-9]|2[0-3])h([0-5]\d)?\b")
 _UNTIL = re.compile(r" ?[-—] ?| (?:to|until|till|through) ", re.IGNORECASE)
 _AND = re.compile(" and ")
 _OFFSETS = {"half past": 30, "quarter past": 15, "quarter to": -15}
@@ -62,12 +73,19 @@ _OFFSETS |= {"fifteen": 15, "thirty": 30, "forty-five": 45}
 _HALF_DAY = 12 * 60
 
 
-def read_dates(text: str) -> Iterator[Found]:
+def read_numeric_dates(text: str) -> Iterator[Found]:
+    if not _MAY_HOLD_NUMERIC_DATE.search(text):
+        return
     for found in _NUMERIC_DATE.finditer(text):
         if day := _numeric_day(*found.groups()):
             yield found.start(), found.end(), ValueKind.DATE, day
-    if not _HAS_MONTH.search(text):
-        return
+    for found in _NUMERIC_MONTH.finditer(text):
+        year, month = sorted(map(int, re.split("[-/]", found[0])), reverse=True)
+        if "/" in found[0] or month <= year % 100:  # "2011-12" is a season
+            yield found.start(), found.end(), ValueKind.DATE, Day(year, month, None)
+
+
+def read_named_dates(text: str) -> Iterator[Found]:
     for pattern in _NAMED_DATES:
         for found in pattern.finditer(text):
             days = list(_named_days(found, text))
@@ -93,6 +111,8 @@ def _numeric_day(first: str, separator: str, second: str, third: str) -> Day | N
 def _named_days(found: re.Match[str], text: str) -> Iterator[Found]:
     parts = found.groupdict()
     year = int(parts["year"]) if parts["year"] else None
+    if parts.get("short_year"):
+        year = int(parts["short_year"]) + (2000 if parts["short_year"] < "69" else 1900)
     if year is None and parts["month"] in ("may", "march", "mar"):
         return
     end = found.end() - found[0].endswith(".")
@@ -120,7 +140,9 @@ def read_times(text: str) -> Iterator[Found]:
     position = 0
     while anchor := _POINT_START.search(text, position):
         first = _POINT.match(text, anchor.start())
-        found = first and (_time_range(text, first) or _single_time(first))
+        found = _hour_range(text, anchor.start()) or (
+            first and (_time_range(text, first) or _single_time(first))
+        )
         position = found[1] if found else anchor.end()
         if found:
             yield found
@@ -131,10 +153,19 @@ def _is_time(point: re.Match[str]) -> bool:
 
 
 def _single_time(point: re.Match[str]) -> Found | None:
-    if not _is_time(point):
+    if not _is_time(point) or point["minute"] == "0":  # "3:0" alone is a score
         return None
     clock = Clock((_minutes(point),), _zone(point), _is_open(point))
     return point.start(), point.end(), ValueKind.TIME, clock
+
+
+def _hour_range(text: str, start: int) -> Found | None:
+    """Read "9h-18h" as opening hours. "1h-2h" and "12h-24h" are durations."""
+    found = _HOUR_RANGE.match(text, start)
+    if found is None:
+        return None
+    opens, closes = (int(found[n]) * 60 + int(found[n + 1] or 0) for n in (1, 3))
+    return (start, found.end(), ValueKind.TIME, Clock((opens, closes))) if opens < closes else None
 
 
 def _time_range(text: str, first: re.Match[str]) -> Found | None:
@@ -147,7 +178,9 @@ def _time_range(text: str, first: re.Match[str]) -> Found | None:
     opens, closes = _minutes(first), _minutes(last)
     if _is_open(first) and last["half"] and opens % _HALF_DAY + _HALF_DAY < closes:
         opens = opens % _HALF_DAY + _HALF_DAY  # "1-5pm"
-    if _is_open(last) and closes < opens:
+    # "18:0-2:0" is written by a program, which uses the 24-hour clock.
+    is_short = _is_open(last) and closes < opens < closes + _HALF_DAY
+    if is_short and "0" not in (first["minute"], last["minute"]):
         closes += _HALF_DAY  # "9:00-5:00"
     clock = Clock((opens, closes), _zone(last) or _zone(first))
     return first.start(), last.end(), ValueKind.TIME, clock

@@ -1,11 +1,16 @@
 """Whether a value is negated or superseded, and so mentioned without being stated."""
 
 import re
+from collections.abc import Iterable
+
+from ciagent.checks.facts.words import word_set
 
 _REACH = 90
-_CUE = re.compile(
-    r"n't|\b(?:no|not|never|neither|nor|cannot|unable|unsure|instead|rather|opposed|used|was|were"
-    r"|previous|formerly|former|old|originally|from|previously|replac|supersed)|~~"
+# Every pattern below needs one of these words, so a text without them denies nothing.
+_CUE_WORDS = word_set(
+    """t no not never neither nor cannot unable instead rather opposed used was were previous old
+    formerly former originally from previously replaces replacing supersedes incorrect wrong
+    outdated date obsolete expired been"""
 )
 # Only these may stand between a negation and its value. "can't exceed 1 GB", "no less than
 # 30 days" and "not refundable after 30 days" all state their value.
@@ -54,13 +59,18 @@ def tells_of_change(text: str, start: int) -> bool:
     return bool(_CHANGE.search(text[max(0, start - _REACH) : start].lower()))
 
 
+def may_deny(text: str, words: Iterable[str]) -> bool:
+    """Return False if a text, given with its lower-case words, cannot deny any value."""
+    return "~~" in text or not _CUE_WORDS.isdisjoint(words)
+
+
 def is_denied(text: str, start: int, end: int, *, is_date: bool = False) -> bool:
     before = text[max(0, start - _REACH) : start].lower()
     after = text[end : end + _REACH].lower()
     retracted = _AFTER.match(after)
     if retracted and not _ENDS_SUBJECT.search(retracted[0]) and not _LIMIT.search(before):
         return True
-    if not _CUE.search(before):
+    if not may_deny(before, re.findall("[a-z]+", before)):
         return False
     if before.rpartition("\n")[2].count("~~") % 2 and "~~" in after:
         return True

@@ -61,15 +61,20 @@ HALF = Decimal("0.5")
 
 
 def read_number(text: str, start: int) -> tuple[Decimal, int] | None:
-    """The number at `start`, and where it ends. "a" and "an" count as one."""
+    """Return the number at `start` and its end position. "a" and "an" count as one."""
     read = _read_digits(text, start) or _read_words(text, start)
     if read is None:
         return None
     number, end = read
     if half := _AND_A_HALF.match(text, end):
         number, end = number + HALF, half.end()
+    return with_magnitude(text, number, end)
+
+
+def with_magnitude(text: str, number: Decimal, end: int) -> tuple[Decimal, int]:
+    """Apply a word such as "million" that follows a number. Return the result and its end."""
     if magnitude := _MAGNITUDE.match(text, end):
-        number, end = number * MAGNITUDES[magnitude[1].lower()], magnitude.end()
+        return number * MAGNITUDES[magnitude[1].lower()], magnitude.end()
     return number, end
 
 
@@ -121,7 +126,7 @@ def _read_words(text: str, start: int) -> tuple[Decimal, int] | None:
 
 
 def in_words(number: int) -> str:
-    """A whole number from 0 to 99."""
+    """Spell out a whole number from 0 to 99."""
     if number < 20:
         return _SMALL[number]
     return _TENS[number // 10 - 2] + (f"-{_SMALL[number % 10]}" if number % 10 else "")

@@ -1,14 +1,18 @@
-"""Text without its Markdown and odd characters, and the way back to the original."""
+"""Removes Markdown and unusual characters from text, and maps positions back to the original."""
 
 import html
 import re
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 
+GERMAN_MONTH = r"(?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|April|August|\w{3,4}ember)\b"
+"""What follows the day in "3. März", where the full stop ends neither a sentence nor a marker."""
 _NOISE = re.compile(
     r"""
-    (?P<marker>^[ \t>]{0,12}(?:\*\*)?(?:\d{1,2}[.)]|[-*+•]|\#{1,6})(?:\*\*)?[ \t]+(?=\S))
+    (?P<marker>^[ \t>]{0,12}(?:\*\*)?(?:\d{1,2}(?:\)|\.(?![ ]MONTH))|[-*+•]|\#{1,6})
+      (?:\*\*)?[ \t]+(?=\S))
   | (?P<drop>\*+|`+|\\(?=[^\w\s])|(?<![^\W_])_+|_+(?![^\W_])
       |\x1b\[[\d;]{0,20}m|\[\^?\d{1,2}\^?\](?!\()
       |</?(?:b|i|u|em|strong|code|span|sup|mark|small)(?:\s[^<>]{0,200})?>
@@ -20,7 +24,7 @@ _NOISE = re.compile(
   | (?P<entity>&\#?\w{2,8};)
   | (?P<accented>[A-Za-z][\u0300-\u036f]{1,3})
   | (?P<odd>[^\n -~])
-    """,
+    """.replace("MONTH", GERMAN_MONTH),
     re.VERBOSE | re.MULTILINE,
 )
 _MAY_HOLD_NOISE = re.compile(r"[^ a-zA-Z0-9,.$%()/:?!;\"-]|^[ \d-]|[a-z][A-Z\d]")
@@ -46,13 +50,15 @@ class PlainText:
     _original_marks: list[int]
 
     def to_original(self, start: int, end: int) -> tuple[int, int]:
-        return self._place(start), self._place(end - 1) + 1
+        if len(self._plain_marks) == 1:
+            return start, end
+        return self.original_position(start), self.original_position(end - 1) + 1
 
     def to_plain(self, position: int) -> int:
         mark = bisect_right(self._original_marks, position) - 1
         return self._plain_marks[mark] + position - self._original_marks[mark]
 
-    def _place(self, position: int) -> int:
+    def original_position(self, position: int) -> int:
         mark = bisect_right(self._plain_marks, position) - 1
         place = self._original_marks[mark] + position - self._plain_marks[mark]
         if mark + 1 < len(self._original_marks):  # a character may have become several
@@ -61,17 +67,25 @@ class PlainText:
 
 
 def plain_text(original: str) -> PlainText:
+    if _MAY_HOLD_NOISE.search(original):
+        return rewritten(original, _NOISE, _replacement)
+    return PlainText(original, original, [0], [0])
+
+
+def rewritten(
+    original: str, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]
+) -> PlainText:
+    """Replace every match of `pattern`, and record how the positions move."""
     plain_marks, original_marks = [0], [0]
 
     def replace(found: re.Match[str]) -> str:
-        new = _replacement(found)
+        new = replacement(found)
         if len(new) != len(found[0]):
             plain_marks.append(plain_marks[-1] + found.start() - original_marks[-1] + len(new))
             original_marks.append(found.end())
         return new
 
-    text = _NOISE.sub(replace, original) if _MAY_HOLD_NOISE.search(original) else original
-    return PlainText(original, text, plain_marks, original_marks)
+    return PlainText(original, pattern.sub(replace, original), plain_marks, original_marks)
 
 
 def _replacement(found: re.Match[str]) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 from ciagent.checks.facts.value import Unit, ValueKind
 
-# spellings, the name first: size and dimension, then any other exact reading
+# Each line lists a unit's name and other spellings, then its exact size in each dimension.
 _DURATIONS = """
     millisecond ms msec: 0.001 s
     second sec s: 1 s
@@ -84,7 +85,7 @@ _PERCENTS = """
     % percent per_cent pct: 1 %
     basis_point: 0.01 %
 """
-# "$" and "dollar" do not say whose: see compare.py.
+# "$" and "dollar" match any country's dollar; see compare.py.
 _CURRENCIES = """
     $ dollar buck: 1 USD
     cent ¢: 0.01 USD, 0.01 EUR
@@ -141,16 +142,18 @@ CURRENCY_PREFIX = (
     r"(?: ?\$)?"
 )
 
+_FIRST_WORDS = {spelling.split()[0] for spelling in UNITS if " " in spelling}
 _PART = r"(?:u\.s\.|[^\W\d_]+(?:/[hs]\b|[2²]\b)?)"
 _WORDS = re.compile(rf"(°? ?{_PART}|[%°$€£¥¢₹₩×])([ -]{_PART})?([ -]{_PART})?", re.IGNORECASE)
 
 
 def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
-    """The longest spelling of a unit at `start`, and where it ends."""
+    """Return the unit with the longest spelling at `start`, and its end position."""
     found = _WORDS.match(text, start)
     if not found:
         return None
-    ends = [found.end(group) for group in (3, 2, 1) if found[group]]
+    groups = (3, 2, 1) if found[1].lower() in _FIRST_WORDS else (1,)
+    ends = [found.end(group) for group in groups if found[group]]
     if "/" in found[1]:
         ends.append(start + found[1].index("/"))
     for end in ends:
@@ -162,6 +165,7 @@ def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def is_period(name: str) -> bool:
     unit = UNITS.get(name.lstrip("0123456789. "))
     return unit is not None and unit.kind is ValueKind.DURATION
