@@ -39,6 +39,10 @@ class HistoryMessage(Struct, frozen=True, gc=False):
     content: str
 
 
+def context_text(documents: Iterable[ContextDocument]) -> str:
+    return DOCUMENT_SEPARATOR.join([document.text for document in documents])
+
+
 def documents_from_column(value: Iterable[Mapping[str, Any]] | None) -> tuple[ContextDocument, ...]:
     """Converts a value of `answers.documents`. NULL gives an empty tuple."""
     return msgspec.convert(value or (), tuple[ContextDocument, ...])

@@ -15,8 +15,8 @@ from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
 from ciagent.core.jsontext import json_bytes, json_text
 from ciagent.core.redact import Redactor
 from ciagent.core.score import Attempt, Score
+from ciagent.core.span_content import find_content
 from ciagent.core.trace import Span
-from ciagent.ingest.content import find_content
 from ciagent.ingest.score_rows import ATTEMPT_COLUMNS, SCORE_COLUMNS, score_row
 
 _TEXT, _COUNT, _TIME, _FLAG = pa.string(), pa.int64(), pa.timestamp("us"), pa.bool_()
@@ -24,7 +24,7 @@ _TEXTS = pa.list_(_TEXT)
 # Where a row came from. `seq` is its place in the whole import.
 _PLACE = {"file": _TEXT, "line": _COUNT, "record": _COUNT, "seq": _COUNT}
 
-# The columns follow the fields of `Span`, in order.
+# The columns follow the fields of `Span`, in order. Its last fields are stored in another form.
 _SPAN = {
     **dict.fromkeys(("trace_id", "span_id", "parent_id", "kind", "name"), _TEXT),
     **dict.fromkeys(("started_at", "ended_at"), _TIME),
@@ -43,11 +43,13 @@ _SPAN = {
     **dict.fromkeys(("document_key", "question", "answer", "context"), _TEXT),
     "requested_tools": _TEXTS,
     **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
-    **dict.fromkeys(("release", "history", "prompt_documents"), _TEXT),
 }
 _FOUND = {
     **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
+    # These follow the fields of `SpanContent`.
     **dict.fromkeys(("question_is_raw", "answer_is_raw"), _FLAG),
+    **dict.fromkeys(("release", "history", "context_marks", "prompt_documents"), _TEXT),
+    "is_damaged": _FLAG,
     "digest": pa.uint64(),
 }
 SCHEMAS = {
@@ -59,6 +61,7 @@ SCHEMAS = {
 _SPAN_TEXTS = (
     *("name", "input", "output", "attributes", "resource", "events", "session_id", "tags"),
     *("error", "question", "answer", "context", "reference", "cluster"),
+    *("history", "documents"),
 )
 _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
@@ -110,7 +113,7 @@ class RowBuilder:
         if self.redactor:
             for name in _SPAN_TEXTS:
                 setattr(span, name, self.redactor.redact(getattr(span, name)))
-        question_is_raw, answer_is_raw = find_content(span)
+        content = find_content(span)
         span.dataset = span.dataset or self.dataset
         if span.resource is not self._resource[0]:
             self._resource = span.resource, json_text(span.resource) if span.resource else None
@@ -123,9 +126,14 @@ class RowBuilder:
         stored.attributes = json_bytes(span.attributes) if span.attributes else None
         stored.resource = self._resource[1]
         stored.events = [json_bytes(event) for event in span.events] if span.events else None
-        found = (source, input_pointer, output_pointer, question_is_raw, answer_is_raw)
-        own = _as_tuple(span)
-        return own, (*found, xxhash.xxh3_64_intdigest(_pack((own[:-3], found))))
+        found = (source, input_pointer, output_pointer, *_as_tuple(content))
+        own = _as_tuple(span)[: len(_SPAN)]
+        # The digest leaves out the derived columns that format version 2 added, so that a record
+        # which version 1 stored is recognised.
+        identity: tuple[Any, ...] = (own, found[:5])
+        if span.release or span.history or span.documents:
+            identity += (span.release, content.history, content.context_marks)
+        return own, (*found, xxhash.xxh3_64_intdigest(_pack(identity)))
 
 
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:

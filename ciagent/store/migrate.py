@@ -15,6 +15,7 @@ from ciagent.core.version import __version__
 _HERE = Path(__file__).parent
 STEPS = sorted((_HERE / "migrations").iterdir())
 FORMAT_VERSION = len(STEPS)
+_FIRST_VERSION_WITH_DOCUMENTS = 2
 
 
 def stored_version(db: DuckDBPyConnection, path: Path) -> int:
@@ -51,9 +52,13 @@ def upgrade(db: DuckDBPyConnection, path: Path) -> None:
     current = stored_version(db, path)
     if current == FORMAT_VERSION:
         return
+    from ciagent.store.merge.context import add_context_to_stored_traces
+
     db.begin()
     apply_steps(db, current, FORMAT_VERSION)
     apply_views(db)
+    if 0 < current < _FIRST_VERSION_WITH_DOCUMENTS:
+        add_context_to_stored_traces(db)
     db.commit()
 
 

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 from ciagent.core.prices import rates
 from ciagent.store import Connection, insert_rows
+from ciagent.store.merge.context import add_session_history, read_merged_events, trace_batches
 from ciagent.store.merge.scripts import count_changes, run_script
 from ciagent.store.merge.tally import Tally
 
 _SPANS_PER_MERGE = 25_000
-_SPANS_PER_REBUILD = 250_000
 _MERGED_APART = ("trace_id", "span_id", "attributes", "events", "digests", "position")
 
 
@@ -54,23 +54,18 @@ def _merge_contested_spans(db: Connection) -> None:
     shares = -(-contested // _SPANS_PER_MERGE)
     for share in range(shares):
         run_script(db, "merge_spans", latest=latest, shares=shares, share=share)
+        read_merged_events(db)
 
 
 def _rebuild(db: Connection, which: str) -> None:
-    """A share at a time, so that memory does not grow with the import."""
-    run_script(db, "share_traces", which=which, size=_SPANS_PER_REBUILD)
-    for share, by_time in db.sql(
-        "SELECT share, bool_or(parent_by_time) FROM all_members GROUP BY 1 ORDER BY 1"
-    ).fetchall():
-        db.execute(
-            f"CREATE OR REPLACE TEMP VIEW rebuilt AS FROM all_rebuilt WHERE share = {share}; "
-            f"CREATE OR REPLACE TEMP VIEW members AS FROM all_members WHERE share = {share}"
-        )
-        if by_time:
+    for has_spans_without_ids in trace_batches(db, which):
+        if has_spans_without_ids:
             run_script(db, "nest_by_time")
-        run_script(db, "build_tree")
+        for script in ("build_tree", "choose_texts", "find_runs", "find_context"):
+            run_script(db, script)
         _look_up_rates(db)
         run_script(db, "summarise")
+    add_session_history(db)
 
 
 def _look_up_rates(db: Connection) -> None:

@@ -6,7 +6,7 @@ FROM data.traces;
 CREATE OR REPLACE MACRO data.documents_in(context, marks) AS CASE
     WHEN context = '' THEN []
     WHEN marks IS NOT NULL THEN [
-        {'text': substr(context, mark.start, mark.length), 'source': mark.source,
+        {'text': substr(context, mark.start + 1, mark.length), 'source': mark.source,
          'origin': mark.origin} FOR mark IN marks]
     WHEN context IS NOT NULL THEN [{'text': context, 'source': NULL::VARCHAR, 'origin': 'given'}]
 END;

@@ -7,8 +7,11 @@ WITH spans AS MATERIALIZED (
            coalesce(tool_name, name) AS name, started_at, ended_at, position, session_id, tags,
            error, scope, call_id, model, llm_calls, input_tokens, output_tokens, cache_read_tokens,
            cache_write_tokens, cost_usd, in_totals, has_children, requested_tools, dataset, cluster,
-           release,
-           question_is_raw, answer_is_raw, context = '' AS found_nothing,
+           release, is_damaged, question_is_raw, answer_is_raw, length(context) AS context_length,
+           if(question IS NULL, NULL, hash(question)) AS question_hash,
+           if(answer IS NULL, NULL, hash(answer)) AS answer_hash,
+           if(prompt_documents IS NULL, NULL, hash(prompt_documents)) AS prompt_hash,
+           history IS NOT NULL AS has_history,
            reference IS NOT NULL AS has_reference,
            coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
            started_at IS NULL AND kind IS DISTINCT FROM 'trace' AND s.name IS NOT NULL AS untimed
@@ -57,7 +60,8 @@ WITH above AS (
            bool_or(cost_usd IS NOT NULL AND NOT (nested AND ancestor_kind = 'llm')) AS wraps_cost
     FROM lineage JOIN nodes USING (node) GROUP BY ancestor
 ), whole AS (
-    SELECT trace, bool_or(has_usage AND kind = 'llm') AS calls_have_usage,
+    SELECT trace, bool_or(kind = 'llm') AS has_calls,
+           bool_or(has_usage AND kind = 'llm') AS calls_have_usage,
            bool_or(has_usage AND kind NOT IN ('trace', 'embedding')) AS steps_have_usage,
            bool_or(cost_usd IS NOT NULL AND kind <> 'trace') AS steps_have_cost
     FROM nodes WHERE in_totals GROUP BY trace
@@ -66,33 +70,61 @@ WITH above AS (
     FROM nodes LEFT JOIN below USING (node)
 ), calls AS MATERIALIZED (
     SELECT node, trace, span_id, parent_id, kind, scope, call_id, step, started_at, ended_at,
-           has_usage, if(kind = 'tool', name, concat(input_tokens, '/', output_tokens)) AS likeness,
-           question_is_raw IS NULL AND answer_is_raw IS NULL AS is_mute
+           has_usage, if(kind = 'tool', name, concat(input_tokens, '/', output_tokens)) AS signature,
+           question_is_raw IS NULL AND answer_is_raw IS NULL AS has_no_text
     FROM steps WHERE kind = 'tool' OR is_leaf_call
 ), alike AS (
-    SELECT *, (is_mute, scope, step) AS preference,
-           row_number() OVER (PARTITION BY trace, scope, kind, likeness ORDER BY step) AS nth
+    SELECT *, (has_no_text, scope, step) AS preference,
+           row_number() OVER (PARTITION BY trace, scope, kind, signature ORDER BY step) AS nth
     FROM calls SEMI JOIN (
-        SELECT trace, kind, likeness FROM calls GROUP BY ALL HAVING count(*) > 1
-    ) USING (trace, kind, likeness)
-), twins AS (
+        SELECT trace, kind, signature FROM calls GROUP BY ALL HAVING count(*) > 1
+    ) USING (trace, kind, signature)
+), duplicates AS (
     -- Two instrumentations can each record one tool or call: one inside the other, or on separate
     -- branches at the same time. Calls that merely run side by side are paired off one to one.
     SELECT b.node FROM alike a JOIN alike b
-      ON b.trace = a.trace AND b.parent_id = a.span_id AND b.likeness = a.likeness
+      ON b.trace = a.trace AND b.parent_id = a.span_id AND b.signature = a.signature
     WHERE a.kind = 'tool' AND b.kind = 'tool'
     UNION ALL
-    SELECT b.node FROM alike a JOIN alike b USING (trace, kind, likeness)
+    SELECT b.node FROM alike a JOIN alike b USING (trace, kind, signature)
     WHERE a.preference < b.preference AND b.started_at < a.ended_at AND a.started_at < b.ended_at
       AND a.parent_id IS DISTINCT FROM b.span_id
       AND coalesce(a.call_id = b.call_id, a.scope <> b.scope AND (a.has_usage OR kind = 'tool'))
     QUALIFY a.call_id = b.call_id OR a.nth = b.nth
          OR count(*) OVER (PARTITION BY a.node, b.scope) = 1
-), once AS (
-    SELECT *, in_totals AND node NOT IN (SELECT node FROM twins) AS counts FROM steps
+), metered AS MATERIALIZED (
+    SELECT node, trace, kind, call_id, finish, started_at, ended_at, input_tokens, output_tokens
+    FROM steps WHERE in_totals AND has_usage AND wraps_usage IS NOT true
+      AND kind IN ('llm', 'agent') AND node NOT IN (FROM duplicates)
+), sums AS (
+    -- Some frameworks put the span that sums up their calls beside them, and not around them. It
+    -- spans the calls in time, and repeats their total, or the last one's usage, or a response id.
+    SELECT a.node FROM metered a JOIN metered c
+      ON c.trace = a.trace AND c.started_at >= a.started_at AND c.ended_at <= a.ended_at
+    WHERE a.kind = 'agent' AND c.kind = 'llm'
+    GROUP BY a.node, a.input_tokens, a.output_tokens
+    HAVING bool_or(a.call_id = c.call_id) OR [a.input_tokens, a.output_tokens] IN (
+        [sum(c.input_tokens), sum(c.output_tokens)],
+        arg_max([c.input_tokens, c.output_tokens], c.finish))
+    UNION ALL
+    -- The exact total of all other spans is enough for an agent, whose times may be slightly off.
+    -- A span marked as a call must also last as long as all the others together.
+    SELECT node FROM metered JOIN (
+        SELECT trace, sum(input_tokens) AS all_input, sum(output_tokens) AS all_output,
+               count(*) AS spans, count_if(kind = 'agent') AS agents, min(started_at) AS first_start,
+               max(ended_at) AS last_end, sum(epoch_us(ended_at) - epoch_us(started_at)) AS all_us
+        FROM metered GROUP BY trace
+    ) USING (trace)
+    WHERE 2 * input_tokens = all_input AND 2 * output_tokens = all_output AND if(
+        kind = 'agent', agents = 1,
+        spans > 2 AND started_at = first_start AND ended_at = last_end AND all_us > 0
+        AND 2 * (epoch_us(ended_at) - epoch_us(started_at)) >= all_us)
+), counted AS (
+    SELECT *, in_totals AND node NOT IN (FROM duplicates UNION ALL FROM sums) AS counts FROM steps
 )
-SELECT once.*, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
-       in_review IS true AS in_review,
+SELECT counted.*, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
+       in_review IS true AS in_review, has_calls IS true AS has_calls,
+       in_totals AND in_tool IS NOT true AND in_review IS NOT true AS faces_user,
        counts AND is_leaf_call AS is_call,
        counts AND kind = 'tool' AS is_tool,
        counts AND kind = 'llm' AND wraps_requests IS NOT true AS has_own_requests,
@@ -101,7 +133,7 @@ SELECT once.*, coalesce(depth, 0) AS depth, in_tool IS true AS in_tool,
            WHEN 'trace' THEN NOT steps_have_usage ELSE NOT calls_have_usage END AS usage_counts,
        counts AND cost_usd IS NOT NULL AND wraps_cost IS NOT true
            AND NOT (kind = 'trace' AND steps_have_cost) AS cost_counts
-FROM once LEFT JOIN above USING (node) LEFT JOIN whole USING (trace);
+FROM counted LEFT JOIN above USING (node) LEFT JOIN whole USING (trace);
 
 -- Calls whose usage, or whose cost, is recorded on a span around them.
 CREATE OR REPLACE TEMP TABLE covered AS

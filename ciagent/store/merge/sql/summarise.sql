@@ -1,23 +1,32 @@
--- One row for each trace that changed, from the tree that build_tree.sql marked.
+-- Writes one row for each trace that changed, from its tree and from the spans that were chosen.
 
--- Orders as the tuple would, in a fraction of the time. A depth is at most 200.
-CREATE OR REPLACE TEMP MACRO in_order(rank, depth, step) AS
-    (rank::BIGINT * 256 + depth) * (1::BIGINT << 40) + step;
-
--- The question is sought around the first model call and the answer around the last: in what
--- the source says of the whole trace, then in the outermost span that has one.
-CREATE OR REPLACE TEMP TABLE around AS
-WITH anchors AS (
-    SELECT trace, arg_min(node, in_order(2 * in_review::INT + in_tool::INT, 0, step)) AS first_call,
-           arg_min(node, in_order(2 * in_review::INT + in_tool::INT, 0, -finish)) AS last_call
-    FROM tree WHERE is_call GROUP BY trace
-), ends AS (
-    SELECT first_call AS node, true AS first, false AS last FROM anchors
-    UNION ALL SELECT last_call, false, true FROM anchors
+-- Traces in which no span has a known kind, though the spans have attributes that are not
+-- OpenTelemetry's own. One short attribute is an application's tag, and not a dialect.
+CREATE OR REPLACE TEMP TABLE unknown_dialects AS
+WITH unknown AS (
+    SELECT trace, node FROM tree WHERE trace IN (
+        SELECT trace FROM tree GROUP BY trace HAVING bool_and(kind = 'other' AND source = 'otel'))
+), own_keys AS (
+    SELECT trace, key, split_part(key, '.', 1) AS prefix, strlen(value) > 40 AS is_long
+    FROM (SELECT trace, attributes FROM unknown JOIN data.spans ON spans.rowid = node),
+         json_each(attributes)
+    WHERE prefix NOT IN (
+        'asgi', 'aws', 'client', 'cloud', 'code', 'db', 'enduser', 'error', 'exception', 'faas',
+        'http', 'internal', 'messaging', 'net', 'network', 'otel', 'peer', 'rpc', 'server',
+        'session', 'span', 'thread', 'url', 'user', 'user_agent',
+        -- These are understood, and say nothing about a span's kind.
+        'gen_ai', 'input', 'output', 'langfuse', 'logfire', 'mlflow', 'openinference', 'traceloop')
 )
-SELECT node, bool_or(first) AS around_first, bool_or(last) AS around_last FROM (
-    FROM ends UNION ALL SELECT ancestor, first, last FROM ends JOIN lineage USING (node)
-) GROUP BY node;
+SELECT trace, array_to_string(list_sort(list(DISTINCT prefix))[:3], ', ') AS unknown_dialect
+FROM own_keys GROUP BY trace HAVING count(DISTINCT key) > 1 OR bool_or(is_long);
+
+-- Traces in which a call stopped to use a tool, and did not record which one.
+CREATE OR REPLACE TEMP TABLE unnamed_tool_uses AS
+SELECT DISTINCT trace
+FROM (SELECT trace, node FROM tree WHERE kind = 'llm' AND trace NOT IN (
+    SELECT trace FROM tree WHERE is_tool OR requested_tools IS NOT NULL) AND answer_is_raw IS NULL)
+JOIN data.spans ON spans.rowid = node
+WHERE regexp_matches(attributes, '(?i)(finish|stop)_?reasons?\\*":[\s\["\\]*(tool|function)');
 
 CREATE OR REPLACE TEMP TABLE summaries AS
 WITH costs AS (
@@ -33,45 +42,26 @@ WITH costs AS (
                    AND rates.day IS NOT DISTINCT FROM priced.day
 ), steps AS (
     SELECT *,
-           kind = 'trace' OR (parent_id IS NULL AND kind IN ('agent', 'chain', 'other')
-                              AND name IS NOT NULL) AS is_root,
-           CASE WHEN kind = 'trace' THEN 0
-                WHEN around_first OR (is_root AND NOT has_calls) THEN 1
-                WHEN is_root THEN 2 ELSE 3 END AS question_rank,
-           CASE WHEN kind = 'trace' THEN 0
-                WHEN around_last OR (is_root AND NOT has_calls) THEN 1
-                WHEN is_root THEN 2 ELSE 3 END AS answer_rank,
-           CASE WHEN kind = 'trace' THEN 0 WHEN is_root THEN 8 ELSE 12 END AS outerness,
-           in_totals AND NOT in_tool AND NOT in_review AS speaks,
            -- A call that failed used nothing; any other without usage makes the total unknown.
            is_call AND NOT has_usage AND usage_above IS NOT true AND error IS NULL AS lacks_usage
-    FROM tree LEFT JOIN around USING (node) LEFT JOIN covered USING (node)
-    LEFT JOIN costs USING (node)
-    JOIN (SELECT trace, bool_or(is_call) AS has_calls FROM tree GROUP BY 1) USING (trace)
+    FROM ranked_steps JOIN chosen USING (trace) LEFT JOIN covered USING (node)
+    LEFT JOIN costs USING (node) LEFT JOIN unknown_dialects USING (trace)
 )
--- Aggregates pass over NULL. That serves here in place of FILTER, which costs far more.
+-- Aggregates skip NULL. That is used here in place of FILTER, which is much slower.
 SELECT
-    trace,
+    trace, question_node, answer_node, unknown_dialect,
+    nullif(first_step > 0, false) AS has_several_runs,
     arg_min(source, in_order(source = 'table', depth, step)) AS source,
     arg_min(session_id, in_order(kind <> 'trace', depth, step)) AS session_id,
     min(started_at) AS started_at,
     (epoch_us(max(ended_at)) - epoch_us(min(started_at))) / 1000 AS duration_ms,
 
-    -- A root that is not around the call was cut off from it by a span missing from the export.
-    arg_min(if(speaks OR question_rank < 3, node, NULL),
-            in_order(32 * question_is_raw::INT + 16 * (question_rank = 3)::INT + outerness
-                     + question_rank, depth, step)) AS question_node,
-    arg_min(if(answer_rank < 3, node, NULL),
-            in_order(16 * answer_is_raw::INT + outerness + answer_rank, depth, -finish))
-        AS outer_answer_node,
-    -- With no such answer, an inner step's serves unless the last call failed or asked for a tool.
-    arg_min(if(answer_is_raw IS NOT NULL AND speaks AND kind <> 'llm', node, NULL),
-            in_order(0, depth, -finish)) AS inner_answer_node,
-    bool_or(around_last AND (requested_tools IS NOT NULL OR error IS NOT NULL)) AS ends_early,
-    coalesce(outer_answer_node, if(ends_early, NULL, inner_answer_node)) AS answer_node,
-    list_sort(list(span_id) FILTER (answer_rank < 3 OR kind = 'evaluator')) AS answer_span_ids,
+    list_sort(list(span_id) FILTER (
+        (answer_rank < 3 AND (step >= first_step OR answer_is_raw IS NULL))
+        OR kind = 'evaluator')) AS answer_span_ids,
 
-    bool_and(kind = 'trace') OR (count(*) = 1 AND bool_or(has_children)) AS steps_unknown,
+    bool_and(kind = 'trace') OR (count(*) = 1 AND bool_or(has_children))
+        OR unknown_dialect IS NOT NULL AS steps_unknown,
 
     -- No recorded call means none was made only in a trace that shows no sign of a model.
     coalesce(
@@ -89,6 +79,16 @@ SELECT
        -- Decimals, so that the sum does not depend on the order of adding.
        sum(try_cast(if(cost_counts, cost_usd, list_price) AS DECIMAL(24, 12)))) AS cost_usd,
 
+    -- What the source gives as the total: the usage of the whole trace, or of its only root.
+    arg_min(if(is_root AND in_totals AND has_usage, {'input': input_tokens, 'output': output_tokens},
+               NULL), outer_rank) AS stated_tokens,
+    max(if(kind = 'trace', cost_usd, NULL)) AS stated_cost,
+    count_if(is_root AND in_totals AND kind <> 'trace') <= 1
+        OR bool_or(kind = 'trace' AND has_usage) AS has_one_total,
+    bool_or(is_damaged AND NOT in_review) AS has_damaged_span,
+    bool_or(is_damaged AND NOT in_review AND (kind IN ('tool', 'retriever') OR (
+        kind = 'llm' AND question_is_raw IS NULL))) AS lacks_some_context,
+
     -- A step that failed is the run's error only if the run did not get past it.
     coalesce(arg_min(if(answer_rank < 3, error, NULL), in_order(0, depth, step)),
              if(answer_node IS NULL,
@@ -104,8 +104,8 @@ SELECT
         AS tags,
     bool_and(if(kind = 'trace' OR kind = 'retriever' OR (is_tool AND regexp_matches(
         name, 'search|retriev|knowledge|(^|[^a-z])(kb|rag|docs?|faq)([^a-z]|$)', 'i')),
-        found_nothing, NULL)) AS retrieval_empty
-FROM steps GROUP BY trace;
+        context_length = 0, NULL)) AS retrieval_empty
+FROM steps GROUP BY trace, question_node, answer_node, unknown_dialect, first_step;
 
 -- The tools that ran, or failing that those that were asked for.
 CREATE OR REPLACE TEMP TABLE tool_lists AS
@@ -121,38 +121,35 @@ SELECT trace, flatten([entry.names FOR entry IN entries]) AS tools,
        [entry.span_id FOR entry IN entries] AS tool_span_ids
 FROM uses;
 
--- What the source says was retrieved; else what tools returned; else what the last call was told
--- they had returned.
-CREATE OR REPLACE TEMP TABLE context_nodes AS
-WITH ranked AS MATERIALIZED (
-    SELECT trace, node, step,
-           CASE WHEN kind = 'trace' THEN in_order(0, 0, 0)
-                WHEN in_totals AND (is_tool OR kind = 'retriever') THEN in_order(1, 0, 0)
-                WHEN in_totals AND kind = 'llm' THEN in_order(2, 0, -finish) END AS rank
-    FROM tree WHERE found_nothing IS NOT NULL
-)
-SELECT trace, node, step
-FROM ranked SEMI JOIN (SELECT trace, min(rank) AS rank FROM ranked GROUP BY 1) USING (trace, rank);
-
 DELETE FROM data.traces WHERE trace_id IN (SELECT trace_id FROM rebuilt WHERE was_stored);
 
 -- Texts are fetched only for the spans that were chosen.
 INSERT INTO data.traces BY NAME
 WITH texts AS NOT MATERIALIZED (
-    SELECT rowid AS node, question, answer, context, reference FROM data.spans
-), contexts AS (
-    SELECT trace, coalesce(string_agg(nullif(context, ''), e'\n\n' ORDER BY step), '') AS context
-    FROM texts JOIN context_nodes USING (node) GROUP BY trace
-), known_good AS (
+    SELECT rowid AS node, question, answer, reference FROM data.spans
+), reference_answers AS (
     SELECT trace, min(reference) AS reference
     FROM texts JOIN (FROM nodes WHERE has_reference) USING (node) GROUP BY trace
 )
 SELECT trace_id, source, session_id, started_at, duration_ms, q.question, a.answer,
-       if(steps_unknown, NULL, coalesce(tools, [])) AS tools, llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, contexts.context,
-       retrieval_empty, known_good.reference, cluster, model, tags, answer_span_ids, tool_span_ids, release
-FROM summaries JOIN rebuilt USING (trace) LEFT JOIN tool_lists USING (trace)
+       if(steps_unknown OR trace IN (FROM unnamed_tool_uses), NULL, coalesce(tools, [])) AS tools,
+       llm_calls, input_tokens, output_tokens, cost_usd, error, dataset, context, document_marks,
+       history, retrieval_empty, reference_answers.reference, cluster, model, tags, release,
+       answer_span_ids, tool_span_ids, unknown_dialect, has_several_runs,
+       nullif(lacks_some_context
+              OR (has_damaged_span AND (q.question IS NULL OR a.answer IS NULL)), false) AS is_damaged,
+       CASE WHEN has_one_total AND (stated_tokens.input <> input_tokens
+                                    OR stated_tokens.output <> output_tokens)
+            THEN format('the source says {:,} input and {:,} output tokens, and the calls add up to '
+                        || '{:,} and {:,}', coalesce(stated_tokens.input, 0),
+                        coalesce(stated_tokens.output, 0), coalesce(input_tokens, 0)::BIGINT,
+                        coalesce(output_tokens, 0)::BIGINT)
+            WHEN abs(stated_cost - cost_usd) > 0.02 * stated_cost
+            THEN format('the source says ${:.4g}, and the calls add up to ${:.4g}', stated_cost,
+                        cost_usd::DOUBLE) END AS total_mismatch
+FROM summaries JOIN rebuilt USING (trace) JOIN trace_contexts USING (trace)
+LEFT JOIN tool_lists USING (trace) LEFT JOIN reference_answers USING (trace)
 LEFT JOIN (SELECT node, question FROM texts SEMI JOIN summaries ON node = question_node) q
        ON q.node = question_node
 LEFT JOIN (SELECT node, answer FROM texts SEMI JOIN summaries ON node = answer_node) a
-       ON a.node = answer_node
-LEFT JOIN contexts USING (trace) LEFT JOIN known_good USING (trace);
+       ON a.node = answer_node;
