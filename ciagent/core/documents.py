@@ -25,9 +25,13 @@ _SOURCE_KEYS = ("source", "url", "uri", "doc_uri", "file_path", "file_name", "fi
 # Shorter text counts as a document only if its layout or its figures show that it is one.
 LONG_TEXT = 200
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]{0,40})(\s[^<>]{0,500})?>")
-_SOURCE_NAMES = "|".join((*_SOURCE_KEYS, "file", "path", "name", "id"))
-_SOURCE_ATTRIBUTE = re.compile(rf"""\b({_SOURCE_NAMES})=["']([^"']+)["']""")
-_SOURCE_ELEMENT = re.compile(rf"<({'|'.join(_SOURCE_KEYS)})>([^<>\n]{{1,300}})</\1>")
+_DOCUMENT_TAG = re.compile(
+    r"(?:\w+[_-])?(?:doc|document|source|passage|chunk|article|context)s?(?:[_-]\w+)?", re.I
+)
+_BLOCK_ELEMENT = re.compile(r"^<([A-Za-z][\w-]{0,40})>\n", re.MULTILINE)
+_SOURCE_NAMES = (*_SOURCE_KEYS, "file", "path", "name", "id")
+_SOURCE_ATTRIBUTE = re.compile(r"""\b(\w+)=["']([^"']+)["']""")
+_OWN_SOURCE_ELEMENT = re.compile(r"\s*<(source|url)>([^<>\n]{1,300})</\1>")
 _MAX_TAG_DEPTH = 3
 _FILE_OR_URL = r"(?:https?://[^\s\])>]+|[\w./-]{1,200}\.(?:md|mdx|txt|pdf|html?|docx?|rst|csv)\b)"
 _HEADER = re.compile(
@@ -102,6 +106,7 @@ def pasted_documents(text: str, origin: DocumentOrigin) -> list[ContextDocument]
         or any(piece != rest for piece, _ in pieces)
         or any(source for _, source in pieces)
         or _MATERIAL_LABEL.search(rest)
+        or _BLOCK_ELEMENT.search(rest)
         or (len(rest) >= 2 * LONG_TEXT and "\n" in text)
     )
     return [ContextDocument(*piece, origin) for piece in pieces] if is_material else []
@@ -145,45 +150,37 @@ def _without_question(text: str) -> tuple[str, bool]:
 def _split(
     text: str, source: str | None = None, depth: int = 0
 ) -> Iterator[tuple[str, str | None]]:
-    """Yields the text and source of each part, cutting at XML elements and document headers."""
-    elements = list(_elements(text)) if "</" in text and depth < _MAX_TAG_DEPTH else []
+    """Yields the text and source of each part, cutting at XML documents and at headers."""
     position = 0
-    for start, end, attributes, content in elements:
-        yield from _split_at_headers(text[position:start], source)
-        position = end
-        named = _SOURCE_ELEMENT.findall(content)
-        # Several of these belong to elements further in.
-        if len(named) == 1 or len({name for name, _ in named}) == len(named):
-            content = _SOURCE_ELEMENT.sub(_title_only, content)
-        else:
-            named = []
-        names = dict(_SOURCE_ATTRIBUTE.findall(attributes) + named)
-        own = next((names[key] for key in _SOURCE_NAMES.split("|") if key in names), source)
-        yield from _split(content, own, depth + 1)
+    if "</" in text and depth < _MAX_TAG_DEPTH:
+        for start, end, attributes, content in _document_elements(text):
+            yield from _split_at_headers(text[position:start], source)
+            position = end
+            names = dict(_SOURCE_ATTRIBUTE.findall(attributes))
+            if own := _OWN_SOURCE_ELEMENT.match(content):
+                names["source"], content = own[2], content[own.end() :]
+            named = next((names[key] for key in _SOURCE_NAMES if key in names), source)
+            yield from _split(content, named, depth + 1)
     yield from _split_at_headers(text[position:], source)
 
 
-def _title_only(element: re.Match[str]) -> str:
-    return element[2] + "\n" if element[1] == "title" else ""
+def _document_elements(text: str) -> Iterator[tuple[int, int, str, str]]:
+    """Yields the start, end, attributes and content of each outermost element that is a document.
 
-
-def _elements(text: str) -> Iterator[tuple[int, int, str, str]]:
-    """Yields the start, end, attributes and content of each outermost element that holds text.
-
-    An element with a word or two, such as `<price>12</price>`, means nothing without its tag.
+    Other elements stay in the text, because a tag such as `<premium_plan>` says what it is about.
     """
     position, unclosed = 0, set()
     while tag := _OPENING_TAG.search(text, position):
-        position = tag.end()
-        closing = f"</{tag[1]}>"
-        if closing in unclosed or (end := text.find(closing, position)) < 0:
-            unclosed.add(closing)
+        position, closing, attributes = tag.end(), f"</{tag[1]}>", tag[2] or ""
+        if closing in unclosed or not (
+            _DOCUMENT_TAG.fullmatch(tag[1]) or re.search(r"\b(?:source|url)=", attributes)
+        ):
             continue
-        content, position = text[position:end], end + len(closing)
-        before = text[max(tag.start() - 2, 0) : tag.start()]
-        is_inline = before[-1:] == " " and before[:1].isalnum()  # emphasis within a sentence
-        if len(content.split(maxsplit=2)) > 2 and not is_inline:
-            yield tag.start(), position, tag[2] or "", content
+        if (end := text.find(closing, position)) < 0:
+            unclosed.add(closing)
+        elif len((content := text[position:end]).split(maxsplit=2)) > 2:
+            position = end + len(closing)
+            yield tag.start(), position, attributes, content
 
 
 def _split_at_headers(text: str, source: str | None) -> Iterator[tuple[str, str | None]]:

@@ -12,7 +12,7 @@ from ciagent.core.jsontext import decoded
 from ciagent.core.message_layouts import ParsedMessage, newest_first
 from ciagent.core.messages import current_turn, question_of
 
-SYSTEM_ATTRIBUTE = "gen_ai.system_instructions"
+_SYSTEM_ATTRIBUTE = "gen_ai.system_instructions"
 # Providers and frameworks take these arguments beside the messages.
 _SYSTEM_KEYS = (
     *("system", "instructions", "system_prompt", "systemPrompt", "system_instruction"),
@@ -90,11 +90,17 @@ def with_repr_parsed(value: Any) -> Any:
 
 def instructions_of(attributes: Mapping[str, Any] | None, events: Iterable[Any] | None) -> Any:
     """Returns the system message that the GenAI conventions record apart from the messages."""
-    if attributes and SYSTEM_ATTRIBUTE in attributes:
-        return attributes[SYSTEM_ATTRIBUTE]
+    if attributes and _SYSTEM_ATTRIBUTE in attributes:
+        return attributes[_SYSTEM_ATTRIBUTE]
+    if attributes and isinstance(metadata := decoded(attributes.get("metadata")), dict):
+        # Langfuse keeps a span's original attributes in its metadata, nested or flattened.
+        nested = decoded(metadata.get("attributes"))
+        if isinstance(nested, dict) and _SYSTEM_ATTRIBUTE in nested:
+            return nested[_SYSTEM_ATTRIBUTE]
+        return metadata.get(f"attributes.{_SYSTEM_ATTRIBUTE}")
     for event in events or ():
-        if isinstance(fields := event.get("attributes"), dict) and SYSTEM_ATTRIBUTE in fields:
-            return fields[SYSTEM_ATTRIBUTE]
+        if isinstance(fields := event.get("attributes"), dict) and _SYSTEM_ATTRIBUTE in fields:
+            return fields[_SYSTEM_ATTRIBUTE]
     return None
 
 

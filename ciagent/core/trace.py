@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+TRACED_TOOLS = "ciagent.traced_tools"
+"""The attribute of a live turn's root span that lists the tools whose every call is recorded."""
+
 
 class SpanKind(StrEnum):
     LLM = "llm"

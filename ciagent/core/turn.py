@@ -42,6 +42,8 @@ class Turn:
     """`context`, split into its documents."""
     history: tuple[HistoryMessage, ...] = ()
     """The earlier turns, oldest first."""
+    traced_tools: frozenset[str] | None = None
+    """For a live agent that reported no trace itself: the tools whose every call is recorded."""
 
     @property
     def tool_names(self) -> list[str] | None:

@@ -1,8 +1,9 @@
-"""What a user should know about data that was stored all the same."""
+"""Notes about traces that were stored, but have something missing or doubtful."""
 
 from collections.abc import Iterator
 
 from ciagent.store import Connection
+from ciagent.store.merge.trace_gaps import TraceGap, find_trace_gaps
 
 _WHY_NO_CONTENT = {
     "otel": "Content capture was probably off; for OpenTelemetry's GenAI instrumentations, set "
@@ -10,28 +11,38 @@ _WHY_NO_CONTENT = {
     "langfuse": "Content capture was probably off, or the export left out input and output.",
     "langsmith": "Content capture was probably off (LANGSMITH_HIDE_INPUTS, LANGSMITH_HIDE_OUTPUTS)"
     ", or the export left out inputs and outputs.",
-    "table": "The table has no question or answer; --column can name them.",
+    "table": "The table has no question or answer; name their columns with --column.",
+}
+_NOTES = {
+    "no_content": "{traces} no content. {why}",
+    "no_answer": "{traces} a question but no answer, as when a run fails or ends on a tool call.",
+    "damaged": "{traces} text that the exporter cut off or replaced with a marker (for example "
+    "{id}). That text is not used as a question, an answer or context. Raise the exporter's size "
+    "limit, such as OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT, or turn its masking off.",
+    "unknown_dialect": "{traces} spans in an unknown dialect (attributes that start with: "
+    "{detail}). The spans are stored, but their tools, model calls and usage are unknown. Export "
+    "them with the OpenTelemetry GenAI or OpenInference attributes.",
+    "several_runs": "{traces} several separate runs in one trace (for example {id}). The question, "
+    "answer and context are those of the last run; tools and usage cover all runs. Start a new "
+    "trace for each question to keep every answer.",
+    "total_mismatch": "{traces} a total that disagrees with the sum of the model calls. The sum is "
+    "stored. For example, in {id} {detail}.",
 }
 
 
 def on_traces(db: Connection) -> tuple[int, list[str]]:
-    """How many of the imported traces have no content, and the notes."""
-    notes = []
-    rows = db.sql(
-        """SELECT source, count_if(question IS NULL AND answer IS NULL),
-                  count_if(question IS NOT NULL AND answer IS NULL)
-           FROM data.traces SEMI JOIN trace_changes USING (trace_id) GROUP BY 1 ORDER BY 1"""
-    ).fetchall()
-    for source, silent, _ in rows:
-        if silent:
-            why = _WHY_NO_CONTENT.get(source, "Content capture was probably off.")
-            notes.append(f"{have(silent, 'trace')} no content. {why}")
-    if unanswered := sum(row[2] for row in rows):
-        notes.append(
-            f"{have(unanswered, 'trace')} a question but no answer, as when a run fails or ends "
-            "on a tool call."
-        )
-    return sum(row[1] for row in rows), notes
+    """Returns how many of the imported traces have no content, and the notes."""
+    gaps = find_trace_gaps(db)
+    return sum(gap.without_content for gap in gaps), [_note(gap) for gap in gaps]
+
+
+def _note(gap: TraceGap) -> str:
+    return _NOTES[gap.kind].format(
+        traces=have(gap.traces, "trace"),
+        why=_WHY_NO_CONTENT.get(gap.source, "Content capture was probably off."),
+        id=gap.example_id[:80],
+        detail=(gap.detail or "")[:200],
+    )
 
 
 def on_clipped_spans(clipped: int) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Stored traces as checks see them."""
+"""Reads stored traces as the `Turn` objects that checks and judges work on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,16 +6,16 @@ from typing import Any
 
 from ciagent.core.context import documents_from_column, history_from_column
 from ciagent.core.jsontext import decoded, json_text
-from ciagent.core.messages import read_reply, read_tool_results
-from ciagent.core.trace import Span, SpanKind
+from ciagent.core.messages import read_reply, read_tool_results, read_tool_traffic
+from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.core.turn import ToolUse, Turn
-from ciagent.store.sql import Connection, sql_literal
+from ciagent.store.sql import Connection
 
-_TOTALS = (
+_TRACE_FIELDS = (
     *("trace_id", "question", "answer", "context", "llm_calls", "input_tokens", "output_tokens"),
     *("cost_usd", "duration_ms", "model", "error"),
 )
-_STEP = {
+_SPAN_FIELDS = {
     **{name: name for name in ("trace_id", "span_id", "parent_id", "kind", "name", "error")},
     **{name: name for name in ("tool_name", "call_id", "model", "input_tokens", "output_tokens")},
     **{name: name for name in ("cost_usd", "attributes", "requested_tools", "context")},
@@ -27,40 +27,51 @@ _STEP = {
 
 
 def read_turns(db: Connection, trace_ids: Iterable[str], *, steps: bool = True) -> dict[str, Turn]:
-    """Those of these traces that are stored. Without `steps`, tools have their names only."""
-    wanted = sql_literal(json_text(list(trace_ids)))
+    """Returns the traces that are stored, by id. Without `steps`, tools have only their names."""
     db.execute(
         "CREATE OR REPLACE TEMP TABLE wanted_traces AS "
-        f"SELECT unnest({wanted}::JSON::VARCHAR[]) AS trace_id"
+        "SELECT unnest(?::JSON::VARCHAR[]) AS trace_id",
+        [json_text(list(trace_ids))],
     )
     spans = _spans(db) if steps else {}
+    traced_tools = _traced_tools(db) if steps else {}
     turns = {}
     for names, tool_span_ids, documents, history, *totals in db.execute(
         "SELECT tools, tool_span_ids, data.documents_in(context, document_marks), "
-        f"coalesce(history, session_history), {', '.join(_TOTALS)} "
+        f"coalesce(history, session_history), {', '.join(_TRACE_FIELDS)} "
         "FROM data.traces SEMI JOIN wanted_traces USING (trace_id)"
     ).fetchall():
         own = tuple(spans.get(totals[0], ()))
         tools = None if names is None else _tools(names, tool_span_ids or (), own)
         turns[totals[0]] = Turn(
-            **dict(zip(_TOTALS, totals, strict=True)),
+            **dict(zip(_TRACE_FIELDS, totals, strict=True)),
             tools=tools,
             spans=own,
             documents=documents_from_column(documents),
             history=history_from_column(history),
+            traced_tools=traced_tools.get(totals[0]),
         )
     return turns
+
+
+def _traced_tools(db: Connection) -> dict[str, frozenset[str]]:
+    rows = db.execute(
+        "SELECT trace_id, json_extract(attributes, ?) AS names FROM data.spans "
+        "SEMI JOIN wanted_traces USING (trace_id) WHERE kind = 'trace' AND names IS NOT NULL",
+        [f"/{TRACED_TOOLS}"],
+    ).fetchall()
+    return {trace_id: frozenset(decoded(names)) for trace_id, names in rows}
 
 
 def _spans(db: Connection) -> dict[str, list[Span]]:
     spans = defaultdict(list)
     for row in db.execute(
-        f"SELECT {', '.join(_STEP.values())} FROM data.spans "
+        f"SELECT {', '.join(_SPAN_FIELDS.values())} FROM data.spans "
         "SEMI JOIN wanted_traces USING (trace_id) WHERE kind IS DISTINCT FROM 'trace' "
         "ORDER BY if(bool_and(started_at IS NOT NULL) OVER (PARTITION BY trace_id), started_at, "
         "NULL), position"
     ).fetchall():
-        span = Span(**dict(zip(_STEP, row, strict=True)))
+        span = Span(**dict(zip(_SPAN_FIELDS, row, strict=True)))
         span.kind = SpanKind(span.kind) if span.kind else None
         span.attributes = decoded(span.attributes)
         spans[span.trace_id].append(span)
@@ -81,20 +92,48 @@ def _tools(names: list[str], span_ids: Sequence[str], spans: Sequence[Span]) -> 
 def _uses(spans: Sequence[Span], place: int) -> Iterator[ToolUse]:
     span = spans[place]
     if span.kind is SpanKind.TOOL:
-        result = _told(spans, place, span.call_id) if span.output is None else span.output
+        arguments, result = span.input, span.output
+        if span.call_id and arguments is None:
+            arguments = _requested_arguments(spans, place, span.call_id)
+        if result is None:
+            result = _reported_result(spans, place, span.call_id)
         name = span.tool_name or span.name or ""
-        yield ToolUse(name, decoded(span.input), decoded(result), span.error, span.attributes)
+        yield ToolUse(name, decoded(arguments), decoded(result), span.error, span.attributes)
     elif (reply := read_reply(span.output)) and reply.requested_tools == span.requested_tools:
         for request in reply.requests:
-            result = _told(spans, place, request.call_id)
+            result = _reported_result(spans, place, request.call_id)
             yield ToolUse(request.name, decoded(request.arguments), decoded(result))
     else:
         yield from map(ToolUse, span.requested_tools or ())
 
 
-def _told(spans: Sequence[Span], place: int, call_id: str | None) -> Any:
-    """What a later prompt says that this call returned. Some servers reuse ids: the next counts."""
-    for later in spans[place + 1 :] if call_id else ():
+def _requested_arguments(spans: Sequence[Span], place: int, call_id: str) -> Any:
+    """Finds a call's arguments in the nearest earlier reply, or in the messages of an agent."""
+    for earlier in reversed(spans[:place]):
+        if earlier.kind is SpanKind.LLM and (reply := read_reply(earlier.output)):
+            for request in reply.requests:
+                if request.call_id == call_id:
+                    return request.arguments
+    return _in_agent_messages(spans, call_id)[0]
+
+
+def _reported_result(spans: Sequence[Span], place: int, call_id: str | None) -> Any:
+    """Finds a call's result in the nearest later prompt, because some servers reuse call ids."""
+    if not call_id:
+        return None
+    for later in spans[place + 1 :]:
         if later.kind is SpanKind.LLM and call_id in (results := read_tool_results(later.input)):
             return results[call_id]
-    return None
+    return _in_agent_messages(spans, call_id)[1]
+
+
+def _in_agent_messages(spans: Sequence[Span], call_id: str) -> tuple[Any, Any]:
+    """Some SDKs record no model calls, and list all messages on the agent's span instead."""
+    arguments: dict[str, Any] = {}
+    results: dict[str, Any] = {}
+    for span in spans:
+        if span.kind is SpanKind.AGENT:
+            for messages in (span.input, span.output):
+                found_arguments, found_results = read_tool_traffic(messages)
+                arguments, results = found_arguments | arguments, found_results | results
+    return arguments.get(call_id), results.get(call_id)

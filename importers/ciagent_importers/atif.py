@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ciagent import CiagentError
+from ciagent.core.damaged_text import is_placeholder
 from ciagent.core.messages import read_reply
 from ciagent.importer import Importer, Origin, Span, SpanKind, Translated, translate_each
 from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, listed, mapping, text
 
 _VERSION = re.compile(r"(?:ATIF-?)?v?(\d+)(?:\.\d+)*", re.IGNORECASE)
+_BRACKETED = re.compile(r"[(\[<][^\n]*[)\]>]")
+_MAX_PLACEHOLDER_LENGTH = 120
 _AGENT_SOURCES = ("agent", "assistant")
 
 
@@ -37,7 +40,7 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
     key = fields.content_key([[first(s, "message"), s.get("timestamp")] for s in opening])
     own_id = text(record.get("trajectory_id"))
     trace_id = own_id or text(record.get("session_id")) or key
-    asked = [step for step in (*own, *steps) if step.get("source") == "user"]
+    asked = _last_question(steps)
 
     whole = Span(
         trace_id=trace_id,
@@ -46,25 +49,105 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         name=text(mapping(record.get("agent")).get("name")),
         session_id=text(record.get("session_id")),
         attributes=fields.without(record, "steps", "subagent_trajectories"),
-        question=_words(asked[0]) if asked else None,
+        question=None if asked is None else _words(steps[asked]),
         answer=_words(replies[-1]) if replies else None,
+        history=_history(steps[: asked or 0]) or None,
     )
-    # The totals may hold other files' work, so they serve only when no step has its own.
-    if not any(mapping(step.get("metrics")).get("prompt_tokens") for step in own):
-        totals = mapping(record.get("final_metrics"))
-        _set_metrics(whole, {name.removeprefix("total_"): value for name, value in totals.items()})
-    for item in (whole, *_Trajectory(trace_id, record).spans()):
+    items = list(_Trajectory(trace_id, record).spans())
+    _set_totals(whole, mapping(record.get("final_metrics")), items)
+    for item in (whole, *items):
         if isinstance(item, Span):
             item.document_key = key
         yield item
 
 
+def _last_question(steps: list[dict[str, Any]]) -> int | None:
+    """Returns the place of the user step that the last reply answers.
+
+    A user step starts a new turn only after a finished answer. Otherwise it is a handoff or a
+    correction within the task that came before it.
+    """
+    own = [place for place, step in enumerate(steps) if not step.get("is_copied_context")]
+    last_reply = max((at for at in own if steps[at].get("source") in _AGENT_SOURCES), default=0)
+    for places in (own, range(len(steps))):
+        if users := [place for place in places if steps[place].get("source") == "user"]:
+            turns = [at for at in users[1:] if at < last_reply and _is_answer(steps[at - 1])]
+            return turns[-1] if turns else users[0]
+    return None
+
+
+def _is_answer(step: dict[str, Any]) -> bool:
+    is_reply = step.get("source") in _AGENT_SOURCES and _words(step) is not None
+    return is_reply and not (step.get("tool_calls") or _results(step))
+
+
+def _history(steps: list[dict[str, Any]]) -> list[dict[str, str]]:
+    return [
+        {"role": step["source"], "content": words}
+        for step in steps
+        if step.get("source") in ("user", *_AGENT_SOURCES) and (words := _words(step))
+    ]
+
+
 def _words(step: dict[str, Any]) -> str | None:
+    """Returns the step's message as text, unless it is blank or a converter's placeholder."""
     message = step.get("message")
-    if isinstance(message, str):
-        return message if message.strip() else None
-    reply = read_reply({"role": "assistant", "content": message})
-    return reply.answer if reply else None
+    if not isinstance(message, str):
+        reply = read_reply({"role": "assistant", "content": message})
+        message = reply.answer if reply else None
+    if not message or message.isspace() or is_placeholder(message):
+        return None
+    return None if _only_names_its_calls(message, step) else message
+
+
+def _only_names_its_calls(message: str, step: dict[str, Any]) -> bool:
+    """Converters give a bare tool call a message like "Executed Read toolu_1" or "(tool use)"."""
+    calls = [mapping(call) for call in listed(step.get("tool_calls"))]
+    if not calls or len(message) > _MAX_PLACEHOLDER_LENGTH * len(calls):
+        return False
+    if _BRACKETED.fullmatch(message.strip()):
+        return True
+    names = {text(first(call, "tool_call_id", "id")) for call in calls} | set(
+        map(_tool_name, calls)
+    )
+    words = [word.strip(".,:`") for word in message.split()]
+    others = [word for word in words if word not in names]
+    # A label comes first, and only names and ids follow it.
+    return len(others) <= 2 and len(others) < len(words) and words[: len(others)] == others
+
+
+def _set_totals(whole: Span, final_metrics: dict[str, Any], items: list[Translated]) -> None:
+    """The totals may include other files' work, so they count only if no step has usage."""
+    totals = {name.removeprefix("total_"): value for name, value in final_metrics.items()}
+    counted = [item for item in items if isinstance(item, Span) and item.in_totals]
+    given = sum(span.input_tokens or 0 for span in counted)
+    made = sum(span.output_tokens or 0 for span in counted)
+    if not given:
+        _set_metrics(whole, totals)
+    elif (totals.get("prompt_tokens"), totals.get("completion_tokens")) != (given, made):
+        # They are kept so that the import can point out the difference.
+        fields.set_tokens(whole, totals.get("prompt_tokens"), totals.get("completion_tokens"))
+
+
+def _continues_in(step: dict[str, Any], following: Any) -> bool:
+    """Whether both steps are parts of one model reply, each with a copy of its metrics.
+
+    A new call always has a longer prompt than the call before it.
+    """
+    if not isinstance(following, dict) or following.get("source") not in _AGENT_SOURCES:
+        return False
+    own, next_ = mapping(step.get("metrics")), mapping(following.get("metrics"))
+    keys = ["prompt_tokens", "cached_tokens", "completion_tokens"]
+    # Within one reply, thinking comes first, then text, and then calls without text of their own.
+    only_calls = following.get("tool_calls") and _words(following) is None
+    if step.get("tool_calls") or _results(step):
+        if not only_calls:
+            return False
+    elif not (step.get("reasoning_content") or _words(step)):
+        return False
+    elif only_calls or _words(step) is None:
+        keys.pop()  # a streamed reply's count grows from part to part
+    return bool(own.get("prompt_tokens")) and all(own.get(key) == next_.get(key) for key in keys)
 
 
 @dataclass
@@ -121,12 +204,18 @@ class _Trajectory:
         calls = listed(step.get("tool_calls"))
         span.llm_calls = fields.count(step.get("llm_call_count"))
         span.kind = SpanKind.CHAIN if span.llm_calls == 0 else SpanKind.LLM
-        span.output, span.answer = step.get("message"), _words(step)
+        span.answer = _words(step)
+        span.output = step.get("message")
+        if span.answer is None and isinstance(span.output, str) and span.output.strip():
+            span.attributes, span.output = fields.without(step), None  # it is a placeholder
         span.model = text(
             step.get("model_name") or mapping(self.record.get("agent")).get("model_name")
         )
         span.requested_tools = list(filter(None, map(_tool_name, calls))) or None
-        _set_metrics(span, mapping(step.get("metrics")))
+        if _continues_in(step, next(iter(self.record["steps"][number : number + 1]), None)):
+            span.kind, span.llm_calls = SpanKind.MESSAGE, None  # the last part counts as the call
+        else:
+            _set_metrics(span, mapping(step.get("metrics")))
         yield span
         if calls:
             yield from self._tools(span, calls, _results(step))
@@ -171,7 +260,9 @@ def _set_metrics(span: Span, metrics: dict[str, Any]) -> None:
     fields.set_tokens(span, metrics.get("prompt_tokens"), metrics.get("completion_tokens"))
     span.cache_read_tokens = fields.count(metrics.get("cached_tokens"))
     if extra := mapping(metrics.get("extra")):
-        span.cache_write_tokens = fields.count(extra.get("cache_creation_input_tokens"))
+        span.cache_write_tokens = fields.count(
+            first(extra, "cache_creation_input_tokens", "cache_write_tokens")
+        )
     span.cost_usd = fields.number(metrics.get("cost_usd")) or None
 
 

@@ -26,6 +26,7 @@ def set_usage(span: Span, usage: dict[str, Any]) -> None:
     given, made, total = buckets.pop("input", 0), buckets.pop("output", 0), buckets.pop("total", 0)
     if not buckets:
         fields.set_tokens(span, given, made)
+        fields.add_tokens_missing_from_parts(span, total)
         return
 
     def within(*marks: str) -> int:
@@ -44,6 +45,10 @@ def set_usage(span: Span, usage: dict[str, Any]) -> None:
     span.cache_write_tokens = within("cache_creation", "cache_write") or None
     span.cache_read_tokens = within("cache_read", "cached") or None
     span.reasoning_tokens = within("reasoning", "thought") or None
+    if total > given + made + sum(buckets.values()):
+        span.output_tokens = (
+            (span.output_tokens or 0) + total - given - made - sum(buckets.values())
+        )
 
 
 def set_cost(span: Span, details: dict[str, Any], total: Any = None) -> None:

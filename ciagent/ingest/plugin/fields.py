@@ -22,6 +22,7 @@ _EPOCH_COUNT = re.compile(r"\d{1,30}(\.\d+)?([eE]\+?\d\d?)?")
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_MICROSECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _MOST_TOKENS = 10**12
+_GEMINI_CACHE = "cached_content_token_count"
 _canonical = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
@@ -133,6 +134,26 @@ def set_tokens(span: Span, input_tokens: Any, output_tokens: Any) -> None:
         span.input_tokens, span.output_tokens = tokens
 
 
+def add_tokens_missing_from_parts(span: Span, total: Any) -> None:
+    """Adds the tokens that only the total includes: cached input, or the model's thinking."""
+    total = count(total)
+    if not total or span.input_tokens is None or span.output_tokens is None:
+        return
+    missing = total - span.input_tokens - span.output_tokens
+    if missing <= 0:
+        return
+    cached = (span.cache_read_tokens or 0) + (span.cache_write_tokens or 0)
+    if 0 < cached <= missing and missing != span.reasoning_tokens:
+        span.input_tokens += cached
+        missing -= cached
+    # Anthropic's output always includes thinking, so the rest of its total can only be cache.
+    if "claude" in (span.model or "").lower():
+        span.input_tokens += missing
+    elif missing:
+        span.output_tokens += missing
+        span.reasoning_tokens = span.reasoning_tokens or missing
+
+
 def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
     """Read a usage object as OpenAI, Anthropic, Gemini or LangChain write it."""
     if not usage:
@@ -152,9 +173,16 @@ def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
     if "input_tokens" in usage and not inputs:
         given = (given or 0) + (read or 0) + (written or 0)
     set_tokens(span, given, (made or 0) + thoughts if thoughts else made)
-    span.cache_read_tokens = read or count(first(inputs, "cache_read", "cached_tokens"))
-    span.cache_write_tokens = written or count(inputs.get("cache_creation"))
+    span.cache_read_tokens = read or count(
+        first(inputs, "cache_read", "cached_tokens") if inputs else usage.get(_GEMINI_CACHE)
+    )
+    span.cache_write_tokens = written or count(
+        first(inputs, "cache_creation", "cache_write_tokens")
+    )
     span.reasoning_tokens = thoughts or count(first(outputs, "reasoning", "reasoning_tokens"))
+    if span.input_tokens is not None:  # Gemini counts its built-in tools' results apart
+        span.input_tokens += count(usage.get("tool_use_prompt_token_count")) or 0
+    add_tokens_missing_from_parts(span, first(usage, "total_tokens", "total_token_count"))
 
 
 def set_opinion(score: Score, value: Any, word: Any = None) -> None:

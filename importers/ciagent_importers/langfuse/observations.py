@@ -7,6 +7,7 @@ from typing import Any
 from ciagent.importer import Score, Span, SpanKind
 from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, mapping, text
+from ciagent_importers.event_spans import join_events_of_one_call
 from ciagent_importers.langfuse.scores import column_scores
 from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
 from ciagent_importers.otel.dialects import identify
@@ -76,7 +77,8 @@ def observation_span(row: dict[str, Any]) -> Iterator[Span | Score]:
     elif not _OLDER_USAGE.isdisjoint(row):
         set_usage(span, _older_usage(row))
     set_cost(span, mapping(row.get("costDetails")), first(row, "totalCost", "calculatedTotalCost"))
-    _find_role(span, mapping(row.get("metadata")))
+    _read_original_span(span, mapping(row.get("metadata")))
+    join_events_of_one_call(span)
     yield span
     yield from column_scores(row, span.trace_id, span.span_id)
 
@@ -95,10 +97,18 @@ def _older_usage(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _find_role(span: Span, metadata: dict[str, Any]) -> None:
-    """Langfuse's type is coarse; the span's first attributes, and its name, know better."""
-    span.scope = text(mapping(metadata.get("scope")).get("name"))
-    original = identify(span.name, mapping(metadata.get("attributes")))
+def _metadata_group(metadata: dict[str, Any], name: str) -> dict[str, Any]:
+    """Langfuse v4 flattens nested metadata to keys such as `scope.name`."""
+    prefix = f"{name}."
+    flattened = {key[len(prefix) :]: v for key, v in metadata.items() if key.startswith(prefix)}
+    return flattened | mapping(metadata.get(name))
+
+
+def _read_original_span(span: Span, metadata: dict[str, Any]) -> None:
+    """Langfuse's type is coarse. The span's name and its OpenTelemetry attributes say more."""
+    span.scope = text(_metadata_group(metadata, "scope").get("name"))
+    attributes = _metadata_group(metadata, "attributes")
+    original = identify(span.name, attributes)
     named = _TOOL_NAME.fullmatch(span.name or "")
     if original.kind is SpanKind.TOOL or named or span.name == "ai.toolCall":
         span.kind = SpanKind.TOOL

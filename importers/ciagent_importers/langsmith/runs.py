@@ -82,7 +82,19 @@ def _span(run: dict[str, Any], parent: Span | None) -> Span:
         )
     # The server's own count. On a parent it is its children's sum, which the store leaves out.
     fields.set_tokens(span, run.get("prompt_tokens"), run.get("completion_tokens"))
+    if run.get("prompt_tokens"):
+        _set_token_details(span, run)
+        fields.add_tokens_missing_from_parts(span, run.get("total_tokens"))
     return span
+
+
+def _set_token_details(span: Span, run: dict[str, Any]) -> None:
+    """The v2 API puts the counts under `raw`."""
+    given, made = (mapping(run.get(f"{part}_token_details")) for part in ("prompt", "completion"))
+    given, made = mapping(given.get("raw")) or given, mapping(made.get("raw")) or made
+    span.cache_read_tokens = span.cache_read_tokens or fields.count(given.get("cache_read"))
+    span.cache_write_tokens = span.cache_write_tokens or fields.count(given.get("cache_creation"))
+    span.reasoning_tokens = span.reasoning_tokens or fields.count(made.get("reasoning"))
 
 
 def _time(stamp: str) -> str:

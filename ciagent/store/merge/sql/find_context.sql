@@ -47,10 +47,11 @@ WHERE t.question_hash <> q.question_hash AND t.faces_user AND t.step >= first_st
 
 CREATE OR REPLACE TEMP TABLE templates AS
 WITH questions AS MATERIALIZED (
-    SELECT rowid AS node, question FROM data.spans
+    SELECT rowid AS node, question, history FROM data.spans
     WHERE rowid IN (SELECT unnest([node, question_node]) FROM rephrased)
 )
-SELECT trace, rephrased.node, step, kind, has_history,
+SELECT trace, rephrased.node, step, kind,
+       has_history AND NOT contains(own.history, trim(to_json(asked.question), '"')) AS has_history,
        trim(replace(own.question, trim(asked.question, e' \n'), ''), e' \n') AS rest
 FROM rephrased JOIN questions own USING (node) JOIN questions asked ON asked.node = question_node
 WHERE contains(own.question, trim(asked.question, e' \n'));

@@ -8,6 +8,7 @@ from typing import Any
 
 from ciagent.importer import Score, Span, SpanKind
 from ciagent.ingest.plugin import fields
+from ciagent_importers.event_spans import join_events_of_one_call
 from ciagent_importers.otel.dialects import (
     adk,
     crewai,
@@ -35,6 +36,7 @@ DIALECTS = (
     openllmetry.DIALECT,
     monocle.DIALECT,
 )
+_TOTAL_TOKEN_KEYS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 _SESSION_KEYS = ("session.id", "gen_ai.conversation.id", "session_id")
 
 
@@ -51,6 +53,9 @@ def interpret(span: Span) -> list[Span | Score]:
             span.session_id = fields.text(session)
     if span.tool_name is not None and span.kind is not SpanKind.TOOL:
         span.tool_name = None
+    if span.input_tokens is not None:
+        fields.add_tokens_missing_from_parts(span, fields.first(attributes, *_TOTAL_TOKEN_KEYS))
+    join_events_of_one_call(span)
     if span.events:
         _note_exception(span, span.events)
     found: list[Span | Score] = [span]

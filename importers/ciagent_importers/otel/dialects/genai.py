@@ -131,11 +131,18 @@ DIALECT = Dialect(
         "call_id": ("gen_ai.tool.call.id", "gen_ai.response.id"),
         "input_tokens": _usage("input_tokens", "prompt_tokens"),
         "output_tokens": _usage("output_tokens", "completion_tokens"),
-        "cache_read_tokens": _usage("cache_read.input_tokens", "cache_read_input_tokens"),
-        "cache_write_tokens": _usage(
-            "cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens"
+        "cache_read_tokens": _usage(
+            *("cache_read.input_tokens", "cache_read_input_tokens", "cache_read_tokens"),
+            *("input_tokens.cached", "details.cache_read_tokens"),
         ),
-        "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens"),
+        "cache_write_tokens": _usage(
+            *("cache_creation.input_tokens", "cache_creation_input_tokens"),
+            *("cache_write.input_tokens", "cache_write_input_tokens", "cache_write_tokens"),
+            *("input_tokens.cache_write", "details.cache_write_tokens"),
+        ),
+        "reasoning_tokens": _usage(
+            "reasoning.output_tokens", "reasoning_tokens", "output_tokens.reasoning"
+        ),
         "cost_usd": (*_usage("cost"), "operation.cost"),
     },
     after=_after,

@@ -3,12 +3,13 @@
 from ciagent.importer import Span
 from ciagent.ingest.plugin.fields import mapping, tags, text
 from ciagent_importers.langfuse_usage import KINDS, set_cost, set_usage
-from ciagent_importers.otel.dialects.dialect import Attributes, Dialect
+from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _PREFIX = "langfuse.observation."
 
 
 def _before(span: Span, attributes: Attributes) -> None:
+    fill(span, "model", attributes.get(_PREFIX + "model.name"))
     set_usage(span, mapping(attributes.get(_PREFIX + "usage_details")))
     set_cost(span, mapping(attributes.get(_PREFIX + "cost_details")))
     if attributes.get(_PREFIX + "level") == "ERROR":
@@ -23,7 +24,6 @@ DIALECT = Dialect(
     fields={
         "input": (_PREFIX + "input", "langfuse.trace.input"),
         "output": (_PREFIX + "output", "langfuse.trace.output"),
-        "model": (_PREFIX + "model.name",),
         "session_id": ("langfuse.session.id",),
     },
 )

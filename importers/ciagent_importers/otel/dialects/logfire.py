@@ -1,5 +1,6 @@
 """Logfire, and pydantic-ai's agent and tool spans. Its model spans speak GenAI."""
 
+from ciagent.core.damaged_text import is_placeholder
 from ciagent.core.jsontext import decoded
 from ciagent.importer import Span, SpanKind
 from ciagent.ingest.plugin.fields import first, listed, mapping, set_provider_usage, text
@@ -14,7 +15,8 @@ def _before(span: Span, attributes: Attributes) -> None:
         span.kind = SpanKind.AGENT
     if "final_result" in attributes:
         result = decoded(attributes["final_result"])
-        span.answer = text(result)
+        if not (isinstance(result, str) and is_placeholder(result)):
+            span.answer = text(result)
     # Earlier releases kept their GenAI events in an attribute.
     if events := listed(first(attributes, "events", "all_messages_events")):
         read_events(

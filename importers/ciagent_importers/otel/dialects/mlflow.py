@@ -4,7 +4,13 @@ from typing import Any
 
 from ciagent.core.jsontext import decoded
 from ciagent.importer import Span, SpanKind
-from ciagent.ingest.plugin.fields import count, first, mapping, set_tokens
+from ciagent.ingest.plugin.fields import (
+    add_tokens_missing_from_parts,
+    count,
+    first,
+    mapping,
+    set_tokens,
+)
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 _KINDS = {
@@ -31,6 +37,7 @@ def _read(span: Span, attributes: Attributes) -> None:
         set_tokens(span, usage.get("input_tokens"), usage.get("output_tokens"))
         span.cache_read_tokens = count(usage.get("cache_read_input_tokens"))
         span.cache_write_tokens = count(usage.get("cache_creation_input_tokens"))
+        add_tokens_missing_from_parts(span, usage.get("total_tokens"))
 
 
 def _value(attributes: Attributes, *keys: str) -> Any:

@@ -15,12 +15,23 @@ def _before(span: Span, attributes: Attributes) -> None:
         entries = unflatten(attributes, f"llm.{name}_messages")
         fill(span, name, [_message(mapping(entry).get("message")) for entry in entries] or None)
     if span.kind is SpanKind.RETRIEVER:
-        documents = [
-            mapping(mapping(entry).get("document")).get("content")
-            for entry in unflatten(attributes, "retrieval.documents")
-        ]
-        span.context = "\n\n".join(filter(None, map(text, documents))) or None
+        span.documents = _documents(attributes) or None
     span.tags = span.tags or fields.tags(attributes.get("tag.tags"))
+
+
+def _documents(attributes: Attributes) -> list[dict[str, Any]]:
+    """Retrieved documents come as numbered attributes, or as one JSON list."""
+    key = "retrieval.documents"
+    documents = []
+    for entry in unflatten(attributes, key) or listed(attributes.get(key)):
+        if not isinstance(entry, dict):
+            entry = {"content": entry}
+        entry = mapping(entry.get("document")) or entry
+        document = {name.removeprefix("document."): value for name, value in entry.items()}
+        if content := first(document, "content", "page_content", "text"):
+            kept = {name: document.get(name) for name in ("id", "source", "metadata")}
+            documents.append({"content": content, **kept})
+    return documents
 
 
 def _message(flattened: Any) -> dict[str, Any]:

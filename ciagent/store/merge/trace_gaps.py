@@ -1,0 +1,41 @@
+"""Counts what is missing or doubtful in the traces of an import."""
+
+from dataclasses import dataclass
+
+from ciagent.store.sql import Connection
+
+
+@dataclass(frozen=True)
+class TraceGap:
+    """The imported traces of one source that share one kind of gap."""
+
+    kind: str
+    source: str
+    traces: int
+    without_content: int
+    """How many of them have neither a question nor an answer."""
+    example_id: str
+    detail: str | None
+    """The example's attribute prefixes, or its two totals."""
+
+
+def find_trace_gaps(db: Connection) -> list[TraceGap]:
+    """Looks at the traces in the temporary table `trace_changes`."""
+    rows = db.sql(
+        """WITH gaps AS (
+               SELECT trace_id, source, unknown_dialect, total_mismatch,
+                      question IS NULL AND answer IS NULL AS is_empty,
+                      unnest([CASE WHEN is_damaged THEN 'damaged'
+                                   WHEN unknown_dialect IS NOT NULL THEN 'unknown_dialect'
+                                   WHEN is_empty THEN 'no_content'
+                                   WHEN answer IS NULL THEN 'no_answer' END,
+                              if(has_several_runs, 'several_runs', NULL),
+                              if(total_mismatch IS NULL, NULL, 'total_mismatch')]) AS kind
+               FROM data.traces SEMI JOIN trace_changes USING (trace_id))
+           SELECT kind, if(kind = 'no_content', source, ''), count(*),
+                  count_if(is_empty AND kind NOT IN ('several_runs', 'total_mismatch')),
+                  min(trace_id),
+                  arg_min(if(kind = 'total_mismatch', total_mismatch, unknown_dialect), trace_id)
+           FROM gaps WHERE kind IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2"""
+    ).fetchall()
+    return [TraceGap(*row) for row in rows]
