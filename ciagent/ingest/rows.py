@@ -11,13 +11,12 @@ import pyarrow as pa
 import xxhash
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.arrow import WRONG_TYPE, arrow_array
 from ciagent.core.jsontext import json_bytes, json_text
 from ciagent.core.redact import Redactor
-from ciagent.core.score import Attempt, Score
+from ciagent.core.score import Recorded
 from ciagent.core.span_content import find_content
 from ciagent.core.trace import Span
-from ciagent.ingest.score_rows import ATTEMPT_COLUMNS, SCORE_COLUMNS, score_row
+from ciagent.ingest.score_rows import COLUMNS, table_row
 
 _TEXT, _COUNT, _TIME, _FLAG = pa.string(), pa.int64(), pa.timestamp("us"), pa.bool_()
 _TEXTS = pa.list_(_TEXT)
@@ -54,8 +53,7 @@ _FOUND = {
 }
 SCHEMAS = {
     "spans": pa.schema(_SPAN | _FOUND | _PLACE),
-    "scores": pa.schema(SCORE_COLUMNS | _PLACE),
-    "attempts": pa.schema(ATTEMPT_COLUMNS | _PLACE),
+    **{table: pa.schema(columns | _PLACE) for table, columns in COLUMNS.items()},
 }
 
 _SPAN_TEXTS = (
@@ -63,6 +61,7 @@ _SPAN_TEXTS = (
     *("error", "question", "answer", "context", "reference", "cluster"),
     *("history", "documents"),
 )
+_WRONG_TYPE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
 
@@ -85,13 +84,12 @@ class RowBuilder:
     def __len__(self) -> int:
         return sum(map(len, self._rows.values()))
 
-    def add(self, item: Span | Score | Attempt, source: str, place: Place) -> None:
+    def add(self, item: Span | Recorded, source: str, place: Place) -> None:
         if isinstance(item, Span):
             rows, (own, found) = self._rows["spans"], self._span(item, source)
-        elif isinstance(item, Score):
-            rows, own, found = self._rows["scores"], score_row(item, self.redactor), ()
         else:
-            rows, own, found = self._rows["attempts"], _as_tuple(item), ()
+            table, own = table_row(item, self.redactor)
+            rows, found = self._rows[table], ()
         rows.append((own, (*found, *place, self.first_seq + len(rows))))
 
     def tables(self, problems: list[CiagentError]) -> dict[str, pa.Table]:
@@ -102,9 +100,9 @@ class RowBuilder:
                 continue
             try:
                 tables[name] = _table(rows, SCHEMAS[name])
-            except WRONG_TYPE:
-                sound = [row for row in rows if _fits(row[0] + row[1], SCHEMAS[name], problems)]
-                tables[name] = _table(sound, SCHEMAS[name])
+            except _WRONG_TYPE:
+                valid = [row for row in rows if _fits(row[0] + row[1], SCHEMAS[name], problems)]
+                tables[name] = _table(valid, SCHEMAS[name])
         return tables
 
     def _span(self, span: Span, source: str) -> _Row:
@@ -157,16 +155,14 @@ def _table(rows: Sequence[_Row], schema: pa.Schema) -> pa.Table:
         return pa.Table.from_batches([], schema)
     halves = (zip(*half, strict=True) for half in zip(*rows, strict=True))
     columns = zip(chain.from_iterable(halves), schema.types, strict=True)
-    return pa.Table.from_arrays(
-        [arrow_array(values, kind) for values, kind in columns], schema=schema
-    )
+    return pa.Table.from_arrays([pa.array(values, kind) for values, kind in columns], schema=schema)
 
 
 def _fits(row: tuple[Any, ...], schema: pa.Schema, problems: list[CiagentError]) -> bool:
     for value, column in zip(row, schema, strict=True):
         try:
-            arrow_array([value], column.type)
-        except WRONG_TYPE:
+            pa.array([value], column.type)
+        except _WRONG_TYPE:
             file, line = row[-len(_PLACE) :][:2]
             cause = f"{column.name} cannot be {str(value)[:40]!r}"
             problems.append(CiagentError(cause, file=file, line=line))

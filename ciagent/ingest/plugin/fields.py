@@ -12,8 +12,6 @@ import xxhash
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import decoded, json_text
-from ciagent.core.outcome import Status, parse_verdict
-from ciagent.core.score import Score
 from ciagent.core.trace import Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -183,16 +181,3 @@ def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
     if span.input_tokens is not None:  # Gemini counts its built-in tools' results apart
         span.input_tokens += count(usage.get("tool_use_prompt_token_count")) or 0
     add_tokens_missing_from_parts(span, first(usage, "total_tokens", "total_token_count"))
-
-
-def set_opinion(score: Score, value: Any, word: Any = None) -> None:
-    """A word such as "pass" decides; a number is kept for its cut-off; the rest is an error."""
-    if isinstance(value, bool) or number(value) is None:
-        value, word = None, value if word is None else word
-    score.value = number(value)
-    if (word is not None and number(word) is None) or isinstance(word, bool):
-        score.verdict = parse_verdict(word)
-    if score.verdict is None and score.value is None:
-        score.verdict = Status.ERROR
-        if word is not None:
-            score.reason = f"{text(word)!r} is neither pass nor fail. {score.reason or ''}".strip()

@@ -5,7 +5,7 @@ from typing import Any
 
 from ciagent.importer import Importer, Origin, Translated, translate_each
 from ciagent.ingest.plugin.fields import listed
-from ciagent_importers.langsmith.feedback import feedback_score, is_feedback
+from ciagent_importers.langsmith.feedback import feedback_records, is_feedback
 from ciagent_importers.langsmith.runs import is_run, run_spans
 
 _LISTS = ("runs", "items", "post", "patch", "feedback")
@@ -34,11 +34,12 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
 
 def _member(member: dict[str, Any]) -> Iterator[Translated]:
     if is_feedback(member):
-        yield feedback_score(member)
+        yield from feedback_records(member)
         return
     yield from run_spans(member)
     if "feedback" in member:
-        yield from map(feedback_score, filter(is_feedback, listed(member["feedback"])))
+        for feedback in filter(is_feedback, listed(member["feedback"])):
+            yield from feedback_records(feedback)
 
 
 importer = Importer(_recognises, _translate)

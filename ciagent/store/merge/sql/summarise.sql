@@ -129,7 +129,7 @@ WITH texts AS NOT MATERIALIZED (
     SELECT rowid AS node, question, answer, reference FROM data.spans
 ), reference_answers AS (
     SELECT trace, min(reference) AS reference
-    FROM texts JOIN (FROM nodes WHERE has_reference) USING (node) GROUP BY trace
+    FROM texts JOIN (FROM ranked_steps WHERE has_reference AND answer_rank < 3) USING (node) GROUP BY trace
 )
 SELECT trace_id, source, session_id, started_at, duration_ms, q.question, a.answer,
        if(steps_unknown OR trace IN (FROM unnamed_tool_uses), NULL, coalesce(tools, [])) AS tools,

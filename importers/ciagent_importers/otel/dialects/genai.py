@@ -9,6 +9,7 @@ from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
+EVALUATION_EVENT = "gen_ai.evaluation.result"
 _MESSAGE_EVENTS = {
     f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
 }
@@ -103,21 +104,25 @@ def with_blocks(content: Any) -> Any:
 
 def _scores(span: Span, attributes: Attributes) -> Iterator[Score]:
     for event in span.events or ():
-        if event["name"] != "gen_ai.evaluation.result":
-            continue
-        said = event["attributes"]
-        score = Score(
-            trace_id=span.trace_id,
-            span_id=span.span_id,
-            name=text(said.get("gen_ai.evaluation.name")) or "evaluation",
-            reason=text(first(said, "gen_ai.evaluation.explanation", "error.type")),
-            score_id=fields.content_key([span.span_id, event]),
-            scored_us=event["time_us"],
-            attributes=said,
-        )
-        value, label = (said.get(f"gen_ai.evaluation.score.{part}") for part in ("value", "label"))
-        fields.set_opinion(score, value, label)
-        yield score
+        if event["name"] == EVALUATION_EVENT:
+            yield evaluation_score(event, span.trace_id, span.span_id)
+
+
+def evaluation_score(event: dict[str, Any], trace_id: str | None, span_id: str | None) -> Score:
+    """An event outside any span names the model call that it rates by the response id."""
+    recorded = event["attributes"]
+    score = Score(
+        trace_id=trace_id,
+        span_id=span_id,
+        call_id=None if span_id else text(recorded.get("gen_ai.response.id")),
+        name=text(recorded.get("gen_ai.evaluation.name")) or "evaluation",
+        reason=text(first(recorded, "gen_ai.evaluation.explanation", "error.type")),
+        score_id=fields.content_key([span_id, event]),
+        scored_us=event["time_us"],
+        attributes=recorded,
+    )
+    score.set_value(*(recorded.get(f"gen_ai.evaluation.score.{key}") for key in ("value", "label")))
+    return score
 
 
 DIALECT = Dialect(

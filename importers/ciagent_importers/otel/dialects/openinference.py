@@ -64,7 +64,9 @@ def _scores(span: Span, attributes: Attributes) -> Iterator[Score]:
                 score_id=f"{span.span_id}:{plural}:{place}",
                 attributes=said,
             )
-            fields.set_opinion(score, first(said, "score"), first(said, "label"))
+            score.set_value(first(said, "score"), first(said, "label"))
+            direction = first(said, "direction") or mapping(said.get("metadata")).get("direction")
+            score.lower_is_better = {"minimize": True, "maximize": False}.get(str(direction))
             yield score
 
 
