@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ciagent.core.context import ContextDocument, DocumentOrigin, HistoryMessage
-from ciagent.core.damaged_text import is_message_repr, parse_repr
+from ciagent.core.damaged_text import is_cut_off_json, is_message_repr, parse_repr
 from ciagent.core.documents import LONG_TEXT, pasted_documents, result_documents, system_documents
 from ciagent.core.jsontext import decoded
 from ciagent.core.message_layouts import ParsedMessage, newest_first
@@ -113,6 +113,8 @@ def _argument_sets(value: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _system_texts(value: Any) -> list[str]:
     value = decoded(value)
+    if isinstance(value, str) and is_cut_off_json(value):
+        return []
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return value
     return [text for m in newest_first(value, "system") if (text := m.text)][::-1]

@@ -1,6 +1,7 @@
-"""Importing from a service, and remembering how far."""
+"""Imports from a service, and remembers which period has been fetched."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ciagent.core.errors import CiagentError
@@ -11,11 +12,12 @@ from ciagent.ingest.plugin import registry
 from ciagent.ingest.plugin.source import Window
 from ciagent.ingest.result import ImportResult
 from ciagent.store import Connection, Store
+from ciagent.store.pulls import first_unfinished_start, pulled_period, record_pull
 
 DEFAULT_LOOK_BACK = timedelta(days=7)
 # Services are asked by start time, and a span reaches them only after it ends.
 LATE_ARRIVAL = timedelta(minutes=15)
-LONGEST_RUN = timedelta(hours=6)
+MAX_RUN_DURATION = timedelta(hours=6)
 
 
 def pull(
@@ -28,9 +30,14 @@ def pull(
     refetch: bool = False,
     show_progress: Callable[[int, int | None], None] = lambda done, total: None,
 ) -> ImportResult:
-    """Fetch what has not been fetched yet. Progress is in records."""
-    feed = registry.source(source).connect(project)
-    window = _window(store, source, feed.name, since, refetch)
+    """Fetches what has not been fetched yet. Progress is counted in records."""
+    service, environments = registry.source(source), getattr(options, "environments", ())
+    if environments and not service.has_environments:
+        raise CiagentError(f"{source} has no environments", hint="Leave out --environment.")
+    feed = service.connect(project)
+    # A pull of one environment says nothing about what has been fetched of the others.
+    key = "#".join([feed.name, *sorted(set(environments))])
+    window = replace(_window(store, source, key, since, refetch), environments=environments)
     complete = False
 
     def fetched() -> Iterator[Found]:
@@ -45,9 +52,7 @@ def pull(
 
     def remember(db: Connection) -> None:
         if complete:
-            db.execute("DELETE FROM data.pulls WHERE feed = ?", [feed.name])
-            times = (time.replace(tzinfo=None) for time in (window.horizon, window.until))
-            db.execute("INSERT INTO data.pulls VALUES (?, ?, ?)", [feed.name, *times])
+            record_pull(db, key, window.horizon, window.until)
 
     result = import_records(store, fetched(), options, remember)
     result.pulled_since = window.since
@@ -69,18 +74,10 @@ def _window(store: Store, source: str, feed: str, since: datetime | None, refetc
 
 
 def _covered(store: Store, source: str, feed: str) -> tuple[datetime, datetime] | None:
-    """Where earlier pulls began, and where to go on: before any run that was still under way."""
+    """Returns where earlier pulls began, and where to resume: before any unfinished run."""
     with store.read() as db:
-        pulled = db.execute("SELECT since, until FROM data.pulls WHERE feed = ?", [feed]).fetchone()
-        if pulled is None:
+        if not (period := pulled_period(db, feed)):
             return None
-        [(unfinished,)] = db.execute(
-            """WITH recent AS (SELECT trace_id, span_id, parent_id, kind, started_at, ended_at
-                               FROM data.spans WHERE source = ? AND started_at BETWEEN ? AND ?)
-               SELECT min(started_at) FROM recent
-               WHERE (ended_at IS NULL AND kind IN ('llm', 'agent', 'chain', 'tool', 'retriever'))
-                  OR (parent_id IS NOT NULL AND parent_id NOT IN (SELECT span_id FROM recent))""",
-            [source, pulled[1] - LONGEST_RUN, pulled[1]],
-        ).fetchall()
-    resume = (unfinished or pulled[1]) - LATE_ARRIVAL
-    return pulled[0].replace(tzinfo=UTC), resume.replace(tzinfo=UTC)
+        since, until = period
+        unfinished = first_unfinished_start(db, source, until - MAX_RUN_DURATION, until)
+    return since, (unfinished or until) - LATE_ARRIVAL

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ciagent.ingest.plugin.importer import Note
 from ciagent.store import Connection
 from ciagent.store.merge.trace_gaps import TraceGap, find_trace_gaps
 
@@ -28,6 +29,13 @@ _NOTES = {
     "total_mismatch": "{traces} a total that disagrees with the sum of the model calls. The sum is "
     "stored. For example, in {id} {detail}.",
 }
+
+
+def notes_on_traces(db: Connection) -> tuple[int, list[Note]]:
+    """Returns how many of the imported traces have no content, and the notes."""
+    gaps = find_trace_gaps(db)
+    notes = [Note(_note(gap), dropped=gap.kind == "damaged") for gap in gaps]
+    return sum(gap.without_content for gap in gaps), notes
 
 
 def on_traces(db: Connection) -> tuple[int, list[str]]:

@@ -1,6 +1,7 @@
 """The real SDKs against a loopback service, whose replies are checked by the SDKs' own models."""
 
 import json
+import re
 import threading
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -55,6 +56,11 @@ class Handler(BaseHTTPRequestHandler):
         rows = between(
             self.server.steps, "startTime", *query["fromStartTime"], *query["toStartTime"]
         )
+        rows = [
+            r
+            for r in rows
+            if r.get("environment") in query.get("environment", [r.get("environment")])
+        ]
         if not {"io", "usage", "model"} <= set(query["fields"][0].split(",")):
             rows = [
                 {key: row[key] for key in ("id", "traceId", "startTime", "type")} for row in rows
@@ -68,6 +74,7 @@ class Handler(BaseHTTPRequestHandler):
         rows = between(
             self.server.scores, "timestamp", *query["fromTimestamp"], *query["toTimestamp"]
         )
+        rows = [row for row in rows if row["source"] in query.get("source", [row["source"]])]
         return {"data": rows, "meta": {"limit": 100}}
 
     def projects(self, query):
@@ -79,6 +86,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def sessions(self, query):
         own = {"id": PROJECT, "tenant_id": PROJECT, "reference_dataset_id": None, "name": "shop"}
+        own["start_time"] = "2026-01-01T00:00:00Z"
+        if query.get("include_stats") in (["true"], ["True"]):
+            own["feedback_stats"] = {row["key"]: {"n": 1} for row in self.server.scores}
         return [own] if query["name"] == ["shop"] else []
 
     def query(self, query):
@@ -89,7 +99,10 @@ class Handler(BaseHTTPRequestHandler):
             self.server.steps, "start_time", query["min_start_time"], query["max_start_time"]
         )
         if since := query.get("min_feedback_modified_at"):
+            # The SDK documents that this parameter requires a feedback condition.
+            [key] = re.fullmatch(r"feedback\.(\w+):\*", query["filter"]).groups()
             rated = between(self.server.scores, "modified_at", since, query["max_start_time"])
+            rated = [row for row in rated if row["key"] == key]
             return {
                 "items": [{"id": r["id"]} for r in rows if r["id"] in [f["run_id"] for f in rated]]
             }
@@ -132,8 +145,8 @@ class Account:
                 run | {"parent_run_ids": parents, "run_type": run["run_type"].upper()}
             )
 
-    def add_score(self, number):
-        target, now = str(uuid.UUID(int=number)), datetime.now(UTC).isoformat()
+    def add_score(self, number, ago=timedelta(0), **changes):
+        target, now = str(uuid.UUID(int=number)), (datetime.now(UTC) - ago).isoformat()
         if self.name == "langfuse":
             score = {"name": "right", "value": True, "dataType": "BOOLEAN", "source": "EVAL"}
             score |= {
@@ -145,7 +158,7 @@ class Account:
         else:
             score = {"key": "right", "score": 1, "run_id": target, "trace_id": target}
             score |= {"created_at": now, "modified_at": now, "feedback_source": {"type": "model"}}
-        self.server.scores.append(score | {"id": str(uuid.uuid4())})
+        self.server.scores.append(score | {"id": str(uuid.uuid4())} | changes)
 
 
 @pytest.fixture(params=["langfuse", "langsmith"])
@@ -187,6 +200,30 @@ def test_a_second_pull_fetches_only_what_is_new(account, ciagent, sql):
     assert ciagent(*account.args, "--since", "60d").json["traces"]["new"] == 1
     assert ciagent(*account.args, "--refetch").json["traces"]["already_stored"] == 3
     assert SECRET not in json.dumps(sql("FROM data.pulls"))
+
+
+def test_a_label_that_is_edited_later_arrives(account, ciagent, sql):
+    account.add_talk(1, timedelta(days=3))
+    now = datetime.now(UTC).isoformat()
+    if account.name == "langfuse":
+        human, edit = {"source": "ANNOTATION"}, {"value": False, "updatedAt": now}
+    else:
+        human, edit = {"feedback_source": {"type": "app"}}, {"score": 0, "modified_at": now}
+    account.add_score(1, timedelta(days=2), **human)
+    assert ciagent(*account.args).code == 0
+    assert sql("SELECT label FROM labels") == [{"label": "pass"}]
+    account.server.scores[0] |= edit
+    assert ciagent(*account.args).code == 0
+    assert sql("SELECT label FROM labels") == [{"label": "fail"}]
+
+
+@pytest.mark.parametrize("account", ["langsmith"], indirect=True)
+def test_feedback_whose_key_cannot_go_into_a_filter_arrives(account, ciagent, sql):
+    account.add_talk(1, timedelta(days=3))
+    assert ciagent(*account.args).code == 0
+    account.add_score(1, key="is it right?")
+    assert ciagent(*account.args).code == 0
+    assert sql("SELECT judge FROM judgments") == [{"judge": "is it right?"}]
 
 
 def test_a_rate_limit_is_waited_out(account, ciagent, sql, monkeypatch):

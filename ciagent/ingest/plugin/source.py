@@ -1,4 +1,4 @@
-"""The seam between the import pipeline and a service that it pulls from."""
+"""The interface between the import pipeline and a service that it pulls from."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Window:
-    """Times in UTC."""
+    """The records to fetch. Times are in UTC."""
 
     since: datetime
     until: datetime
     horizon: datetime
     """How far back earlier pulls went: traces from then on may have gained scores."""
+    environments: tuple[str, ...] = ()
+    """The environments to fetch, if the user named any."""
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,9 @@ class Feed:
     """One project at one service."""
 
     name: str
-    """Tells it from every other feed. It is stored and shown, so it holds no secret."""
+    """A unique name. It is stored and shown, so it must not contain a secret."""
     records: Callable[[Window], Iterable[dict[str, Any]]]
-    """What an importer would find in a file. Raises `CiagentError` if the service fails."""
+    """Yields records as an export would hold them. Raises `CiagentError` if the service fails."""
 
 
 @dataclass(frozen=True)
@@ -31,4 +33,6 @@ class Source:
     """The object that an entry point in the group `ciagent.sources` names."""
 
     connect: Callable[[str | None], Feed]
-    """Given `--project`."""
+    """Receives the value of `--project`."""
+    has_environments: bool = False
+    """Whether the service's records can be filtered with `--environment`."""
