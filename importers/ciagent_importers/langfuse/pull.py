@@ -27,7 +27,7 @@ _WHOLE_METADATA = (
 
 def _connect(project: str | None) -> Feed:
     try:
-        # Only the API client is used, because `Langfuse()` would also set up tracing in this process.
+        # Only the API client is used, because `Langfuse()` would also set up tracing here.
         from langfuse.api import LangfuseAPI
     except ImportError:
         raise missing_sdk(_SDK) from None
