@@ -9,15 +9,18 @@ from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.schema import Correctness
 
 
-def check_answer(correctness: Correctness, answer: str) -> list[Outcome]:
-    """One outcome for each fact, string or pattern; an empty list if there is nothing to check.
+def check_answer(correctness: Correctness, answer: str, question: str = "") -> list[Outcome]:
+    """Return one outcome for each fact, string and pattern that is expected of the answer.
 
     A pattern that runs out of time gives `ERROR`, not `FAIL`. With `refutes_premise` only judges
     decide, so nothing is checked here.
     """
     if correctness.refutes_premise:
         return []
-    outcomes = [*check_facts(correctness.facts, answer), *_check_strings(correctness, answer)]
+    outcomes = [
+        *check_facts(correctness.facts, answer, question),
+        *_check_strings(correctness, answer),
+    ]
     if correctness.regex_match is not None:
         outcomes.append(check_regex(correctness.regex_match, answer))
     if correctness.json_schema is not None:

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 _QUOTED_AROUND = 40
 
 
-def check_facts(checks: Sequence[FactCheck], answer: str) -> list[Outcome]:
-    """One outcome for each check: facts are never joined by OR."""
+def check_facts(checks: Sequence[FactCheck], answer: str, question: str = "") -> list[Outcome]:
+    """Return one outcome for each check. The question may set a scale, such as "in millions"."""
     if not checks:
         return []
     from ciagent.checks.facts import Statement
+    from ciagent.checks.facts.expectation import expectation_of
 
     statement = Statement(answer)
     values = [check.value for check in checks]
@@ -26,14 +27,18 @@ def check_facts(checks: Sequence[FactCheck], answer: str) -> list[Outcome]:
     outcomes = []
     for check in checks:
         found = statement.find(
-            check.value, check.about, other_facts=values, other_subjects=subjects
+            check.value,
+            check.about,
+            other_facts=values,
+            other_subjects=subjects,
+            expectation=expectation_of(question, check.quote, check.tolerance),
         )
         outcomes.append(_outcome(check, found, statement))
     return outcomes
 
 
 def quote_around(statement: Statement, value: Value) -> str:
-    """The answer's own words on either side of `value`, on one line."""
+    """Return the answer's words on either side of `value`, on one line."""
     text = statement.plain.original
     start, end = max(0, value.start - _QUOTED_AROUND), value.end + _QUOTED_AROUND
     before, after = text[start : value.start], text[value.end : end]
@@ -56,7 +61,7 @@ def _outcome(check: FactCheck, finding: FactMatch, statement: Statement) -> Outc
         if finding.stance is Stance.STATED:
             reason = f"states {fact}"
         elif finding.stance is Stance.MISSING:
-            reason = f"does not state {fact}; it says that of something else: {quote}"
+            reason = f"does not state {fact}; it gives that value for something else: {quote}"
         elif value.denied:
             reason = f"denies {fact}: {quote}"
         else:

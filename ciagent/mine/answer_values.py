@@ -12,7 +12,7 @@ from ciagent.checks.facts.subject import closeness
 from ciagent.checks.facts.value import Amount
 from ciagent.checks.facts.words import subject_terms, terms, word_set
 from ciagent.mine.kb.index import Names
-from ciagent.mine.question_kind import QuestionKind, asks_of
+from ciagent.mine.question_kind import QuestionPart, question_parts
 
 _CONDITION = re.compile(r"^\W*(?:if|when|once|unless|for example|e\.g)\b", re.IGNORECASE)
 _IS = re.compile(r"\b(?:is|be|comes to|pay|costs) $")
@@ -47,7 +47,7 @@ def asked_values(question: Statement, reference: Statement, names: Names) -> lis
             values += [v for v in find_written(reference.plain, name) if not v.denied][:1]
     values.sort(key=lambda value: value.start)
     chosen: dict[Value, AnswerValue] = {}
-    for ask in asks_of(text):
+    for ask in question_parts(text):
         own = names.within(ask.words) or named
         for subject in (own if _SIDE_BY_SIDE.search(ask.words) else own[-1:]) or [""]:
             choice = _Choice(ask, subject or None, values, question, reference)
@@ -60,7 +60,7 @@ class _Choice:
 
     def __init__(
         self,
-        ask: QuestionKind,
+        ask: QuestionPart,
         name: str | None,
         values: Sequence[Value],
         question: Statement,

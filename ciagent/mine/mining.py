@@ -168,7 +168,7 @@ def _against_spec(candidate: Candidate, query: Query, references: Sequence[Refer
         failed = not references or any(
             outcome.status is Status.FAIL
             for reference in references
-            for outcome in check_facts([check], reference.answer)
+            for outcome in check_facts([check], reference.answer, query.query)
         )
         if failed and likeness(parse_fact(check.value)[0], wanted):
             reason = f'the spec already expects "{check.value}"; remove that to mine it again'

@@ -13,7 +13,7 @@ from ciagent.core.spec.schema import FactCheck
 from ciagent.mine.answer_values import AnswerValue, asked_values
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import Match, Ranking
-from ciagent.mine.question_kind import QuestionKind, asks_of
+from ciagent.mine.question_kind import QuestionPart, question_parts
 from ciagent.mine.references import Reference
 from ciagent.mine.validation import Candidate, Standing, run_gate
 
@@ -51,7 +51,7 @@ class Proposer:
                 answered = True
                 self._from_reference(asked, question, reference, statement)
         if not answered:
-            for ask in asks_of(self.question):
+            for ask in question_parts(self.question):
                 self._from_kb_alone(ask, question)
 
     def add_suggestion(self, value: str) -> None:
@@ -105,7 +105,7 @@ class Proposer:
                 candidate = Candidate(candidate.check, Standing.UNVALIDATED, reason)
             self._add(candidate)
 
-    def _from_kb_alone(self, ask: QuestionKind, question: Statement) -> None:
+    def _from_kb_alone(self, ask: QuestionPart, question: Statement) -> None:
         if self.references and not ask.explicit:
             return
         ranking = self.kb.index.search({ask.words: 1, self.question: 0.8})
@@ -158,7 +158,7 @@ def _fit(match: Match, value: Value) -> float:
     return match.score * (1 if likeness(match.fact.value, value) == 2 else 0.8)
 
 
-def _fitting(ranking: Ranking, ask: QuestionKind, question: Statement) -> Iterator[Match]:
+def _fitting(ranking: Ranking, ask: QuestionPart, question: Statement) -> Iterator[Match]:
     """The facts of a kind that is asked for, the likelier kinds ahead."""
     asked = set(terms(ask.words))
     for rank, kind in enumerate(dict.fromkeys(ask.kinds)):

@@ -101,7 +101,7 @@ _SEVERAL = re.compile(r"\b(?:what|which) (?:are\b|(?!is\b|does\b|was\b|has\b)\w+
 
 
 @dataclass(frozen=True, slots=True)
-class QuestionKind:
+class QuestionPart:
     words: str
     kinds: tuple[ValueKind, ...]
     """From the likeliest."""
@@ -113,27 +113,27 @@ class QuestionKind:
         return bool(_SEVERAL.search(self.words))
 
 
-def asks_of(question: str) -> list[QuestionKind]:
+def question_parts(question: str) -> list[QuestionPart]:
     """One for each part of the question that wants a value. Yes or no, how and why want none."""
     parts = [_POLITE.sub("", part) for part in _PARTS.split(plain_text(question).text.lower())]
     asking = [part for part in parts if part.endswith("?") or _WH.search(part)] or parts[-1:]
     return [ask for part in asking[:_MOST_PARTS] if (ask := _ask(part[:_LONGEST_PART]))]
 
 
-def _ask(part: str) -> QuestionKind | None:
+def _ask(part: str) -> QuestionPart | None:
     if (counted := re.search(r"\bhow many (?:business |working )?(\w+)", part)) and (
         unit := UNITS.get(counted[1])
     ):
-        return QuestionKind(part, (unit.kind, ValueKind.NUMBER), explicit=True)
+        return QuestionPart(part, (unit.kind, ValueKind.NUMBER), explicit=True)
     is_yes_or_no = _YES_OR_NO.search(part) and not _WH.search(part)
     if is_yes_or_no and not _IS_THERE.match(part):
         return None
     is_way = _WAY_OR_REASON.search(part) and not re.match(r"what(?:'s| is| are) (?!.*differ)", part)
     for cue, kinds in _CUES:
         if re.search(cue, part):
-            return QuestionKind(part, kinds, explicit=True)
+            return QuestionPart(part, kinds, explicit=True)
     if is_way:
-        return QuestionKind(part, _CONTACTS, explicit=True) if _WAY_TO_REACH.search(part) else None
+        return QuestionPart(part, _CONTACTS, explicit=True) if _WAY_TO_REACH.search(part) else None
     if cued := [kind for cue, kinds in _NOUN_CUES if re.search(cue, part) for kind in kinds]:
-        return QuestionKind(part, tuple(dict.fromkeys([*cued, *_AMOUNTS[:-1]])), explicit=True)
-    return None if is_yes_or_no else QuestionKind(part, _ANYTHING, explicit=False)
+        return QuestionPart(part, tuple(dict.fromkeys([*cued, *_AMOUNTS[:-1]])), explicit=True)
+    return None if is_yes_or_no else QuestionPart(part, _ANYTHING, explicit=False)

@@ -53,14 +53,14 @@ def run_gate(
     if not references:
         return Candidate(check, Standing.UNVALIDATED, "there is no reference answer to try it on")
     for reference in references:
-        [outcome] = check_facts([check], reference.answer)
+        [outcome] = check_facts([check], reference.answer, question)
         if outcome.status is not Status.PASS:
             reason = f"the reference ({reference.origin}) {outcome.reason}"
             return Candidate(check, Standing.REJECTED, reason, reference.answer)
     changed = list(_changed(check, question, references, kb))
     wrong_answers = (*changed, evasion(question))
     for wrong in wrong_answers:
-        if check_facts([check], wrong)[0].status is Status.PASS:
+        if check_facts([check], wrong, question)[0].status is Status.PASS:
             return Candidate(check, Standing.REJECTED, "a wrong answer passes it", wrong)
     if not changed:
         return Candidate(check, Standing.UNVALIDATED, "no wrong value could be made to try it on")

@@ -1,4 +1,4 @@
-"""Whether two values say the same, or say different things of the same sort."""
+"""Compares two values: whether they are equal, and whether they measure the same thing."""
 
 from decimal import Decimal
 
@@ -13,18 +13,19 @@ _FAMILIES = {
     "fahrenheit": "celsius",
     "degree": "celsius",
 }
+_NONE = Decimal(0)
 _BARE = (ValueKind.NUMBER, ValueKind.COUNT)
 
 
-def states(said: Value, fact: Value) -> bool:
-    """Whether `said` gives the value of `fact`.
+def states(said: Value, fact: Value, margin: Decimal = _NONE) -> bool:
+    """Return whether `said` gives the value of `fact`, within `margin` in the fact's unit.
 
     It may be more exact ("3 March 2026" gives "March 2026"), and may leave out a rate or the
     thing counted ("6" gives "6 replicas"), but may not name another.
     """
     match said.meaning, fact.meaning:
         case Amount() as given, Amount() as wanted:
-            return _same_amount(given, wanted) and not _rates_clash(given.per, wanted.per)
+            return _same_amount(given, wanted, margin) and not _rates_clash(given.per, wanted.per)
         case Day() as given, Day() as wanted:
             return _same_day(given, wanted)
         case Clock() as given, Clock() as wanted:
@@ -44,7 +45,7 @@ def states(said: Value, fact: Value) -> bool:
 
 
 def family(value: Value) -> str:
-    """The sort of thing that a value measures. Only values of one family can disagree."""
+    """Return what a value measures, such as money or length. Only one family can disagree."""
     meaning = value.meaning
     if isinstance(meaning, Amount) and value.kind in (ValueKind.DURATION, ValueKind.QUANTITY):
         assert meaning.unit is not None
@@ -56,7 +57,7 @@ def family(value: Value) -> str:
 
 
 def likeness(said: Value, fact: Value) -> int:
-    """How surely the two answer one question: 0 they cannot, 1 they may, 2 they are alike."""
+    """Return 0 if the two cannot answer the same question, 1 if they may, 2 if they are alike."""
     if family(said) != family(fact):
         return 0
     match said.meaning, fact.meaning:
@@ -73,27 +74,33 @@ def likeness(said: Value, fact: Value) -> int:
     return 2
 
 
-def _same_amount(given: Amount, wanted: Amount) -> bool:
+def _same_amount(given: Amount, wanted: Amount, margin: Decimal) -> bool:
     if given.unit and wanted.unit:
-        return _converts(given, given.unit, wanted, wanted.unit)
+        return _converts(given, given.unit, wanted, wanted.unit, margin)
     if wanted.unit or (given.unit and wanted.counted):
         return False
     if given.counted and wanted.counted and not _same_noun(given, wanted):
         return False
-    return (given.low, given.high) == (wanted.low, wanted.high)
+    return abs(given.low - wanted.low) <= margin and abs(given.high - wanted.high) <= margin
 
 
 def _same_noun(given: Amount, wanted: Amount) -> bool:
     return given.counted[-1] in wanted.counted or wanted.counted[-1] in given.counted
 
 
-def _converts(given: Amount, given_unit: Unit, wanted: Amount, wanted_unit: Unit) -> bool:
+def _converts(
+    given: Amount, given_unit: Unit, wanted: Amount, wanted_unit: Unit, margin: Decimal
+) -> bool:
     sizes = dict(given_unit.scales)
     if given_unit.name in ("$", "cent"):  # a bare dollar is whichever dollar the fact means
         sizes |= dict.fromkeys(_DOLLARS, sizes["USD"])
     for dimension, size in wanted_unit.scales:
         own = sizes.get(dimension)
-        if own and (given.low * own, given.high * own) == (wanted.low * size, wanted.high * size):
+        if (
+            own
+            and abs(given.low * own - wanted.low * size) <= margin * size
+            and abs(given.high * own - wanted.high * size) <= margin * size
+        ):
             return True
     if {given_unit.name, wanted_unit.name} == {"°c", "°f"}:
         celsius, other = (given, wanted) if given_unit.name == "°c" else (wanted, given)
@@ -159,7 +166,7 @@ def _same_phone(first: str, second: str) -> bool:
 
 
 def lookup_keys(value: Value) -> set[object]:
-    """For indexing: values that state one another share a key, as do a few that do not."""
+    """Return keys for an index. Equal values share a key, and so do a few unequal ones."""
     match value.meaning:
         case Amount(low=low, unit=unit):
             keys: set[object] = {low, *(low * size for _, size in (unit.scales if unit else ()))}

@@ -49,7 +49,8 @@ _WORDS_OF_VALUE = (
 # A standard may be named after one of its publishers or all: ISO 27001 is ISO/IEC 27001.
 _STANDARD = re.compile(r"(?P<bodies>[A-Z]{2,5}(?:/[A-Z]{2,5}){0,2}) (?P<number>\d{3,6})")
 # "Pro Max" is not "Pro".
-_EDITION = r"(?!\+| (?:Plus|Max|Pro|Mini|Ultra|Lite|Premium|Air|XL)\b)"
+EDITIONS = ("Plus", "Max", "Pro", "Mini", "Ultra", "Lite", "Premium", "Air", "XL")
+_EDITION = rf"(?!\+| (?:{'|'.join(EDITIONS)})\b)"
 
 
 def find_values(text: str, language: str | None = None) -> list[Value]:

@@ -9,13 +9,19 @@ from functools import cached_property, lru_cache
 from ciagent.checks.facts.clauses import Clauses, Surroundings
 from ciagent.checks.facts.codes import identifier_key
 from ciagent.checks.facts.compare import likeness, states
+from ciagent.checks.facts.expectation import EXACT, Expectation
 from ciagent.checks.facts.find import find_written, is_year, values_in
+from ciagent.checks.facts.languages import ENGLISH
 from ciagent.checks.facts.plain_text import plain_text
 from ciagent.checks.facts.subject import closeness, has_subject, names_another
+from ciagent.checks.facts.translation import language_of
 from ciagent.checks.facts.value import Amount, Clock, Code, Day, Value, ValueKind
 from ciagent.checks.facts.words import subject_terms
 
 _LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
+_FALL = re.compile(
+    r"\b(?:loss|lost|de(?:creas|clin|ficit)|drop|fell|down|minus|below|outflow)", re.I
+)
 _FREE = re.compile(r"\b(?:(?:is|are|'s|for) free|free of charge|no (?:charge|cost|fee))\b", re.I)
 
 
@@ -33,10 +39,10 @@ class FactMatch:
 
 
 @lru_cache(maxsize=4096)
-def parse_fact(written: str) -> tuple[Value, ...]:
-    """The values that a fact demands. Text without one, such as "Pro" or "iOS 17", is a name."""
+def parse_fact(written: str, language: str | None = None) -> tuple[Value, ...]:
+    """Return the values that a fact requires. Other text, such as "Pro" or "iOS 17", is a name."""
     plain = plain_text(written.strip())
-    values = values_in(plain)
+    values = values_in(plain, language)
     first = values[0] if values else None
     if first and first.kind in (ValueKind.NUMBER, ValueKind.COUNT) and not is_year(first):
         label = plain.original[: first.start].split()[-1:]
@@ -53,7 +59,8 @@ class Statement:
 
     def __init__(self, text: str) -> None:
         self.plain = plain_text(text)
-        self.values = values_in(self.plain)
+        self.language = language_of(self.plain.text)
+        self.values = values_in(self.plain, self.language)
 
     @cached_property
     def clauses(self) -> Clauses:
@@ -66,17 +73,27 @@ class Statement:
         *,
         other_facts: Sequence[str] = (),
         other_subjects: Sequence[str] = (),
+        expectation: Expectation = EXACT,
     ) -> FactMatch:
-        """What the text says of `fact`, given what else is expected of it."""
+        """Return what the text says of `fact`, given what else is expected of it."""
         wanted = parse_fact(fact)
+        if self.language != ENGLISH and not self.mentions(wanted[0], expectation):
+            wanted = parse_fact(fact, self.language)  # "1.500 km" does not show its language
         expected = [*wanted, *(value for other in other_facts for value in parse_fact(other))]
-        findings = [self._find(value, about, expected, other_subjects) for value in wanted]
+        findings = [
+            self._find(value, about, expected, other_subjects, expectation) for value in wanted
+        ]
         return next((f for f in findings if f.stance is not Stance.STATED), findings[0])
 
     def _find(
-        self, fact: Value, about: str | None, expected: Sequence[Value], subjects: Sequence[str]
+        self,
+        fact: Value,
+        about: str | None,
+        expected: Sequence[Value],
+        subjects: Sequence[str],
+        expectation: Expectation,
     ) -> FactMatch:
-        mentions = self.mentions(fact)
+        mentions = self.mentions(fact, expectation)
         starts = {value.start for value in mentions}
         given = [value for value in mentions if not value.denied]
         rivals = [
@@ -102,15 +119,16 @@ class Statement:
             return FactMatch(Stance.CONTRADICTED, mentions[0])
         return finding
 
-    def mentions(self, fact: Value) -> list[Value]:
-        """Every place where the value of `fact` stands, denied or not."""
+    def mentions(self, fact: Value, expectation: Expectation = EXACT) -> list[Value]:
+        """Return every occurrence of the value of `fact`, including the negated ones."""
         if fact.kind in (ValueKind.NAME, ValueKind.IDENTIFIER):
             written = list(find_written(self.plain, fact.text, fact.kind))
             if written:
                 return written
-        return [value for value in self.values if states(value, fact)] or self._in_pieces(fact)
+        equal = [value for value in self.values if expectation.is_met(value, fact)]
+        return equal or self._indirect_mentions(fact, expectation)
 
-    def _in_pieces(self, fact: Value) -> list[Value]:
+    def _indirect_mentions(self, fact: Value, expectation: Expectation) -> list[Value]:
         match fact.meaning:
             case Clock(minutes=(opens, closes)) as clock:  # "opens at 9am and closes at 5pm"
                 times = [v for v in self.values if isinstance(v.meaning, Clock)]
@@ -132,6 +150,14 @@ class Statement:
             case Amount(high=high) if high == 0 and fact.kind is ValueKind.MONEY:
                 phrases = {found[0] for found in _FREE.finditer(self.plain.text)}
                 return [v for phrase in sorted(phrases) for v in find_written(self.plain, phrase)]
+            case Amount(low=low, high=high) as amount if high < 0:  # "a loss of $5" is -$5
+                size = replace(fact, meaning=replace(amount, low=-high, high=-low))
+                text = self.plain.original
+                return [
+                    value
+                    for value in self.mentions(size, expectation)
+                    if _FALL.search(text, max(0, value.start - 60), value.end + 20)
+                ]
             case Amount(low=low, high=high) if len(self.values) == 1:  # "How old?" "16."
                 is_alone = len(self.plain.text.strip(" \n.!")) == len(self.values[0].text)
                 return (
@@ -140,7 +166,7 @@ class Statement:
         return []
 
     def _written_alone(self, pattern: str) -> list[Value]:
-        """A short form that is only a value when it is the one looked for."""
+        """Find a short form, such as "3/14", which is read only when it is the expected value."""
         alone = rf"(?<![\w/.$-]){pattern}(?![\w/%:]|\.\d| (?!on|and|every|at)\w)"
         found = re.search(alone, self.plain.text)
         return list(find_written(self.plain, found[0])) if found else []

@@ -1,12 +1,10 @@
-"""Goldens and spec queries from production traces."""
+"""Makes goldens and spec queries from production traces."""
 
 import json
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-
-import duckdb
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
@@ -15,7 +13,7 @@ from ciagent.core.spec.load import DEFAULT_NAMES, SpecFile, find_spec, load_spec
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.store import Connection
-from ciagent.store.runs import LIVE_SOURCE, MOCK_SOURCE
+from ciagent.store.golden_candidates import GoldenCandidate, golden_candidates
 from ciagent.store.turns import read_turns
 from ciagent.workflows.regressions.golden_writer import (
     Saved,
@@ -24,29 +22,29 @@ from ciagent.workflows.regressions.golden_writer import (
     check_version,
     failures,
 )
-from ciagent.workflows.regressions.sql_condition import condition_error, refuse_outside_reads
 
 DEFAULT_LIMIT = 100
+_MAX_QUESTIONS_GROUPED = 20_000
 _TAG = "imported"
 _FOLLOWS = "it followed earlier turns: check that the question stands alone"
 
 
 @dataclass(kw_only=True)
 class GoldenImport:
-    """`choose` runs while the store is open, and `write` after it."""
+    """The work of `import --golden`. Call `choose` while the store is open, and then `write`."""
 
     spec_path: Path | None = None
     baseline_dir: Path | None = None
     version: str | None = None
     where: str | None = None
     limit: int | None = None
+    distinct: bool = False
     force: bool = False
     redact: bool = True
     dry_run: bool = False
 
-    _chosen: list[tuple[Turn, str | None]] = field(default_factory=list)
-    _later_turns: set[str] = field(default_factory=set)
-    _matching: int = 0
+    _chosen: list[tuple[Turn, GoldenCandidate]] = field(default_factory=list)
+    _notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_version(self.version or "v1")
@@ -54,47 +52,72 @@ class GoldenImport:
         self._spec_file = None if is_new else find_spec(self.spec_path, may_be_empty=True)
 
     def choose(self, db: Connection, *, whole_store: bool = False) -> None:
-        """The latest trace for each question, those that can pass and stand alone first."""
-        among = (
-            f"source NOT IN ('{LIVE_SOURCE}', '{MOCK_SOURCE}')"
-            if whole_store
-            else "trace_id IN (SELECT trace_id FROM trace_changes)"
+        """Choose one trace for each question, or with `distinct` for each group of questions."""
+        limit = self.limit or DEFAULT_LIMIT
+        candidates, matching = golden_candidates(
+            db,
+            self.where,
+            _MAX_QUESTIONS_GROUPED if self.distinct else limit,
+            whole_store=whole_store,
+            by_frequency=self.distinct,
         )
-        try:
-            if self.where:
-                refuse_outside_reads(db, self.where)
-            traces = db.sql(f"FROM data.traces WHERE {among}")
-            (traces.filter(self.where) if self.where else traces).query(
-                "selected", "CREATE OR REPLACE TEMP TABLE matching AS SELECT trace_id FROM selected"
+        if self.distinct:
+            candidates = self._one_for_each_group(candidates, matching)
+            matching = len(candidates)
+        candidates = candidates[:limit]
+        turns = read_turns(db, (candidate.trace_id for candidate in candidates))
+        self._chosen = [(turns[candidate.trace_id], candidate) for candidate in candidates]
+        if matching > limit and self.limit is None:
+            left = matching - limit
+            self._notes.append(f"{left:,} more questions match: raise --limit, or use --where.")
+        if unscreened := sum(not (c.is_screened or c.obstacle) for c in candidates):
+            self._notes.append(
+                f"{unscreened:,} of the answers were not screened, so they may be wrong. To leave "
+                "wrong ones out, run `ciagent mine-checks --traces` before `import --golden`."
             )
-        except duckdb.Error as error:
-            raise condition_error(str(error)) from None
-        rows = db.execute(f"""
-            SELECT trace_id, obstacle, follows, count(*) OVER () FROM (
-                SELECT trace_id, started_at, CASE
-                    WHEN coalesce(trim(question), '') = '' THEN 'the trace holds no question'
-                    WHEN error IS NOT NULL THEN 'the trace ended in an error: ' || left(error, 200)
-                    WHEN coalesce(trim(answer), '') = '' THEN 'the trace holds no answer'
-                    WHEN trace_id IN (
-                        SELECT trace_id FROM labels WHERE about_answer AND label = 'fail')
-                        THEN 'it is labelled wrong'
-                    END AS obstacle,
-                    trace_id IN (SELECT trace_id FROM conversations WHERE turn > 1) AS follows
-                FROM traces SEMI JOIN matching USING (trace_id)
-                QUALIFY row_number() OVER (
-                    PARTITION BY coalesce(lower(trim(question)), trace_id)
-                    ORDER BY obstacle IS NOT NULL, follows, started_at DESC, trace_id) = 1
-            ) ORDER BY obstacle IS NOT NULL, follows, started_at DESC, trace_id
-            LIMIT {self.limit or DEFAULT_LIMIT}
-        """).fetchall()
-        turns = read_turns(db, (row[0] for row in rows))
-        self._chosen = [(turns[trace_id], obstacle) for trace_id, obstacle, *_ in rows]
-        self._later_turns = {trace_id for trace_id, _, follows, _ in rows if follows}
-        self._matching = rows[0][3] if rows else 0
+
+    def _one_for_each_group(
+        self, candidates: list[GoldenCandidate], matching: int
+    ) -> list[GoldenCandidate]:
+        """Return the best candidate of each group of reworded questions, most frequent first."""
+        from ciagent.workflows.regressions.question_groups import group_questions, needs_history
+
+        asked = [c for c in candidates if c.question]
+        alone = [c for c in asked if not needs_history(c.question, has_history=c.has_history)]
+        groups = [
+            [alone[n] for n in group] for group in group_questions([c.question for c in alone])
+        ]
+        groups.sort(key=lambda group: -sum(candidate.times_asked for candidate in group))
+        self._notes.append(
+            f"{len(alone):,} different questions form {len(groups):,} groups. "
+            f"Follow-ups left out because they need earlier turns: {len(asked) - len(alone):,}."
+        )
+        if matching > len(candidates):
+            self._notes.append(
+                f"Only the {len(candidates):,} most frequent questions were grouped."
+            )
+        known = (
+            {question_key(q.query) for q in self._spec_file.spec.queries} if self._spec_file else ()
+        )
+        # A wording that the spec has already is kept, so that a second import adds no duplicate.
+        best = [
+            min(
+                group,
+                key=lambda c: (
+                    question_key(c.question) not in known,
+                    bool(c.obstacle),
+                    c.has_history,
+                ),
+            )
+            for group in groups
+        ]
+        return sorted(best, key=lambda candidate: bool(candidate.obstacle))
 
     def write(self) -> Savings:
         if not self._chosen:
-            hint = "Loosen --where." if self.where else "Import some first."
+            hint = (
+                "Use a wider --where." if self.where else "Import traces that have questions first."
+            )
             raise CiagentError("there is no trace to make a golden of", hint=hint)
         spec_file = self._spec_file or self._new_spec()
         spec = spec_file.spec
@@ -107,8 +130,7 @@ class GoldenImport:
             if self._spec_file is None:
                 write_atomically(spec_file.path, f"agent: {json.dumps(spec.agent)}\nqueries: []\n")
             add_queries(load_spec_file(spec_file.path, may_be_empty=True), new_queries)
-        if (left := self._matching - len(self._chosen)) and self.limit is None:
-            savings.notes.append(f"{left:,} more questions match: raise --limit, or use --where.")
+        savings.notes += self._notes
         if new_queries:
             savings.notes.append(
                 "Nothing checks the new queries' answers yet: read the goldens, "
@@ -125,7 +147,8 @@ class GoldenImport:
         known = {question_key(query.query): query for query in spec.queries}
         kept = {golden.turn.trace_id: golden for golden in shelf.goldens}
         seen, new_queries = set(), []
-        for turn, obstacle in self._chosen:
+        for turn, candidate in self._chosen:
+            obstacle = candidate.obstacle
             asked = (turn.question or "").strip()
             question = (
                 known[key].query if (key := question_key(asked)) in known else shelf.redacted(asked)
@@ -142,7 +165,7 @@ class GoldenImport:
             else:
                 passed = False if obstacle or failures(query, turn) else None
                 saved = shelf.save(savings.version, question, turn, query, passed)
-                if turn.trace_id in self._later_turns:
+                if candidate.has_history:
                     saved = replace(saved, reason=saved.reason or _FOLLOWS)
             savings.goldens.append(saved)
             if saved.result != "refused" and key not in known:

@@ -1,17 +1,21 @@
-"""Keeping a SQL condition to the store, since it may come from a program and not a person."""
+"""Stops a user's SQL condition from reading files. It may come from a program, through MCP."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.store import Connection
+from ciagent.store.sql import Connection
 
 _OVER_VALUES = frozenset({"unnest", "range", "generate_series", "json_each"})
 
 
 def refuse_outside_reads(db: Connection, condition: str) -> None:
-    """By its syntax tree: `enable_external_access` would also cut off a store that is an export."""
+    """Raise CiagentError if the condition reads anything but the store's tables.
+
+    This inspects the syntax tree, because turning off `enable_external_access` would also block
+    a store that is read from an export's Parquet files.
+    """
     [(text,)] = db.execute("SELECT json_serialize_sql(?::TEXT)", [f"SELECT {condition}"]).fetchall()
     tree = json.loads(text)
     if tree["error"]:
@@ -21,13 +25,15 @@ def refuse_outside_reads(db: Connection, condition: str) -> None:
     for node in _nodes(tree):
         if node.get("type") == "TABLE_FUNCTION":
             name, allowed = node["function"]["function_name"], _OVER_VALUES
-        elif node.get("table_name"):  # an unknown one is taken for a file's name
+        elif node.get("table_name"):  # DuckDB reads an unknown table name as a file name
             parts = map(node.get, ("catalog_name", "schema_name", "table_name"))
             name, allowed = ".".join(filter(None, parts)), frozenset(known)
         else:
             continue
         if name.lower() not in allowed:
-            raise condition_error(f"it may read only the store, and {name} is no part of it")
+            raise condition_error(
+                f"it may read only the store, and {name} is not one of its tables"
+            )
 
 
 def condition_error(cause: str) -> CiagentError:

@@ -49,8 +49,9 @@ LAYOUTS = {
 
 
 def is_subsequence(short, long):
+    """Spaces are ignored, because uneven indentation is made even."""
     rest = iter(long)
-    return all(char in rest for char in short)
+    return all(char in rest for char in short.replace(" ", ""))
 
 
 def values(spec):
@@ -71,7 +72,7 @@ def test_only_the_chosen_queries_change(layout, newline):
         after = SPEC.read_bytes().decode()
         assert after.count("#") == text.count("#")
         assert after.count("\n") == after.count(newline)
-        assert layout.startswith("shared") or is_subsequence(text, after)
+        assert layout.startswith("shared") or is_subsequence(text.replace("[]", ""), after)
 
 
 def test_the_new_lines_follow_the_files_own_indentation():
@@ -79,7 +80,7 @@ def test_the_new_lines_follow_the_files_own_indentation():
     add_facts(load_spec_file(SPEC), {0: [NEW]})
     assert SPEC.read_text() == (
         "agent: a\nqueries:\n-   query: q  # why\n    correctness:\n      facts:\n"
-        '        - value: "$5"\n          source: "a.md:1"\n\n# end\n'
+        '      -   value: "$5"\n          source: "a.md:1"\n\n# end\n'
     )
 
 
@@ -90,6 +91,16 @@ def test_the_encoding_is_kept(encoding):
     add_facts(load_spec_file(SPEC), {0: [FactCheck(value="₹5")]})
     assert SPEC.read_bytes().startswith(text.encode(encoding))
     assert values(load_spec_file(SPEC).spec) == [["₹5"]]
+
+
+def test_comments_stay_with_the_query_that_they_describe():
+    head = "# top\nagent: a\nqueries:\n  - query: q  # why\n    tags: [a]\n"
+    tail = "\n  # Refunds\n  - query: 'other'\n"
+    SPEC.write_text(head + tail)
+    for _ in range(2):
+        add_facts(load_spec_file(SPEC), {0: [NEW]})
+    assert SPEC.read_text().startswith(head)
+    assert SPEC.read_text().endswith(tail)
 
 
 def test_json_stays_json():
