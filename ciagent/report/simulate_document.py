@@ -148,7 +148,7 @@ def simulation_document(simulation: Simulation) -> SimulationDocument:
         agent=run.name,
         mock=run.mock,
         started_at=run.started_at,
-        status=run.verdict,
+        status=run.agent_status,
         mode=modes.pop() if len(modes) == 1 else "mixed",
         runs=len(run.runs),
         quorum=run.gate.quorum,

@@ -1,12 +1,11 @@
 """Grades a run's answers by their rubrics, with one judge or with an ensemble that votes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from ciagent.core.outcome import Outcome, Status
 from ciagent.judge.base import Judge, JudgeCall, JudgeInput, Judgment, digest
-from ciagent.judge.budget import CostEstimate
 from ciagent.judge.service import JudgeService
 from ciagent.judge.vote import majority
 from ciagent.store import Store
@@ -30,18 +29,12 @@ class RubricTask:
 @dataclass
 class Panel:
     judges: Sequence[Judge]
-    workers: int = 4
+    service: JudgeService
     ensemble_share: float = 1.0
     """The share of the questions that go to every judge. The rest go only to the first."""
-    approve: Callable[[CostEstimate], None] | None = None
-    progress: Callable[[int, int], None] | None = None
-    service: JudgeService | None = None
 
     def decide(self, store: Store, tasks: Sequence[tuple[RubricTask, int]]) -> list[Outcome]:
         """Return an outcome for each pair of a task and a repeat number."""
-        self.service = self.service or JudgeService(
-            workers=self.workers, approve=self.approve, progress=self.progress
-        )
         calls = [
             JudgeCall(task.subject_id, judge, task.case, repeat)
             for task, repeat in tasks
@@ -61,7 +54,7 @@ class Panel:
         return self.judges if position < self.ensemble_share else self.judges[:1]
 
     def notes(self) -> list[str]:
-        return self.service.notes() if self.service else []
+        return self.service.notes()
 
 
 def _outcome(task: RubricTask, votes: list[Judgment]) -> Outcome:

@@ -13,6 +13,7 @@ from ciagent.core.spec.schema import Layers
 from ciagent.core.trace import Span, SpanKind
 from ciagent.core.turn import Turn
 from ciagent.judge.function_judge import FunctionJudge
+from ciagent.judge.service import JudgeService
 from ciagent.run.case import Case
 from ciagent.run.flips import explain_flip
 from ciagent.run.gate import verdict_of
@@ -108,7 +109,7 @@ def test_at_least_98_percent_of_flips_get_their_true_source():
         Case(case_id=str(n), title=w.cause, user=w, agent=w, max_turns=1, outcome=CHECKS)
         for n, w in enumerate(worlds)
     ]
-    panel = Panel([FunctionJudge.of(judge, 60)], workers=1)
+    panel = Panel([FunctionJudge.of(judge, 60)], JudgeService(workers=1))
     result = run_cases(Store(), cases, RunSetup(RunOptions(runs=3), "a", panel=panel))
     flips = [(case.title, case.flip.source) for case in result.cases if case.flip]
     assert {cause for cause, _ in flips} == set(SOURCES)

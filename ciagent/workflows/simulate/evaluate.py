@@ -13,7 +13,7 @@ from ciagent.core.spec.schema import Scenario, Spec
 from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase, read_kb
 from ciagent.run import stored
-from ciagent.run.attempt_log import AttemptLog
+from ciagent.run.attempt_log import fold_interrupted
 from ciagent.run.case import Case
 from ciagent.run.rejudge import ROUNDS
 from ciagent.run.result import RunResult
@@ -27,7 +27,7 @@ from ciagent.workflows.simulate.cases import case_of, chosen, identified, scenar
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.prompts import briefing
 from ciagent.workflows.simulate.result import Details, Simulation
-from ciagent.workflows.simulate.setup import make_evaluator, run_options
+from ciagent.workflows.simulate.setup import make_evaluator, simulation_setup
 
 COMMAND = "evaluate"
 _NOT_HELD = Fault(FaultKind.CRASH, "the run was interrupted before this conversation ended")
@@ -71,8 +71,8 @@ def _evaluate_run(
     if run.mock:
         raise CiagentError(f"{run.run_id} is a mock run: no agent answered", hint=_NOTHING)
     if run.ended_at is None:
-        AttemptLog(store, run).fold()
-        note = f"The run {run.run_id} was interrupted. `ciagent simulate --resume` finishes it."
+        fold_interrupted(store, run)
+        note = f"This run was interrupted. `{stored.resume_command(run)}` finishes it."
         options = replace(options, notes=[*options.notes, note])
     with store.read() as db:
         attempts = rows_of(db, "attempts", run.run_id)
@@ -167,6 +167,6 @@ def score(
     evaluator.more_repeats = [taken * number for number in range(1, options.repeats)]
     if options.repeats > 1 and evaluator.scoring is None:
         raise CiagentError("--repeats needs a judge", hint="Give --judge provider:model.")
-    run = run_options(spec_file, COMMAND, options, evaluator)
+    run = simulation_setup(spec_file, replace(options, command=COMMAND), evaluator)
     result = grade_stored(store, cases, attempts, run, rescored_from)
     return conclude(store, result, evaluator, details or Details())

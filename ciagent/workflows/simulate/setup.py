@@ -136,9 +136,3 @@ def _refuse_what_cannot_be_gated(
             hint = f"Add {BEHAVIOUR} to metrics_to_run." if model else NAME_A_JUDGE
             why = f'neither a judge nor a check looks for "{beyond[0]}"'
             raise refusal((metric_names.FAILURE_LABELS, metric), why, hint)
-
-
-def run_options(
-    spec_file: SpecFile, command: str, options: SimulateOptions, evaluator: Evaluator
-) -> RunSetup:
-    return simulation_setup(spec_file, replace(options, command=command), evaluator)

@@ -1,0 +1,66 @@
+"""The queries of `judge-align`: the clusters that it splits by, and its stored results."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from ciagent.store.journal import timestamp_now
+from ciagent.store.sql import Connection, insert_rows
+
+_MIN_QUESTIONS = 10
+
+
+class StoredAlignment(NamedTuple):
+    alignment_id: str
+    aligned_at: datetime
+    judge: str
+    result: str
+    """The JSON text of the result."""
+
+
+def split_groups(db: Connection, trace_ids: Sequence[str]) -> list[str]:
+    """Return the name of each answer's cluster, or else of its session, its question or itself.
+
+    Answers to one question stay together, so that an example cannot give away a held-out answer.
+    If a dataset asks only a few questions, such as "Summarise this", they do not group answers.
+    """
+    db.execute("CREATE OR REPLACE TEMP TABLE to_split (n INTEGER, trace_id VARCHAR)")
+    insert_rows(db, "to_split", [{"n": n, "trace_id": key} for n, key in enumerate(trace_ids)])
+    query = r"""
+        WITH named AS (
+            SELECT trace_id, cluster, session_id,
+                   if(count(DISTINCT question) OVER (PARTITION BY dataset, source) >= ?,
+                      nullif(lower(trim(regexp_replace(question, '\s+', ' ', 'g'))), ''), NULL)
+                       AS question
+            FROM answers
+        )
+        SELECT coalesce('c' || cluster, 's' || session_id, 'q' || question,
+                        if(trace_id LIKE 'session:%', 's' || trace_id[9:], 'i' || trace_id))
+        FROM to_split LEFT JOIN named USING (trace_id) ORDER BY n
+    """
+    return [name for (name,) in db.execute(query, [_MIN_QUESTIONS]).fetchall()]
+
+
+def count_held_out_uses(db: Connection, label_name: str | None, held_out: Sequence[str]) -> int:
+    """Return how many stored alignments scored a candidate on any of these held-out clusters."""
+    [(uses,)] = db.execute(
+        "SELECT count(*) FROM data.alignments "
+        "WHERE label_name IS NOT DISTINCT FROM ? AND list_has_any(held_out, ?::VARCHAR[])",
+        [label_name, list(held_out)],
+    ).fetchall()
+    return int(uses)
+
+
+def save_alignment(
+    db: Connection, judge: str, label_name: str | None, held_out: Sequence[str], result: str
+) -> None:
+    row = {"alignment_id": os.urandom(6).hex(), "aligned_at": timestamp_now(), "judge": judge}
+    details = {"label_name": label_name, "held_out": list(held_out), "result": result}
+    insert_rows(db, "data.alignments", [row | details])
+
+
+def list_alignments(db: Connection) -> list[StoredAlignment]:
+    """Return the stored alignments, newest first."""
+    query = "SELECT alignment_id, aligned_at, judge, result FROM alignments ORDER BY 2 DESC"
+    return [StoredAlignment(*row) for row in db.execute(query).fetchall()]
