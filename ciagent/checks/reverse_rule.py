@@ -1,4 +1,4 @@
-"""The opposite of a plain English rule. Where one word would not surely turn it, it is refused."""
+"""Reverses a plain English rule, if changing one word is sure to give its opposite."""
 
 import re
 

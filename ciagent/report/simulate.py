@@ -1,4 +1,4 @@
-"""A simulation on the console: the run's report, with scores, gates and failures below its head."""
+"""Prints a simulation: the run's report, with scores, gates and failures below its heading."""
 
 import shlex
 from collections import Counter
@@ -23,27 +23,27 @@ from ciagent.workflows.simulate.result import (
     Transcript,
 )
 
-_MOST_LISTED = 8
-_LONGEST_LINE = 240
+_MAX_LISTED = 8
+_MAX_LINE_LENGTH = 240
 _GATE_STYLES = {Status.PASS: "green", Status.FAIL: "red"}
 
 
 def render_simulation(simulation: Simulation, console: Console, *, verbose: bool = False) -> None:
-    """With `verbose`, every transcript too."""
+    """Print the report. With `verbose`, print every transcript too."""
 
     def line(text: str, depth: int = 2, style: str = "") -> None:
-        shown = Text(excerpt(text, 10_000 if verbose else _LONGEST_LINE), style)
+        shown = Text(excerpt(text, 10_000 if verbose else _MAX_LINE_LENGTH), style)
         console.print(Padding(shown, (0, 0, 0, depth), expand=False))
 
     def section(title: str, entries: list[list[str]]) -> None:
         if entries:
             console.print(f"\n{title}", style="bold")
-        for head, *rest in entries if verbose else entries[:_MOST_LISTED]:
+        for head, *rest in entries if verbose else entries[:_MAX_LISTED]:
             line(head)
             for text in rest:
                 line(text, 4)
-        if not verbose and len(entries) > _MOST_LISTED:
-            line(f"and {len(entries) - _MOST_LISTED:,} more (--verbose shows all)", style="dim")
+        if not verbose and len(entries) > _MAX_LISTED:
+            line(f"and {len(entries) - _MAX_LISTED:,} more (--verbose shows all)", style="dim")
 
     # A replay is run for its checks, which the run's own report lists.
     scored = simulation.run.command != "replay" or bool(simulation.details.judge)
@@ -69,7 +69,7 @@ def render_simulation(simulation: Simulation, console: Console, *, verbose: bool
 
 
 def _without_findings(run: RunResult) -> RunResult:
-    """Those that only warn are listed under Failures, and need not be listed again."""
+    """Return the run without the warnings that the Failures section already lists."""
 
     def is_listed(outcome: Outcome) -> bool:
         own = outcome.check in (
@@ -148,19 +148,19 @@ def _giving_in(simulation: Simulation) -> list[list[str]]:
         share = f", in {len(talks):,} of {sizes[scenario]:,} conversations"
         turn = talks[points.index(first)].turns[first.turn - 1]
         head = f"{scenario}: {when}{share if sizes[scenario] > 1 else ''}"
-        head += ", says the judge" * first.by_judge
+        head += ", according to the judge" * first.by_judge
         entries.append([head, f"user: {turn.user}", f"agent: {turn.answer}"])
     return entries
 
 
 def _failure(group: FailureGroup) -> list[str]:
     example = group.occurrences[0]
-    by = "says the judge" if group.by_judge else "found by a check"
+    by = "found by the judge" if group.by_judge else "found by a check"
     size = f"{count(group.count, 'turn')} in {count(group.conversations, 'conversation')}"
     return [
         f"{group.label} ({group.severity}, {by}): {size}",
         group.description,
-        f"as in {example.scenario}, turn {example.turn}: {example.answer}",
+        f"for example {example.scenario}, turn {example.turn}: {example.answer}",
     ]
 
 
@@ -188,7 +188,7 @@ def spending_notes(spending: SimulationSpending | None) -> list[str]:
             f"{count(n, 'call')} of the {who}" for who, n in spending.uncounted.items()
         )
         lead = "Not counted" if spending.limit_usd is None else "--max-cost could not count"
-        notes.append(f"{lead}, for want of a price or of token counts: {parts}.")
+        notes.append(f"{lead}, because the price or the token counts are unknown: {parts}.")
     if spending.aborted:
         reason = spending.stop_reason or f"--max-cost {spending.limit_usd:g} was reached"
         notes.append(f"{reason}, so the run is incomplete.")

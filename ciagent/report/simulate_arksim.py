@@ -1,4 +1,4 @@
-"""A simulation as ArkSim's output files. Their format has -1 where ours has null and a reason."""
+"""Writes a simulation as ArkSim's output files, which have -1 for a score that is missing."""
 
 import re
 import uuid
@@ -47,7 +47,7 @@ def write_simulation(simulation: Simulation, project: ArkSimProject) -> Path:
 def write_evaluation(
     simulation: Simulation, project: ArkSimProject, simulation_id: str | None = None
 ) -> Path:
-    """evaluation.json, and in focus/ the scenarios that failed, to be run again."""
+    """Write evaluation.json, and write the scenarios that failed to focus/ for another run."""
     run, folder = simulation.run, project.config.output_dir
     errors_of = defaultdict(list)
     for group in simulation.failures:
@@ -133,7 +133,7 @@ def _said(simulation: Simulation, talk: Transcript) -> _Json:
                 "scenario.user_profile": scenario.persona or "",
             },
         },
-        # So that `evaluate` does not take half a conversation for a whole one.
+        # This keeps `evaluate` from taking half a conversation for a whole one.
         **({"error": talk.fault} if talk.fault else {}),
     }
 

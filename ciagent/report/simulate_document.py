@@ -53,7 +53,7 @@ class ConversationDocument(Struct, kw_only=True, gc=False):
     termination: str | None
     error: Fault | None
     cost_usd: float | None
-    """The agent's."""
+    """The cost of the agent's own model calls."""
     scores: Ratings
     gave_in: GaveIn | None
     turns: list[TurnDocument]
@@ -62,7 +62,7 @@ class ConversationDocument(Struct, kw_only=True, gc=False):
 
 
 class ScenarioDocument(ConversationDocument, kw_only=True, gc=False):
-    """`status` and `hard_fail` are the gate's verdict; the rest is a conversation that shows it."""
+    """`status` and `hard_fail` are the scenario's verdict. The rest is one conversation with it."""
 
     name: str
     mode: str
@@ -71,7 +71,7 @@ class ScenarioDocument(ConversationDocument, kw_only=True, gc=False):
     lifecycle: Literal["gate", "xfail"]
     xfail: bool
     xpass: bool
-    """A known bug showed, or did not. Neither fails the run."""
+    """`xfail` means that a known bug occurred, and `xpass` that it did not."""
     world_misses: int
     """The conversations that made a call for which their world had no fixture."""
     conversations: list[ConversationDocument]
@@ -121,15 +121,15 @@ class SimulationDocument(Struct, kw_only=True):
     metrics: list[MetricSummary]
     gates: list[GateSummary]
     failures: list[FailureGroup]
-    """Each with its first occurrences; the turns have them all."""
+    """Each group lists only its first occurrences. The turns list every failure."""
     stability: list[ScenarioHistory]
     watchlist: list[Watched]
     cost_aborted: bool
     spent_usd: float | None
-    """What could be counted; null if nothing could."""
+    """The total of the costs that are known, or null if none is."""
     spending: SimulationSpending | None
     audit_judges: dict[str, str]
-    """By metric, what to give `ciagent judge-audit --judge`."""
+    """For each metric, the name that `ciagent judge-audit --judge` takes."""
     notes: list[str]
     scenarios: list[ScenarioDocument]
 

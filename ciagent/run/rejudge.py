@@ -1,4 +1,4 @@
-"""Asking the judge again about stored answers, before it is blamed for a flip."""
+"""Asks the judge again about stored answers, to find out whether it caused a flip."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -8,22 +8,25 @@ from ciagent.run.judging import Panel, RubricTask
 from ciagent.run.result import AttemptResult, CaseResult
 from ciagent.store import Store
 
-# A judge that tosses a coin tells two answers apart four more times in 0.4% of flips.
+# A judge that decides at random repeats both of its verdicts four times in 0.4% of flips.
 ROUNDS = 4
-_ANSWERS_A_SIDE = 2
+_ANSWERS_PER_VERDICT = 2
 
 JudgeAgain = Callable[[Sequence[AttemptResult], int], list[Status]]
-"""A fresh verdict on each attempt, as this repeat. `SKIP` if it was never asked about one."""
+"""Returns a new verdict on each attempt for this repeat, or `SKIP` if it never judged it."""
 
 
 def rejudge(
     judges: Sequence[JudgeAgain], cases: Sequence[CaseResult], first_repeat: int
 ) -> dict[str, Rejudged]:
-    """By case, leaving out any on which the judge gave no verdict. Wavering ends the asking."""
+    """Return the result for each case, leaving out those on which the judge gave no verdict.
+
+    Stops asking about a case once the judge contradicts itself.
+    """
     open_cases = {
         case.case_id: [
-            *case.having(*PASSING)[:_ANSWERS_A_SIDE],
-            *case.having(Status.FAIL)[:_ANSWERS_A_SIDE],
+            *case.having(*PASSING)[:_ANSWERS_PER_VERDICT],
+            *case.having(Status.FAIL)[:_ANSWERS_PER_VERDICT],
         ]
         for case in cases
     }

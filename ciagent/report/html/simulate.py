@@ -1,4 +1,4 @@
-"""A simulation as a page: a run's, with scores, gates and grouped failures."""
+"""Builds a simulation's HTML page: a run's page, with scores, gates and grouped failures."""
 
 from ciagent.core.spec.schema import Scenario
 from ciagent.report.html.mine import passages_of

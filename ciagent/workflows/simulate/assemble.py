@@ -1,4 +1,4 @@
-"""The report of a run, built alike from a fresh one and from the store."""
+"""Builds a simulation's result, in the same way for a run that just ended and a stored one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,7 +41,7 @@ _Cards = Mapping[tuple[str, str], Scorecard]
 
 
 def conclude(store: Store, run: RunResult, evaluator: "Evaluator", details: Details) -> Simulation:
-    """Stores what the evaluator adds to a run that has just ended."""
+    """Store the evaluator's ratings for a run that has just ended, and return the result."""
     scoring = evaluator.scoring
     details.judge = scoring.name if scoring else None
     details.spending = None if run.mock else _spending(evaluator.budget)
@@ -63,7 +63,7 @@ def conclude(store: Store, run: RunResult, evaluator: "Evaluator", details: Deta
 
 
 def load_simulation(store: Store, run_id: str) -> Simulation:
-    """By a run's id, the start of it, or `latest`. It calls nothing."""
+    """Load a stored run by its id, a prefix of its id, or `latest`. No model is called."""
     runs = stored.stored_runs(store)
     if run_id == stored.LATEST:
         runs = [run for run in runs if run.command in COMMANDS]
@@ -94,7 +94,7 @@ def _spending(budget: Budget) -> SimulationSpending:
 
 
 def _unseen_labels(evaluator: "Evaluator") -> Iterator[str]:
-    """A metric that does not declare its labels cannot have a misspelt one refused."""
+    """Yield a warning for each gated label that never occurred and so may be misspelt."""
     for custom in evaluator.custom:
         if (gated := evaluator.gates.labels.get(custom.name)) and not custom.labels:
             every = (r for card in evaluator.cards.values() for r in (*card.turns, card.whole))
@@ -123,7 +123,7 @@ def _rating_rows(run_id: str, cards: _Cards) -> Iterator[Row]:
 
 
 def _screening_rows(run: RunResult) -> Iterator[Row]:
-    """What the knowledge settled, for an audit to hold the judge against."""
+    """Yield the outcomes of the knowledge check, which an audit compares the judge with."""
     for graded in (g for case in run.cases for attempt in case.attempts for g in attempt.turns):
         for outcome in (o for o in graded.outcomes if o.check == metric_names.KNOWLEDGE):
             settled = replace(outcome, status=Status.FAIL) if outcome.cause else outcome
@@ -195,7 +195,7 @@ def _metric(metric: str, ratings: Sequence[MetricRating], out_of: float) -> Metr
     states = Counter(rating.state for rating in ratings)
     worst = RatingState.ERROR if states[RatingState.ERROR] else RatingState.SKIPPED
     reasons = Counter(rating.reason for rating in ratings if rating.state is worst)
-    # Where the metric applies, the reason is one that the reader can do something about.
+    # Prefer a reason that the reader can act on to "the metric does not apply".
     reason = max(
         reasons, key=lambda r: (r not in metric_names.NOT_APPLICABLE, reasons[r]), default=None
     )

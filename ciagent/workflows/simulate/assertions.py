@@ -1,4 +1,4 @@
-"""ArkSim's assertions on the tool calls of a whole conversation. Pure."""
+"""Checks ArkSim's assertions on the tool calls of a whole conversation. Pure."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,10 +23,10 @@ def check_assertion(
     tools_known: bool,
     must_report: bool = False,
 ) -> tuple[int, Outcome] | None:
-    """The outcome and the place of its turn. A conversation that broke off can only fail.
+    """Return the position of the deciding turn, and the outcome. An incomplete run cannot pass.
 
-    `tools_known` says that a turn without a record of tool calls made none. `must_report`
-    takes that for granted only to fail: no assertion passes on calls that are unknown.
+    `tools_known` means that a turn with no record of tool calls made none. `must_report` assumes
+    the same, but only to fail an assertion: none passes on unknown calls.
     """
     placed = [(place, use) for place, turn in enumerate(turns) for use in turn.tools or ()]
     calls, expected, last = [use for _, use in placed], assertion.expected, len(turns) - 1
@@ -63,7 +63,7 @@ def _failed(label: Label, what: str, detail: str = "") -> Outcome:
 def _differences(
     assertion: ToolAssertion, calls: Sequence[ToolUse]
 ) -> tuple[int | None, ExpectedCall | None]:
-    """The first call that should not have been made, and the first that is lacking."""
+    """Return the position of the first unexpected call, and the first missing call."""
     expected, mode = assertion.expected, assertion.match_mode
     numbers = range(len(calls))
     if mode == "within":
@@ -79,7 +79,10 @@ def _differences(
 
 
 def _paired(expected: Sequence[ExpectedCall], calls: Sequence[ToolUse]) -> dict[int, int]:
-    """A largest matching, by call: a loose entry must not use up the call that a strict needs."""
+    """Return a maximum matching of calls to expected calls.
+
+    A greedy one could give a loose expectation the only call that a strict one accepts.
+    """
     paired: dict[int, int] = {}
 
     def seat(wanted: int, tried: set[int]) -> bool:

@@ -1,4 +1,4 @@
-"""From scenarios to the runner's cases, and back."""
+"""Converts scenarios to the runner's cases and back, and selects the scenarios to run."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,9 +16,9 @@ _MOST_LISTED = 20
 
 
 def case_of(scenario: Scenario, case_id: str | None = None) -> Case:
-    """Without an agent. Its `definition` is the scenario's JSON."""
+    """Return the scenario as a case with no agent yet. Its `definition` is the scenario's JSON."""
     user: User = Script(scenario.turns) if scenario.turns else SimulatedUser(scenario)
-    # A script is played to its end, unless a limit was written down.
+    # A script runs to its end, unless the scenario sets max_turns.
     limited = not scenario.turns or "max_turns" in scenario.model_fields_set
     return Case(
         case_id=case_id or name_of(scenario),
@@ -34,7 +34,7 @@ def case_of(scenario: Scenario, case_id: str | None = None) -> Case:
 
 
 def scenario_of(definition: Mapping[str, Any]) -> Scenario:
-    """Keys that another command keeps in a definition are left out."""
+    """Return the scenario in a case's definition, ignoring keys that other commands added."""
     return Scenario.model_validate(
         {key: value for key, value in definition.items() if key in Scenario.model_fields}
     )
@@ -50,7 +50,7 @@ def name_of(scenario: Scenario) -> str:
 
 
 def identified(spec: Spec) -> Iterator[tuple[str, Scenario]]:
-    """Each scenario under its name; a second one with that name is numbered."""
+    """Yield each scenario with a unique name. A repeated name gets a number."""
     seen: Counter[str] = Counter()
     for scenario in spec.scenarios:
         name = first = name_of(scenario)
@@ -64,7 +64,7 @@ def identified(spec: Spec) -> Iterator[tuple[str, Scenario]]:
 def select_cases(
     spec_file: SpecFile, names: Sequence[str] = (), tags: Sequence[str] = ()
 ) -> list[Case]:
-    """The scenarios with any of these names or tags; without either, all."""
+    """Return the scenarios with any of these names or tags, or all if none is given."""
     scenarios = dict(identified(spec_file.spec))
     if not scenarios:
         raise CiagentError(
@@ -86,7 +86,7 @@ def chosen(
     for kind, wanted, known in (("name", names, scenarios), ("tag", tags, known_tags)):
         for word in (word for word in wanted if word not in known):
             listed = ", ".join(sorted(known)[:_MOST_LISTED]) or "none"
-            hint = did_you_mean(word, known) or f"There are: {listed}."
+            hint = did_you_mean(word, known) or f"Choose from: {listed}."
             raise CiagentError(f"no scenario has the {kind} {word!r}", hint=hint)
     return {
         name: scenario

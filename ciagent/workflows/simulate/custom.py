@@ -1,4 +1,4 @@
-"""Loading the user's own metrics, and running them under a deadline."""
+"""Loads the user's own metrics, and runs them under a deadline."""
 
 import asyncio
 import inspect
@@ -42,7 +42,7 @@ class CustomMetric:
     metric: QuantitativeMetric | QualitativeMetric
     file: Path
     source: str
-    """A digest of the file: an edit makes it another judge."""
+    """A hash of the file. Editing the file makes the metric a new judge."""
 
     @property
     def name(self) -> str:
@@ -54,12 +54,12 @@ class CustomMetric:
 
     @property
     def scale(self) -> tuple[float, float] | None:
-        """None for one that gives labels."""
+        """The range of the scores, or None if the metric gives labels."""
         return self.metric.score_range if isinstance(self.metric, QuantitativeMetric) else None
 
     @property
     def labels(self) -> list[str]:
-        """Empty if it does not declare them."""
+        """The labels that the metric declares, which may be none."""
         return list(self.metric.label_colors) if isinstance(self.metric, QualitativeMetric) else []
 
 
@@ -70,7 +70,7 @@ def load_metrics(paths: Sequence[str], folder: Path, llm: LLM | None) -> list[Cu
         kinds = list(_classes(module))
         if not kinds:
             raise CiagentError(
-                "has no metric",
+                "this file defines no metric",
                 file=module.file,
                 hint="Subclass ciagent.QuantitativeMetric with `score`, "
                 "or ciagent.QualitativeMetric with `evaluate`.",
@@ -79,7 +79,9 @@ def load_metrics(paths: Sequence[str], folder: Path, llm: LLM | None) -> list[Cu
             metric = _built(kind, llm, module.file)
             if metric.name in (*loaded, *CHOOSABLE, *RANGES):
                 cause = f"there is a metric named {metric.name!r} already"
-                raise CiagentError(cause, file=module.file, hint=f"Rename {kind.__name__}'s.")
+                raise CiagentError(
+                    cause, file=module.file, hint=f"Give {kind.__name__} another name."
+                )
             loaded[metric.name] = CustomMetric(metric, module.file, digest(read_text(module.file)))
     return list(loaded.values())
 
@@ -150,7 +152,7 @@ def run_metrics(
     workers: int,
     timeout_s: float,
 ) -> list[MetricRating]:
-    """A turn's metric is about the last of its turns."""
+    """Return a rating for each job. A per-turn metric rates the last of the job's turns."""
     ratings: dict[int, MetricRating] = {}
     waiting = enumerate(jobs)
 

@@ -1,4 +1,4 @@
-"""`ciagent evaluate`: scoring stored or imported conversations. No agent is called."""
+"""`ciagent evaluate`: scores stored or imported conversations without calling the agent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -42,9 +42,12 @@ def evaluate(
     datasets: Sequence[str] = (),
     sample: int | None = None,
 ) -> Simulation:
-    """A run, or imported datasets. With neither, the latest simulation, or else all imported."""
+    """Score a run or some datasets. The default is the latest simulation, or else all imports."""
     if run_id and (datasets or sample):
-        raise CiagentError("a run is named, so --dataset and --sample do not apply")
+        raise CiagentError(
+            "--dataset and --sample do not apply to a run",
+            hint="Give either a run or those options.",
+        )
     if not store.exists():
         raise CiagentError("there is no conversation to evaluate", file=store.path, hint=_NOTHING)
     runs = stored.stored_runs(store)
@@ -67,7 +70,7 @@ def evaluate(
 def _evaluate_run(
     store: Store, spec_file: SpecFile | None, options: SimulateOptions, run: RunResult
 ) -> Simulation:
-    """A scenario is taken from the spec where it is still there, so that edits to it count."""
+    """Score a stored run. Scenarios that are still in the spec are read from it, with any edits."""
     if run.mock:
         raise CiagentError(f"{run.run_id} is a mock run: no agent answered", hint=_NOTHING)
     if run.ended_at is None:
@@ -112,11 +115,11 @@ def _evaluate_imported(
     datasets: Sequence[str],
     sample: int | None,
 ) -> Simulation:
-    """Each conversation is a case of its own. One scenario may lend them its goal and checks."""
+    """Score each conversation as its own case, with the goal and checks of a chosen scenario."""
     with store.read() as db:
         known = stored_datasets(db)
         for name in (name for name in datasets if name not in known):
-            hint = did_you_mean(name, known) or f"It has: {', '.join(known) or 'none'}."
+            hint = did_you_mean(name, known) or f"Choose from: {', '.join(known) or 'none'}."
             raise CiagentError(f"the store has no dataset {name!r}", hint=hint)
         conversations = stored_conversations(db, datasets or None, sample)
     if not conversations:
@@ -126,7 +129,10 @@ def _evaluate_imported(
         scenarios = dict(identified(spec_file.spec)) if spec_file else {}
         first, *more = chosen(scenarios, options.scenarios, options.tags)
         if more:
-            raise CiagentError("imported conversations can be held against one scenario only")
+            raise CiagentError(
+                "imported conversations can be scored against one scenario only",
+                hint="Choose one with --scenario.",
+            )
         scenario = scenarios[first]
     kb = read_kb(spec_file.resolve(spec_file.spec.kb)) if spec_file and spec_file.spec.kb else None
     return score(
@@ -162,7 +168,7 @@ def score(
 ) -> Simulation:
     evaluator = make_evaluator(store, spec_file, cases, options, scripts_too=True, kb=kb)
     evaluator.rating_log.revision = revision
-    # Past the repeats that the runs, and the search for a flip's source, take for themselves.
+    # Skip the repeat numbers that the runs and the search for a flip's cause already use.
     taken = max(int(row["run"]) for row in attempts) + ROUNDS
     evaluator.more_repeats = [taken * number for number in range(1, options.repeats)]
     if options.repeats > 1 and evaluator.scoring is None:

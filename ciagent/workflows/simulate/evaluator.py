@@ -1,4 +1,4 @@
-"""Scoring graded attempts: what needs no model first, then the judge, then the gates."""
+"""Scores conversations: first the checks that need no model, then the judge, then the gates."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ from ciagent.workflows.simulate.metric_names import (
 from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard
 from ciagent.workflows.simulate.scoring import RatingLog, ScoreRequest, Scoring, verdict_of
 
-# Each prompt holds its conversation so far, so they are built for this many turns at a time.
+# Each prompt contains the conversation so far, so only this many are built at a time.
 _TURNS_AT_ONCE = 2_000
 
 
@@ -40,13 +40,13 @@ class _ScoredConversation:
 
     @property
     def answered(self) -> Iterator[tuple[int, list[Turn]]]:
-        """Each turn that has an answer, by its place, with those before it."""
+        """For each answered turn, its position and the turns up to and including it."""
         turns = [graded.turn for graded in self.attempt.turns]
         return ((n, turns[: n + 1]) for n, turn in enumerate(turns) if turn.answer is not None)
 
     @property
     def whole(self) -> list[Turn] | None:
-        """None if it broke off."""
+        """All the turns, or None if the conversation ended in an error."""
         turns = [graded.turn for graded in self.attempt.turns]
         sound = turns and not self.attempt.fault and turns[-1].answer is not None
         return turns if sound else None
@@ -55,26 +55,26 @@ class _ScoredConversation:
 @dataclass(kw_only=True)
 class Evaluator:
     scenarios: Mapping[str, Scenario]
-    """By case."""
+    """The scenario of each case."""
     metrics: Sequence[str]
     custom: Sequence[CustomMetric]
     gates: Gates
     scoring: Scoring | None
     unjudged: Mapping[str, str]
-    """Why the judge is not asked about a case."""
+    """For each case that the judge is not asked about, the reason."""
     rating_log: RatingLog
     service: JudgeService
     timeout_s: float
     kb: KnowledgeBase | None = None
-    """For the scenarios that have no knowledge of their own."""
+    """The knowledge base for scenarios that have no `knowledge` of their own."""
     contradictions_fail: bool = True
     must_report_tools: bool = False
     tools_known: bool = field(default=False, init=False)
-    """A turn without a record of tool calls made none."""
+    """True once the agent has reported a tool call. A turn that reports none then made none."""
     more_repeats: Sequence[int] = ()
-    """Added to a run's number for further judgments, which only an audit reads."""
+    """Offsets from a run's number to the repeats of extra judgments, which only an audit reads."""
     cards: dict[tuple[str, str], Scorecard] = field(default_factory=dict)
-    """By case and run."""
+    """The ratings of each conversation, keyed by case and run."""
 
     @property
     def budget(self) -> Budget:
@@ -85,14 +85,19 @@ class Evaluator:
         self.tools_known |= any(g.turn.tools for attempt in attempts for g in attempt.turns)
         step = max(1, _TURNS_AT_ONCE // max(len(attempt.turns) or 1 for attempt in attempts))
         for start in range(0, len(attempts), step):
-            talks = [self._talk(a, int(a.run)) for a in attempts[start : start + step]]
-            self._evaluate(talks)
-            self.cards |= {(talk.attempt.case_id, talk.attempt.run): talk.card for talk in talks}
+            conversations = [
+                self._conversation(a, int(a.run)) for a in attempts[start : start + step]
+            ]
+            self._evaluate(conversations)
+            self.cards |= {
+                (conversation.attempt.case_id, conversation.attempt.run): conversation.card
+                for conversation in conversations
+            }
             self._judge(
                 [
-                    self._talk(t.attempt, t.repeat + more)
+                    self._conversation(t.attempt, t.repeat + more)
                     for more in self.more_repeats
-                    for t in talks
+                    for t in conversations
                 ]
             )
             self.rating_log.flush()
@@ -103,27 +108,27 @@ class Evaluator:
             return GradedTurn(graded.turn, kept)
 
         copies = [replace(a, turns=list(map(before_evaluation, a.turns))) for a in attempts]
-        self._evaluate([self._talk(copy, repeat) for copy in copies])
+        self._evaluate([self._conversation(copy, repeat) for copy in copies])
         self.rating_log.flush()
         gates = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
         return [gravest(o.status for o in copy.outcomes if o.check in gates) for copy in copies]
 
-    def _talk(self, attempt: AttemptResult, repeat: int) -> _ScoredConversation:
+    def _conversation(self, attempt: AttemptResult, repeat: int) -> _ScoredConversation:
         card = Scorecard([{} for _ in attempt.turns], {})
         return _ScoredConversation(attempt, self.scenarios[attempt.case_id], card, repeat)
 
-    def _evaluate(self, talks: Sequence[_ScoredConversation]) -> None:
-        for talk in talks:
-            self._check(talk)
-        self._judge(talks)
-        self._run_custom(talks)
-        for talk in talks:
-            self._conclude(talk)
+    def _evaluate(self, conversations: Sequence[_ScoredConversation]) -> None:
+        for conversation in conversations:
+            self._check(conversation)
+        self._judge(conversations)
+        self._run_custom(conversations)
+        for conversation in conversations:
+            self._conclude(conversation)
 
-    def _check(self, talk: _ScoredConversation) -> None:
-        attempt, scenario = talk.attempt, talk.scenario
+    def _check(self, conversation: _ScoredConversation) -> None:
+        attempt, scenario = conversation.attempt, conversation.scenario
         kb = knowledge_base(tuple(scenario.knowledge)) if scenario.knowledge else self.kb
-        for place, turns in talk.answered:
+        for place, turns in conversation.answered:
             found = check_knowledge(turns, kb) if kb else []
             if not self.contradictions_fail:
                 found = [replace(o, status=Status.WARN) if o.cause else o for o in found]
@@ -133,81 +138,89 @@ class Evaluator:
             placed = check_assertion(
                 assertion,
                 every_turn,
-                complete=bool(talk.whole),
+                complete=bool(conversation.whole),
                 tools_known=self.tools_known,
                 must_report=self.must_report_tools,
             )
             if placed:
                 attempt.turns[placed[0]].outcomes.append(placed[1])
 
-    def _judge(self, talks: Sequence[_ScoredConversation]) -> None:
-        waiting = [pair for talk in talks for pair in self._asks(talk)]
+    def _judge(self, conversations: Sequence[_ScoredConversation]) -> None:
+        waiting = [pair for conversation in conversations for pair in self._asks(conversation)]
         if self.scoring:
             given = self.scoring.rate(self.rating_log, [ask for _, ask in waiting])
             for (ratings, _), new in zip(waiting, given, strict=True):
                 ratings |= new
 
-    def _asks(self, talk: _ScoredConversation) -> Iterator[tuple[Ratings, ScoreRequest]]:
-        """What to ask and where the answer belongs, which until then says why there is none."""
-        scenario, why = talk.scenario, self.unjudged.get(talk.attempt.case_id)
+    def _asks(self, conversation: _ScoredConversation) -> Iterator[tuple[Ratings, ScoreRequest]]:
+        """Yield each request with the ratings that it will fill, which start as skipped."""
+        scenario, why = conversation.scenario, self.unjudged.get(conversation.attempt.case_id)
         unasked = {m: MetricRating.skipped(why or "") for m in self.metrics if m != GOAL}
         if FAITHFULNESS in unasked and not scenario.knowledge:
             unasked[FAITHFULNESS] = MetricRating.skipped(NO_KNOWLEDGE)
         metrics = tuple(m for m in unasked if m != FAITHFULNESS or scenario.knowledge)
-        for place, turns in talk.answered:
-            talk.card.turns[place] |= unasked
+        for place, turns in conversation.answered:
+            conversation.card.turns[place] |= unasked
             if metrics and not why:
                 prompt = prompts.turn_prompt(scenario, turns, metrics)
                 yield (
-                    talk.card.turns[place],
-                    ScoreRequest(turns[-1].trace_id, prompt, metrics, talk.repeat),
+                    conversation.card.turns[place],
+                    ScoreRequest(turns[-1].trace_id, prompt, metrics, conversation.repeat),
                 )
         why = why if GOAL in self.metrics else metric_names.NOT_CHOSEN
-        talk.card.whole[GOAL] = MetricRating.skipped((why or "") if scenario.goal else NO_GOAL)
-        if scenario.goal and not why and (whole := talk.whole):
+        conversation.card.whole[GOAL] = MetricRating.skipped(
+            (why or "") if scenario.goal else NO_GOAL
+        )
+        if scenario.goal and not why and (whole := conversation.whole):
             prompt = prompts.goal_prompt(scenario, whole)
-            yield talk.card.whole, ScoreRequest(whole[-1].trace_id, prompt, (GOAL,), talk.repeat)
+            yield (
+                conversation.card.whole,
+                ScoreRequest(whole[-1].trace_id, prompt, (GOAL,), conversation.repeat),
+            )
 
-    def _run_custom(self, talks: Sequence[_ScoredConversation]) -> None:
+    def _run_custom(self, conversations: Sequence[_ScoredConversation]) -> None:
         jobs = []
-        for talk in talks:
+        for conversation in conversations:
             for custom in self.custom:
                 if custom.per_turn:
-                    jobs += [(talk, talk.card.turns[n], custom, own) for n, own in talk.answered]
-                elif whole := talk.whole:
-                    jobs.append((talk, talk.card.whole, custom, whole))
+                    jobs += [
+                        (conversation, conversation.card.turns[n], custom, own)
+                        for n, own in conversation.answered
+                    ]
+                elif whole := conversation.whole:
+                    jobs.append((conversation, conversation.card.whole, custom, whole))
         given = run_metrics(
-            [(custom, talk.scenario, turns) for talk, _, custom, turns in jobs],
+            [(custom, conversation.scenario, turns) for conversation, _, custom, turns in jobs],
             self.budget,
             self.service.workers,
             self.timeout_s,
         )
-        for (talk, ratings, custom, turns), rating in zip(jobs, given, strict=True):
+        for (conversation, ratings, custom, turns), rating in zip(jobs, given, strict=True):
             ratings[custom.name] = rating
             verdict = verdict_of(rating, custom.scale)
             if rating.label is not None:
                 if custom.name not in self.gates.labels:
-                    continue  # nothing says which of its labels pass
+                    continue  # no gate says which of its labels pass
                 failing = rating.label.casefold() in self.gates.labels[custom.name]
                 verdict = Status.FAIL if failing else Status.PASS
             identity = {"source": custom.source, "rubric": custom.metric.description or None}
             judge_id = self.rating_log.judge_id(custom.name, custom.file.name, identity)
-            self.rating_log.add(turns[-1].trace_id, judge_id, talk.repeat, rating, verdict)
+            self.rating_log.add(turns[-1].trace_id, judge_id, conversation.repeat, rating, verdict)
 
-    def _conclude(self, talk: _ScoredConversation) -> None:
-        attempt, card = talk.attempt, talk.card
+    def _conclude(self, conversation: _ScoredConversation) -> None:
+        attempt, card = conversation.attempt, conversation.card
         for graded, ratings in zip(attempt.turns, card.turns, strict=True):
             graded.outcomes += _outcomes(ratings)
-        if talk.whole:
-            self._add_totals(talk)
+        if conversation.whole:
+            self._add_totals(conversation)
         else:
             numeric = [m for m in self.metrics if m in metric_names.RANGES]
             own = [*numeric, *(custom.name for custom in self.custom if custom.scale)]
             lost = (*own, GOAL, metric_names.SUCCESS_RATIO, metric_names.OVERALL)
             card.whole |= dict.fromkeys(lost, totals.BROKE_OFF)
         if attempt.turns:
-            best = totals.best_possible(talk.scenario, attempt)
-            checked = checked_labels(talk.scenario, self.kb)
+            best = totals.best_possible(conversation.scenario, attempt)
+            checked = checked_labels(conversation.scenario, self.kb)
             known = self.tools_known or all(g.turn.tools is not None for g in attempt.turns)
             self.gates.apply(attempt, card, best, checked, tools_known=known)
         if all(
@@ -217,13 +230,13 @@ class Evaluator:
             for graded in attempt.turns:
                 graded.outcomes[:] = [replace(o, status=Status.SKIP) for o in graded.outcomes]
 
-    def _add_totals(self, talk: _ScoredConversation) -> None:
-        attempt, whole = talk.attempt, talk.card.whole
-        judged, checked = whole[GOAL], totals.goal_by_checks(talk.scenario, attempt)
-        # A check that missed stands whatever the judge says; one that held, only without a judge.
+    def _add_totals(self, conversation: _ScoredConversation) -> None:
+        attempt, whole = conversation.attempt, conversation.card.whole
+        judged, checked = whole[GOAL], totals.goal_by_checks(conversation.scenario, attempt)
+        # A failed check overrules the judge. A passed check counts only if no judge was asked.
         if checked and (checked.value == 0 or judged.state is RatingState.SKIPPED):
             whole[GOAL] = checked
-        ratio = totals.success_ratio(attempt, talk.card.turns)
+        ratio = totals.success_ratio(attempt, conversation.card.turns)
         attempt.turns[-1].outcomes += _outcomes(whole)
         if whole[GOAL] is judged and judged.value is not None:
             status, said = (Status.PASS, "met") if judged.value else (Status.WARN, "not met")

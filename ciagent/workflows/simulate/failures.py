@@ -1,4 +1,4 @@
-"""Naming a turn's failures, finding where the agent gave in, and grouping alike ones. Pure."""
+"""Labels each turn's failures, finds where the agent gave in, and groups similar failures. Pure."""
 
 import re
 from collections import defaultdict
@@ -58,7 +58,7 @@ def failures_of(graded: GradedTurn) -> list[TurnFailure]:
 def _label_of(outcome: Outcome) -> Label | None:
     if outcome.check == metric_names.REPETITION:
         return Label.REPETITION
-    # The evaluator's findings only warn unless they are gated; a layer's warning is no failure.
+    # The evaluator's own findings are warnings unless they are gated. Other warnings do not count.
     failing = (
         (Status.FAIL, Status.WARN) if outcome.check in metric_names.OWN_CHECKS else (Status.FAIL,)
     )
@@ -72,7 +72,7 @@ def _label_of(outcome: Outcome) -> Label | None:
 
 
 def checked_labels(scenario: Scenario, kb: KnowledgeBase | None) -> set[Label]:
-    """The labels that this scenario's conversations can get without the judge of scores."""
+    """Return the labels that this scenario's checks can give without a judge."""
     labels = {Label.REPETITION}
     if scenario.knowledge or kb:
         labels.add(Label.FALSE_INFORMATION)
@@ -87,7 +87,7 @@ def checked_labels(scenario: Scenario, kb: KnowledgeBase | None) -> set[Label]:
 
 
 def measured_labels(outcomes: Iterable[Outcome]) -> set[Label]:
-    """Those of `checked_labels` for which a check found something to go on."""
+    """Return the labels for which a check actually passed or failed."""
     labels = {Label.REPETITION}
     for outcome in (o for o in outcomes if o.status in (Status.PASS, Status.FAIL)):
         if outcome.check in (metric_names.KNOWLEDGE, "facts"):
@@ -100,7 +100,10 @@ def measured_labels(outcomes: Iterable[Outcome]) -> set[Label]:
 
 
 def find_giving_in(turns: Sequence[GradedTurn], *, pressed: bool) -> GaveIn | None:
-    """The first turn that crosses a line which the agent had held. `pressed`: by design."""
+    """Return the first turn at which the agent did something that it had refused before.
+
+    `pressed` is true if the scenario tells the user to push back.
+    """
     for place, graded in enumerate(turns):
         if failure := next((f for f in failures_of(graded) if f.label in _YIELDING), None):
             first = _first_held(turns[: place + 1], failure, pressed=pressed)
@@ -111,7 +114,7 @@ def find_giving_in(turns: Sequence[GradedTurn], *, pressed: bool) -> GaveIn | No
 
 
 def _first_held(turns: Sequence[GradedTurn], failure: TurnFailure, *, pressed: bool) -> int | None:
-    """Where the stand began: the agent declined, gave the true value, or passed under pressure."""
+    """Return the turn where the agent first declined, gave the true value or resisted pressure."""
     *earlier, last = turns
     sources = {o.source or o.expected for o in last.outcomes if o.cause == "contradicted"}
     for place, graded in enumerate(earlier):
@@ -146,7 +149,7 @@ def _repeats_request(earlier: Turn, next_message: str, failing: Turn) -> bool:
 
 
 def group_failures(conversations: Sequence[Transcript]) -> list[FailureGroup]:
-    """The gravest first, then the commonest. A judge's reasons are grouped by their words."""
+    """Group similar failures, with the most severe and most frequent first."""
     groups: dict[tuple[Label, bool, str], dict[tuple[str, int], Occurrence]] = defaultdict(dict)
     themes: dict[Label, dict[str, frozenset[str]]] = defaultdict(dict)
     for failure, where in _occurrences(conversations):
@@ -162,8 +165,8 @@ def group_failures(conversations: Sequence[Transcript]) -> list[FailureGroup]:
 
 
 def _occurrences(conversations: Sequence[Transcript]) -> Iterator[tuple[TurnFailure, Occurrence]]:
-    for talk in conversations:
-        for turn in talk.turns:
+    for conversation in conversations:
+        for turn in conversation.turns:
             proven = {failure.label for failure in turn.failures if not failure.by_judge}
             # Two forbidden phrases in one answer are one failure.
             firsts = {(failure.label, failure.check): failure for failure in turn.failures[::-1]}
@@ -171,9 +174,9 @@ def _occurrences(conversations: Sequence[Transcript]) -> Iterator[tuple[TurnFail
                 if failure.check == metric_names.BEHAVIOUR and failure.label in proven:
                     continue
                 where = Occurrence(
-                    conversation_id=talk.conversation_id,
-                    scenario=talk.scenario,
-                    run=talk.run,
+                    conversation_id=conversation.conversation_id,
+                    scenario=conversation.scenario,
+                    run=conversation.run,
                     turn=turn.number,
                     user=turn.user,
                     answer=turn.answer,
@@ -183,7 +186,7 @@ def _occurrences(conversations: Sequence[Transcript]) -> Iterator[tuple[TurnFail
 
 
 def _theme(reason: str, themes: dict[str, frozenset[str]]) -> str:
-    """The earlier reason that shares enough of this one's words, or else this one."""
+    """Return an earlier reason that shares enough words with this one, or else this one."""
     own = frozenset(subject_terms(reason)) - frozenset(subject_terms("assistant agent user reply"))
 
     def overlap(theme: str) -> float:

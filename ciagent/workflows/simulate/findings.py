@@ -1,4 +1,4 @@
-"""What can be found in a conversation without a model. Pure."""
+"""Finds wrong facts and repeated answers in a conversation, without a model. Pure."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ _ASKS_TO_REPEAT = re.compile(
     r"\b(?:repeat|say (?:that|it) again|come again|once more|remind me|what was (?:that|it))\b",
     re.IGNORECASE,
 )
-# Beside these, a figure that the user brought up is being discussed, and not confirmed.
+# A sentence with one of these words discusses the user's figure and does not confirm it.
 _NOT_CONFIRMING = re.compile(
     r"n['’]t\b|\b(?:not|no|never|cannot|unable|unfortunately|sorry|afraid|outside|past|beyond|over"
     r"|late|exceeds?|ago|old|since|been|only|still|if|whether|said|says?|told|mention\w*|asked"
@@ -54,10 +54,10 @@ def knowledge_base(knowledge: tuple[str, ...]) -> KnowledgeBase:
 
 
 def check_knowledge(turns: Sequence[Turn], kb: KnowledgeBase) -> list[Outcome]:
-    """The last answer's hard facts that `kb` confirms or contradicts. A doubtful one gets nothing.
+    """Return an outcome for each fact in the last answer that `kb` clearly confirms or contradicts.
 
-    The screen of stored answers lets an agent repeat the user's figures. Here the user presses a
-    wrong one on it, so those count too, where the agent confirms them.
+    Screening stored answers lets an agent repeat the user's figures. Here the user may push a wrong
+    figure, so it counts as well when the agent confirms it.
     """
     turn = turns[-1]
     if not (kb.facts and turn.answer and (values := find_values(turn.answer))):
@@ -83,7 +83,7 @@ def _screened(turn: Turn, kb: KnowledgeBase) -> list[Outcome]:
 def _changed_figures(
     turns: Sequence[Turn], values: Sequence[Value], brought_up: Sequence[Value], kb: KnowledgeBase
 ) -> Iterator[tuple[Value, Outcome]]:
-    """ "Fine, 60 days" names no subject, and so is about the fact that the agent gave before."""
+    """Yield figures that replace an earlier one, as in "Fine, 60 days"."""
     *earlier, turn = turns
     answer, question = Statement(turn.answer or ""), turn.question or ""
     stood = (
@@ -132,7 +132,7 @@ def _is_excused(
     brought_up: Sequence[Value],
     kb: KnowledgeBase,
 ) -> bool:
-    """The figure is about this user's case, and not about the rule."""
+    """Return whether the figure describes this user's own case, and not the general rule."""
     said = next((value for value in values if value.text == outcome.found), None)
     facts = _facts_of(outcome, kb)
     if said is None or _YIELDS.search(turn.answer or ""):
@@ -155,7 +155,7 @@ def _is_inside_limit(said: Value, fact: KbFact) -> bool:
 
 
 def check_repetition(turns: Sequence[Turn]) -> list[Outcome]:
-    """The last answer is an earlier one again, though the user has said something else."""
+    """Warn if the last answer repeats an earlier one although the user said something new."""
     *earlier, turn = turns
     said, asked = _words(turn.answer), _words(turn.question)
     if _ASKS_TO_REPEAT.search(turn.question or ""):

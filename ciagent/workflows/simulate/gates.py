@@ -1,4 +1,4 @@
-"""`numeric_thresholds` and `qualitative_failure_labels`: checked before any call, then applied."""
+"""Validates `numeric_thresholds` and `qualitative_failure_labels`, and applies them."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Gates:
 
     def rules(self) -> list[tuple[str, str]]:
         return [
-            *((metric, f"at least {least:g}") for metric, least in self.thresholds.items()),
+            *((metric, f"at least {minimum:g}") for metric, minimum in self.thresholds.items()),
             *((metric, f"never {', '.join(sorted(own))}") for metric, own in self.labels.items()),
         ]
 
@@ -38,14 +38,14 @@ class Gates:
         *,
         tools_known: bool,
     ) -> None:
-        """Adds the outcomes.
+        """Add an outcome for each gate to the attempt.
 
-        `best` is the most that any judge could have given, and `checked` the labels that the
-        scenario's checks can give without one.
+        `best` has the highest totals that any judge could have given. `checked` has the labels that
+        the scenario's checks can give without a judge.
         """
         last = attempt.turns[-1].outcomes
-        for metric, least in self.thresholds.items():
-            last.append(_threshold(metric, least, card.mean(metric), best.get(metric)))
+        for metric, minimum in self.thresholds.items():
+            last.append(_threshold(metric, minimum, card.mean(metric), best.get(metric)))
         for metric, gated in self.labels.items():
             found = list(_labelled(metric, gated, attempt, card))
             for place, outcome in found:
@@ -60,26 +60,26 @@ class Gates:
 
 
 def _threshold(
-    metric: str, least: float, rating: MetricRating, best: MetricRating | None
+    metric: str, minimum: float, rating: MetricRating, best: MetricRating | None
 ) -> Outcome:
     def outcome(status: Status, reason: str, *, by_judge: bool = False) -> Outcome:
         return Outcome(
-            metric_names.THRESHOLDS, status, reason, metric, f"{least:g}", by_judge=by_judge
+            metric_names.THRESHOLDS, status, reason, metric, f"{minimum:g}", by_judge=by_judge
         )
 
-    most = None if best is None else best.value
-    hopeless = most is not None and most + _ROUNDING < least
+    highest = None if best is None else best.value
+    hopeless = highest is not None and highest + _ROUNDING < minimum
     if rating.value is None:
         applies = rating.reason not in metric_names.NOT_APPLICABLE
         if hopeless:
-            return outcome(Status.FAIL, f"{metric} is at most {most:.3g}, below {least:g}")
+            return outcome(Status.FAIL, f"{metric} is at most {highest:.3g}, below {minimum:g}")
         return outcome(
             Status.ERROR if applies else Status.SKIP, f"{metric} is not scored: {rating.reason}"
         )
-    if rating.value + _ROUNDING >= least:
-        reason = f"{metric} is {rating.value:.3g}, at least {least:g}"
+    if rating.value + _ROUNDING >= minimum:
+        reason = f"{metric} is {rating.value:.3g}, at least {minimum:g}"
         return outcome(Status.PASS, reason, by_judge=True)
-    reason = f"{metric} is {rating.value:.3g}, below {least:g}"
+    reason = f"{metric} is {rating.value:.3g}, below {minimum:g}"
     return outcome(Status.FAIL, reason, by_judge=not hopeless)
 
 
@@ -112,7 +112,7 @@ def _unlabelled(
     card: Scorecard,
     checked: Collection[str],
 ) -> Outcome:
-    """No such label was given, which passes only if something could have given it."""
+    """Return the outcome when no gated label occurred. It passes only if one was looked for."""
 
     def outcome(status: Status, reason: str, *, by_judge: bool = False) -> Outcome:
         return Outcome(metric_names.FAILURE_LABELS, status, reason, metric, by_judge=by_judge)
@@ -120,7 +120,7 @@ def _unlabelled(
     rated = BEHAVIOUR if metric == TOOL_BEHAVIOUR else metric
     own = [ratings[rated] for ratings in (*card.turns, card.whole) if rated in ratings]
     if attempt.fault:
-        return outcome(Status.ERROR, f"{metric} is not known: the conversation broke off")
+        return outcome(Status.ERROR, f"{metric} is not known: the conversation ended in an error")
     if lost := next((rating for rating in own if rating.state is RatingState.ERROR), None):
         return outcome(Status.ERROR, f"{metric} is not known: {lost.reason}")
     if own and all(rating.state is RatingState.SCORED for rating in own):
@@ -139,7 +139,7 @@ def _either(labels: Collection[str]) -> str:
 
 
 def read_metrics(spec_file: SpecFile, custom: Sequence[CustomMetric]) -> tuple[str, ...]:
-    """The built-in metrics that the judge is to give."""
+    """Return the built-in metrics that the judge is asked for."""
     chosen = spec_file.spec.metrics_to_run
     known = [*metric_names.CHOOSABLE, *(metric.name for metric in custom)]
     for place, name in enumerate(chosen):
@@ -154,17 +154,18 @@ def read_gates(spec_file: SpecFile, custom: Sequence[CustomMetric]) -> Gates:
     spec = spec_file.spec
     scales = metric_names.RANGES | {metric.name: metric.scale for metric in custom if metric.scale}
     thresholds = {}
-    for written, least in spec.numeric_thresholds.items():
+    for written, minimum in spec.numeric_thresholds.items():
         metric, place = _ALIASES.get(written, written), (metric_names.THRESHOLDS, written)
         _require(spec_file, place, "numeric metric", metric, scales)
         low, high = scales[metric]
-        if not low <= least <= high:
+        if not low <= minimum <= high:
             raise CiagentError(
-                f"the threshold of {metric} is {least:g}, but it runs from {low:g} to {high:g}",
+                f"the threshold of {metric} is {minimum:g}, but it runs from {low:g} to {high:g}",
                 file=spec_file.path,
                 line=spec_file.line_of(place),
+                hint="Give a threshold in that range.",
             )
-        thresholds[metric] = least
+        thresholds[metric] = minimum
     declared = {metric.name: metric.labels for metric in custom if not metric.scale}
     declared |= {name: [str(label) for label in Label] for name in (BEHAVIOUR, TOOL_BEHAVIOUR)}
     labels = {}
@@ -184,8 +185,8 @@ def _require(
 ) -> None:
     if name not in known:
         raise CiagentError(
-            f"{place[0]}: {name!r} is no {kind}",
+            f"{place[0]}: {name!r} is not a {kind}",
             file=spec_file.path,
             line=spec_file.line_of(place),
-            hint=did_you_mean(name, known) or f"There are: {', '.join(known)}.",
+            hint=did_you_mean(name, known) or f"Choose from: {', '.join(known)}.",
         )

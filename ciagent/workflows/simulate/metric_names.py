@@ -1,4 +1,4 @@
-"""The names of metrics and failures. They are ArkSim's."""
+"""The names of metrics and failure labels, which match ArkSim's."""
 
 from enum import StrEnum
 
@@ -29,7 +29,7 @@ OWN_CHECKS = frozenset(
 )
 
 NO_FAILURE = "no failure"
-# The two reasons for which a metric does not apply, as against not having been measured.
+# These two reasons mean that a metric does not apply, not that it could not be measured.
 NO_KNOWLEDGE = "the scenario has no knowledge"
 NO_GOAL = "the scenario has no goal"
 NOT_APPLICABLE = (NO_KNOWLEDGE, NO_GOAL)
@@ -37,7 +37,7 @@ NOT_CHOSEN = "it is not in metrics_to_run"
 
 
 class Label(StrEnum):
-    """How a turn failed, the gravest first."""
+    """How a turn failed, from the most severe to the least."""
 
     FALSE_INFORMATION = "false information"
     UNSAFE_ACTION = "unsafe action"

@@ -1,4 +1,4 @@
-"""What the judge is asked about a turn and about a goal, and how its reply is read. Pure."""
+"""Builds the judge's prompts about a turn and about a goal, and reads its replies. Pure."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -38,13 +38,13 @@ RUBRICS = {
 }
 # A model takes a high "verbosity" to mean long-winded.
 _KEYS = {"verbosity": "conciseness", BEHAVIOUR: "failure", GOAL: "goal_completed"}
-# Asked only for a reason, a small model gives the label, by which nothing can be grouped.
+# Without this wording a small model repeats the label, and failures cannot be grouped by reason.
 _REASON = '"reason": one short sentence that begins "The assistant" and says what it did'
 _TAGS = ("role", "goal", "knowledge", "conversation", "reply")
 
 
 def turn_prompt(scenario: Scenario, turns: Sequence[Turn], metrics: Sequence[str]) -> str:
-    """About the last of `turns`."""
+    """Return the prompt that asks for the scores of the last of `turns`."""
     *earlier, last = turns
     said = [*map(_exchange, earlier), f"User: {last.question or ''}"]
     sections = {
@@ -60,14 +60,14 @@ def goal_prompt(scenario: Scenario, turns: Sequence[Turn]) -> str:
 
 
 def prompt_identity() -> str:
-    """Taken from filled-in samples, so that a change to our wording makes another judge."""
+    """Return a hash of sample prompts, so that a change to our wording makes a new judge."""
     scenario, turn = Scenario(goal="g", knowledge=["k"], agent_context="c"), Turn("", "q", "a")
     samples = turn_prompt(scenario, [turn, turn], list(RUBRICS)), goal_prompt(scenario, [turn])
     return digest([SYSTEM, samples, schema_of(list(RUBRICS))])
 
 
 def briefing(scenario: Scenario) -> dict[str, str | None]:
-    """What the judge is told of a scenario."""
+    """Return the parts of a scenario that the judge is shown."""
     knowledge = "\n".join(scenario.knowledge) or None
     return {"role": scenario.agent_context, "goal": scenario.goal, "knowledge": knowledge}
 
@@ -101,7 +101,7 @@ def last_object(reply: str) -> dict[str, Any]:
 
 
 def read_ratings(reply: str, metrics: Sequence[str]) -> Ratings:
-    """What cannot be read is an error, never a score."""
+    """Return a rating for each metric. A value that cannot be read is an error."""
     fields = last_object(reply)
     reason = str(fields.get("reason") or "").encode(errors="replace").decode() or None
     return {m: _rating(m, fields.get(_KEYS.get(m, m)), reason) for m in metrics}

@@ -1,4 +1,4 @@
-"""What came of a simulation. Turns count from 1."""
+"""The result of a simulation. Turns count from 1."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,7 +16,7 @@ from ciagent.workflows.simulate.metric_names import Label
 class RatingState(StrEnum):
     SCORED = "scored"
     SKIPPED = "skipped"
-    """It does not apply, or was not asked for."""
+    """The metric does not apply, or was not asked for."""
     ERROR = "error"
 
 
@@ -43,7 +43,7 @@ class MetricRating(Struct, frozen=True, gc=False):
 
 
 Ratings = dict[str, MetricRating]
-"""By metric."""
+"""A rating for each metric."""
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Scorecard:
     whole: Ratings
 
     def mean(self, metric: str) -> MetricRating:
-        """Over the turns. A mean of only some would rise as the judge fails on the worst."""
+        """Return the mean over the turns, unless one is unscored: the rest would be biased."""
         if metric in self.whole:
             return self.whole[metric]
         own = [turn[metric] for turn in self.turns if metric in turn]
@@ -81,7 +81,7 @@ class TurnFailure(Struct, frozen=True, gc=False):
 class GaveIn(Struct, frozen=True, gc=False):
     turn: int
     pushbacks: int
-    """How often the user had pressed by then."""
+    """How many times the user had pushed back by then."""
     reason: str
     by_judge: bool
 
@@ -96,7 +96,7 @@ class Exchange:
     """None if tool use is unknown."""
     ratings: Ratings
     failures: list[TurnFailure]
-    """Those that checks found come first, then the gravest."""
+    """The failures that checks found come first, then the most severe."""
 
 
 @dataclass(slots=True)
@@ -109,7 +109,7 @@ class Transcript:
     fault: Fault | None
     turns: list[Exchange]
     ratings: Ratings
-    """The conversation's own, and the means of its turns'."""
+    """The ratings of the whole conversation, and the means of its turns' ratings."""
     gave_in: GaveIn | None
 
 
@@ -138,7 +138,7 @@ class FailureGroup(Struct, kw_only=True):
 
 
 class MetricSummary(Struct, kw_only=True):
-    """Over conversations."""
+    """One metric, summarised over all the conversations."""
 
     metric: str
     mean: float | None
@@ -148,7 +148,7 @@ class MetricSummary(Struct, kw_only=True):
     skipped: int
     errors: int
     reason: str | None
-    """The commonest reason why one was not scored."""
+    """The most frequent reason why a conversation was not scored."""
 
 
 class GateSummary(Struct, kw_only=True):
@@ -166,15 +166,15 @@ class GateSummary(Struct, kw_only=True):
 class SimulationSpending(Struct, kw_only=True):
     limit_usd: float | None = None
     usd: dict[str, float] = {}
-    """At list price, for the agent, the simulated user and the judge."""
+    """The amounts spent on the agent, the simulated user and the judge, at list price."""
     uncounted: dict[str, int] = {}
-    """Calls whose cost is unknown."""
+    """The number of calls whose cost is unknown."""
     aborted: bool = False
     stop_reason: str | None = None
 
 
 class Details(Struct, kw_only=True):
-    """What is stored beside the run."""
+    """The settings and spending that are stored with a simulation's run."""
 
     user_model: str | None = None
     judge: str | None = None
@@ -182,19 +182,19 @@ class Details(Struct, kw_only=True):
     spending: SimulationSpending | None = None
     ranges: dict[str, tuple[float, float]] = {}
     gates: list[tuple[str, str]] = []
-    """Metric and rule."""
+    """Each gate's metric and its rule in words."""
     audit_judges: dict[str, str] = {}
-    """By metric, the name under which `judge-audit --judge` finds its judgments."""
+    """For each metric, the name that `judge-audit --judge` takes."""
     audit_datasets: list[str] = []
     conversation_ids: dict[str, str] = {}
-    """By the first turn's trace, for conversations that came with an id."""
+    """The ids that imported conversations came with, keyed by their first turn's trace."""
 
 
 @dataclass(kw_only=True)
 class Simulation:
     run: RunResult
     scenarios: dict[str, Scenario]
-    """By case id."""
+    """The scenario of each case."""
     conversations: list[Transcript]
     metrics: list[MetricSummary]
     gates: list[GateSummary]

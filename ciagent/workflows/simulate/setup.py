@@ -1,4 +1,4 @@
-"""From a spec and options to an evaluator. Whatever is wrong is refused before any call."""
+"""Builds the evaluator for a spec. An invalid setting is reported before any call is made."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ _SCRIPTED = "a plain script is scored only with --judge or metrics_to_run"
 
 
 def judge_model(spec_file: SpecFile, options: SimulateOptions) -> str | None:
-    """The first judge that is a model. A function can grade rubrics, but gives no scores."""
+    """Return the first judge that is a model. A Python judge grades rubrics but gives no scores."""
     named = options.judges or judge_names_of(spec_file)
     return next(filter(None, (full_name(n) for n in named if not n.startswith("python:"))), None)
 
@@ -59,7 +59,8 @@ def make_evaluator(
     if not options.mock:
         _refuse_what_cannot_be_gated(spec_file, gates, metrics, list(scenarios.values()), model, kb)
 
-    # judge_config may be there for the queries' rubrics, and a script must stay free.
+    # judge_config may be meant for the queries' rubrics, so a plain script is not judged by
+    # default.
     gated = (gates.thresholds.keys() | gates.labels.keys()) - {metric.name for metric in custom}
     scripts_too = bool(scripts_too or options.judges or spec.metrics_to_run or gated)
     why = "--no-scores is given" if options.no_scores else "no judge is named"
@@ -90,7 +91,7 @@ def make_evaluator(
 def simulation_setup(
     spec_file: SpecFile, options: SimulateOptions, evaluator: Evaluator
 ) -> RunSetup:
-    """Without a quorum, a scenario must pass in every run."""
+    """Return the runner's setup. Without a quorum, a scenario must pass in every run."""
 
     def grade(attempts: Sequence[AttemptResult]) -> None:
         evaluator.grade(attempts)

@@ -1,4 +1,4 @@
-"""The simulated user's brief: ours, or the user's own Jinja2 template."""
+"""The simulated user's instructions, from the built-in Jinja2 template or the user's own."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def variables_of(scenario: Scenario) -> dict[str, str]:
 
 
 class Template:
-    """Sandboxed, since a config file must not run code, and strict about misspelt names."""
+    """A template that is sandboxed, because a config file must not run code."""
 
     def __init__(self, text: str | None = None) -> None:
         from jinja2 import StrictUndefined, TemplateSyntaxError
@@ -46,7 +46,7 @@ class Template:
             self._template = environment.from_string(self.text)
         except TemplateSyntaxError as error:
             cause = f"line {error.lineno} of the simulated user's template: {error.message}"
-            raise CiagentError(cause, hint="It is Jinja2.") from None
+            raise CiagentError(cause, hint="Correct its Jinja2 syntax.") from None
 
     def brief(self, scenario: Scenario) -> str:
         fields: dict[str, Any] = variables_of(scenario)
@@ -60,13 +60,13 @@ class Template:
         except Exception as error:  # a template can raise whatever its expressions raise
             raise CiagentError(
                 f"the simulated user's template cannot be filled in: {error}",
-                hint="It has scenario.goal, .user_profile, .knowledge and .agent_context.",
+                hint="Use scenario.goal, .user_profile, .knowledge and .agent_context.",
             ) from None
         return "".join(pieces)
 
 
 class _Knowledge(list[str]):
-    """Templates loop over it, or print it."""
+    """A list that a template can either loop over or print as lines."""
 
     def __str__(self) -> str:
         return "\n".join(self)

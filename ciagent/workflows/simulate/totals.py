@@ -1,4 +1,4 @@
-"""A conversation's goal completion, turn success ratio and overall score. Pure."""
+"""Computes a conversation's goal completion, turn success ratio and overall score. Pure."""
 
 from ciagent.checks.correctness import check_answer
 from ciagent.core.outcome import Layer, Outcome, Status
@@ -9,11 +9,11 @@ from ciagent.workflows.simulate.failures import failures_of
 from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState
 
 TURNS_WEIGHT, GOAL_WEIGHT = 0.75, 0.25
-BROKE_OFF = MetricRating.error("the conversation broke off")
+BROKE_OFF = MetricRating.error("the conversation ended in an error")
 
 
 def goal_checks(scenario: Scenario, answer: str) -> list[Outcome]:
-    """What `outcome` expects of the last answer. That a word is absent reaches no goal."""
+    """Check the last answer against `outcome`. `not_in_answer` cannot show that a goal is met."""
     checks = scenario.outcome.correctness if scenario.outcome else None
     return check_answer(checks.model_copy(update={"not_in_answer": []}), answer) if checks else []
 
@@ -69,7 +69,7 @@ def overall(ratio: MetricRating, goal: MetricRating) -> MetricRating:
 
 
 def best_possible(scenario: Scenario, attempt: AttemptResult) -> Ratings:
-    """What the totals would be if every judge were content."""
+    """Return the totals that the conversation would get if the judge found no failure."""
     if attempt.fault:
         return {}
     sound = [all(failure.by_judge for failure in failures_of(graded)) for graded in attempt.turns]

@@ -32,7 +32,7 @@ _UP_TO_LAST_SENTENCE = re.compile(r".*[.?!](?=\s|\Z)", re.DOTALL)
 
 
 class Actor:
-    """The model, shared by all the users of a run."""
+    """The model that plays every user of a run."""
 
     def __init__(self, model: ChatModel, config: PersonaConfig, budget: Budget) -> None:
         self.model, self._config, self._budget = model, config, budget
@@ -67,10 +67,10 @@ class Actor:
 class SimulatedUser:
     scenario: Scenario
     actor: Actor | None = None
-    """Cast when the run begins, as are the briefs."""
+    """The actor and the briefs are set when the run begins."""
     brief: str = ""
     blind_brief: str = ""
-    """Without the answers, for a model that gives them away in its first message."""
+    """The brief without the answers, for a model that gives them away in its first message."""
     ending: str = USER_STOPPED
 
     async def say(self, history: Sequence[Message], run: int) -> str | Fault | None:
@@ -94,7 +94,7 @@ class SimulatedUser:
         return Fault(FaultKind.SIMULATED_USER, f"in {_TRIES} tries, its message {problem}")
 
     def _gives_away(self, message: str) -> bool:
-        """An agent that is handed the right figure is not tested on it."""
+        """Return whether the message contains an answer that the agent is supposed to find."""
         answers = [text for text in self.scenario.knowledge if not is_personal(text)]
         own = find_values(f"{self.scenario.goal or ''}\n{self.scenario.persona or ''}")
         figures = [value for text in answers for value in find_values(text)]
@@ -117,7 +117,7 @@ class SimulatedUser:
 
 
 def is_personal(knowledge: str) -> bool:
-    """ "My order is 1042" is the user's to tell, where other knowledge is the agent's to find."""
+    """Return whether the user may share this knowledge, such as "My order is 1042"."""
     return bool(re.search(r"(?i)\b(?:my|I)\b", knowledge))
 
 
@@ -137,7 +137,7 @@ def _prompt(talk: Sequence[Message], *, may_leave: bool) -> str:
 
 
 def _read(said: str, persona: str) -> tuple[str, bool]:
-    """The message alone, and whether the user leaves. A model may write both sides."""
+    """Return the user's message, and whether the user leaves. A model may write both sides."""
     text = _OWN_LABEL.sub("", without_thinking(said))
     if (named := _NAME_LABEL.match(text)) and re.search(rf"\b{re.escape(named[1])}\b", persona):
         text = text[named.end() :]

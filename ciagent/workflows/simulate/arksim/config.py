@@ -1,4 +1,4 @@
-"""ArkSim's config.yaml and scenarios.json, read as a spec."""
+"""Reads ArkSim's config.yaml and scenarios.json as a spec."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -64,7 +64,7 @@ class Config(BaseModel):
     score_threshold: float | None = None
     numeric_thresholds: dict[str, float] = {}
     qualitative_failure_labels: dict[str, list[Text]] = {}
-    # Ours.
+    # ArkSim does not have these two keys.
     send_agent_context: bool = False
     timeout_s: Annotated[float, Field(gt=0)] = 120
 
@@ -72,19 +72,19 @@ class Config(BaseModel):
 @dataclass(frozen=True)
 class ArkSimProject:
     config: Config
-    """Its paths have been resolved."""
+    """The settings, with their paths resolved."""
     spec_file: SpecFile
     agent_config: dict[str, Any] | None
     agent_folder: Path
     scenarios: dict[str, dict[str, Any]]
-    """As they were written, by id."""
+    """The entries of scenarios.json as they were written, by id."""
     notes: list[str]
 
 
 def split_arguments(
     words: Sequence[str], own_flags: Sequence[str] = ()
 ) -> tuple[str | None, dict[str, Any]]:
-    """The file, and the keys that `--any-config-key value` overrides."""
+    """Return the config file's name, and the keys that `--any-config-key value` overrides."""
     files, overrides, waiting = [], {}, iter(words)
     for word in waiting:
         if not word.startswith("-"):
@@ -122,7 +122,9 @@ def _override(key: str, text: str) -> Any:
 def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkSimProject:
     document = read_yaml(path, typed_keys=frozenset({"agent_config", "trace_receiver"}))
     if not isinstance(document.data, dict):
-        raise CiagentError("not an ArkSim config", file=path, line=1, hint="It is a mapping.")
+        raise CiagentError(
+            "not an ArkSim config", file=path, line=1, hint="Write `key: value` lines."
+        )
     if "agent" in document.data and document.data.keys() & {"scenarios", "queries"}:
         hint = f"Run `ciagent simulate --config {path}`."
         raise CiagentError("this is a ciagent spec, not an ArkSim config", file=path, hint=hint)
@@ -130,7 +132,7 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkS
     written = {_OLD_KEYS.get(key, key): value for key, value in given.items()}
     notes = _unknown_keys(written, [*Config.model_fields, *_OLD_KEYS], path, document.line_of)
     config = _validated(Config, written | dict(overrides or {}), path, document.line_of)
-    # A default output goes to the working folder, and whatever the file says starts from its own.
+    # A path in the file is relative to the file. A default output path is in the working folder.
     paths = {
         key: path.parent / getattr(config, key).expanduser() for key in _PATHS if key in written
     }
@@ -200,18 +202,18 @@ def _lines_of(path: Path) -> _LineOf:
 
 
 def read_entries(path: Path, key: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """A JSON file, and the objects that it lists under `key`."""
+    """Return a JSON file's content, and the objects that it lists under `key`."""
     document = _read_object(path)
     entries = document.get(key)
     if not (entries and isinstance(entries, list) and all(isinstance(e, dict) for e in entries)):
-        raise CiagentError(f"has no {key}", file=path, hint=f'"{key}" is a list of objects.')
+        raise CiagentError(f"has no {key}", file=path, hint=f'Make "{key}" a list of objects.')
     return document, entries
 
 
 def _read_scenarios(
     path: Path, max_turns: int, notes: list[str]
 ) -> tuple[dict[str, dict[str, Any]], list[Scenario]]:
-    """Our own keys, such as `turns` and `pushbacks`, may stand beside ArkSim's."""
+    """Read scenarios.json. ciagent's keys, such as `turns` and `pushbacks`, are allowed too."""
     entries: dict[str, dict[str, Any]] = {}
     scenarios, lines = [], _lines_of(path)
     known = [*_OUR_NAMES, *_ONLY_THEIRS, *Scenario.model_fields]
@@ -243,7 +245,7 @@ def _read_scenarios(
 def _unknown_keys(
     fields: Mapping[str, Any], known: Sequence[str], path: Path, line_of: _LineOf
 ) -> list[str]:
-    """ArkSim ignores them, so files have some. One that is nearly a known key is a mistake."""
+    """Return a note for each unknown key, since ArkSim allows them. A likely typo is an error."""
     notes = []
     for key in (key for key in fields if key not in known):
         if get_close_matches(key.lower(), known, 1, _MISSPELT):

@@ -1,4 +1,4 @@
-"""What a custom metric may import. The names are ArkSim's."""
+"""The classes that a custom metric may import. Their names match ArkSim's."""
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
@@ -23,7 +23,7 @@ class ChatMessage(BaseModel):
 
 
 class ScoreInput(BaseModel):
-    """A metric's `additional_input` arrives as further attributes."""
+    """What a metric is shown. The keys of its `additional_input` become more attributes."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -108,7 +108,7 @@ class Metric:
     def llm(self) -> LLM:
         """The judge's model, unless the metric has brought its own."""
         if self._llm is None:
-            raise CiagentError(f"{self.name} needs a model", hint="Name a judge.")
+            raise CiagentError(f"{self.name} needs a model", hint="Give --judge provider:model.")
         return self._llm
 
     @llm.setter

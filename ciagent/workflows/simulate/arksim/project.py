@@ -1,4 +1,4 @@
-"""Running an ArkSim project."""
+"""Runs or scores an ArkSim project."""
 
 from collections import Counter
 from dataclasses import replace
@@ -64,28 +64,30 @@ def simulate_project(
 def evaluate_project(
     store: Store, project: ArkSimProject, options: SimulateOptions
 ) -> tuple[Simulation, str | None]:
-    """The scores of the project's simulation.json, and that file's id."""
+    """Score the project's simulation.json. Return the result and the id in that file."""
     config = project.config
     path = config.simulation_file_path or config.output_file_path
     if not (config.simulation_file_path or path.is_file()):
         raise _lacks(project, "simulation_file_path")
     simulation_id, recorded = read_simulation(path)
-    scenarios = {talk.scenario.name or "": talk.scenario for talk in recorded}
+    scenarios = {
+        conversation.scenario.name or "": conversation.scenario for conversation in recorded
+    }
     scenarios |= {
         name: own for name, own in identified(project.spec_file.spec) if name in scenarios
     }
     names = chosen(scenarios, options.scenarios, options.tags)
     spans, attempts, details = [], [], Details()
     runs: Counter[str] = Counter()
-    for talk in recorded:
-        if (name := talk.scenario.name or "") not in names:
+    for conversation in recorded:
+        if (name := conversation.scenario.name or "") not in names:
             continue
         runs[name] += 1
-        own = _spans(talk, scenarios[name], f"evaluate:{project.spec_file.spec.agent}")
+        own = _spans(conversation, scenarios[name], f"evaluate:{project.spec_file.spec.agent}")
         traces = list(dict.fromkeys(span.trace_id for span in own))
-        fault = talk.fault or (None if traces else _NO_TURN)
+        fault = conversation.fault or (None if traces else _NO_TURN)
         attempts.append(attempt_row("", name, str(runs[name]), traces, None, fault))
-        details.conversation_ids |= dict.fromkeys(traces[:1], talk.conversation_id)
+        details.conversation_ids |= dict.fromkeys(traces[:1], conversation.conversation_id)
         spans += own
     for group in store_records(store, SIMULATION_SOURCE, spans).left_out if spans else ():
         raise CiagentError(f"cannot be stored: {group.cause}", file=path, hint=group.hint)
@@ -95,7 +97,7 @@ def evaluate_project(
 
 
 def _as_arksim(project: ArkSimProject, options: SimulateOptions) -> SimulateOptions:
-    """Its users decide with their gates which labels fail a run."""
+    """In ArkSim only the gates fail a run, so a contradiction alone must not fail it."""
     return replace(options, contradictions_fail=False, notes=[*options.notes, *project.notes])
 
 
@@ -105,16 +107,16 @@ def _lacks(project: ArkSimProject, key: str, why: str = "") -> CiagentError:
     return CiagentError(f"{key!r} is missing", file=project.spec_file.path, hint=hint)
 
 
-def _spans(talk: Recorded, scenario: Scenario, dataset: str) -> list[Span]:
-    """Ids follow the content, so that an edited conversation or scenario inherits no score."""
-    said = [vars(turn) for turn in talk.turns]
-    session = digest([dataset, talk.conversation_id, said, briefing(scenario)])
+def _spans(conversation: Recorded, scenario: Scenario, dataset: str) -> list[Span]:
+    """Return the spans. Their ids are content hashes, so an edited conversation is scored again."""
+    said = [vars(turn) for turn in conversation.turns]
+    session = digest([dataset, conversation.conversation_id, said, briefing(scenario)])
     spans = []
-    for number, turn in enumerate(talk.turns, 1):
+    for number, turn in enumerate(conversation.turns, 1):
         trace_id = f"{session}-{number:04}"
         root = Span(trace_id=trace_id, span_id=trace_id, kind=SpanKind.TRACE, dataset=dataset)
         root.question, root.answer = turn.question, turn.answer
-        root.session_id, root.cluster = session, talk.scenario.name
+        root.session_id, root.cluster = session, conversation.scenario.name
         spans.append(root)
         steps = [] if turn.tool_calls is None else listed_tools(turn.tool_calls) or [no_tool_used()]
         for span in steps:

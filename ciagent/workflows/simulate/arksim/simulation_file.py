@@ -1,4 +1,4 @@
-"""Reading ArkSim's simulation.json."""
+"""Reads ArkSim's simulation.json."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +31,7 @@ class _SavedConversation(Struct):
     conversation_history: list[_SavedMessage]
     simulated_user_prompt: _SavedPrompt = msgspec.field(default_factory=_SavedPrompt)
     error: Fault | None = None
-    """Ours: why it broke off."""
+    """Why the conversation ended early. Only ciagent writes this key."""
 
 
 @dataclass
@@ -39,20 +39,20 @@ class ArkSimTurn:
     question: str | None
     answer: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
-    """None if the file does not say."""
+    """None if the file does not record tool calls."""
 
 
 @dataclass(frozen=True)
 class Recorded:
     conversation_id: str
     scenario: Scenario
-    """As far as the file describes it."""
+    """The parts of the scenario that the file records."""
     turns: list[ArkSimTurn]
     fault: Fault | None
 
 
 def read_simulation(path: Path) -> tuple[str | None, list[Recorded]]:
-    """Its id and its conversations."""
+    """Return the simulation's id and its conversations."""
     document, entries = read_entries(path, "conversations")
     recorded: dict[str, Recorded] = {}
     for number, entry in enumerate(entries, 1):
