@@ -46,9 +46,8 @@ class AlignedJudge:
         return next(filter(None, missing), None)
 
     def estimate_usd(self, case: JudgeInput) -> float | None:
-        return _total(
-            [judge.estimate_usd(each) for own in self._calls(case) for judge, each in own]
-        )
+        costs = [judge.estimate_usd(each) for own in self._calls(case) for judge, each in own]
+        return None if None in costs else sum(filter(None, costs))
 
     def prepare(self) -> None:
         for member in self._members:

@@ -103,7 +103,7 @@ def _vote(voter: Voter, grid: RatingGrid, rule: DecisionRule) -> Numbers:
         return majority_of(single_verdicts(voter, grid))
     scores = mean_scores(voter, grid)
     if rule.binary:
-        passed = (scores < voter.pass_at) == voter.lower_is_better
+        passed = (scores < (voter.pass_at or 0)) == voter.lower_is_better
         return np.where(np.isnan(scores), np.nan, passed)
     if rule.calibration:
         lowest, labels = np.array(rule.calibration).T
@@ -117,9 +117,11 @@ def _consensus(values: Numbers, grid: RatingGrid) -> Numbers:
     readable = np.sum(~np.isnan(values), axis=1)
     if grid.scale.kind is ScaleKind.GRADED:
         middle = np.maximum(readable - 1, 0) // 2
-        return np.sort(values, axis=1)[np.arange(len(values)), middle]  # NaN sorts last
+        return np.take_along_axis(np.sort(values), middle[:, None], 1)[:, 0]  # NaN sorts last
     support = np.sum(values[:, :, None] == values[:, None, :], axis=2)
-    chosen = values[np.arange(len(values)), support.argmax(axis=1)]  # the earliest wins a tie
+    chosen: Numbers = values[
+        np.arange(len(values)), support.argmax(axis=1)
+    ]  # the earliest wins a tie
     if grid.scale.kind is ScaleKind.PAIRWISE:
         a, b, tie = (grid.categories.index(winner) for winner in Winner)
         for_a, for_b = np.sum(values == a, axis=1), np.sum(values == b, axis=1)

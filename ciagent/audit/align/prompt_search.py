@@ -83,7 +83,7 @@ class PromptSearch:
 
     def with_new_rubric(self, working: LabelledSet) -> AlignCandidate | None:
         """Let GEPA rewrite the rubric from one half of `working`, and choose on the other half."""
-        import gepa
+        from gepa.api import optimize
 
         in_training = working.folds(2) == 0
         training, validation = _sample(working[in_training]), _sample(working[~in_training])
@@ -92,7 +92,7 @@ class PromptSearch:
         adapter: Any = _GepaAdapter(self, working)
         position = {row: n for n, row in enumerate(working.rows.tolist())}
         # The seed is fixed and every call is stored, so a second run replays the first for free.
-        result: Any = gepa.optimize(
+        result: Any = optimize(
             {"rubric": adapter.seed},
             [position[row] for row in training.rows],
             [position[row] for row in validation.rows],
@@ -190,7 +190,7 @@ class _GepaAdapter:
     def evaluate(
         self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False
     ) -> Any:
-        from gepa import EvaluationBatch
+        from gepa.core.adapter import EvaluationBatch
 
         if self.error:
             raise self.error

@@ -41,7 +41,7 @@ def confidence(rule: DecisionRule, grids: Mapping[str, RatingGrid]) -> Numbers |
         alone = [DecisionRule((each,), rule.binary) for each in rule.voters]
         calls = np.column_stack([decide(each, grids) for each in alone])
     elif rule.binary and grid.scale.kind is ScaleKind.GRADED:
-        return np.abs(mean_scores(voter, grid) - (voter.pass_at or 0))
+        return np.asarray(np.abs(mean_scores(voter, grid) - (voter.pass_at or 0)))
     elif rule.calibration or np.all(np.isnan(grid.values[:, 1:])):
         return None
     else:
