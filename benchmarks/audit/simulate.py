@@ -13,11 +13,12 @@ from itertools import product
 
 import numpy as np
 
-from ciagent.audit.evidence import Evidence, Votes
+from ciagent.audit.evidence import Evidence
 from ciagent.audit.measures import deciding_measures
+from ciagent.audit.pass_rates import pass_rates
+from ciagent.audit.ratings import Votes
 from ciagent.audit.sampling import draw, strata_of, weights
 from ciagent.audit.verdict import Verdict, decide
-from ciagent.core.stats.correction import corrected_pass_rate
 
 SIZES = (20, 100, 1000)
 SHARES_RIGHT = (0.5, 0.95)
@@ -79,8 +80,8 @@ class World:
         if self.labels == "at random":
             labelled[random.permutation(size)[: size // 5]] = True
         elif self.labels == "by verdict":
-            labelled[draw(strata_of(e), e.judged, size // 5, random)] = True
-            e = replace(e, label_weights=weights([strata_of(e)], e.judged, labelled)[0])
+            labelled[draw(strata_of(e).codes, e.judged, size // 5, random)] = True
+            e = replace(e, label_weights=weights([strata_of(e).codes], e.judged, labelled)[0])
         return replace(e, labels=Votes(1 * (labelled & right), 1 * (labelled & ~right)))
 
     def audits(self, count):
@@ -93,9 +94,7 @@ def coverage(world, audits):
     truth, missed, given = world.truth(), defaultdict(int), defaultdict(int)
     for e in world.audits(audits):
         figures = vars(deciding_measures(e)) | {
-            "corrected_pass_rate": corrected_pass_rate(
-                e.passed, e.labelled, e.labelled_right, e.design
-            )
+            "corrected_pass_rate": pass_rates(e).corrected.estimate
         }
         for name, true in truth.items():
             if interval := figures[name].interval:

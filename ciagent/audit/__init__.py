@@ -1,6 +1,7 @@
-"""The judge audit: `run.run_audit(store, AuditOptions(...))` returns an `Audit`.
+"""The judge audit. `run.run_audit(store, AuditOptions(...))` returns an `Audit`.
 
-`contenders` and `selection` settle whom to audit and on what, `plant` adds known-wrong answers,
-and `collect` lays out what is known of each answer as `evidence`. From there on all is pure:
-`measures` has the figures, `verdict` the rule, and `advice` the warnings and the next step.
+It has two halves. `load.load_audit` gathers the evidence: `judges` and `selection` choose what to
+audit, `stored` reads the store, `prepare` adds checks, label files and planted answers, `asking`
+calls the judges, and `collect` joins these into one `Evidence` for each judge. The rest is pure:
+`measures` computes the figures, `limits` and `verdict` decide, and `advice` says what to do next.
 """

@@ -1,46 +1,47 @@
-"""What an audit's figures should warn of, and what to do next."""
+"""What an audit warns about, and what it tells the user to do next."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from ciagent.audit.evidence import Evidence
+from ciagent.audit.evidence import Evidence, VerdictRule
 from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS
+from ciagent.audit.limits import CONSISTENCY, FALSE_FAILS, FALSE_PASSES, FLIPS, Reading, readings
 from ciagent.audit.measures import Measures
-from ciagent.audit.verdict import (
-    FALSE_FAILS,
-    FALSE_PASSES,
-    FLIPS,
-    LINES,
-    READABLE_TO_TRUST,
-    Decision,
-    Reading,
-    Verdict,
-)
-from ciagent.core.stats.rates import Estimate, Rate, difference, items_needed, rate
+from ciagent.audit.scales import describe_rule
+from ciagent.audit.verdict import Decision, Verdict
+from ciagent.core.scale import ScaleKind
+from ciagent.core.stats.rates import Estimate, difference, items_needed, rate
 
 ONE_WAY_CLAIM = (
     "A judge that fails where it can be checked should not be trusted where it cannot; "
     "passing there proves nothing about the rest."
 )
-_SHEET = "--to-label {} -o sheet.csv, fill it in, then add --labels sheet.csv"
-_USUAL_SHEET = 50
+_SHEET = "--to-label 50 -o sheet.csv, fill it in, then add --labels sheet.csv"
+_FIX_ERRORS = "Fix the cause of the missing or unreadable verdicts, and run the audit again."
 _UNEVEN_LABELLING = 0.05
+_CLEAR_SIGN = 0.15
+
+
+@dataclass(frozen=True)
+class NextStep:
+    text: str
+    needs_labels: bool = False
 
 
 def not_measured(measures: Measures) -> list[str]:
-    estimates = ((line, getattr(measures, line.key)) for line in LINES)
-    return [
-        f"{line.title}: {found.why_undefined}" for line, found in estimates if found.value is None
-    ]
+    missing = (reading for reading in readings(measures) if not reading.measured)
+    return [f"{reading.limits.title}: {reading.estimate.why_undefined}" for reading in missing]
 
 
 def warnings(e: Evidence, measures: Measures) -> Iterator[str]:
     checked = e.judged & e.checked
     if checked.any() and not np.any(e.judged & (e.known_wrong | (checked & ~e.known_right))):
         yield (
-            "This audit is circular: every checked answer is a known-good one that the checks "
-            "pass, so they cannot catch the judge passing a wrong one. --plant breaks the circle."
+            "This audit is circular: every checked answer is a known-good one, so the checks "
+            "cannot catch the judge passing a wrong answer. Add --plant to test that."
         )
     if failing := int(np.sum(~e.real & e.check_failed)):
         yield f"References that fail their own checks count as wrong ({failing:,})."
@@ -49,7 +50,7 @@ def warnings(e: Evidence, measures: Measures) -> Iterator[str]:
     elif _labels_follow_verdicts(e):
         yield (
             "The judge's passes and fails were labelled at different rates. If the labels were "
-            "chosen by verdict, the rates are biased; --to-label draws a sample that is not."
+            "chosen by verdict, its error rates are biased. --to-label draws a fair sample."
         )
     if measures.raters.ties:
         yield f"Answers on which the raters tie count as unlabelled ({measures.raters.ties:,})."
@@ -59,22 +60,61 @@ def warnings(e: Evidence, measures: Measures) -> Iterator[str]:
                 f"Length bias: among {truth} answers, it passes {bias.long.value:.0%} of the "
                 f"longer half and {bias.short.value:.0%} of the shorter."
             )
+    yield from _scale_warnings(e)
+
+
+def _scale_warnings(e: Evidence) -> Iterator[str]:
+    labels = e.label_ratings
+    if e.scale.assumed:
+        yield (
+            f"Nobody said what this judge's scores mean, so the audit assumes that "
+            f"{describe_rule(e.scale)}. Confirm or change that with --pass-at or --pass-below."
+        )
+    elif labels.scale.assumed:
+        yield f"For the labels, the audit assumes that {describe_rule(labels.scale)}."
+    if labels.counts.any() and not e.has_label.any() and not e.labels_share_scale:
+        kinds = (e.scale.kind, labels.scale.kind)
+        flag = "--pass-values" if ScaleKind.CATEGORIES in kinds else "--pass-at"
+        fix = "Import both" if ScaleKind.PAIRWISE in kinds else f"Add {flag}, or import both"
+        yield (
+            f"The labels ({labels.scale}) cannot be compared with the verdicts ({e.scale}). "
+            f"{fix} with the same --scale."
+        )
+
+
+def reversed_direction(e: Evidence, measures: Measures, name: str) -> tuple[str, NextStep] | None:
+    """A reason and a next step, if the labels say that the scores are read the wrong way round."""
+    by_labels = measures.auc if measures.auc_against == "labels" else Estimate(None)
+    signs = ((by_labels, 0.5), (measures.spearman, 0.0), (measures.cohens_kappa, 0.0))
+    estimate, chance = next(((found, at) for found, at in signs if found.interval), signs[0])
+    if not estimate.interval or not (e.ratings.is_graded or e.scale.pass_at is not None):
+        return None
+    # Where the direction was only assumed, a clear sign is enough without proof.
+    suspicious = e.scale.assumed and (estimate.value or 0) < chance - _CLEAR_SIGN
+    if estimate.interval[1] >= chance and not suspicious:
+        return None
+    seen, flag = ("higher", "--pass-at") if e.scale.lower_is_better else ("lower", "--pass-below")
+    cutoff = sum(e.ratings.bounds) / 2 if e.scale.pass_at is None else e.scale.pass_at
+    setting = shlex.quote(f"{name}={cutoff:g}")
+    return (
+        f"The labels point the other way: better answers get {seen} scores from this judge.",
+        NextStep(f"If a {seen} score means a better answer, add {flag} {setting}."),
+    )
 
 
 def faults_hidden_by_pooling(e: Evidence, measures: Measures) -> Iterator[str]:
     """Easy planted answers can outnumber the ones on which a judge goes wrong."""
-    for line, errs, known, plants in (
+    for limits, errs, known, plants in (
         (FALSE_PASSES, e.passed, e.surely_wrong, WRONG_PLANTS),
         (FALSE_FAILS, ~e.passed, e.known_right, HARMLESS_PLANTS),
     ):
-        pooled = Reading.of(line, getattr(measures, line.key))
-        if not measures.planted or pooled is None or pooled.unreliable:
+        if not measures.planted or Reading(limits, getattr(measures, limits.key)).unreliable:
             continue
         parts = {"the answers that were not planted": ~e.of_kind(*plants)}
         parts |= {f"the planted kind {kind}": e.of_kind(kind) for kind in plants}
         for name, part in parts.items():
-            alone = Reading.of(line, rate(errs, e.judged & known & part, e.design))
-            if alone and alone.unreliable:
+            alone = Reading(limits, rate(errs, e.judged & known & part, e.design))
+            if alone.unreliable:
                 yield f"{alone} among {name}, which the pooled figure hides."
 
 
@@ -86,61 +126,65 @@ def _excludes_zero(estimate: Estimate, margin: float = 0) -> bool:
 def _labels_follow_verdicts(e: Evidence) -> bool:
     design = e.design.unweighted()
     passes, fails = (rate(e.labelled, e.judged & e.real & s, design) for s in (e.passed, ~e.passed))
-    most = max(passes.value or 0, fails.value or 0)
-    return _excludes_zero(difference(passes, fails), margin=most * _UNEVEN_LABELLING)
+    larger = max(passes.value or 0, fails.value or 0)
+    return _excludes_zero(difference(passes, fails), margin=larger * _UNEVEN_LABELLING)
 
 
-def next_step(decision: Decision, measures: Measures, *, can_ask: bool) -> str:
-    match decision.verdict:
-        case Verdict.ERROR:
-            return "Mend the cause of the errors, and run the audit again."
-        case Verdict.TRUSTWORTHY if measures.flip_rate.value is None:
-            return _how_to_repeat(can_ask)
-        case Verdict.TRUSTWORTHY:
-            return "Keep it so in CI with --require trustworthy."
-        case Verdict.INCONCLUSIVE:
-            return _what_would_settle(decision, measures, can_ask)
+def next_step(decision: Decision, measures: Measures, *, can_ask: bool) -> NextStep:
+    if decision.verdict is Verdict.ERROR:
+        return NextStep(_FIX_ERRORS)
+    if decision.verdict is Verdict.TRUSTWORTHY:
+        return NextStep(_after_trust(measures, can_ask))
+    if decision.verdict is Verdict.INCONCLUSIVE:
+        return _what_would_settle(decision, measures, can_ask)
     if decision.on_checks_alone:
-        sheet = _SHEET.format(_USUAL_SHEET)
-        return f"Label the answers that the judge passed and a check failed: {sheet}."
+        return NextStep(
+            f"Label the answers that the judge passed and a check failed: {_SHEET}.", True
+        )
     first = "Do not gate on this judge. " if decision.verdict is Verdict.UNRELIABLE else ""
-    if decision.at_fault[0].line is FLIPS:
-        return f"{first}Lower its temperature, make the rubric less open, or use an ensemble."
-    return (
+    if decision.at_fault[0].limits is FLIPS:
+        return NextStep(
+            f"{first}Lower its temperature, make the rubric more exact, or use an ensemble."
+        )
+    if any(reading.limits is CONSISTENCY for reading in decision.at_fault):
+        return NextStep(f"{first}Ask it in both orders, and count a disagreement as a tie.")
+    return NextStep(
         f"{first}Read its mistakes, change the rubric or the model, and compare the versions "
         "with --judge OLD --judge NEW."
     )
 
 
-def _how_to_repeat(can_ask: bool) -> str:
-    if can_ask:
-        return "See whether it agrees with itself, with --repeats 5."
-    return (
-        "See whether it agrees with itself: import several verdicts per answer (column `repeat`)."
-    )
+def _after_trust(measures: Measures, can_ask: bool) -> str:
+    if measures.rule is VerdictRule.RANKING:
+        return "Choose a cut-off from its error rates, and audit that with --pass-at."
+    if measures.rule is VerdictRule.PAIRS and measures.position_consistency.value is None:
+        return "Test whether the order matters: import verdicts for both orders (column `swapped`)."
+    if measures.flip_rate.value is not None:
+        return "Add --require trustworthy in CI, to keep it that way."
+    how = "add --repeats 5" if can_ask else "import several verdicts per answer (column `repeat`)"
+    return f"Test whether it agrees with itself: {how}."
 
 
-def _what_would_settle(decision: Decision, measures: Measures, can_ask: bool) -> str:
-    if measures.false_pass_rate.value is None or measures.false_fail_rate.value is None:
-        if can_ask and not measures.planted and measures.false_fail_rate.value is not None:
-            return "Add --plant, which makes wrong answers out of the known-right ones."
-        step = f"Label some answers: {_SHEET.format(_USUAL_SHEET)}."
-        if can_ask and not measures.planted:
-            step += " Or give the spec's queries a `reference`, and add --plant."
-        return step
-    if measures.verdicts_readable < READABLE_TO_TRUST * measures.verdicts_attempted:
-        return "Mend the cause of the errors, and run the audit again."
+def _what_would_settle(decision: Decision, measures: Measures, can_ask: bool) -> NextStep:
+    if any(r.required and not (r.measured and r.decides) for r in readings(measures)):
+        can_plant = can_ask and not measures.planted and measures.rule is VerdictRule.PASS_FAIL
+        if can_plant and measures.false_fail_rate.value is not None:
+            return NextStep("Add --plant, which makes wrong answers out of the known-right ones.")
+        other = " Or give the spec's queries a `reference`, and add --plant." if can_plant else ""
+        if not decision.verdicts_missing:
+            return NextStep(f"Label some answers: {_SHEET}.{other}", True)
+    if decision.verdicts_missing:
+        return NextStep(_FIX_ERRORS)
     wanted = [need for reading in decision.at_fault if (need := _answers_needed(reading))]
     enough = f"At these rates it takes about {', '.join(wanted)}. " if wanted else ""
-    if all(reading.line is FLIPS for reading in decision.at_fault) and decision.at_fault:
-        return f"{enough}Audit more answers."
-    return f"{enough}Label more answers: {_SHEET.format(_USUAL_SHEET)}."
+    if decision.at_fault and all(r.limits in (FLIPS, CONSISTENCY) for r in decision.at_fault):
+        return NextStep(f"{enough}Audit more answers.")
+    return NextStep(f"{enough}Label more answers: {_SHEET}.", True)
 
 
 def _answers_needed(reading: Reading) -> str | None:
     names = {FALSE_PASSES: "known-wrong", FALSE_FAILS: "known-right", FLIPS: "repeated"}
-    estimate = reading.estimate
-    if reading.line not in names or not reading.looks_good or not isinstance(estimate, Rate):
+    if reading.limits not in names or not reading.meets_target:
         return None
-    needed = items_needed(reading.value, reading.line.bad)
-    return f"{needed:,} independent {names[reading.line]} answers" if needed else None
+    needed = items_needed(reading.estimate.value or 0, reading.limits.limit)
+    return f"{needed:,} independent {names[reading.limits]} answers" if needed else None

@@ -1,5 +1,6 @@
 """Reading `--labels`: a mapping in YAML or JSON, a list of records, or a table."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,8 +10,6 @@ from typing import Any
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.tables import column_key, read_table
 from ciagent.core.files.text import read_text
-from ciagent.core.files.yaml import read_yaml
-from ciagent.core.outcome import Status, parse_verdict
 
 _COLUMNS = {
     "id": ("id", "trace_id"),
@@ -18,6 +17,7 @@ _COLUMNS = {
     "answer": ("answer",),
     "label": ("label", "human_label", "human"),
     "rater": ("rater",),
+    "criterion": ("criterion",),
 }
 _BLANKS = {"", "null", "none", "n/a", "#n/a", "na", "nan", "-", "–", "—", "?", "skip"}
 _SHAPES = "Give a mapping from question to pass or fail, or a table with the columns id and label."
@@ -27,12 +27,22 @@ _SHAPES = "Give a mapping from question to pass or fail, or a table with the col
 class LabelRow:
     file: Path
     line: int | None
-    label: Status | None
-    """None where it was left blank."""
+    label: object
+    """The cell as it was written, or None if it is blank."""
     id: str | None = None
     question: str | None = None
     answer: str | None = None
     rater: str | None = None
+    criterion: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id or self.question or self.answer or ""
+
+
+def sheet_id(trace_id: str) -> str:
+    """An id that reveals nothing, and that no spreadsheet takes for a number or a date."""
+    return "answer-" + hashlib.sha256(trace_id.encode(errors="replace")).hexdigest()[:12]
 
 
 def read_labels(path: Path) -> list[LabelRow]:
@@ -50,6 +60,8 @@ def read_labels(path: Path) -> list[LabelRow]:
 
 
 def _from_yaml(path: Path) -> Iterator[LabelRow]:
+    from ciagent.core.files.yaml import read_yaml
+
     document = read_yaml(path)
     if isinstance(document.data, dict):
         for key, value in document.data.items():
@@ -94,7 +106,7 @@ def _next_value(text: str, position: int) -> int:
 
 def _from_pair(path: Path, line: int | None, key: object, value: object) -> LabelRow:
     """The key may be an id or a question."""
-    return LabelRow(path, line, _label(path, line, value, key), _text(key), _text(key))
+    return LabelRow(path, line, _label(value), _text(key), _text(key))
 
 
 def _from_record(path: Path, line: int | None, record: object) -> LabelRow:
@@ -116,9 +128,7 @@ def _from_record(path: Path, line: int | None, record: object) -> LabelRow:
     texts = {role: _text(cell) for role, cell in found.items()}
     if "id" not in found and "question" not in found and "answer" not in found:
         raise CiagentError("no column says which answer is labelled", file=path, hint=_SHAPES)
-    return LabelRow(
-        path, line, _label(path, line, label, texts.get("id") or texts.get("question")), **texts
-    )
+    return LabelRow(path, line, _label(label), **texts)
 
 
 def _text(cell: object) -> str | None:
@@ -127,15 +137,5 @@ def _text(cell: object) -> str | None:
     return None if cell is None else str(cell).strip() or None
 
 
-def _label(path: Path, line: int | None, value: object, of: object) -> Status | None:
-    if str(value).strip().casefold() in _BLANKS:
-        return None
-    if label := parse_verdict(value):
-        return label
-    raise CiagentError(
-        f"the label {str(value)[:40]!r} of {str(of)[:60]!r} "
-        "is not pass/fail, true/false, yes/no or 1/0",
-        file=path,
-        line=line,
-        hint="Mend or clear it.",
-    )
+def _label(value: object) -> object:
+    return None if value is None or str(value).strip().casefold() in _BLANKS else value

@@ -1,22 +1,14 @@
-"""The answers behind an audit's counts, for a report that lets one look at them."""
+"""The answers behind an audit's counts, for a report in which one can browse them."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ciagent.audit.answers import Answer
+from ciagent.audit.collect import AnswerDetails, JudgeEvidence
+from ciagent.audit.evidence import Evidence, VerdictRule
+from ciagent.audit.examples import label_text, problems, severity
 from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
-from ciagent.audit.result import Audit
-from ciagent.core.outcome import Outcome, Status
-from ciagent.core.spec.schema import Spec, question_key
 from ciagent.core.stats.rates import Flags
-from ciagent.store import Store
-from ciagent.store.browse import judge_reasons, screen_failures
-from ciagent.store.passages import Passages, find_passages
-
-if TYPE_CHECKING:
-    import pandas
 
 ALL_LISTED_UP_TO = 20_000
 ELSE_OF_EACH_LIST = 2_000
@@ -24,114 +16,79 @@ ELSE_OF_EACH_LIST = 2_000
 
 @dataclass(frozen=True, slots=True)
 class ListedAnswer:
-    trace_id: str
-    kind: AnswerKind
-    question: str | None
-    answer: str | None
+    details: AnswerDetails
     passes: int
     fails: int
     errors: int
+    rating: str | None
     label: str | None
-    failures: list[Outcome]
-    judge_reason: str | None
     lists: list[str]
 
     @property
     def planted(self) -> bool:
-        return self.kind in (*WRONG_PLANTS, *HARMLESS_PLANTS)
+        return self.details.answer.kind in (*WRONG_PLANTS, *HARMLESS_PLANTS)
 
     @property
     def stored(self) -> bool:
-        """As a trace."""
-        return self.kind in (AnswerKind.ANSWER, AnswerKind.GOLDEN)
+        """Whether the store has it as a trace."""
+        return self.details.answer.kind in (AnswerKind.ANSWER, AnswerKind.GOLDEN)
 
 
 @dataclass(frozen=True)
 class AnswerListing:
     sizes: dict[str, int] = field(default_factory=dict)
-    """Of each list: a cell such as `checks-false_pass`, or `planted`, `flips` or `unreadable`."""
+    """The size of each list, such as `checks-false_pass`, `planted` or `flips`."""
     answers: list[ListedAnswer] = field(default_factory=list)
-    passages: Passages = field(default_factory=dict)
 
 
-def list_answers(store: Store, audit: Audit, spec: Spec | None) -> AnswerListing:
-    """For the judge that the report is about. The audit must have kept its answers."""
-    report = audit.report
-    if not report.measures.verdicts_attempted:
+def list_answers(found: JudgeEvidence) -> AnswerListing:
+    """List the answers, the most severe first. The listing is empty without `keep_answers`."""
+    e = found.evidence
+    if not len(e) or len(found.details) < len(e):
         return AnswerListing()
-    frame = audit.answers()
-    frame = frame[frame["judge"] == report.judge]
-    # A judge that was sure of a wrong verdict comes first.
-    frame = frame.assign(doubt=-(frame["passes"] - frame["fails"]).abs())
-    frame = frame.sort_values(["doubt", "id"])
-    lists = _lists(frame)
+    how_bad = severity(e).tolist()
+    order = np.array(
+        sorted(range(len(e)), key=lambda n: (-how_bad[n], found.details[n].answer.trace_id))
+    )
+    lists = _lists(e)
     listed = np.logical_or.reduce(list(lists.values()))
     if listed.sum() > ALL_LISTED_UP_TO:
         listed[:] = False
         for members in lists.values():
-            listed[np.flatnonzero(members)[:ELSE_OF_EACH_LIST]] = True
-    frame = frame[listed].astype(object)
-    rows = frame.where(frame.notna(), None).to_dict("records")
-    queries = {question_key(query.query): query for query in reversed(spec.queries if spec else ())}
-    with store.read() as db:
-        screened = screen_failures(db, [row["id"] for row in rows if row["check"] == Status.FAIL])
-        reasons = judge_reasons(db, report.judge, [row["id"] for row in rows])
-        passages = find_passages(db, (query.model_dump() for query in queries.values()))
-    quoted = {example.trace_id: example.judge_reason for example in report.examples}
-
-    answers = []
-    for row, place in zip(rows, np.flatnonzero(listed), strict=True):
-        trace_id, kind, question, text = (
-            row["id"],
-            AnswerKind(row["kind"]),
-            row["question"],
-            row["answer"],
+            listed[order[members[order]][:ELSE_OF_EACH_LIST]] = True
+    answers = [
+        ListedAnswer(
+            details=found.details[row],
+            passes=int(e.verdicts.passes[row]),
+            fails=int(e.verdicts.fails[row]),
+            errors=int(e.errors[row]),
+            rating=e.ratings.describe(row),
+            label=label_text(e, row),
+            lists=[name for name, members in lists.items() if members[row]],
         )
-        failed = []
-        if row["check"] == Status.FAIL:
-            query = queries.get(question_key(question or ""))
-            outcomes = Answer(trace_id, kind, question, text, query=query).checked().outcomes
-            failed = [outcome for outcome in outcomes if outcome.status is Status.FAIL]
-            # The screen may have found the same fault as a check.
-            known = {outcome.found for outcome in failed}
-            failed += [o for o in screened.get(trace_id, ()) if o.found not in known]
-        answers.append(
-            ListedAnswer(
-                trace_id=trace_id,
-                kind=kind,
-                question=question,
-                answer=text,
-                passes=row["passes"],
-                fails=row["fails"],
-                errors=row["errors"],
-                label=row["label"],
-                failures=failed,
-                judge_reason=quoted.get(trace_id) or reasons.get((trace_id, row["verdict"])),
-                lists=[name for name, members in lists.items() if members[place]],
-            )
-        )
-    return AnswerListing(
-        {name: int(members.sum()) for name, members in lists.items()}, answers, passages
-    )
+        for row in order[listed[order]].tolist()
+    ]
+    return AnswerListing({name: int(members.sum()) for name, members in lists.items()}, answers)
 
 
-def _lists(frame: "pandas.DataFrame") -> dict[str, Flags]:
-    def having(column: str, *values: str) -> Flags:
-        return frame[column].isin([str(value) for value in values]).to_numpy()
-
-    passed, failed = having("verdict", Status.PASS), having("verdict", Status.FAIL)
-    lists: dict[str, Flags] = {}
-    for against, column in (("checks", "check"), ("labels", "label")):
-        right, wrong = having(column, Status.PASS), having(column, Status.FAIL)
+def _lists(e: Evidence) -> dict[str, Flags]:
+    lists = {"flips": e.flipped, "unreadable": e.errors > 0}
+    if e.rule is not VerdictRule.PASS_FAIL:
+        found = problems(e)
+        del found["repeats disagree"]
+        lists |= {problem.replace(" ", "_"): members for problem, members in found.items()}
+        return lists | {"others": e.rated & ~np.logical_or.reduce(list(found.values()))}
+    passed, failed = e.passed, e.judged & ~e.passed
+    truths = {
+        "checks": (e.checked & ~e.check_failed, e.check_failed),
+        "labels": (e.labelled_right, e.labelled & ~e.labelled_right),
+    }
+    for against, (right, wrong) in truths.items():
         lists |= {
             f"{against}-both_pass": passed & right,
             f"{against}-false_pass": passed & wrong,
             f"{against}-false_fail": failed & right,
             f"{against}-both_fail": failed & wrong,
         }
-    harmful, harmless = having("kind", *WRONG_PLANTS), having("kind", *HARMLESS_PLANTS)
-    return lists | {
-        "planted": (passed & harmful) | (failed & harmless),
-        "flips": ((frame["passes"] > 0) & (frame["fails"] > 0)).to_numpy(),
-        "unreadable": (frame["errors"] > 0).to_numpy(),
-    }
+    misjudged = (passed & e.of_kind(*WRONG_PLANTS)) | (failed & e.of_kind(*HARMLESS_PLANTS))
+    return lists | {"planted": misjudged}

@@ -1,118 +1,178 @@
-"""The steps that need the answers' text: checks, label files, the sample, plants and calls.
+"""The evidence that is not in the store: the spec's checks, label files and planted answers.
 
-An audit of stored verdicts against stored labels needs none of them, and never imports this.
+An audit of stored verdicts against stored labels needs none of it, and never imports this module.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
-from ciagent.audit.answers import Answer, load_answers, references, shuffle_key
+from ciagent.audit.answers import Answer, references, shuffle_key, with_context, with_queries
+from ciagent.audit.collect import Prepared, choose_labels
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.kinds import AnswerKind
-from ciagent.audit.label_matching import match_labels
-from ciagent.audit.options import DEFAULT_REPEATS, AuditOptions
-from ciagent.audit.plan import TABLE_LABELS, AuditPlan
-from ciagent.audit.result import AuditSpending
+from ciagent.audit.label_matching import MatchedLabels, match_labels
+from ciagent.audit.options import AuditOptions
+from ciagent.audit.scales import scale_in_use
+from ciagent.audit.stored import StoredEvidence
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
-from ciagent.core.spec.schema import Correctness
-from ciagent.judge.base import Criterion, JudgeInput, judge_id_of
-from ciagent.judge.calls import JudgeCall, ask
+from ciagent.core.scale import Scale, ScaleKind
 from ciagent.judge.prompt import template_fields
-from ciagent.judge.rubrics import rubrics_of
 from ciagent.store import Store
-from ciagent.store.audit import Audited
-from ciagent.store.journal import add_new_rows
-
-_MOST_WARNINGS = 3
-_RubricsOf = Callable[[Answer], tuple[Criterion, ...]]
+from ciagent.store.audit import ScoreLevel
 
 
 def prepare(
-    store: Store, options: AuditOptions, contenders: Sequence[AuditedJudge], plan: AuditPlan
-) -> None:
-    """Fill in `plan`, and ask for the missing verdicts. Bad input stops it before any call."""
-    spec = options.spec_file.spec if options.spec_file else None
-    askable = [contender for contender in contenders if contender.members]
-    answers: list[Answer] = []
-    balance: dict[str, int] = {}
-    screened_out: set[str] = set()
-    recorded: set[str] = set()
-    if store.exists():
-        with store.read() as db:
-            audited = Audited(db, plan.scope)
-            answers = load_answers(audited, spec, with_context=bool(askable))
-            ids = np.array([answer.trace_id for answer in answers], object)
-            passes, fails = audited.labels(options.label_name or TABLE_LABELS)
-            balance = dict(zip(ids, (passes - fails).tolist(), strict=True))
-            screened_out = set(ids[audited.screened()[1] > 0])
-            for judge in filter(None, (contender.stored for contender in contenders)):
-                audited.choose_stored_judge(judge.judge_id, None)
-                recorded.update(ids[sum(audited.votes()) > 0])
-    answers = [answer.checked() for answer in answers]
-    _note_unmatched_queries(answers, plan, has_queries=bool(spec and spec.queries))
-    made = references(spec, answers) if spec and askable and (options.plant or not answers) else []
+    store: Store,
+    options: AuditOptions,
+    judges: Sequence[AuditedJudge],
+    stored: StoredEvidence,
+    answers: list[Answer],
+) -> Prepared:
+    """Check, label, sample and plant. Bad input stops the audit here, before any call."""
+    on_answers = judges[0].level is ScoreLevel.ANSWER
+    spec = options.spec_file.spec if options.spec_file and on_answers else None
+    can_ask = any(judge.members for judge in judges)
+    answers = with_queries(answers, spec) if spec else answers
+    notes = list(_check_notes(answers, has_queries=bool(spec and spec.queries)))
+    made = references(spec, []) if spec and can_ask and not answers else []
     if not answers and not made:
         raise NothingToAudit(
-            "there are no answers to judge",
+            f"there are no {judges[0].level}s to judge",
             hint="Import some, name them with --answers, or give the spec's queries a `reference`.",
         )
+    scales = {judge.title: _scale_of(judge, options, stored, answers) for judge in judges}
+    files = _match_files(options, judges, answers or made, list(scales.values()))
+    prepared = Prepared(
+        [*answers, *made], np.arange(len(answers) + len(made)), files, notes, scales
+    )
+    kept = _choose(prepared, options, judges, stored)
+    if not can_ask:
+        return replace(prepared, kept=kept)
 
-    if options.label_files:
-        matched = match_labels(options.label_files, answers or made)
-        plan.labels = {key: list(given.values()) for key, given in matched.by_answer.items()}
-        plan.labels_from_sheets, plan.label_files = matched.from_sheets, matched.summary
-        for key, labels in plan.labels.items():
-            balance[key] = labels.count(Status.PASS) - labels.count(Status.FAIL)
-
-    if options.sample:
-        pool = [a for a in answers if a.trace_id in recorded] if recorded else answers
-        # A sheet's labels lean to one verdict, so preferring them would bend the sample.
-        first = {key for key, votes in balance.items() if votes} - plan.labels_from_sheets
-        answers, made = (_sample(some, options.sample, first) for some in (pool, made))
-        if len(answers) < len(pool):
-            plan.source = f"a sample of {plan.source}"
-        plan.scope = replace(plan.scope, trace_ids=[answer.trace_id for answer in answers])
-    plan.tags = {a.trace_id: a.query.tags for a in (*answers, *made) if a.query and a.query.tags}
-    plan.outcomes = {a.trace_id: a.outcomes for a in (*answers, *made) if a.outcomes}
+    with_steps = options.level == "trajectory" or any(map(_reads_steps, judges))
+    has_reference = (n for n, a in enumerate(answers) if a.query and a.query.reference)
+    wanted = sorted({*kept.tolist(), *(has_reference if options.plant else ())})
+    complete = with_context(store, [prepared.answers[n] for n in wanted], steps=with_steps)
+    everything = list(
+        (dict(enumerate(prepared.answers)) | dict(zip(wanted, complete, strict=True))).values()
+    )
+    prepared = replace(prepared, answers=everything, kept=kept)
     if options.plant:
-        right = [a for a in (*answers, *made) if _is_known_right(a, balance, screened_out)]
-        made += _plants(right, options, plan)
-    plan.scope = replace(plan.scope, probes=[answer.as_probe() for answer in made])
-    if askable:
-        _ask(store, options, askable, [*answers, *made], plan)
+        if spec and answers:
+            known_good = references(spec, everything)
+            prepared = prepared.extended(_sample(known_good, options.sample))
+        copies, more_notes = _plant(
+            _known_right(prepared, options, judges, stored), options, with_steps
+        )
+        prepared = replace(prepared.extended(copies), notes=[*notes, *more_notes])
+    return prepared
 
 
-def _note_unmatched_queries(answers: list[Answer], plan: AuditPlan, *, has_queries: bool) -> None:
+def _reads_steps(judge: AuditedJudge) -> bool:
+    is_function = any(member.model is None for member in judge.members)
+    return is_function or "steps" in template_fields(judge.template or "")
+
+
+def _check_notes(answers: list[Answer], *, has_queries: bool) -> Iterator[str]:
     if has_queries and (unmatched := sum(answer.query is None for answer in answers)):
-        plan.notes.append(
+        yield (
             f"{unmatched:,} of {len(answers):,} answers match no query of the spec, "
             "so its checks do not apply to them."
         )
     if broken := sum(o.status is Status.ERROR for answer in answers for o in answer.outcomes):
-        plan.notes.append(f"Checks that could not be run are left out ({broken:,}).")
+        yield f"Checks that could not be run are left out ({broken:,})."
 
 
-def _sample(answers: list[Answer], size: int, first: set[str]) -> list[Answer]:
-    """Those in `first`, then others at random. A larger sample holds every smaller one."""
-    return sorted(
-        answers, key=lambda a: (a.text is None, a.trace_id not in first, shuffle_key(a.trace_id))
-    )[:size]
+def _scale_of(
+    judge: AuditedJudge, options: AuditOptions, stored: StoredEvidence, answers: list[Answer]
+) -> Scale:
+    """A judge that is asked rates on the scale that the user names, or compares stored pairs."""
+    if judge.stored:
+        given = options.scale_for(judge.stored.name, judge.criterion)
+        return scale_in_use(stored.verdicts[judge.title].rows, given, judge.name)
+    has_pairs = any(answer.answer_b is not None for answer in answers)
+    return options.scale_for(judge.name, judge.criterion) or Scale(
+        ScaleKind.PAIRWISE if has_pairs else ScaleKind.BINARY
+    )
 
 
-def _is_known_right(answer: Answer, balance: dict[str, int], screened_out: set[str]) -> bool:
-    if votes := balance.get(answer.trace_id):
-        return votes > 0
-    failed = answer.fails_a_check or answer.trace_id in screened_out
-    return answer.kind in (AnswerKind.GOLDEN, AnswerKind.REFERENCE) and not failed
+def _match_files(
+    options: AuditOptions,
+    judges: Sequence[AuditedJudge],
+    answers: list[Answer],
+    scales: list[Scale],
+) -> MatchedLabels:
+    if not options.label_files:
+        return MatchedLabels()
+    scale = next((scale for scale in scales if scale.kind is not ScaleKind.BINARY), Scale())
+    criteria = {judge.criterion for judge in judges}
+    return match_labels(options.label_files, answers, scale, criteria)
 
 
-def _plants(right: list[Answer], options: AuditOptions, plan: AuditPlan) -> list[Answer]:
+def _choose(
+    prepared: Prepared,
+    options: AuditOptions,
+    judges: Sequence[AuditedJudge],
+    stored: StoredEvidence,
+) -> np.ndarray:
+    """The rows that stay after `leave_out` and `sample`. A larger sample holds a smaller one."""
+    answers, left_out = prepared.answers, set(options.leave_out)
+    rows = [row for row, answer in enumerate(answers) if answer.trace_id not in left_out]
+    if options.sample:
+        recorded = {row for found in stored.verdicts.values() for row in found.rows.items.tolist()}
+        labelled = set()
+        for judge in judges:
+            labelled |= set(choose_labels(judge, stored, prepared, options).rows.items.tolist())
+        # Drawn labels lean towards one verdict, so taking them first would bias the sample.
+        labelled -= {row for draw in stored.draws for row in draw["n"][draw["drawn"]].tolist()}
+        labelled -= {prepared.row_of[key] for key in prepared.files.from_sheets}
+
+        def priority(row: int) -> tuple[bool, bool, str]:
+            return (
+                answers[row].text is None,
+                row not in labelled,
+                shuffle_key(answers[row].trace_id),
+            )
+
+        rows = sorted((row for row in rows if not recorded or row in recorded), key=priority)
+    return np.array(sorted(rows[: options.sample]), np.int64)
+
+
+def _sample(answers: list[Answer], size: int | None) -> list[Answer]:
+    return sorted(answers, key=lambda answer: shuffle_key(answer.trace_id))[:size]
+
+
+def _known_right(
+    prepared: Prepared,
+    options: AuditOptions,
+    judges: Sequence[AuditedJudge],
+    stored: StoredEvidence,
+) -> list[Answer]:
+    scale = prepared.scales[judges[0].title]
+    if scale.kind is ScaleKind.PAIRWISE:
+        raise CiagentError("--plant changes single answers, not pairs", hint="Remove --plant.")
+    votes = (
+        choose_labels(judges[0], stored, prepared, options)
+        .tally(len(prepared.answers), scale)
+        .votes
+    )
+    screened_out = set(np.flatnonzero(stored.screen.fails).tolist())
+
+    def is_right(row: int, answer: Answer) -> bool:
+        if votes.passes[row] != votes.fails[row]:
+            return bool(votes.passes[row] > votes.fails[row])
+        failed = answer.fails_a_check or row in screened_out
+        return answer.kind in (AnswerKind.GOLDEN, AnswerKind.REFERENCE) and not failed
+
+    return [prepared.answers[n] for n in prepared.rows if is_right(n, prepared.answers[n])]
+
+
+def _plant(
+    right: list[Answer], options: AuditOptions, with_steps: bool
+) -> tuple[list[Answer], list[str]]:
     from ciagent.audit.plant import plant
     from ciagent.mine.kb import read_kb
 
@@ -123,111 +183,14 @@ def _plants(right: list[Answer], options: AuditOptions, plan: AuditPlan) -> list
         )
     # A golden is often its query's reference too, and one text should be planted once.
     originals = {(a.question, a.text): a for a in sorted(right, key=lambda a: a.trace_id)}
-    spec_file = options.spec_file
+    spec_file, notes = options.spec_file, []
     kb = read_kb(spec_file.resolve(spec_file.spec.kb)) if spec_file and spec_file.spec.kb else None
     if kb is None:
-        plan.notes.append("Name a `kb` in the spec to plant its neighbouring values too.")
+        notes.append("Name a `kb` in the spec to plant other values from the knowledge base too.")
     copies = [plant(answer, kb) for answer in originals.values()]
-    if barren := sum(not made for made in copies):
-        plan.notes.append(
-            f"Nothing was planted in {barren:,} of {len(copies):,} known-right answers, "
-            "which turn on no hard fact."
+    if unused := sum(not made for made in copies):
+        notes.append(
+            f"Nothing was planted in {unused:,} of {len(copies):,} known-right answers, "
+            "because they state no fact that can be changed."
         )
-    return [answer for made in copies for answer in made]
-
-
-def _ask(
-    store: Store,
-    options: AuditOptions,
-    contenders: Sequence[AuditedJudge],
-    answers: Sequence[Answer],
-    plan: AuditPlan,
-) -> None:
-    if silent := sum(answer.text is None for answer in answers):
-        plan.notes.append(f"Traces with no answer's text cannot be judged ({silent:,}).")
-    calls = []
-    id_of = cache(judge_id_of)
-    for contender in contenders:
-        seats = plan.seats[contender.name] = []
-        for answer, place, case in _cases(contender, answers, options, plan):
-            for judge in contender.members:
-                judge_id = id_of(judge, case.criterion)
-                seats.append({"trace_id": answer.trace_id, "rubric": place, "judge_id": judge_id})
-                repeats = range(1, (options.repeats or DEFAULT_REPEATS) + 1)
-                calls += [JudgeCall(answer.trace_id, judge, case, repeat) for repeat in repeats]
-    if options.offline:
-        return
-    with store.write() as db:
-        add_new_rows(db, "probes", plan.scope.probes)
-    asked = ask(
-        store,
-        calls,
-        workers=options.workers,
-        max_cost_usd=options.max_cost_usd,
-        approve=options.approve,
-        progress=options.progress,
-    )
-    plan.spending = AuditSpending(asked.calls, asked.replayed, asked.cost_usd)
-    for contender in contenders:
-        for judge in contender.members:
-            if judge.name in asked.stopped:
-                plan.stopped[contender.name] = asked.stopped[judge.name]
-    plan.notes += [f"The judge warned: {text}" for text in asked.warnings[:_MOST_WARNINGS]]
-    if asked.asked_again:
-        plan.notes.append(f"Calls that had failed before were made again ({asked.asked_again:,}).")
-    if asked.changed_answers:
-        plan.notes.append(
-            f"Answers whose text or context changed after they were judged keep their old verdicts "
-            f"({asked.changed_answers:,}). Import them into a new store to have them judged afresh."
-        )
-
-
-def _cases(
-    contender: AuditedJudge, answers: Sequence[Answer], options: AuditOptions, plan: AuditPlan
-) -> Iterator[tuple[Answer, int, JudgeInput]]:
-    """Each answer that can be judged, once for each of its rubrics."""
-    answers = [answer for answer in answers if answer.text is not None]
-    rubrics = list(map(_rubrics_for(contender, options), answers))
-    if answers and not any(rubrics):
-        if any(judge.needs_rubric for judge in contender.members):
-            raise CiagentError(
-                f"{contender.name} has no rubric to grade by",
-                hint="Give one with --rubric, --prompt-file or `llm_judge` in the spec.",
-            )
-        rubrics = [(Criterion(""),)] * len(answers)
-    elif without := sum(not found for found in rubrics):
-        plan.notes.append(f"Answers with no rubric were not judged ({without:,}): see --rubric.")
-    elif len(options.rubrics) == 1 and set(rubrics) != {(Criterion(options.rubrics[0]),)}:
-        plan.notes.append("--rubric served only where the spec gives no rubric.")
-    shows_reference = "reference" in template_fields(contender.template or "")
-    if shows_reference and (lacking := sum(not a.reference for a in answers)):
-        plan.notes.append(
-            f"The prompt's reference is empty where an answer has none ({lacking:,})."
-        )
-    for answer, criteria in zip(answers, rubrics, strict=True):
-        for place, criterion in enumerate(criteria):
-            question, text = answer.question or "", answer.text or ""
-            yield (
-                answer,
-                place,
-                JudgeInput(question, text, criterion, answer.context, answer.reference),
-            )
-
-
-def _rubrics_for(contender: AuditedJudge, options: AuditOptions) -> _RubricsOf:
-    """The query's rubrics; without a query, the spec's defaults; failing those, --rubric."""
-    given = tuple(map(Criterion, [contender.rubric] if contender.rubric else options.rubrics))
-    if contender.rubric or options.spec_file is None:
-        return lambda answer: given
-    spec, folder = options.spec_file.spec, options.spec_file.path.parent
-    of_query = {query.query: rubrics_of(query.correctness, folder) for query in spec.queries}
-    default = _default_rubrics(spec.defaults.get("correctness"), options.spec_file.path)
-    return lambda answer: (of_query[answer.query.query] if answer.query else default) or given
-
-
-def _default_rubrics(written: object, spec_path: Path) -> tuple[Criterion, ...]:
-    try:
-        correctness = Correctness.model_validate(written or {})
-    except ValidationError:  # only a part of a block, which each query completes
-        return ()
-    return rubrics_of(correctness, spec_path.parent)
+    return [replace(answer, place=None) for made in copies for answer in made], notes

@@ -1,4 +1,4 @@
-"""What an audit found. `AuditReport` is, field for field, the JSON document."""
+"""What an audit found. `AuditReport` has the same fields as the JSON document."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -6,52 +6,48 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from ciagent.audit.evidence import Evidence
-from ciagent.audit.kinds import KINDS
-from ciagent.audit.measures import Deciding, Measures
+from ciagent.audit.category_measures import ConfusionMatrix
+from ciagent.audit.collect import JudgeEvidence
+from ciagent.audit.compare import Comparison
+from ciagent.audit.examples import Example
+from ciagent.audit.groups import Group
+from ciagent.audit.judges import title_of
+from ciagent.audit.label_matching import LabelFiles
+from ciagent.audit.load import AuditSpending, LoadedAudit
+from ciagent.audit.measures import NOT_ON_SCALE, Measures
+from ciagent.audit.ratings import Ratings
+from ciagent.audit.sheet import Sheet
 from ciagent.audit.verdict import Verdict
+from ciagent.core.outcome import Status
+from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.stats.agreement import Matrix
-from ciagent.core.stats.paired import PairedTest
 from ciagent.core.stats.rates import Estimate, Flags
+from ciagent.store.audit import ScoreLevel
 
 if TYPE_CHECKING:
     import pandas
 
 
 @dataclass(frozen=True)
-class Example:
-    """An answer on which the judge disagrees with what is known, or with itself."""
-
-    trace_id: str
-    kind: str
-    problem: str
-    question: str | None
-    answer: str | None
-    passes: int
-    fails: int
-    label: str | None
-    failed_check: str | None
-    judge_reason: str | None
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str | None
-    answers: int
-    verdict: Verdict
-    measures: Deciding
-
-
-@dataclass(frozen=True)
 class JudgeAudit:
     judge: str
+    criterion: str | None
+    level: ScoreLevel
+    scale: ScaleKind
+    judge_scale: Scale
+    """The range and the cut-off in use."""
+    label_scale: Scale | None
     verdict: Verdict
     reasons: list[str]
+    warnings: list[str]
+    """The groups in which the judge is worse than its verdict. They are also among the notes."""
     next_step: str
+    needs_labels: bool
+    """Whether the next step is to label answers."""
     not_measured: list[str]
     notes: list[str]
     answers: dict[str, int]
-    """How many were in the audit, by kind."""
+    """The number of audited answers of each kind."""
     answers_judged: int
     judge_errors: int
     error_causes: dict[str, int]
@@ -62,60 +58,22 @@ class JudgeAudit:
     label_agreement: float | None
     cohens_kappa: float | None
     agreement_rate: float | None
-    """With the checks."""
+    """The judge's agreement with the checks."""
     judged_against_empty_retrieval: int
     intervals: dict[str, tuple[float, float] | None]
     checks: Matrix
     labels: Matrix
+    confusion: ConfusionMatrix | None
+    """The full matrix of a judge that gives more than pass or fail."""
     label_name: str | None
     """The name of the stored labels that were used."""
     measures: Measures
     examples: list[Example]
     groups: list[Group]
 
-
-@dataclass(frozen=True)
-class Comparison:
-    first: str
-    second: str
-    answers: int
-    """Judged by both."""
-    disagreements: int
-    known_answers: int
-    """Those of them that are known to be right or wrong."""
-    accuracy: PairedTest
-    better: str | None
-
-
-@dataclass(frozen=True)
-class UnmatchedLabel:
-    file: str
-    line: int | None
-    key: str
-    cause: str
-    nearest: str | None
-
-
-@dataclass
-class LabelFiles:
-    matched: int = 0
-    blank: int = 0
-    unmatched: int = 0
-    first_unmatched: list[UnmatchedLabel] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class AuditSpending:
-    calls: int = 0
-    replayed: int = 0
-    cost_usd: float | None = 0.0
-
-
-@dataclass(frozen=True)
-class Sheet:
-    file: str
-    strata: dict[str, tuple[int, int]]
-    """How many were drawn from each, and out of how many."""
+    @property
+    def title(self) -> str:
+        return title_of(self.judge, self.criterion, self.level)
 
 
 @dataclass(frozen=True)
@@ -124,8 +82,9 @@ class AuditReport(JudgeAudit):
 
     claim: str
     source: str
+    by: str | None
     judges: list[JudgeAudit]
-    """Every judge's audit, if there are several."""
+    """The audit of each judge and criterion, if there are several."""
     comparisons: list[Comparison]
     label_files: LabelFiles
     spending: AuditSpending | None
@@ -136,23 +95,42 @@ class AuditReport(JudgeAudit):
 @dataclass(frozen=True)
 class Audit:
     report: AuditReport
-    _evidence: dict[str, Evidence] = field(default_factory=dict, repr=False)
-    _texts: list[tuple[str, str | None, str | None]] = field(default_factory=list, repr=False)
+    loaded: LoadedAudit = field(default_factory=lambda: LoadedAudit([]), repr=False)
+    require_trustworthy: bool = False
 
     @property
     def verdict(self) -> Verdict:
         return self.report.verdict
 
+    @property
+    def audits(self) -> list[JudgeAudit]:
+        return self.report.judges or [self.report]
+
+    def gate_of(self, audit: JudgeAudit) -> Status:
+        """`FAIL` or `ERROR` if this audit fails a CI job, and `WARN` if it only lacks trust."""
+        lesser = Status.FAIL if self.require_trustworthy else Status.WARN
+        return {
+            Verdict.UNRELIABLE: Status.FAIL,
+            Verdict.ERROR: Status.ERROR,
+            Verdict.TRUSTWORTHY: Status.PASS,
+        }.get(audit.verdict, lesser)
+
+    @property
+    def exit_code(self) -> int:
+        """The command's exit code: 1 if a gate failed, 2 if a judge was not measured, else 0."""
+        gates = set(map(self.gate_of, self.audits))
+        return 1 if Status.FAIL in gates else 2 if Status.ERROR in gates else 0
+
     def __repr__(self) -> str:
-        return f"<Audit of {self.report.judge}: {self.verdict}. {' '.join(self.report.reasons)}>"
+        return f"<Audit of {self.report.title}: {self.verdict}. {' '.join(self.report.reasons)}>"
 
     def to_json(self) -> dict[str, Any]:
-        """What `ciagent judge-audit --format json` prints."""
+        """Return what `ciagent judge-audit --format json` prints."""
         document: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self.report))
         return document
 
     def measures(self) -> "pandas.DataFrame":
-        """One row for each judge and measure."""
+        """Return one row for each judge, criterion and measure that suits the scale."""
         import pandas
 
         rows = [
@@ -164,35 +142,68 @@ class Audit:
                 getattr(found, "count", None),
                 getattr(found, "total", None),
                 found.why_undefined,
+                audit.criterion,
+                audit.level.value,
             )
-            for audit in self.report.judges or [self.report]
-            for name, found in (vars(audit.measures) | audit.measures.planted).items()
-            if isinstance(found, Estimate)
+            for audit in self.audits
+            for name, found in _estimates(audit.measures).items()
         ]
         columns = ["judge", "measure", "value", "low", "high", "count", "total", "why_undefined"]
         types = dict.fromkeys(columns[2:5], "Float64") | dict.fromkeys(columns[5:7], "Int64")
-        return pandas.DataFrame(rows, columns=columns).astype(types)
+        return pandas.DataFrame(rows, columns=[*columns, "criterion", "level"]).astype(types)
 
     def answers(self) -> "pandas.DataFrame":
-        """One row per judge and answer. `verdict`, `label` and `check` are pass, fail or NA."""
+        """Return one row for each judge, criterion and answer.
+
+        `verdict`, `label` and `check` are pass, fail or NA. On other scales, `rating` and
+        `label_rating` hold the mean score or the most frequent category.
+        """
         import pandas
 
-        texts = pandas.DataFrame(self._texts, columns=["id", "question", "answer"])
-        frames = [
-            texts.assign(
-                judge=judge,
-                kind=np.array([kind.value for kind in KINDS])[e.kinds],
-                verdict=_words(e.judged, e.passed),
-                passes=e.verdicts.passes,
-                fails=e.verdicts.fails,
-                errors=e.errors,
-                label=_words(e.labelled, e.labelled_right),
-                check=_words(e.checked, ~e.check_failed),
-            )
-            for judge, e in self._evidence.items()
-        ]
-        return pandas.concat(frames or [texts], ignore_index=True)
+        frames = [pandas.DataFrame(_answer_columns(found)) for found in self.loaded.judges]
+        return pandas.concat(frames or [pandas.DataFrame()], ignore_index=True)
+
+
+def _estimates(measures: Measures) -> dict[str, Estimate]:
+    recalls = {f"recall of {name}": found for name, found in measures.recall.items()}
+    return {
+        name: found
+        for name, found in (vars(measures) | measures.planted | recalls).items()
+        if isinstance(found, Estimate) and found.why_undefined != NOT_ON_SCALE
+    }
+
+
+def _answer_columns(found: JudgeEvidence) -> dict[str, Any]:
+    e = found.evidence[np.array(list(found.details), np.int64)]
+    answers = [details.answer for details in found.details.values()]
+    return {
+        "id": [answer.trace_id for answer in answers],
+        "question": [answer.question for answer in answers],
+        "answer": [answer.text for answer in answers],
+        "judge": found.judge.name,
+        "kind": [answer.kind.value for answer in answers],
+        "verdict": _words(e.judged, e.passed),
+        "passes": e.verdicts.passes,
+        "fails": e.verdicts.fails,
+        "errors": e.errors,
+        "label": _words(e.labelled, e.labelled_right),
+        "check": _words(e.checked, ~e.check_failed),
+        "criterion": found.judge.criterion,
+        "rating": _values(e.ratings),
+        "label_rating": _values(e.label_ratings),
+        "reason": [details.judge_reason for details in found.details.values()],
+    }
 
 
 def _words(known: Flags, passed: Flags) -> Any:
     return np.array([None, "fail", "pass"], object)[known * (1 + passed)]
+
+
+def _values(ratings: Ratings) -> Any:
+    if ratings.scale.kind is ScaleKind.BINARY:
+        return None
+    return (
+        ratings.mean
+        if ratings.is_graded
+        else np.array([*ratings.categories, None])[ratings.plurality]
+    )

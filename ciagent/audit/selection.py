@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.store import Store
-from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE, AuditScope
+from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
+from ciagent.store.audit_items import AuditScope
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,29 @@ class AnswerSelection:
 
 
 def select(
+    store: Store, options: AuditOptions, judges: Sequence[AuditedJudge], datasets: dict[str, bool]
+) -> AnswerSelection:
+    """The answers that the user named, or else the spec's goldens, or else the only dataset."""
+    found = (
+        _live(store, options) if options.live else _stored_answers(store, options, judges, datasets)
+    )
+    if options.since is None:
+        return found
+    source = f"{found.source} since {options.since:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return replace(found, scope=replace(found.scope, since=options.since), source=source)
+
+
+def _stored_answers(
     store: Store,
     options: AuditOptions,
-    contenders: Sequence[AuditedJudge],
+    judges: Sequence[AuditedJudge],
     datasets: dict[str, bool],
 ) -> AnswerSelection:
-    """What the user named; else the spec's goldens; else the one dataset that is in question."""
     if sum(map(bool, (options.datasets, options.answers_file, options.baseline_dir))) > 1:
         raise CiagentError(
-            "--dataset, --answers and --baseline-dir each name the answers: give one"
+            "--dataset, --answers and --baseline-dir each name the answers: give one",
+            hint="Remove the others.",
         )
-    if options.live_ids is not None:
-        return AnswerSelection(AuditScope(trace_ids=options.live_ids), "the live agent")
     if options.answers_file:
         return _results(store, options.answers_file)
     spec_file = options.spec_file
@@ -51,13 +63,16 @@ def select(
         return AnswerSelection(AuditScope(options.datasets), ", ".join(options.datasets))
 
     imported = [name for name, was_imported in datasets.items() if was_imported]
-    recorded = [contender.stored for contender in contenders if contender.stored]
+    recorded = [judge.part for judge in judges if judge.part]
     if spec_file and not recorded:
         folder = spec_file.resolve(spec_file.spec.baseline_dir)
         if goldens := _goldens(store, folder, agent):
-            notes = [f"The store's {name} was left out: see --dataset." for name in imported[:1]]
+            notes = [
+                f"The dataset {name} was left out. To audit it, add --dataset {name}."
+                for name in imported[:1]
+            ]
             return AnswerSelection(goldens.scope, goldens.source, tuple(notes))
-    judged = sorted({name for judge in recorded for name in judge.datasets})
+    judged = sorted({name for part in recorded for name in part.datasets})
     candidates = [name for name in judged if name in imported] or judged if recorded else imported
     tested = spec_file and f"test:{spec_file.spec.agent}"
     if not candidates and tested and tested in datasets:
@@ -68,6 +83,32 @@ def select(
             hint="Choose with --dataset NAME, and repeat it to pool them.",
         )
     return AnswerSelection(AuditScope(candidates), candidates[0] if candidates else "the spec")
+
+
+def _live(store: Store, options: AuditOptions) -> AnswerSelection:
+    """Ask the spec's agent for fresh answers."""
+    from ciagent.core.spec.load import require_spec
+    from ciagent.run.setup import options_for
+    from ciagent.run.suite.execute import fresh_answers
+
+    if options.datasets or options.answers_file or options.baseline_dir or options.offline:
+        raise CiagentError(
+            "--live takes no --dataset, --answers, --baseline-dir or --offline",
+            hint="Remove --live to audit answers that exist already.",
+        )
+    spec_file = options.spec_file or require_spec(None)
+    names = [judge for judge in options.judges if isinstance(judge, str)]
+    run_options = options_for(spec_file, "judge-audit", workers=options.workers, judges=names)
+    with options.watch_agent(run_options):
+        trace_ids, problems = fresh_answers(store, spec_file, run_options, options.sample)
+    notes: tuple[str, ...] = ()
+    if problems:
+        notes = (
+            f"The agent gave no answer to {len(problems):,} of the queries; first: {problems[0]}",
+        )
+        if not trace_ids:
+            raise CiagentError(notes[0], hint="`ciagent test` shows each cause.")
+    return AnswerSelection(AuditScope(trace_ids=trace_ids), "the live agent", notes)
 
 
 def _results(store: Store, path: Path) -> AnswerSelection:
@@ -93,19 +134,19 @@ def _goldens(store: Store, folder: Path, agent: str | None) -> AnswerSelection |
 def _stored(
     store: Store, source: str, dataset: str, rows: Iterable[tuple[str, str | None, str | None]]
 ) -> AuditScope:
-    """Ids follow the content, so that an answer that changed inherits no verdict or label."""
+    """Store the answers. Their ids follow the content, so a changed one inherits no verdict."""
     from ciagent.core.trace import Span, SpanKind
     from ciagent.ingest.pipeline import store_records
     from ciagent.judge.base import digest
 
-    twins: Counter[str] = Counter()
+    copies: Counter[str] = Counter()
     spans = []
     for question, answer, context in rows:
         key = digest([source, question, answer, context])
-        twins[key] += 1
+        copies[key] += 1
         spans.append(
             Span(
-                trace_id=f"{dataset}:{key}-{twins[key]}",
+                trace_id=f"{dataset}:{key}-{copies[key]}",
                 span_id="row",
                 kind=SpanKind.TRACE,
                 dataset=dataset,

@@ -6,7 +6,7 @@ import pandas
 import pytest
 
 from ciagent import CiagentError
-from ciagent.audit.frames import audit_judge
+from ciagent.api.audit import audit_judge
 from ciagent.audit.result import AuditReport
 
 FRAME = pandas.DataFrame(
@@ -24,7 +24,7 @@ COLUMNS = {"verdict": "score", "label": "human"}
 def test_frames_in_and_out():
     audit = audit_judge(FRAME, columns=COLUMNS, pass_at=0.5, by="tag")
     assert audit.report.judge_errors == 1 and not list(Path().iterdir())
-    answers = audit.answers().set_index("question").fillna("-")
+    answers = audit.answers().set_index("question").astype(object).fillna("-")
     assert answers.loc[list("abcd"), "verdict"].tolist() == ["pass", "pass", "fail", "-"]
     assert answers.loc["b", ["id", "label", "errors"]].tolist() == ["frame:x", "fail", 0]
     measures = audit.measures().set_index("measure")

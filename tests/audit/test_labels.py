@@ -18,6 +18,10 @@ ANSWERS = [
 ]
 
 
+def verdicts(found):
+    return {answer: rating.verdict for (answer, _, _), rating in found.labels.items()}
+
+
 def matched(name, content):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return match_labels([Path(name)], ANSWERS)
@@ -40,17 +44,14 @@ def matched(name, content):
     ],
 )
 def test_files_as_people_save_them(name, content):
-    assert matched(name, content).by_answer == {
-        "evals:1": {None: "pass"},
-        "evals:2": {None: "fail"},
-    }
+    assert verdicts(matched(name, content)) == {"evals:1": "pass", "evals:2": "fail"}
 
 
 def test_a_label_belongs_to_an_answer_and_the_rest_are_counted():
     rows = ["id,question,answer,label", ",Shipping?,'=$5,pass", ",Shipping?,,fail"]
     rows += [",Retruns?,,pass", "2,,90 days,fail", ",Returns?,14 days,fail"]
     found = matched("l.csv", "\n".join(rows) + "\n")
-    assert found.by_answer == {"evals:3": {None: "pass"}}
+    assert verdicts(found) == {"evals:3": "pass"}
     assert (found.summary.matched, found.summary.unmatched) == (1, 4)
     ambiguous, misspelt, *changed = found.summary.first_unmatched
     assert (ambiguous.line, ambiguous.cause) == (3, "could mean any of 2 answers")

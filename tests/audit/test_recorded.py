@@ -118,8 +118,8 @@ def test_scores_from_a_tracing_service(audit):
     store_records(Store(), "langfuse", (record for n in range(5) for record in records(n)))
     correct, stars, tone = audit()["judges"]
     assert (correct["labels"]["false_pass"], correct["flip_rate"]) == (5, None)
-    assert "inner steps were left out (5)" in " ".join(correct["notes"])
-    assert "inner steps only were left out: relevant" in " ".join(correct["notes"])
+    assert "also scored 5 steps" in " ".join(correct["notes"])
+    assert "were left out: relevant" in " ".join(correct["notes"])
     assert stars["verdict"] == "ERROR" and "--pass-at" in next(iter(stars["error_causes"]))
     assert tone["label_agreement"] is None and "--label-name" in " ".join(tone["notes"])
     assert audit("--judge", "tone", "--label-name", "correct")["label_agreement"] == 0

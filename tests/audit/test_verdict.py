@@ -4,10 +4,13 @@ import pytest
 from benchmarks.audit.simulate import World, coverage, share
 from ciagent.audit.advice import next_step, warnings
 from ciagent.audit.assess import assess
-from ciagent.audit.collect import Collected
-from ciagent.audit.evidence import Evidence, Votes
+from ciagent.audit.collect import JudgeEvidence
+from ciagent.audit.evidence import Evidence
+from ciagent.audit.judges import AuditedJudge
 from ciagent.audit.kinds import KINDS, AnswerKind
 from ciagent.audit.measures import measure
+from ciagent.audit.options import AuditOptions
+from ciagent.audit.ratings import Votes
 from ciagent.audit.verdict import Verdict, decide
 
 
@@ -52,7 +55,19 @@ CASES = {
     ),
     "flips": ([*GOOD, (20, "ppf", RIGHT), (20, "ppp", RIGHT)], "UNRELIABLE"),
     "errors are not flips": ([*GOOD, (40, "ppppe", RIGHT)], "INCONCLUSIVE"),
-    "95% readable": ([(38, "p", RIGHT), (38, "f", WRONG), (4, "e", RIGHT)], "TRUSTWORTHY"),
+    "95% readable": (
+        [(38, "p", RIGHT), (38, "f", WRONG), (2, "e", RIGHT), (2, "e", WRONG)],
+        "TRUSTWORTHY",
+    ),
+    "unreadable on the wrong ones": (
+        [(1900, "p", RIGHT), (25, "f", WRONG), (75, "e", WRONG)],
+        "INCONCLUSIVE",
+    ),
+    "silent on the wrong ones": (
+        [(1900, "p", RIGHT), (25, "f", WRONG), (75, "", WRONG)],
+        "INCONCLUSIVE",
+    ),
+    "run on a fair sample": ([*GOOD, (120, "", RIGHT), (110, "", WRONG)], "TRUSTWORTHY"),
     "80% readable": ([*GOOD, (20, "e", RIGHT)], "INCONCLUSIVE"),
     "less readable": ([*GOOD, (21, "e", RIGHT)], "ERROR"),
     "unreadable": ([(40, "eee", RIGHT)], "ERROR"),
@@ -97,7 +112,7 @@ def test_a_tie_fails_and_an_error_is_no_vote():
 )
 def test_the_next_step(name, step):
     measures = measure(evidence(*CASES[name][0]))
-    assert step in next_step(decide(measures), measures, can_ask=True)
+    assert step in next_step(decide(measures), measures, can_ask=True).text
 
 
 LONG = {"length": 99}
@@ -120,7 +135,7 @@ def test_warnings(words):
 def test_easy_planted_answers_cannot_earn_trust_for_a_judge_that_misses_real_errors():
     e = evidence((200, "p", RIGHT), (4, "p", WRONG), (400, "f", {"kind": AnswerKind.EVASION}))
     assert decide(measure(e)).verdict == "TRUSTWORTHY"
-    found = assess("j", Collected(e, None))
+    found = assess(JudgeEvidence(AuditedJudge("j"), e), AuditOptions())
     assert found.verdict == "INCONCLUSIVE" and "pooled figure hides" in found.reasons[0]
 
 

@@ -1,19 +1,18 @@
 """The audit of stored verdicts, and the blind labelling that feeds it. No judge is ever asked."""
 
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from starlette.responses import Response
 
-from ciagent.audit.listing import AnswerListing, list_answers
-from ciagent.audit.options import AuditOptions
-from ciagent.audit.plan import TABLE_LABELS
+from ciagent.audit.judges import versioned_name
+from ciagent.audit.label_files import sheet_id
+from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.run import run_audit
-from ciagent.audit.sheet import sheet_id
 from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import Fields, go_to, key_of, one_of, pick, whole_number
 from ciagent.core.errors import CiagentError
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import Status
 from ciagent.judge.llm import full_name
 from ciagent.judge.rubrics import judge_names_of
@@ -23,12 +22,12 @@ from ciagent.store.audit import stored_judges
 from ciagent.store.journal import fold_journals
 from ciagent.store.labelling import drawn_ids, label_queue, set_label
 
-_LARGEST_DRAW = 500
+_MAX_DRAW = 500
 _TAKEN_BACK = "none"
 
 
 @dataclass(frozen=True)
-class Subject:
+class JudgeOnDataset:
     """A judge, on the answers of one dataset."""
 
     judge: str
@@ -44,14 +43,13 @@ class Subject:
 def audit(project: UiProject, fields: Fields) -> Page:
     subject, picker = _chosen(project, fields)
     found = run_audit(project.store, replace(subject.options, keep_answers=True))
-    spec = subject.options.spec_file.spec if subject.options.spec_file else None
-    page = audit_page(found, list_answers(project.store, found, spec))
+    page = audit_page(found)
     return Page(page.title, "audited.html", {**page.context, **picker})
 
 
 def queue(project: UiProject, fields: Fields) -> Page:
     subject, picker = _chosen(project, fields)
-    # The audit prefers labels that bear the judge's name, and these must not be lost behind them.
+    # New labels get the name of those that the audit uses, or it would ignore them.
     name = run_audit(project.store, subject.options).report.label_name or TABLE_LABELS
     with project.store.read() as db:
         rows = label_queue(db, subject.dataset, name, project.rater)
@@ -59,16 +57,16 @@ def queue(project: UiProject, fields: Fields) -> Page:
         "answers": [row | {"id": sheet_id(row.pop("trace_id"))} for row in rows],
         "name": name,
         "rater": project.rater,
-        "largest": _LARGEST_DRAW,
+        "largest": _MAX_DRAW,
     }
     return Page("Label", "label.html", context | picker)
 
 
 def draw(project: UiProject, fields: Fields) -> Response:
-    """As `judge-audit --to-label` does, which records the draw that the weights later undo."""
+    """Draw answers as `judge-audit --to-label` does, so that their labels get the right weights."""
     subject, _ = _chosen(project, fields)
-    size = whole_number(fields, "size", 30, _LARGEST_DRAW)
-    with tempfile.TemporaryDirectory() as folder:
+    size = whole_number(fields, "size", 30, _MAX_DRAW)
+    with scratch_folder() as folder:
         options = replace(subject.options, to_label=size, sheet=Path(folder, "sheet.csv"))
         report = run_audit(project.store, options).report
     if report.sheet is None:
@@ -89,12 +87,12 @@ def label(project: UiProject, fields: Fields) -> Response:
 
 def result(project: UiProject, fields: Fields) -> Page:
     subject, picker = _chosen(project, fields)
-    page = audit_page(run_audit(project.store, subject.options), AnswerListing())
-    return Page("Agreement", "agreement.html", {**page.context, **picker, "largest": _LARGEST_DRAW})
+    page = audit_page(run_audit(project.store, subject.options))
+    return Page("Agreement", "agreement.html", {**page.context, **picker, "largest": _MAX_DRAW})
 
 
-def _chosen(project: UiProject, fields: Fields) -> tuple[Subject, dict[str, object]]:
-    """Also what the picker at the top of a page needs."""
+def _chosen(project: UiProject, fields: Fields) -> tuple[JudgeOnDataset, dict[str, object]]:
+    """The chosen judge and dataset, and the context for the picker at the top of a page."""
     subjects = {subject.key: subject for subject in _subjects(project)}
     if not subjects:
         raise CiagentError(
@@ -105,8 +103,8 @@ def _chosen(project: UiProject, fields: Fields) -> tuple[Subject, dict[str, obje
     return subject, {"subjects": list(subjects.values()), "chosen": subject}
 
 
-def _subjects(project: UiProject) -> list[Subject]:
-    """The spec's judge first, with all its rubrics; then each recorded one."""
+def _subjects(project: UiProject) -> list[JudgeOnDataset]:
+    """The spec's judge with all its rubrics, followed by each recorded judge."""
     if not project.store.exists():
         return []
     fold_journals(project.store)
@@ -115,9 +113,11 @@ def _subjects(project: UiProject) -> list[Subject]:
     if spec_file := project.spec_file():
         project.confined(spec_file)
 
-    def subject(title: str, dataset: str, rubric: str | None, *names: str) -> Subject:
-        options = AuditOptions(names, datasets=[dataset], spec_file=spec_file, offline=True)
-        return Subject(title, dataset, rubric, options)
+    def subject(title: str, dataset: str, rubric: str | None, *names: str) -> JudgeOnDataset:
+        options = AuditOptions(
+            names, datasets=[dataset], spec_file=spec_file, offline=True, save=False
+        )
+        return JudgeOnDataset(title, dataset, rubric, options)
 
     own = [full_name(name) or name for name in (judge_names_of(spec_file) if spec_file else ())]
     versions = [judge for judge in judges if judge.name in own and not judge.imported]
@@ -126,6 +126,6 @@ def _subjects(project: UiProject) -> list[Subject]:
     datasets = sorted({name for judge in versions for name in judge.datasets})
     subjects = [subject(f"{' + '.join(own)} (the spec's)", name, rubric) for name in datasets]
     for judge in judges:
-        name = judge.name if judge.imported else f"{judge.name}@{judge.judge_id[:8]}"
+        name = versioned_name(judge)
         subjects += [subject(name, each, judge.rubric, name) for each in sorted(judge.datasets)]
     return subjects

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ciagent.core.stats.bootstrap import Bootstrap, ratio
 from ciagent.core.stats.rates import TAIL, Counts, Design, Estimate, Flags, Numbers, gamma_of
 
 DRAWS = 4000
@@ -17,7 +18,7 @@ _ONE_DISAGREEMENT = (0, 0.5, 0.5, 0)
 class Matrix:
     both_pass: int
     false_pass: int
-    """The judge alone passes."""
+    """The judge passed the answer, and the label or the check failed it."""
     false_fail: int
     both_fail: int
 
@@ -31,7 +32,7 @@ class Matrix:
 
 
 def _cells(judge_passes: Flags, truth_passes: Flags) -> Counts:
-    """Each item's place among the fields of `Matrix`."""
+    """For each item, the index of its field in `Matrix`."""
     return (2 * ~judge_passes + ~truth_passes).astype(np.int64)
 
 
@@ -87,27 +88,57 @@ def matrix_draws(
     return np.array(draws)
 
 
-def around(value: float, draws: Numbers) -> Estimate:
-    """`value` with the central 95% of `draws`, stretched if need be to hold it."""
-    low, high = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
-    return Estimate(value, (min(low, value), max(high, value)))
+def category_kappa(verdicts: Counts, labels: Counts, design: Design) -> Estimate:
+    """Cohen's κ over any number of categories. Undefined if the labels have only one."""
+    if not len(labels):
+        return Estimate(None, why_undefined="no labels")
+    if labels.min() == labels.max():
+        return Estimate(None, why_undefined="the labels are all of one class")
+    size = int(max(verdicts.max(), labels.max())) + 1
+    bootstrap = Bootstrap(design)
+    agreements = bootstrap.sums([(verdicts == labels).astype(float)])
+    sums = np.hstack([agreements, *(bootstrap.counts(side, size) for side in (verdicts, labels))])
+    one_item = sums.sum(axis=0) / len(labels)
+
+    def kappa(totals: Numbers) -> Numbers:
+        judged, labelled = totals[..., 1 : size + 1], totals[..., size + 1 :]
+        total, chance = judged.sum(axis=-1), np.sum(judged * labelled, axis=-1)
+        return np.clip(ratio(totals[..., 0] * total - chance, total**2 - chance), -1, 1)
+
+    unseen = np.array([[agrees, *one_item[1:]] for agrees in (0, 1)])
+    return bootstrap.estimate(kappa, sums, unseen)
 
 
-def pairwise_agreement(passes: Counts, fails: Counts) -> float | None:
-    """The chance that two votes on one item agree, over the items that have two."""
-    votes = passes + fails
-    passes, fails, votes = passes[votes > 1], fails[votes > 1], votes[votes > 1]
-    return float(1 - np.mean(2 * passes * fails / (votes * (votes - 1)))) if len(votes) else None
+def pairwise_agreement(*votes: Counts) -> float | None:
+    """The chance that two votes on one item agree, over the items that have two.
+
+    Each array of `votes` holds every item's number of votes for one category.
+    """
+    total = np.sum(votes, axis=0)
+    agreeing = np.sum([count * (count - 1) for count in votes], axis=0)[total > 1]
+    return float(np.mean(agreeing / (total * (total - 1))[total > 1])) if len(agreeing) else None
 
 
-def krippendorffs_alpha(passes: Counts, fails: Counts) -> Estimate:
-    """Nominal α from each item's votes. Undefined without a pair of votes, or if all are alike."""
-    paired = passes + fails > 1
-    passes, fails = passes[paired], fails[paired]
-    if not len(passes):
+def krippendorffs_alpha(*votes: Counts, design: Design) -> Estimate:
+    """Nominal α. Each array of `votes` holds every item's number of votes for one category.
+
+    Undefined if no item has two votes, or if all votes are for one category.
+    """
+    total = np.sum(votes, axis=0)
+    paired = total > 1
+    if not paired.any():
         return Estimate(None, why_undefined="no answer has two readable verdicts")
-    all_passes, all_fails = int(passes.sum()), int(fails.sum())
-    if not all_passes or not all_fails:
+    counts, total = [count[paired] for count in votes], total[paired]
+    if sum(bool(count.any()) for count in counts) < 2:
         return Estimate(None, why_undefined="the verdicts are all of one class")
-    disagreeing = float(np.sum(passes * fails / (passes + fails - 1)))
-    return Estimate(1 - (all_passes + all_fails - 1) * disagreeing / (all_passes * all_fails))
+    disagreeing = (total**2 - np.sum([count**2 for count in counts], axis=0)) / (total - 1)
+    bootstrap = Bootstrap(design[paired].unweighted())
+    sums = bootstrap.sums([disagreeing, *counts])
+    one_item = sums.sum(axis=0)[1:] / len(total)
+
+    def alpha(totals: Numbers) -> Numbers:
+        all_votes = totals[..., 1:].sum(axis=-1)
+        by_chance = all_votes**2 - np.sum(totals[..., 1:] ** 2, axis=-1)
+        return np.clip(1 - ratio((all_votes - 1) * totals[..., 0], by_chance), -1, 1)
+
+    return bootstrap.estimate(alpha, sums, np.array([[0, *one_item], [2, *one_item]]))

@@ -14,17 +14,17 @@ def change_in_passes(pairs: Sequence[tuple[Tries, Tries]]) -> float | None:
     """The two-sided p-value of the exact Mantel-Haenszel test, by case; undefined on no case.
 
     If the versions are alike, a case's passes fall among its attempts at random. With one attempt
-    on each side this is McNemar's exact test. It speaks of these cases, and not of others.
+    on each side this is McNemar's exact test. The result applies only to these cases.
     """
     if not pairs:
         return None
-    law, observed = np.ones(1), 0
+    distribution, observed = np.ones(1), 0
     for ((passes, tries), (later_passes, later_tries)), times in Counter(pairs).items():
-        least, chances = _hypergeometric(passes + later_passes, tries, later_tries)
-        observed += (later_passes - least) * times
+        fewest, chances = _hypergeometric(passes + later_passes, tries, later_tries)
+        observed += (later_passes - fewest) * times
         for _ in range(times if len(chances) > 1 else 0):
-            law = np.convolve(law, chances)
-    tail = min(law[: observed + 1].sum(), law[observed:].sum())
+            distribution = np.convolve(distribution, chances)
+    tail = min(distribution[: observed + 1].sum(), distribution[observed:].sum())
     return min(1.0, 2 * float(tail))
 
 

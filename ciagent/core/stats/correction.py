@@ -1,40 +1,121 @@
 """An agent's pass rate, corrected for the errors of the judge that measured it."""
 
+from dataclasses import dataclass
+from math import ceil
+
 import numpy as np
 
-from ciagent.core.stats.agreement import DRAWS, around, matrix_draws
-from ciagent.core.stats.rates import TAIL, Design, Estimate, Flags, gamma_of, rate
+from ciagent.core.stats.agreement import DRAWS, matrix_draws
+from ciagent.core.stats.bootstrap import widest_interval
+from ciagent.core.stats.rates import TAIL, Counts, Design, Estimate, Flags, Numbers, gamma_of, rate
+
+_Z = 1.959964
+# A stratum with no label is tolerated if a random sample would have given it fewer than this.
+_MAX_LABELS_MISSED = 5
 
 
-def corrected_pass_rate(
-    judge_passes: Flags, labelled: Flags, truth_passes: Flags, design: Design
-) -> Estimate:
-    """The Rogan-Gladen estimate: (judged rate - FPR) / (TPR - FPR), held within 0 and 1.
+@dataclass(frozen=True)
+class Posterior:
+    """An estimate, with the draws behind its interval. Two rates are compared by their draws."""
 
-    The arrays cover all judged answers; the weights apply to the `labelled` ones. The interval
-    draws the judged rate and both error rates from their posteriors, so it covers both samples.
-    Undefined without both kinds of label, or if the judge may be no better than chance.
+    estimate: Estimate
+    draws: Numbers | None = None
+
+    def minus(self, other: "Posterior") -> Estimate:
+        ours, theirs = self.estimate, other.estimate
+        if self.draws is None or other.draws is None or ours.value is None or theirs.value is None:
+            return Estimate(None, why_undefined=ours.why_undefined or theirs.why_undefined)
+        return widest_interval(ours.value - theirs.value, self.draws - other.draws)
+
+
+def _undefined(why: str) -> Posterior:
+    return Posterior(Estimate(None, why_undefined=why))
+
+
+def post_stratified(
+    strata: Counts, labelled: Flags, right: Flags, design: Design, *, seed: int = 0
+) -> Posterior:
+    """The pass rate of answers of which a sample was labelled.
+
+    `strata` says what the judge made of each answer, such as 0 for fail and 1 for pass. The
+    estimate weights the share of right answers in each stratum by the stratum's size. With pass and
+    fail as the strata, this is prediction-powered inference with the best tuning, so a useless
+    judge costs nothing. The interval draws both the shares and the sizes from their posteriors.
+    Undefined without labels, or if a large stratum has none.
     """
-    verdicts, truth, sample = judge_passes[labelled], truth_passes[labelled], design[labelled]
-    if truth.all() or not truth.any():
-        return Estimate(None, why_undefined="it takes answers labelled right and labelled wrong")
-    on_right, right_effect = _pass_rate(verdicts[truth], sample[truth])
-    on_wrong, wrong_effect = _pass_rate(verdicts[~truth], sample[~truth])
-    cells = matrix_draws(verdicts, truth, sample, (right_effect, wrong_effect) * 2)
+    if not labelled.any():
+        return _undefined("no judged answer has a label")
+    if labelled.all():  # the judge adds nothing
+        strata = np.zeros_like(strata)
+    sizes = np.bincount(strata)
+    cells, truth, sample = strata[labelled], right[labelled], design[labelled]
+    masses = np.bincount(cells, sample.weights, len(sizes))
+    if sizes[masses == 0].sum() * labelled.mean() > _MAX_LABELS_MISSED:
+        return _undefined("no label was given to answers with one of the judge's verdicts")
+    shares = np.bincount(cells, sample.weights * truth, len(sizes)) / np.maximum(masses, 1e-12)
+    shares[masses == 0] = np.average(truth, weights=sample.weights)
+    value = float(np.clip(np.average(shares, weights=sizes), 0, 1))
+
+    label_effect = sample.effect(truth - shares[cells], truth != (shares[cells] >= 0.5))
+    size_effect = design.unweighted().effect(shares[strata] - value, shares[strata] >= value)
+    random = np.random.default_rng([2, seed])
+    total, passing = np.zeros((2, DRAWS))
+    for stratum in np.flatnonzero(sizes):
+        members = cells == stratum
+        unseen = sample.weights[members].max() if members.any() else 1.0
+        rights, wrongs = (
+            random.gamma(*gamma_of(sample.weights[side], label_effect, unseen, 0.5), DRAWS)
+            for side in (members & truth, members & ~truth)
+        )
+        size = random.gamma(sizes[stratum] / size_effect, 1, DRAWS) + 1e-12
+        total, passing = total + size, passing + size * rights / (rights + wrongs)
+    if labelled.all():
+        direct = rate(right, labelled, design)
+        return Posterior(Estimate(direct.value, direct.interval), passing / total)
+    return Posterior(widest_interval(value, passing / total), passing / total)
+
+
+def labels_needed(estimate: Estimate, labels: int, answers: int, width: float) -> int | None:
+    """About how many more labels narrow a `post_stratified` interval to `width`.
+
+    Returns None if labelling all of the `answers` would not be enough.
+    """
+    if estimate.value is None or estimate.interval is None:
+        return None
+    variance, wanted = ((w / (2 * _Z)) ** 2 for w in (np.ptp(estimate.interval), width))
+    if variance <= wanted:
+        return 0
+    floor = estimate.value * (1 - estimate.value) / answers  # what remains once all are labelled
+    if wanted <= floor or labels >= answers:
+        return None
+    per_label = (variance - floor) / (1 / labels - 1 / answers)
+    return max(1, ceil(1 / ((wanted - floor) / per_label + 1 / answers)) - labels)
+
+
+def rogan_gladen(
+    passed: Flags, design: Design, verdicts: Flags, right: Flags, sample: Design, *, seed: int = 0
+) -> Posterior:
+    """The pass rate of answers, corrected by the judge's error rates on other answers.
+
+    `passed` and `design` describe the answers to correct, and the other arguments the labelled
+    ones. The estimate is (judged rate - FPR) / (TPR - FPR), held within 0 and 1. Its interval
+    covers both samples. Calls with the same labels share their draws of the error rates, whatever
+    the `seed`. Undefined without both kinds of label, or if the judge may be no better than chance.
+    """
+    if right.all() or not right.any():
+        return _undefined("it needs answers labelled right and answers labelled wrong")
+    on_right, right_effect = _pass_rate(verdicts[right], sample[right])
+    on_wrong, wrong_effect = _pass_rate(verdicts[~right], sample[~right])
+    cells = matrix_draws(verdicts, right, sample, (right_effect, wrong_effect) * 2)
     right_draws, wrong_draws = cells[:2] / (cells[:2] + cells[2:])
     if on_right <= on_wrong or np.quantile(right_draws - wrong_draws, TAIL) <= 0:
-        return Estimate(None, why_undefined="the judge is not clearly better than chance")
-    if labelled.all():  # there is nothing to infer, and the labels' own interval is narrower
-        direct = rate(truth_passes, labelled, design)
-        return Estimate(direct.value, direct.interval)
-
-    judged, effect = _pass_rate(judge_passes, design.unweighted())
-    sides = (np.ones(int(side.sum())) for side in (judge_passes, ~judge_passes))
-    pass_shape, fail_shape = (gamma_of(side, effect, 1, 0.5)[0] for side in sides)
-    judged_draws = np.random.default_rng(1).beta(pass_shape, fail_shape, DRAWS)
+        return _undefined("the judge is not clearly better than chance")
+    judged, effect = _pass_rate(passed, design.unweighted())
+    shapes = (int(side.sum()) / effect + 0.5 for side in (passed, ~passed))
+    judged_draws = np.random.default_rng([1, seed]).beta(next(shapes), next(shapes), DRAWS)
     draws = (judged_draws - wrong_draws) / np.maximum(right_draws - wrong_draws, 1e-9)
-    value = (judged - on_wrong) / (on_right - on_wrong)
-    return around(float(np.clip(value, 0, 1)), np.clip(draws, 0, 1))
+    value = float(np.clip((judged - on_wrong) / (on_right - on_wrong), 0, 1))
+    return Posterior(widest_interval(value, np.clip(draws, 0, 1)), np.clip(draws, 0, 1))
 
 
 def _pass_rate(passes: Flags, design: Design) -> tuple[float, float]:

@@ -35,18 +35,18 @@ class Rate(Estimate):
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    """How the items came to be observed."""
+    """How the items were sampled."""
 
     clusters: Counts
-    """Small whole numbers. Items that share one are not independent."""
+    """Each item's cluster, numbered from 0. Items in one cluster are not independent."""
     weights: Numbers
-    """How many items of the population each stands for."""
+    """How many items of the population each item stands for."""
 
     @classmethod
     def independent(cls, items: int) -> "Design":
         return cls(np.arange(items), np.ones(items))
 
-    def __getitem__(self, chosen: Flags) -> "Design":
+    def __getitem__(self, chosen: Flags | Counts) -> "Design":
         return Design(self.clusters[chosen], self.weights[chosen])
 
     def unweighted(self) -> "Design":
@@ -113,7 +113,7 @@ def _upper_limit(hits: Numbers, misses: Numbers, unseen: float, effect: float) -
 
 
 def gamma_of(weights: Numbers, effect: float, unseen: float, prior: float) -> tuple[float, float]:
-    """Shape and scale of the Gamma law of a weighted count, with `prior` items of weight `unseen`.
+    """Gamma shape and scale for a weighted count, with `prior` more items of weight `unseen`.
 
     With unit weights the shape is count / effect + prior, so a ratio of them is Beta or Dirichlet.
     """
@@ -123,7 +123,7 @@ def gamma_of(weights: Numbers, effect: float, unseen: float, prior: float) -> tu
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """`first` less `second`, for independent rates, with Newcombe's square-and-add interval."""
+    """`first` minus `second`, for independent rates, with Newcombe's square-and-add interval."""
     if first.value is None or second.value is None or not first.interval or not second.interval:
         return Estimate(None, why_undefined=first.why_undefined or second.why_undefined)
     gap = first.value - second.value

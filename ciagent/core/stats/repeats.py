@@ -19,12 +19,12 @@ def pass_pow_k(passes: int, tries: int, k: int) -> float | None:
 
 
 def suite_estimates(
-    estimator: Callable[[int, int, int], float | None], cases: Iterable[Tries], most: int
+    estimator: Callable[[int, int, int], float | None], cases: Iterable[Tries], max_k: int
 ) -> dict[int, float | None]:
-    """For each k up to `most`, the mean over the cases that have k tries; undefined on none."""
+    """For each k up to `max_k`, the mean over the cases that have k tries; undefined on none."""
     alike = Counter(cases)
     means = {}
-    for k in range(1, most + 1):
+    for k in range(1, max_k + 1):
         known = [(e, n) for tries, n in alike.items() if (e := estimator(*tries, k)) is not None]
         total = sum(n for _, n in known)
         means[k] = sum(estimate * n for estimate, n in known) / total if total else None

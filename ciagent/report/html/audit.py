@@ -1,15 +1,15 @@
-"""A judge audit as a page."""
+"""A judge audit as a page, and as a fragment for a notebook."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from ciagent.audit.listing import AnswerListing
-from ciagent.audit.measures import Deciding
+from ciagent.audit.limits import Reading, readings
+from ciagent.audit.listing import AnswerListing, list_answers
 from ciagent.audit.result import Audit
-from ciagent.audit.verdict import KAPPA, LINES, Line, Reading, Verdict, kappa_decides
-from ciagent.core.stats.rates import Estimate, Rate
-from ciagent.report import audit as wording
-from ciagent.report.html.page import Page
+from ciagent.audit.verdict import Verdict
+from ciagent.core.stats.rates import Rate
+from ciagent.report.audit import wording
+from ciagent.report.html.page import Page, environment
 
 TONES = {
     Verdict.UNRELIABLE: "fail",
@@ -18,81 +18,89 @@ TONES = {
     Verdict.INCONCLUSIVE: "skip",
     Verdict.TRUSTWORTHY: "pass",
 }
-# The most telling first: the page opens on the first that has any answer.
+# The page opens on the first of these lists that has an answer.
 _LISTS = {
     "checks-false_pass": "Judge passed, check failed",
     "labels-false_pass": "Judge passed, labelled wrong",
     "planted": "Planted, and misjudged",
     "labels-false_fail": "Judge failed, labelled right",
     "checks-false_fail": "Judge failed, check passed",
+    "judge_and_label_differ": "Judge and label differ",
+    "good_score_for_a_wrong_answer": "Good score, wrong answer",
+    "bad_score_for_a_right_answer": "Bad score, right answer",
+    "the_order_changes_the_winner": "The order changes the winner",
     "flips": "Repeats disagree",
     "unreadable": "With an unreadable verdict",
     "checks-both_fail": "Judge and check failed",
     "labels-both_fail": "Judge failed, labelled wrong",
     "checks-both_pass": "Judge and check passed",
     "labels-both_pass": "Judge passed, labelled right",
+    "others": "The others",
 }
 
 
 @dataclass(frozen=True)
 class Plot:
-    """One measure against its lines."""
+    """One figure, drawn against its target and its limit."""
 
-    line: Line
-    estimate: Estimate
-    tone: str
-    word: str
+    reading: Reading
 
     @property
-    def rises(self) -> bool:
-        """More is better."""
-        return self.line.good > self.line.bad
+    def tone(self) -> str:
+        return wording.tone(self.reading)
+
+    @property
+    def word(self) -> str:
+        doubt = "not good" if self.reading.surely_misses_target else "in doubt"
+        return {"skip": "not used", "fail": "bad", "pass": "good"}.get(self.tone, doubt)
 
     @property
     def counts(self) -> str:
-        rate = self.estimate
+        rate = self.reading.estimate
         return f"{rate.count:,} of {rate.total:,}" if isinstance(rate, Rate) else ""
 
     @property
     def lowest(self) -> int:
-        return -1 if self.estimate.interval and self.estimate.interval[0] < 0 else 0
+        interval = self.reading.estimate.interval
+        return -1 if interval and interval[0] < 0 else 0
 
     def at(self, value: float) -> float:
-        """In per cent of the plot's width."""
+        """The position of `value`, in per cent of the plot's width."""
         return round(100 * (value - self.lowest) / (1 - self.lowest), 2)
 
 
-def audit_page(audit: Audit, listing: AnswerListing) -> Page:
-    report, sizes = audit.report, listing.sizes
-    context = {
+def audit_page(audit: Audit) -> Page:
+    """The page lists the answers if the audit kept them."""
+    report = audit.report
+    found = next((j for j in audit.loaded.judges if j.judge.title == report.title), None)
+    listing = list_answers(found) if found else AnswerListing()
+    context = _context(audit) | {
+        "lists": _LISTS,
+        "sizes": listing.sizes,
+        "first_list": next((key for key in _LISTS if listing.sizes.get(key)), None),
+        "answers": listing.answers,
+        "passages": audit.loaded.passages,
+    }
+    return Page(f"{report.verdict} · {report.title or 'judge audit'}", "audit.html", context)
+
+
+def audit_fragment(audit: Audit) -> str:
+    """Plain HTML with no script and no style sheet, which a notebook would remove."""
+    return environment().get_template("audit_notebook.html").render(_context(audit))
+
+
+def _context(audit: Audit) -> dict[str, Any]:
+    report = audit.report
+    return {
         "report": report,
         "tones": TONES,
         "subject": wording.subject(report),
-        "next_step": wording.next_step(report),
+        "scale_line": wording.scale_line(report),
         "findings": list(wording.findings(report)),
-        "notes": [*wording.label_notes(report), *report.notes],
+        "notes": list(wording.notes(report)),
         "comparisons": list(map(wording.comparison, report.comparisons)),
-        "plots": _plots,
-        "lists": _LISTS,
-        "sizes": sizes,
-        "first_list": next((key for key in _LISTS if sizes.get(key)), None),
-        "answers": listing.answers,
-        "passages": listing.passages,
+        "overviews": wording.overviews(report) if report.judges else [],
+        "groups": wording.group_table(report),
+        "score_figures": wording.score_figures(report.measures),
+        "plots": [Plot(reading) for reading in readings(report.measures)],
     }
-    return Page(f"{report.verdict} · {report.judge or 'judge audit'}", "audit.html", context)
-
-
-def _plots(measures: Deciding) -> Iterator[Plot]:
-    for line in LINES:
-        estimate = getattr(measures, line.key)
-        reading = Reading.of(line, estimate)
-        decides = line is not KAPPA or kappa_decides(measures)
-        yield Plot(line, estimate, *_in_words(reading if decides else None))
-
-
-def _in_words(reading: Reading | None) -> tuple[str, str]:
-    if reading is None:
-        return "skip", "not used"
-    if reading.unreliable or reading.trustworthy:
-        return ("fail", "bad") if reading.unreliable else ("pass", "good")
-    return "warn", "not good" if reading.surely_not_good else "in doubt"

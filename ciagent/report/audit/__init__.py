@@ -1,0 +1,1 @@
+"""A judge audit in each output format."""
