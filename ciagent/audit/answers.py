@@ -57,7 +57,8 @@ class Answer:
             return self
         from ciagent.checks.correctness import check_answer
 
-        return replace(self, outcomes=tuple(check_answer(self.query.correctness, self.text)))
+        outcomes = check_answer(self.query.correctness, self.text, self.query.query)
+        return replace(self, outcomes=tuple(outcomes))
 
     def as_probe(self) -> dict[str, str | None]:
         return {

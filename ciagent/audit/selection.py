@@ -88,7 +88,7 @@ def _stored_answers(
 def _live(store: Store, options: AuditOptions) -> AnswerSelection:
     """Ask the spec's agent for fresh answers."""
     from ciagent.core.spec.load import require_spec
-    from ciagent.run.setup import options_for
+    from ciagent.run.options import RunOptions
     from ciagent.run.suite.execute import fresh_answers
 
     if options.datasets or options.answers_file or options.baseline_dir or options.offline:
@@ -98,7 +98,7 @@ def _live(store: Store, options: AuditOptions) -> AnswerSelection:
         )
     spec_file = options.spec_file or require_spec(None)
     names = [judge for judge in options.judges if isinstance(judge, str)]
-    run_options = options_for(spec_file, "judge-audit", workers=options.workers, judges=names)
+    run_options = RunOptions(command="judge-audit", workers=options.workers, judges=names)
     with options.watch_agent(run_options):
         trace_ids, problems = fresh_answers(store, spec_file, run_options, options.sample)
     notes: tuple[str, ...] = ()
