@@ -57,7 +57,7 @@ def severity(e: Evidence) -> Numbers:
     """How far a score is from its label, or else how sure the judge was of its verdict."""
     if e.rule is VerdictRule.SCORES:
         return np.asarray(np.nan_to_num(np.abs(e.scores - e.label_ratings.mean)))
-    return np.abs(e.verdicts.passes - e.verdicts.fails).astype(float)
+    return np.asarray(np.abs(e.verdicts.passes - e.verdicts.fails), float)
 
 
 def worst_rows(e: Evidence) -> dict[int, str]:
