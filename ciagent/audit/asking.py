@@ -113,7 +113,7 @@ def _plan(
         is_step = judge.level is ScoreLevel.STEP
         trace_id, span_id = answer.place if is_step and answer.place else (answer.trace_id, None)
         for rubric in criteria:
-            case = _case(
+            case = judge_input(
                 answer, replace(rubric, level=level, rating_scale=scale, categories=categories)
             )
             calls += [
@@ -125,7 +125,7 @@ def _plan(
     return calls, notes
 
 
-def _case(answer: Answer, criterion: Criterion) -> JudgeInput:
+def judge_input(answer: Answer, criterion: Criterion) -> JudgeInput:
     return JudgeInput(
         answer.question or "",
         answer.text or "",
