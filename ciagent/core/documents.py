@@ -24,11 +24,13 @@ _SOURCE_KEYS = ("source", "url", "uri", "doc_uri", "file_path", "file_name", "fi
 
 # Shorter text counts as a document only if its layout or its figures show that it is one.
 LONG_TEXT = 200
+# Text that is set apart from the question by a blank line counts from this length.
+_MIN_PARAGRAPHS_LENGTH = 120
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]{0,40})(\s[^<>]{0,500})?>")
 _DOCUMENT_TAG = re.compile(
     r"(?:\w+[_-])?(?:doc|document|source|passage|chunk|article|context)s?(?:[_-]\w+)?", re.I
 )
-_BLOCK_ELEMENT = re.compile(r"^<([A-Za-z][\w-]{0,40})>\n", re.MULTILINE)
+_BLOCK_DELIMITER = re.compile(r'''^(?:<[A-Za-z][\w-]{0,40}>\n|"""|={3,}$)''', re.MULTILINE)
 _SOURCE_NAMES = (*_SOURCE_KEYS, "file", "path", "name", "id")
 _SOURCE_ATTRIBUTE = re.compile(r"""\b(\w+)=["']([^"']+)["']""")
 _OWN_SOURCE_ELEMENT = re.compile(r"\s*<(source|url)>([^<>\n]{1,300})</\1>")
@@ -100,13 +102,17 @@ def pasted_documents(text: str, origin: DocumentOrigin) -> list[ContextDocument]
     if "\n" not in text and ":" not in text and "</" not in text:
         return []
     rest, labelled = _without_question(_without_files(text))
+    is_set_apart = len(rest) < len(text := text.strip()) and (
+        text.startswith(rest + "\n\n") or text.endswith("\n\n" + rest)
+    )
     pieces = list(_split(rest))
     is_material = (
         (labelled and len(rest.split()) > 3)
         or any(piece != rest for piece, _ in pieces)
         or any(source for _, source in pieces)
         or _MATERIAL_LABEL.search(rest)
-        or _BLOCK_ELEMENT.search(rest)
+        or _BLOCK_DELIMITER.search(rest)
+        or (is_set_apart and len(rest) >= _MIN_PARAGRAPHS_LENGTH)
         or (len(rest) >= 2 * LONG_TEXT and "\n" in text)
     )
     return [ContextDocument(*piece, origin) for piece in pieces] if is_material else []

@@ -13,6 +13,11 @@ WITH ranked AS MATERIALIZED (
                 WHEN is_tool OR kind = 'retriever' THEN in_order(1, 0, 0)
                 WHEN kind = 'llm' THEN in_order(2, 0, -finish) END AS rank
     FROM tree JOIN chosen USING (trace) WHERE context_length IS NOT NULL
+      -- A retriever around another one passes on its documents, or the best of them.
+      AND node NOT IN (
+          SELECT lineage.node FROM lineage JOIN tree above ON above.node = ancestor
+          JOIN tree own ON own.node = lineage.node
+          WHERE ancestor_kind = 'retriever' AND own.kind = 'retriever' AND above.context_length > 0)
 )
 SELECT trace, node, step, origin, context_length
 FROM ranked SEMI JOIN (SELECT trace, min(rank) AS rank FROM ranked GROUP BY 1) USING (trace, rank);

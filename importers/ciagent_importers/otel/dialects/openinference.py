@@ -1,5 +1,6 @@
 """OpenInference (Arize Phoenix)."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +9,15 @@ from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, listed, mapping, text
 from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill, unflatten
 
+# The numbered messages leave out Anthropic's document blocks.
+_DOCUMENT_BLOCK = re.compile(r'"type": ?"(?:document|search_result)"')
+
 
 def _before(span: Span, attributes: Attributes) -> None:
     """The numbered messages are better than the `value` fields, which may be Python reprs."""
+    request = attributes.get("input.value")
+    if span.kind is SpanKind.LLM and isinstance(request, str) and _DOCUMENT_BLOCK.search(request):
+        fill(span, "input", request if mapping(request) else None)
     for name in ("input", "output"):
         entries = unflatten(attributes, f"llm.{name}_messages")
         fill(span, name, [_message(mapping(entry).get("message")) for entry in entries] or None)
