@@ -16,14 +16,14 @@ class Status(StrEnum):
     ERROR = "error"
 
 
-_GRAVEST_FIRST = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS)
+_WORST_FIRST = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS)
 PASSING = (Status.PASS, Status.WARN)
 
 
 def gravest(statuses: Iterable[Status]) -> Status:
-    """What several results come to together. `SKIP` if nothing was measured."""
+    """The worst of several statuses, or `SKIP` if nothing was measured."""
     present = set(statuses)
-    return next((status for status in _GRAVEST_FIRST if status in present), Status.SKIP)
+    return next((status for status in _WORST_FIRST if status in present), Status.SKIP)
 
 
 class Layer(StrEnum):
@@ -54,7 +54,7 @@ class Outcome:
 
 class FaultKind(StrEnum):
     CRASH = "crash"
-    """The agent raised, or gave something that is not an answer."""
+    """The agent raised an exception, or returned something that is not an answer."""
     TIMEOUT = "timeout"
     AUTH = "auth"
     RATE_LIMIT = "rate-limit"
@@ -72,9 +72,9 @@ class Fault:
 
     kind: FaultKind
     message: str
-    """Without keys."""
+    """The message, with API keys removed."""
     provider: str | None = None
-    """Whose service failed, where that is known."""
+    """The provider whose service failed, if that is known."""
 
 
 _STATUS_OF_WORD = {

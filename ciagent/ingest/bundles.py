@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.text import OR_WINDOWS_1252
-from ciagent.core.jsontext import json_bytes, parse_json
+from ciagent.core.files.json_stream import parse_record
+from ciagent.core.jsontext import json_bytes
 from ciagent.ingest.inputs import SkippedInput
 from ciagent.ingest.plugin.fields import content_key
+from ciagent.ingest.plugin.importer import Note
 from ciagent.ingest.protobuf import OtlpMessage
 
 BUNDLE_BYTES = 4 * 2**20
@@ -24,7 +25,9 @@ class RawRecord(NamedTuple):
     payload: Payload
 
 
-Found = RawRecord | SkippedInput | CiagentError
+Remark = SkippedInput | Note | CiagentError
+"""What a reader reports beside the records."""
+Found = RawRecord | Remark
 
 
 @dataclass(slots=True)
@@ -42,26 +45,17 @@ def decode(payload: Payload) -> dict[str, Any]:
         return payload
     if isinstance(payload, OtlpMessage):
         return payload.decode()
-    try:
-        try:
-            record: dict[str, Any] = parse_json(payload)
-        except UnicodeDecodeError:
-            record = parse_json(payload.decode("utf-8", OR_WINDOWS_1252))
-    except RecursionError:
-        raise CiagentError("the JSON is nested too deeply") from None
-    except ValueError as error:
-        raise CiagentError(f"not valid JSON: {error}") from None
-    return record
+    return parse_record(payload)
 
 
 def bundle(
     found: Iterable[Found],
-    set_aside: Callable[[SkippedInput | CiagentError], None],
+    set_aside: Callable[[Remark], None],
     start: Piece | None = None,
 ) -> Iterator[list[Piece]]:
-    """Lists of about `BUNDLE_BYTES`: a part of a large file, or many small files.
+    """Groups records into bundles of about `BUNDLE_BYTES`: part of a large file, or many files.
 
-    `start` says where in its file the first record stands, if not at the top.
+    `start` gives the position of the first record, if that is not the start of its file.
     """
     pieces: list[Piece] = []
     size = 0

@@ -18,7 +18,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.remote import is_url, locate, reaching
 from ciagent.core.secrets import without_url_secrets
 from ciagent.core.version import __version__
-from ciagent.ingest.file_jobs import PROBE, Done, Job, Survey, do_job, grouped, size_of, survey
+from ciagent.ingest.file_jobs import PROBE, Job, JobResult, Survey, do_job, grouped, size_of, survey
 from ciagent.ingest.inputs import InputFile
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.plugin import registry
@@ -48,7 +48,10 @@ def translate_on_cluster(
     with _staging(options.staging, store) as staging, _connected(address) as client:
         _gather(client, [client.submit(_check_worker, _setup(), pure=False)])
         large = [file for file in files if (file.size or 0) > JOB_BYTES]
-        surveyed = _gather(client, client.map(survey, large, job_bytes=JOB_BYTES, pure=False))
+        surveyed = _gather(
+            client,
+            client.map(survey, large, job_bytes=JOB_BYTES, encoding=options.encoding, pure=False),
+        )
         surveys: dict[InputFile, Survey] = dict(zip(large, surveyed, strict=True))
         in_order: list[Job] = []
         for found in (surveys.get(file) or Survey([[file]]) for file in files):
@@ -60,11 +63,11 @@ def translate_on_cluster(
             do_job, range(len(jobs)), jobs, options=options, staging=staging, pure=False
         )
 
-        def fetch(number: int, done: Done) -> None:
+        def fetch(number: int, done: JobResult) -> None:
             _fetch_parts(done, staging, folder)
             advance(size_of(jobs[number]))
 
-        all_done: list[Done] = _gather(client, futures, fetch)
+        all_done: list[JobResult] = _gather(client, futures, fetch)
     for entry in (entry for done in all_done for entry in done.set_aside):
         result.set_aside(entry)
     return [translation for done in all_done for translation in done.translations]
@@ -77,7 +80,7 @@ def _connected(address: str) -> Iterator[Any]:
     except ImportError:
         hint = "Install dask[distributed] (ciagent's extra `dask`)."
         raise CiagentError("--scheduler needs Dask", hint=hint) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its faults reach us as errors
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors are raised anyway
     client_type: Any = Client
     try:
         client = client_type(address, timeout=CONNECT_WAIT_S, set_as_default=False)
@@ -123,21 +126,21 @@ def _gather(
     futures: Sequence[Any],
     on_result: Callable[[int, Any], None] = lambda number, result: None,
 ) -> list[Any]:
-    """The results in order. Dask itself would wait for ever on a cluster without workers."""
+    """Returns the results in order. Unlike Dask, it gives up on a cluster without workers."""
     from distributed import wait
 
     wait_for: Any = wait
     pending = {future: number for number, future in enumerate(futures)}
     results: list[Any] = [None] * len(futures)
-    manned_at = time.monotonic()
+    worker_seen_at = time.monotonic()
     while pending:
         with _explaining(), client.as_current():
             with suppress(TimeoutError):
                 wait_for(list(pending), timeout=1, return_when="FIRST_COMPLETED")
             finished = {future: future.result() for future in pending if future.done()}
             if finished or client.nthreads():
-                manned_at = time.monotonic()
-        if time.monotonic() - manned_at > WORKER_WAIT_S:
+                worker_seen_at = time.monotonic()
+        if time.monotonic() - worker_seen_at > WORKER_WAIT_S:
             raise CiagentError(
                 f"the cluster has had no worker for {WORKER_WAIT_S:g} s; nothing was stored",
                 hint="Start one with `dask worker ADDRESS`.",
@@ -162,7 +165,7 @@ def _explaining() -> Iterator[None]:
         ) from None
 
 
-def _fetch_parts(done: Done, staging: str, folder: Path) -> None:
+def _fetch_parts(done: JobResult, staging: str, folder: Path) -> None:
     files, root = locate(staging)
     for parts in (translation.parts for translation in done.translations):
         for table, part in parts.items():

@@ -1,4 +1,4 @@
-"""Opening whatever a file is wrapped in, down to its records. Content decides, not the name."""
+"""Unpacking a file down to its records. The format is detected from the content."""
 
 import re
 import shutil
@@ -11,20 +11,30 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.exports import MANIFEST, PARQUET_KEY
-from ciagent.core.files.tables import MAX_LINE_CHARACTERS, TableRow, delimited_rows, workbook_rows
-from ciagent.core.files.text import detect_encoding, unreadable
+from ciagent.core.files.delimited import MAX_LINE_CHARACTERS
+from ciagent.core.files.expansion import refuse_expansion
+from ciagent.core.files.exports import MANIFEST
+from ciagent.core.files.json_stream import MAX_RECORD_BYTES, json_records
+from ciagent.core.files.tables import (
+    PARQUET_SIGNATURE,
+    ZIP_SIGNATURE,
+    SkippedPart,
+    TableItem,
+    TableRow,
+    delimited_rows,
+    workbook_rows,
+)
+from ciagent.core.files.text import UTF_8, detect_encoding, unreadable
 from ciagent.ingest import streams
 from ciagent.ingest.bundles import Found, RawRecord
 from ciagent.ingest.inputs import InputFile, SkippedInput, skip_reason
-from ciagent.ingest.json_stream import MAX_RECORD_BYTES, json_records
+from ciagent.ingest.plugin.importer import Note
 from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
-from ciagent.ingest.streams import Stream
+from ciagent.ingest.streams import FORMATS_HINT, Stream
 
 MAX_WRAPPINGS = 4
-FORMATS_HINT = "`ciagent import --help` lists the formats that are read."
 
-_GZIP, _ZSTD, _ZIP, _PARQUET = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1"
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[\s*(?:[\[\]{\"\d]|\Z))")
 _JSON_LINE = re.compile(rb'^\{\s*"', re.MULTILINE)
@@ -32,8 +42,8 @@ _TABLE_NAME = re.compile(r"\.(csv|tsv)(\.\w+)?$", re.IGNORECASE)
 
 
 class Unpacker:
-    def __init__(self, expected_columns: Collection[str]) -> None:
-        self._expected_columns = expected_columns
+    def __init__(self, expected_columns: Collection[str], encoding: str | None = None) -> None:
+        self._expected_columns, self._encoding = expected_columns, encoding
 
     def read(
         self, file: InputFile, advance: Callable[[int], None] = lambda size: None
@@ -47,14 +57,7 @@ class Unpacker:
         self, name: str, stream: Stream, path: Path | None = None, wrappings: int = 0
     ) -> Iterator[Found]:
         """`path` is the file that holds exactly the stream's bytes, if there is one."""
-        try:
-            for found in self._open(name, stream, path, wrappings):
-                yield found.at(name) if isinstance(found, CiagentError) else found
-        except CiagentError as error:
-            if not stream.fault:  # which would be the cause of this one
-                yield error.at(name)
-        if stream.fault:
-            yield stream.fault.at(name)
+        return _explained(name, stream, self._open(name, stream, path, wrappings))
 
     def _open(
         self, name: str, stream: Stream, path: Path | None, wrappings: int
@@ -65,10 +68,10 @@ class Unpacker:
         if head.startswith((_GZIP, _ZSTD)):
             unpack = streams.gunzipped if head.startswith(_GZIP) else streams.unzstd
             yield from self.records(name, Stream(unpack(stream)), None, wrappings + 1)
-        elif head.startswith(_ZIP):
+        elif head.startswith(ZIP_SIGNATURE):
             with _seekable(stream, path) as file:
                 yield from self._zip(name, file, wrappings)
-        elif head.startswith(_PARQUET):
+        elif head.startswith(PARQUET_SIGNATURE):
             with _seekable(stream, path) as file:
                 yield from _parquet(name, file)
         elif _is_framed(head):
@@ -79,26 +82,31 @@ class Unpacker:
             yield from self._text(name, stream)
 
     def _text(self, name: str, stream: Stream) -> Iterator[Found]:
-        encoding = detect_encoding(stream.head)
         if stream.head.startswith(_OLD_EXCEL):
             raise CiagentError("an old or encrypted Excel file", hint="Save it as xlsx or CSV.")
         if stream.head[8:12] == b"DUCK":
             hint = "If it is a ciagent store, run `ciagent export` on it, and import the folder."
             raise CiagentError("a DuckDB database", hint=hint)
-        if encoding is None:
-            raise CiagentError("a binary file in no known format", hint=FORMATS_HINT)
-        if not encoding.startswith("utf-8"):
-            stream = Stream(streams.as_utf8(stream, encoding))
-        blank = not stream.head.removeprefix(b"\xef\xbb\xbf").strip()
-        if blank or _is_json(name, stream.head):
-            found = _json(name, stream)
-            nothing = "the file is empty" if blank else "the file holds no records"
-        else:
-            found = _rows(
-                name, delimited_rows(stream.lines(MAX_LINE_CHARACTERS), self._expected_columns)
+        recoder = streams.Utf8Recoder(name, stream, self._encoding)
+        text = Stream(recoder.blocks())
+        yield from _explained(name, text, self._text_records(name, text))
+        if recoder.description:
+            advice = (
+                " If that looks wrong, import it again with --encoding NAME, into a new store or "
+                "under another --dataset."
             )
-            nothing = "neither JSON nor a table with rows"
-        yield from _or_error(found, nothing)
+            yield Note(recoder.description + ("" if self._encoding else advice))
+
+    def _text_records(self, name: str, text: Stream) -> Iterator[Found]:
+        if not text.head.removeprefix(b"\xef\xbb\xbf").strip():
+            return _or_error(_json(name, text), "the file is empty")
+        if _is_json(name, text.head):
+            return _or_error(_json(name, text), "the file holds no records")
+        return _or_error(self._delimited(name, text), "neither JSON nor a table with rows")
+
+    def _delimited(self, name: str, text: Stream) -> Iterator[Found]:
+        lines = text.lines(MAX_LINE_CHARACTERS)
+        yield from _rows(name, delimited_rows(lines, self._expected_columns, keep_unnamed=True))
 
     def _zip(self, name: str, file: IO[bytes], wrappings: int) -> Iterator[Found]:
         try:
@@ -109,12 +117,12 @@ class Unpacker:
             ) from None
         members = sorted(archive.infolist(), key=lambda member: member.filename)
         if "xl/workbook.xml" in archive.namelist():
-            rows = _rows(name, workbook_rows(file, self._expected_columns))
+            rows = _rows(name, workbook_rows(file, self._expected_columns, keep_unnamed=True))
             yield from _or_error(rows, "the workbook has no rows")
             return
         if any(PurePosixPath(member.filename).name == MANIFEST for member in members):
             raise CiagentError("the zip holds a ciagent export", hint="Unpack it first.")
-        streams.refuse_expansion(file.seek(0, 2), sum(member.file_size for member in members))
+        refuse_expansion(file.seek(0, 2), sum(member.file_size for member in members))
         for member in (member for member in members if not member.filename.endswith("/")):
             inner = f"{name}/{member.filename}"
             if reason := skip_reason(PurePosixPath(member.filename)):
@@ -124,11 +132,24 @@ class Unpacker:
                 yield from self.records(inner, stream, None, wrappings + 1)
 
 
-def is_plain_json(name: str, head: bytes) -> bool:
-    """Such a file's records can be read from the middle."""
-    packed = head.startswith((_GZIP, _ZSTD, _ZIP, _PARQUET)) or _is_framed(head)
-    is_utf8 = (detect_encoding(head) or "").startswith("utf-8")
-    return not packed and not starts_like_otlp(head) and is_utf8 and _is_json(name, head)
+def _explained(name: str, stream: Stream, items: Iterator[Found]) -> Iterator[Found]:
+    """The items that are read from `stream`, with the file's name in each error."""
+    try:
+        for item in items:
+            yield item.at(name) if isinstance(item, CiagentError) else item
+    except CiagentError as error:
+        if not stream.fault:  # an error of the stream is the cause of this one
+            yield error.at(name)
+    if stream.fault:
+        yield stream.fault.at(name)
+
+
+def is_plain_json(name: str, head: bytes, encoding: str | None) -> bool:
+    """True for unpacked JSON in UTF-8, whose records can be read from the middle of the file."""
+    packed = head.startswith((_GZIP, _ZSTD, ZIP_SIGNATURE, PARQUET_SIGNATURE)) or _is_framed(head)
+    if packed or starts_like_otlp(head) or not _is_json(name, head):
+        return False
+    return (encoding or detect_encoding(head) or "").startswith(UTF_8)
 
 
 def _is_json(name: str, head: bytes) -> bool:
@@ -158,9 +179,14 @@ def _seekable(stream: Stream, path: Path | None) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _or_error(found: Iterator[Found], cause: str) -> Iterator[Found]:
-    yield next(found, None) or CiagentError(cause, hint=FORMATS_HINT)
-    yield from found
+def _or_error(items: Iterator[Found], cause: str) -> Iterator[Found]:
+    """The items, and an error if there is neither a record nor an error among them."""
+    is_empty = True
+    for item in items:
+        is_empty = is_empty and isinstance(item, Note)
+        yield item
+    if is_empty:
+        raise CiagentError(cause, hint=FORMATS_HINT)
 
 
 def _json(name: str, stream: Stream) -> Iterator[Found]:
@@ -168,33 +194,21 @@ def _json(name: str, stream: Stream) -> Iterator[Found]:
         yield found if isinstance(found, CiagentError) else RawRecord(name, *found)
 
 
-def _rows(name: str, rows: Iterator[TableRow | CiagentError]) -> Iterator[Found]:
-    for row in rows:
-        yield row if isinstance(row, CiagentError) else RawRecord(name, row.line, row.cells)
+def _rows(name: str, items: Iterator[TableItem]) -> Iterator[Found]:
+    for item in items:
+        if isinstance(item, TableRow):
+            yield RawRecord(name, item.line, item.cells)
+        elif isinstance(item, SkippedPart):
+            yield Note(f"{name}: {item.description}", dropped=item.holds_data)
+        else:
+            yield item
 
 
 def _parquet(name: str, file: IO[bytes]) -> Iterator[Found]:
-    import pyarrow
-    from pyarrow.parquet import ParquetFile
+    from ciagent.core.files.parquet import parquet_rows
 
-    number = 0
-    try:
-        table = ParquetFile(file)
-        if PARQUET_KEY.encode() in (table.metadata.metadata or {}):
-            raise CiagentError(
-                "one file of a ciagent export",
-                hint=f"Import the folder that holds {MANIFEST}. Without it, export again.",
-            )
-        for batch in table.iter_batches(batch_size=512):
-            for row in batch.to_pylist(maps_as_pydicts="lossy"):
-                number += 1
-                yield RawRecord(name, number, row)
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
-        raise CiagentError(
-            "the Parquet file is truncated or corrupt", hint="Export it again."
-        ) from None
-    if not number:
-        yield CiagentError("the Parquet file has no rows")
+    records = (RawRecord(name, *row) for row in enumerate(parquet_rows(file), 1))
+    return _or_error(records, "the Parquet file has no rows")
 
 
 def _is_framed(head: bytes) -> bool:

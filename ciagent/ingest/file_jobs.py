@@ -1,24 +1,24 @@
 """Dividing files into jobs that a worker on any machine can read and translate by itself."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.files.json_stream import Position, Scanner
 from ciagent.core.files.remote import locate, reaching
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
-from ciagent.ingest.bundles import Found, Piece, RawRecord, bundle, file_key
+from ciagent.ingest.bundles import Found, Piece, RawRecord, Remark, bundle, file_key
 from ciagent.ingest.containers import Unpacker, is_plain_json
-from ciagent.ingest.inputs import InputFile, SkippedInput
-from ciagent.ingest.json_stream import Position, Scanner
+from ciagent.ingest.inputs import InputFile
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.streams import Stream
 from ciagent.ingest.translate import Translation, translate
 
 PROBE = "probe"
-"""A file in the staging folder, which is there for as long as the import wants parts."""
+"""A file that exists in the staging folder while the import is running."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Portion:
     start: Position
     end: int
     first: Piece
-    """Without its records."""
+    """Where the portion starts in the file. It holds no records."""
 
 
 Job = Portion | list[InputFile]
@@ -42,9 +42,9 @@ class Survey:
 
 
 @dataclass
-class Done:
+class JobResult:
     translations: list[Translation] = field(default_factory=list)
-    set_aside: list[SkippedInput | CiagentError] = field(default_factory=list)
+    set_aside: list[Remark] = field(default_factory=list)
 
 
 def size_of(job: Job) -> int:
@@ -53,13 +53,13 @@ def size_of(job: Job) -> int:
     return sum(file.size or 0 for file in job)
 
 
-def survey(file: InputFile, job_bytes: int) -> Survey:
+def survey(file: InputFile, job_bytes: int, encoding: str | None = None) -> Survey:
     """Finds where records end, which is many times faster than translating them.
 
     A packed file or a table cannot be read from the middle, and stays one job.
     """
     stream = Stream(file.blocks(lambda size: None))
-    if not is_plain_json(file.name, stream.head):
+    if not is_plain_json(file.name, stream.head, encoding):
         return Survey([[file]])
     found, start = Survey(), Position()
     scanner = Scanner(stream.take, start)
@@ -81,7 +81,7 @@ def survey(file: InputFile, job_bytes: int) -> Survey:
 
 
 def grouped(jobs: Iterable[Job], job_bytes: int) -> Iterator[Job]:
-    """With small files that follow each other in one job."""
+    """Joins consecutive small files into one job."""
     files: list[InputFile] = []
     size = 0
     for job in jobs:
@@ -97,16 +97,16 @@ def grouped(jobs: Iterable[Job], job_bytes: int) -> Iterator[Job]:
         yield files
 
 
-def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> Done:
+def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> JobResult:
     """Leaves the parts in `staging`, and gives their paths within it."""
-    attempt = os.urandom(6).hex()  # a worker that was given up for lost may still be writing
-    done, rows = Done(), 0
+    attempt = os.urandom(6).hex()  # a worker that Dask considers lost may still be writing
+    done, rows = JobResult(), 0
     files, root = locate(staging)
     start = job.first if isinstance(job, Portion) else None
     found = _portion_records(job) if isinstance(job, Portion) else _file_records(job, options)
-    with tempfile.TemporaryDirectory(prefix="ciagent-job-") as scratch:
+    with scratch_folder() as scratch:
         for pieces in bundle(found, done.set_aside.append, start):
-            translation = translate(number, pieces, options, Path(scratch), rows)
+            translation = translate(number, pieces, options, scratch, rows)
             rows += translation.rows
             _require_probe(staging)
             for table, part in translation.parts.items():
@@ -130,7 +130,7 @@ def _require_probe(staging: str) -> None:
 
 
 def _file_records(files: Sequence[InputFile], options: ImportOptions) -> Iterator[Found]:
-    unpacker = Unpacker(options.expected_columns)
+    unpacker = Unpacker(options.expected_columns, options.encoding)
     return (record for file in files for record in unpacker.read(file))
 
 

@@ -1,7 +1,8 @@
-"""From the paths and URLs that a user names to the files to read."""
+"""Finding the files to read, from the paths and URLs that a user names."""
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -17,9 +18,9 @@ from ciagent.core.secrets import without_url_secrets
 
 STANDARD_INPUT = "-"
 
-_BLOCK_BYTES = 4 * 2**20  # as the JSON scanner takes them, so that they are not cut and joined
-_DATA_ENDINGS = {
-    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"),
+_BLOCK_BYTES = 4 * 2**20  # the size that the JSON scanner takes, so blocks need no copying
+_DATA_EXTENSIONS = {
+    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet", ".eval"),
     *(".pb", ".binpb", ".proto", ".protobuf", ".otlp", ".bin", ".gz", ".zst", ".zstd", ".zip"),
 }
 
@@ -34,7 +35,7 @@ class SkippedInput:
 
 @dataclass(frozen=True, slots=True)
 class ExportFolder:
-    """What `ciagent export` wrote: rows that need no translation."""
+    """A folder that `ciagent export` wrote. Its rows need no translation."""
 
     place: str
 
@@ -42,12 +43,12 @@ class ExportFolder:
 @dataclass(frozen=True, slots=True)
 class InputFile:
     name: str
-    """As it is shown."""
+    """The name that messages show."""
     path: str
     size: int | None = None
     """None for a pipe."""
     url: str | None = None
-    """The one that the user gave, on whose file system `path` is."""
+    """The URL that the user gave. `path` is on its file system."""
 
     @property
     def local_path(self) -> Path | None:
@@ -85,13 +86,13 @@ Input = InputFile | ExportFolder | SkippedInput | CiagentError
 def skip_reason(path: PurePath) -> str | None:
     if any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts if part != ".."):
         return "hidden"
-    if _DATA_ENDINGS.isdisjoint(ending.lower() for ending in path.suffixes):
+    if _DATA_EXTENSIONS.isdisjoint(ending.lower() for ending in path.suffixes):
         return "not a data file"
     return None
 
 
 def find_inputs(places: Sequence[Path | str]) -> Iterator[Input]:
-    """Each file once. One that is named is read whatever it is called."""
+    """Yields each file once. A file that is named directly is read whatever its extension."""
     seen: set[str] = set()
     for place in map(str, places):
         for found in _at_url(place) if is_url(place) else _at_path(place):
@@ -113,8 +114,12 @@ def _at_path(place: str) -> list[Input]:
         return [unreadable(_shown(Path(place)), error)]
 
 
-def _local_file(path: Path) -> InputFile:
-    size = path.stat().st_size if path.is_file() else None
+def _local_file(path: Path) -> InputFile | CiagentError:
+    try:
+        status = path.stat()
+    except OSError as error:
+        return unreadable(_shown(path), error)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
     return InputFile(_shown(path), str(path.absolute()), size)
 
 
@@ -158,7 +163,7 @@ def _remote(url: str, files: Any, root: str) -> list[Input]:
     def shown(path: str) -> str:
         return without_url_secrets(files.unstrip_protocol(path))
 
-    if "http" in files.protocol:  # asking for its size would spend a link that works once
+    if "http" in files.protocol:  # asking for the size would use up a single-use link
         return [InputFile(shown(root), root, None, url)]
     if (info := files.info(root))["type"] != "directory":
         return [InputFile(shown(root), root, info["size"], url)]
@@ -183,7 +188,7 @@ def _remote(url: str, files: Any, root: str) -> list[Input]:
 
 def _or_no_data(found: list[Input], folder: str) -> list[Input]:
     if all(isinstance(entry, SkippedInput) for entry in found):
-        hint = "Name a file itself to read it whatever its ending."
+        hint = "Name a file itself to read it whatever its extension."
         found.append(CiagentError("the folder holds no data files", file=folder, hint=hint))
     return found
 

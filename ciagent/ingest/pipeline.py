@@ -3,16 +3,15 @@
 The store is held only for the merge, and an import that is killed leaves it as it was.
 """
 
-import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.score import Attempt, Score
 from ciagent.core.secrets import without_url_secrets
 from ciagent.core.trace import Span
@@ -30,9 +29,6 @@ from ciagent.store import Connection, Store
 from ciagent.store.export_reader import Export, open_export
 from ciagent.store.merge.files import stored_texts
 
-_STAGING_PREFIX = "ciagent-import-"
-_ABANDONED_AFTER_S = 24 * 3600
-
 ShowProgress = Callable[[int, int | None], None]
 
 
@@ -44,7 +40,7 @@ def import_paths(
 ) -> ImportResult:
     """Import files, folders, URLs, exports and standard input ("-"). Progress is in bytes read."""
     result = _begin(store, options)
-    files, exports = _sort_out(find_inputs(paths), options, result)
+    files, exports = _files_and_exports(find_inputs(paths), options, result)
     advance = _counter(sum(file.size or 0 for file in files), show_progress)
     translations: Iterable[Translation]
     with _staging_folder() as folder:
@@ -53,7 +49,7 @@ def import_paths(
 
             translations = translate_on_cluster(files, options, store, folder, result, advance)
         else:
-            unpacker = Unpacker(options.expected_columns)
+            unpacker = Unpacker(options.expected_columns, options.encoding)
             found = (record for file in files for record in unpacker.read(file, advance))
             translations = _translate_here(found, options, folder, result)
         _store(store, translations, exports, folder, options, result)
@@ -79,17 +75,17 @@ def store_records(
     records: Iterable[Span | Score | Attempt],
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> ImportResult:
-    """Store what is translated already, just as an import would. The objects are used up.
+    """Stores records that are already translated. The objects are changed and must not be reused.
 
-    What conflicts with the store is in the result's `left_out`, with its place in `records`.
+    A record that conflicts with the store is listed in `left_out`, with its position as the line.
     """
     result = ImportResult(str(store))
-    if store.is_export and _holds(store, source, records := list(records)):
+    if store.is_export and _already_stored(store, source, records := list(records)):
         return result
     rows = RowBuilder(0)
     number = 0
     for line, record in enumerate(records, 1):
-        number += isinstance(record, Span)  # a span and the scores after it stand or fall together
+        number += isinstance(record, Span)  # a span and its scores count as one record
         rows.add(record, source, (source, line, number))
     with _staging_folder() as folder:
         translation = Translation().write(rows, folder)
@@ -97,8 +93,8 @@ def store_records(
     return result
 
 
-def _holds(store: Store, source: str, records: Sequence[Span | Score | Attempt]) -> bool:
-    """So that goldens which were audited before the export can be audited in it again."""
+def _already_stored(store: Store, source: str, records: Sequence[Span | Score | Attempt]) -> bool:
+    """True if the store already has these answers, so that an export can be audited again."""
     with store.read() as db:
         texts = stored_texts(db, source)
     return all(
@@ -108,13 +104,13 @@ def _holds(store: Store, source: str, records: Sequence[Span | Score | Attempt])
 
 
 def _begin(store: Store, options: ImportOptions) -> ImportResult:
-    """What can be refused is refused before any reading."""
+    """Checks the store and the options before any input is read."""
     store.require_writable()
     options.redactor()
     return ImportResult(str(store), dry_run=options.dry_run)
 
 
-def _sort_out(
+def _files_and_exports(
     inputs: Iterable[Input], options: ImportOptions, result: ImportResult
 ) -> tuple[list[InputFile], list[Export]]:
     files, exports = [], []
@@ -124,7 +120,7 @@ def _sort_out(
         elif isinstance(found, ExportFolder):
             if options.redactor() or options.dataset or options.table != TableOptions():
                 raise CiagentError(
-                    "an export is imported as it is: --redact, --dataset, --column and cut-offs "
+                    "an export is imported as it is: --redact, --dataset, --column and scales "
                     "cannot change it",
                     file=without_url_secrets(found.place),
                     hint="Give them when the original files are imported.",
@@ -166,15 +162,15 @@ def _store(
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> None:
     parts, refused = _gather(translations, result)
-    if not (parts or exports) or (options.strict and result.left_out):
+    if not (parts or exports) or (options.strict and result.is_incomplete):
         return
     if options.dry_run and not store.exists():
-        store = Store(folder / "rehearsal.duckdb")
+        store = Store(folder / "dry-run.duckdb")
     with store.write(commit=False) as db:
         merge(db, exports, parts, refused, options.table, result)
         if options.after_merge:
             options.after_merge(db)
-        if not options.dry_run and not (options.strict and result.left_out):
+        if not options.dry_run and not (options.strict and result.is_incomplete):
             before_commit(db)
             db.commit()
             result.committed = True
@@ -183,16 +179,17 @@ def _store(
 def _gather(
     translations: Iterable[Translation], result: ImportResult
 ) -> tuple[dict[str, list[Path]], list[str]]:
-    """The parts to merge, and the files whose rows in them must be passed over."""
+    """The parts to merge, and the files whose rows in those parts must be skipped."""
     parts: dict[str, list[Path]] = {}
     refused: dict[str, CiagentError] = {}
-    fruitful: set[str] = set()
+    files_with_rows: set[str] = set()
     for translation in translations:
         result.records.update(translation.records)
-        result.notes += [note for note in translation.notes if note not in result.notes]
-        fruitful |= translation.fruitful
+        files_with_rows |= translation.files_with_rows
         for file, error in translation.refused.items():
             refused.setdefault(file, error)
+        for note in translation.notes:
+            result.set_aside(note)
         for problem in translation.problems:
             result.set_aside(problem)
         for table, part in translation.parts.items():
@@ -201,29 +198,24 @@ def _gather(
         result.set_aside(
             WholeFileError(error.cause, file=error.file, line=error.line, hint=error.hint)
         )
-    fruitful -= refused.keys()
+    files_with_rows -= refused.keys()
     explained = {group.file for group in result.left_out}
-    for file, source in [entry for entry in result.records if entry[0] not in fruitful]:
+    for file, source in [entry for entry in result.records if entry[0] not in files_with_rows]:
         del result.records[file, source]
         if file not in explained:
-            # Beside real data, an empty page or a manifest is no fault.
+            # Beside real data, an empty page or a manifest is not an error.
             cause = "it holds no spans or scores"
             result.set_aside(
-                SkippedInput(file, cause) if fruitful else CiagentError(cause, file=file)
+                SkippedInput(file, cause) if files_with_rows else CiagentError(cause, file=file)
             )
-    return (parts if fruitful or not refused else {}), list(refused)
+    return (parts if files_with_rows or not refused else {}), list(refused)
 
 
 @contextmanager
 def _staging_folder() -> Iterator[Path]:
-    # An import that was killed could not remove its own.
-    for folder in Path(tempfile.gettempdir()).glob(f"{_STAGING_PREFIX}*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S:
-                shutil.rmtree(folder)
     try:
-        with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX) as name:
-            yield Path(name)
+        with scratch_folder() as folder:
+            yield folder
     except OSError as error:
         raise CiagentError(
             f"the import's working files cannot be written: {error}",

@@ -1,4 +1,4 @@
-"""What an import stored, found there already, and left out."""
+"""What an import stored, what was already in the store, and what it left out."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -7,13 +7,13 @@ from typing import Any
 
 from ciagent.core.errors import CiagentError
 from ciagent.ingest.inputs import SkippedInput
-from ciagent.ingest.plugin.importer import WholeFileError
+from ciagent.ingest.plugin.importer import Note, WholeFileError
 from ciagent.store.merge.tally import Tally
 
 EXPORT = "ciagent"
 """The format of a folder that `ciagent export` wrote."""
-_MOST_LINES = 20
-_MOST_CAUSES_IN_A_FILE = 50
+_MAX_LINES = 20
+_MAX_CAUSES_IN_A_FILE = 50
 
 
 @dataclass
@@ -25,10 +25,10 @@ class LeftOut:
     hint: str | None
     records: int = 0
     lines: list[int] = field(default_factory=list)
-    """The first few."""
+    """The line numbers of the first few records."""
 
 
-@dataclass
+@dataclass(repr=False)
 class ImportResult:
     store: str
     dry_run: bool = False
@@ -45,7 +45,11 @@ class ImportResult:
     checks: Tally = field(default_factory=Tally)
     traces_without_content: int = 0
     notes: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    """The notes about parts of the input that were not stored, such as another sheet."""
     skipped: list[SkippedInput] = field(default_factory=list)
+    goldens: Any = None
+    """The goldens that were written, if any were asked for."""
     _left_out: dict[str | None, dict[str, LeftOut]] = field(default_factory=dict)
 
     @property
@@ -60,30 +64,61 @@ class ImportResult:
 
     @property
     def up_to_date(self) -> bool:
-        """A pull that worked and found nothing."""
+        """True for a pull that worked and found nothing new."""
         return bool(self.pulled_since) and not (self.read_something or self.left_out)
 
     @property
     def left_out(self) -> list[LeftOut]:
         return [group for causes in self._left_out.values() for group in causes.values()]
 
-    def set_aside(self, found: SkippedInput | CiagentError, records: int = 1) -> None:
+    @property
+    def is_incomplete(self) -> bool:
+        """True if any data in the input was not stored, which makes a strict import fail."""
+        return bool(self.left_out or self.dropped)
+
+    def set_aside(self, found: SkippedInput | Note | CiagentError, records: int = 1) -> None:
+        if isinstance(found, Note):
+            if found.text not in self.notes:
+                self.notes.append(found.text)
+                self.dropped += [found.text] if found.dropped else []
+            return
         if isinstance(found, SkippedInput):
             self.skipped.append(found)
             return
         causes = self._left_out.setdefault(found.file, {})
         cause, hint = found.cause, found.hint
         if isinstance(found, WholeFileError):
-            causes.clear()  # it says all that matters now
+            causes.clear()  # the file's other errors no longer matter
             cause += ", so nothing in this file was stored"
-        if cause not in causes and len(causes) >= _MOST_CAUSES_IN_A_FILE:
-            cause, hint = "further causes", "Mend those above and import again to see them."
+        if cause not in causes and len(causes) >= _MAX_CAUSES_IN_A_FILE:
+            cause, hint = "further causes", "Fix the errors above and import again to see them."
         group = causes.setdefault(cause, LeftOut(found.file, cause, hint))
         group.records += records
-        if found.line and len(group.lines) < _MOST_LINES and found.line not in group.lines:
+        if found.line and len(group.lines) < _MAX_LINES and found.line not in group.lines:
             group.lines.append(found.line)
 
+    @property
+    def only_made_goldens(self) -> bool:
+        """True if no input was named, and the goldens came from traces that were already stored."""
+        return bool(self.goldens) and not self.read_something
+
+    def __repr__(self) -> str:
+        counts = [
+            f"{name}: {tally.new:,} new, {tally.updated:,} updated, "
+            f"{tally.already_stored:,} already stored"
+            for name, tally in self.tallies.items()
+            if tally.total
+        ]
+        left_out = [
+            f"Left out ({group.records:,}): {group.file}: {group.cause}" for group in self.left_out
+        ]
+        title = f"{'Dry run of an import' if self.dry_run else 'Import'} into {self.store}"
+        return "\n".join([title, *counts, *(f"Note: {note}" for note in self.notes), *left_out])
+
     def to_json(self) -> dict[str, Any]:
+        goldens = {"goldens": self.goldens} if self.goldens else {}
+        if self.only_made_goldens:
+            return goldens
         return {
             "store": self.store,
             "dry_run": self.dry_run,
@@ -98,4 +133,5 @@ class ImportResult:
             "left_out": [asdict(group) for group in self.left_out],
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "notes": self.notes,
+            **goldens,
         }

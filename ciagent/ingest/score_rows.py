@@ -13,7 +13,7 @@ from ciagent.core.score import AnswerPair, Attempt, Recorded, RecordedCheck, Sco
 
 _TEXT, _FLAG = pa.string(), pa.bool_()
 # The columns follow the fields of each type, in order.
-SCORE_COLUMNS = {
+_SCORE_COLUMNS = {
     **dict.fromkeys(("trace_id", "name", "span_id", "session_id", "call_id", "criterion"), _TEXT),
     **dict.fromkeys(("swapped", "human"), _FLAG),
     **dict.fromkeys(("rater", "verdict"), _TEXT),
@@ -26,10 +26,9 @@ SCORE_COLUMNS = {
     "scored_at": pa.timestamp("us"),
     "attributes": _TEXT,
 }
-ATTEMPT_COLUMNS = dict.fromkeys(Attempt.__struct_fields__, _TEXT)
 COLUMNS = {
-    "scores": SCORE_COLUMNS,
-    "attempts": ATTEMPT_COLUMNS,
+    "scores": _SCORE_COLUMNS,
+    "attempts": dict.fromkeys(Attempt.__struct_fields__, _TEXT),
     "pairs": dict.fromkeys(AnswerPair.__struct_fields__, _TEXT),
     "checks": dict.fromkeys(RecordedCheck.__struct_fields__, _TEXT) | {"position": pa.int32()},
 }
@@ -53,10 +52,6 @@ def table_row(item: Recorded, redactor: Redactor | None) -> tuple[str, tuple[Any
         stored.scale = item.scale and _scale_json(item.scale)
         stored.attributes = json_bytes(item.attributes) if item.attributes else None
     return table, msgspec.structs.astuple(item)
-
-
-def score_row(score: Score, redactor: Redactor | None) -> tuple[Any, ...]:
-    return table_row(score, redactor)[1]
 
 
 @lru_cache(maxsize=256)

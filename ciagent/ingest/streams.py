@@ -1,24 +1,26 @@
-"""Byte streams that can be looked into, decompressed and recoded, whatever lies beneath."""
+"""Byte streams that can be inspected, decompressed and recoded."""
 
 import codecs
 import io
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, cast
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.text import OR_WINDOWS_1252
+from ciagent.core.files.expansion import refuse_expansion
+from ciagent.core.files.text import UTF_8, describe_encoding, detect_encoding
 
-# Real exports shrink up to about a hundredfold.
-MAX_EXPANSION = 500
-EXPANSION_FLOOR_BYTES = 256 * 2**20
+FORMATS_HINT = "`ciagent import --help` lists the formats that are read."
+
+_TEXT_BLOCK_BYTES = 4 * 2**20  # the size that the JSON scanner takes, so blocks need no copying
 _BLOCK_BYTES = 2**20
 _HEAD_BYTES = 2**16
 _EXPORT_AGAIN = "Download or export the file again."
 
 
 class Stream(io.RawIOBase):
-    """Blocks of bytes as a file. A fault ends it and is kept, so that what came before is read."""
+    """Blocks of bytes as a file. An error ends it early, and is kept in `fault`."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
@@ -42,10 +44,13 @@ class Stream(io.RawIOBase):
         return iter(lambda: self.take(size), b"")
 
     def lines(self, longest: int) -> Iterator[str]:
-        text = io.TextIOWrapper(io.BufferedReader(self, _BLOCK_BYTES), "utf-8-sig", OR_WINDOWS_1252)
+        text = io.TextIOWrapper(
+            io.BufferedReader(self, _BLOCK_BYTES), "utf-8-sig", "surrogateescape"
+        )
         while line := text.readline(longest + 1):
             if len(line) > longest:
-                raise CiagentError(f"a line is longer than the limit of {longest >> 20} MB")
+                cause = f"a line is longer than the limit of {longest >> 20} MB"
+                raise CiagentError(cause, hint="Remove it, or check that the file is a table.")
             yield line
 
     def readable(self) -> bool:
@@ -68,9 +73,49 @@ class Stream(io.RawIOBase):
             self._pending = b"".join(filter(None, parts))  # joining one block copies nothing
 
 
-def as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
-    for text in codecs.iterdecode(stream.blocks(), encoding, OR_WINDOWS_1252):
-        yield text.encode()
+class Utf8Recoder:
+    """Turns a stream of text into UTF-8.
+
+    ASCII is the same in every encoding that is detected, so the encoding is chosen only when the
+    first other byte comes, however late in the file that is.
+    """
+
+    def __init__(self, name: str, stream: Stream, encoding: str | None) -> None:
+        self._name, self._stream, self._encoding = name, stream, encoding
+        self.description: str | None = None
+        """Once the stream is read, names its encoding if that is not Unicode."""
+
+    def blocks(self) -> Iterator[bytes]:
+        blocks, line = self._stream.blocks(_TEXT_BLOCK_BYTES), 1
+        for block in blocks:
+            if self._encoding or not block.isascii() or (line == 1 and b"\0" in block):
+                block += self._stream.take(_HEAD_BYTES)  # the other bytes may be the block's last
+                break
+            line += block.count(b"\n")
+            yield block
+        else:
+            return
+        encoding = self._encoding or detect_encoding(block)
+        if encoding is None:
+            raise CiagentError("a binary file in no known format", hint=FORMATS_HINT)
+        rest = chain([block], blocks)
+        # The readers check UTF-8 record by record, so that a bad byte costs one record.
+        yield from rest if encoding.startswith(UTF_8) else self._recoded(rest, encoding, line)
+
+    def _recoded(self, blocks: Iterator[bytes], encoding: str, line: int) -> Iterator[bytes]:
+        try:
+            for text in codecs.iterdecode(blocks, encoding):
+                self.description = self.description or describe_encoding(self._name, encoding, text)
+                line += text.count("\n")
+                yield text.encode()
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            raise CiagentError(
+                f"the text is not valid {encoding}, so it was not read to its end",
+                line=line,
+                hint="Name the file's encoding with --encoding, or save it as UTF-8.",
+            ) from None
 
 
 def gunzipped(stream: Stream) -> Iterator[bytes]:
@@ -80,7 +125,7 @@ def gunzipped(stream: Stream) -> Iterator[bytes]:
 def unzstd(stream: Stream) -> Iterator[bytes]:
     import zstandard
 
-    # Small steps, since one byte of zstd can stand for 32,000.
+    # The input is fed in small steps, because one byte of zstd can expand to 32,000.
     start = zstandard.ZstdDecompressor(max_window_size=2**30).decompressobj
     return _decompressed(stream, "zstd", start, zstandard.ZstdError, 2**11)
 
@@ -88,7 +133,7 @@ def unzstd(stream: Stream) -> Iterator[bytes]:
 def _decompressed(
     stream: Stream, name: str, start: Callable[[], Any], corrupt: type[Exception], step: int
 ) -> Iterator[bytes]:
-    """Reads members joined end to end, and keeps all that precedes a cut."""
+    """Reads archives that were joined end to end. Of a truncated one, it yields what is there."""
     member = None
     packed = unpacked = 0
     for block in stream.blocks():
@@ -107,11 +152,3 @@ def _decompressed(
                 data, member = (member.unused_data, None) if member.eof else (b"", member)
     if member:
         raise CiagentError(f"the {name} data is truncated", hint=_EXPORT_AGAIN)
-
-
-def refuse_expansion(packed: int, unpacked: int) -> None:
-    if unpacked > max(EXPANSION_FLOOR_BYTES, packed * MAX_EXPANSION):
-        raise CiagentError(
-            f"it unpacks to more than {MAX_EXPANSION} times its size",
-            hint="If that is right, unpack it first.",
-        )

@@ -1,4 +1,4 @@
-"""From a bundle of records to Parquet parts. No connection is in hand, so it can run anywhere."""
+"""Translating a bundle of records to Parquet parts. It needs no store, so it can run anywhere."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,11 +9,11 @@ from typing import Any
 from pyarrow import parquet
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.files.tables import table_in_object
 from ciagent.core.redact import PatternTimeoutError
 from ciagent.core.score import Recorded
 from ciagent.core.trace import Span
 from ciagent.ingest.bundles import Piece, decode
-from ciagent.ingest.containers import FORMATS_HINT
 from ciagent.ingest.inputs import stem
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.plugin.importer import (
@@ -26,6 +26,7 @@ from ciagent.ingest.plugin.importer import (
 )
 from ciagent.ingest.plugin.registry import importers
 from ciagent.ingest.rows import Place, RowBuilder
+from ciagent.ingest.streams import FORMATS_HINT
 
 _TABLE = "table"
 
@@ -34,12 +35,11 @@ _TABLE = "table"
 class Translation:
     parts: dict[str, Path] = field(default_factory=dict)
     rows: int = 0
-    """Those that were left out too."""
+    """The number of rows, including those that were left out."""
     records: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How many were recognised, by file and format."""
-    fruitful: set[str] = field(default_factory=set)
-    """The files that gave at least one row."""
-    notes: dict[str, None] = field(default_factory=dict)
+    """The number of recognised records, by file and format."""
+    files_with_rows: set[str] = field(default_factory=set)
+    notes: dict[Note, None] = field(default_factory=dict)
     problems: list[CiagentError] = field(default_factory=list)
     refused: dict[str, CiagentError] = field(default_factory=dict)
     """The files of which nothing may be stored."""
@@ -88,11 +88,23 @@ class Translator:
         keys = tuple(dict.fromkeys(chain.from_iterable(record for record, _ in records)))
         dataset = self._options.dataset or stem(piece.file)
         origin = Origin(piece.file, dataset, piece.file_key, 0, keys, self._options.table)
+        if piece.first_number == 1 and len(records) == 1:
+            records = self._split_table(*records[0], origin) or records
         for record, place in records:
             origin.number = place[2]
             self._record(record, origin, place)
             if piece.file in self.result.refused:
                 break
+
+    def _split_table(
+        self, record: dict[str, Any], place: Place, origin: Origin
+    ) -> list[tuple[dict[str, Any], Place]]:
+        """The rows, if a file's only record holds a whole table, as pandas writes by default."""
+        if self._recognise(record, origin) not in (None, _TABLE):
+            return []
+        rows = table_in_object(record, self._options.expected_columns) or []
+        origin.keys = tuple(dict.fromkeys(chain.from_iterable(rows))) or origin.keys
+        return [(row, (place[0], number, number)) for number, row in enumerate(rows, 1)]
 
     def _record(self, record: dict[str, Any], origin: Origin, place: Place) -> None:
         file, line, _ = place
@@ -107,7 +119,7 @@ class Translator:
             items = [explained(error, f"the {source} record")]
         for item in items:
             if isinstance(item, Note):
-                self.result.notes[item.text] = None
+                self.result.notes[item] = None
             elif fault := self._add(item, source, place):
                 if isinstance(fault, WholeFileError | PatternTimeoutError):
                     self.result.refused.setdefault(file, fault.at(file, line))
@@ -119,7 +131,7 @@ class Translator:
             try:
                 if importer.recognises(record, origin):
                     return name
-            except SHAPE_ERRORS:  # a record that trips an importer is not its own
+            except SHAPE_ERRORS:  # the record is not in this importer's format
                 continue
         return None
 
@@ -129,10 +141,10 @@ class Translator:
         if isinstance(item, CiagentError):
             return item
         try:
-            self.rows.add(item, source, place)  # type: ignore[arg-type, unused-ignore]
+            self.rows.add(item, source, place)
         except FAULTS as error:
             return explained(error, f"the {source} record")
-        self.result.fruitful.add(place[0])
+        self.result.files_with_rows.add(place[0])
         return None
 
 

@@ -18,21 +18,21 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 # Starting a worker takes as long as translating about this many bundles.
-_WORTH_A_POOL = 4
-_MOST_WORKERS = 8
+_MIN_BUNDLES_FOR_POOL = 4
+_MAX_WORKERS = 8
 
 
 def default_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_WORKERS)
+    return min(cores or 1, _MAX_WORKERS)
 
 
 def map_in_order(
     function: Callable[[int, _T], _R], items: Iterator[_T], workers: int
 ) -> Iterator[_R]:
-    """`function(number, item)` for each item."""
-    first = list(islice(items, _WORTH_A_POOL)) if workers > 1 else []
-    few = len(first) < _WORTH_A_POOL
+    """Yields `function(number, item)` for each item, in order."""
+    first = list(islice(items, _MIN_BUNDLES_FOR_POOL)) if workers > 1 else []
+    few = len(first) < _MIN_BUNDLES_FOR_POOL
     numbered = enumerate(chain(first, items))
     if few:
         yield from (function(number, item) for number, item in numbered)
@@ -57,7 +57,7 @@ def map_in_order(
 
 
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start a thread for each core
     # Decoded JSON has no cycles, and the collector would walk it again and again.
     gc.set_threshold(200_000)

@@ -1,4 +1,4 @@
-"""What an import did."""
+"""The console report of an import."""
 
 from collections import Counter
 
@@ -11,20 +11,31 @@ from rich.text import Text
 from ciagent.ingest.result import EXPORT, ImportResult, LeftOut
 from ciagent.report.terminal import count, excerpt, printable
 
-_MOST_LISTED = 8
-_MOST_FAULTS = 25
-_MOST_LINES = 5
+_MAX_LISTED = 8
+_MAX_ERRORS = 25
+_MAX_LINES = 5
 
 
 def render_import(result: ImportResult, console: Console) -> None:
+    if not result.only_made_goldens:
+        _render_stored(result, console)
+    if result.goldens:
+        from ciagent.report.goldens import render_savings
+
+        if not result.only_made_goldens:
+            console.print()
+        render_savings(result.goldens, console)
+
+
+def _render_stored(result: ImportResult, console: Console) -> None:
     console.print(_headline(result), style="bold", soft_wrap=True)
     if result.read_something:
         console.print(_counts(result))
     for note in result.notes:
         console.print(Text.assemble(("Note: ", "yellow"), printable(note)))
     if result.skipped:
-        names = [f"{excerpt(s.file)} ({s.reason})" for s in result.skipped[:_MOST_LISTED]]
-        more = ", …" if len(result.skipped) > _MOST_LISTED else ""
+        names = [f"{excerpt(s.file)} ({s.reason})" for s in result.skipped[:_MAX_LISTED]]
+        more = ", …" if len(result.skipped) > _MAX_LISTED else ""
         console.print(f"Skipped {count(len(result.skipped), 'file')}: {', '.join(names)}{more}")
     if result.committed and not result.left_out:
         scored = result.judgments.total
@@ -33,15 +44,15 @@ def render_import(result: ImportResult, console: Console) -> None:
 
 
 def render_left_out(result: ImportResult, console: Console) -> None:
-    if not (faults := result.left_out):
+    if not (errors := result.left_out):
         return
     console.print("Left out:", style="bold red")
-    for fault in faults[:_MOST_FAULTS]:
-        console.print(f"  {printable(_place(fault))}: {printable(fault.cause)}", soft_wrap=True)
-        if fault.hint:
-            console.print(Padding(printable(fault.hint), (0, 0, 0, 4), expand=False), style="dim")
-    if len(faults) > _MOST_FAULTS:
-        console.print(f"  … and {len(faults) - _MOST_FAULTS:,} more; --format json lists them.")
+    for error in errors[:_MAX_ERRORS]:
+        console.print(f"  {printable(_place(error))}: {printable(error.cause)}", soft_wrap=True)
+        if error.hint:
+            console.print(Padding(printable(error.hint), (0, 0, 0, 4), expand=False), style="dim")
+    if len(errors) > _MAX_ERRORS:
+        console.print(f"  … and {len(errors) - _MAX_ERRORS:,} more; --format json lists them.")
 
 
 def _headline(result: ImportResult) -> str:
@@ -65,7 +76,7 @@ def _headline(result: ImportResult) -> str:
 
 def _counts(result: ImportResult) -> Table | str:
     if not (result.committed or result.dry_run):
-        return "--strict stores all or nothing."
+        return "--strict stores nothing if any of the input would be left out."
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     table.add_column()
     for title in ("new", "updated", "already there"):
@@ -78,11 +89,11 @@ def _counts(result: ImportResult) -> Table | str:
     return table
 
 
-def _place(fault: LeftOut) -> str:
-    total = f" ({fault.records:,} records)" if fault.records > 1 else ""
-    if not fault.lines:
-        return f"{fault.file}{total}"
-    lines = sorted(fault.lines)
-    others = "".join(f", {line}" for line in lines[1:_MOST_LINES])
-    more = ", …" if len(lines) > _MOST_LINES else ""
-    return f"{fault.file}:{lines[0]}{others}{more}{total}"
+def _place(error: LeftOut) -> str:
+    total = f" ({error.records:,} records)" if error.records > 1 else ""
+    if not error.lines:
+        return f"{error.file}{total}"
+    lines = sorted(error.lines)
+    others = "".join(f", {line}" for line in lines[1:_MAX_LINES])
+    more = ", …" if len(lines) > _MAX_LINES else ""
+    return f"{error.file}:{lines[0]}{others}{more}{total}"

@@ -20,7 +20,7 @@ _VERDICT = (
     "data.verdict_of(t.score, t.category, t.scale, "
     "(SELECT rule FROM data.named_scales WHERE name = t.{0}))"
 )
-# What the views work out is written too, since other programs have no views.
+# Values that the views compute are written too, because other programs cannot use the views.
 _FILLED_IN = {
     "spans": {
         "kind": "'other'",
@@ -36,7 +36,7 @@ _DATED_BY = {"run_id": "runs", "trace_id": "traces"}
 
 
 def write_tables(db: Connection, folder: Path, token: str) -> Manifest:
-    """`token` goes into each file's name, so that these can stand beside an earlier export's."""
+    """`token` goes into each file's name, so that the files of an earlier export are kept."""
     tables = {
         table: _write_table(db, table, columns, folder, f"{FILE_PREFIX}{token}")
         for table, columns in migrate.tables(migrate.FORMAT_VERSION).items()
@@ -67,13 +67,13 @@ def _write_table(
         for path, rows, size, *_ in sorted(found.fetchall(), key=lambda file: file[0]):
             files.append(File(Path(path).relative_to(folder).as_posix(), rows, size))
 
-    # DuckDB holds all the rows that it partitions in memory, so it is given a stretch at a time.
+    # DuckDB holds all the rows that it partitions in memory, so it is given one range at a time.
     starts = f"SELECT DISTINCT rowid // {_ROWS_AT_ONCE} * {_ROWS_AT_ONCE} FROM data.{table}"
     for number, (start,) in enumerate(sorted(db.sql(starts).fetchall())):
         rows = f"(FROM data.{table} WHERE rowid >= {start} AND rowid < {start + _ROWS_AT_ONCE})"
         pattern = f"FILENAME_PATTERN '{stem}-{number}-{{i}}'"
         query = f"SELECT {selected}, {_dated(table, columns, rows)}"
-        # Files that a failed try left are not in the manifest, and so go no further.
+        # Files left by a failed attempt are not in the manifest, so they are not exported.
         in_little_memory(
             db,
             partial(

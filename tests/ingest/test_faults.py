@@ -17,7 +17,8 @@ import pytest
 import zstandard
 
 from benchmarks.ingest.make_traces import write_traces
-from ciagent.ingest import containers, streams
+from ciagent.core.files import expansion
+from ciagent.ingest import containers
 from tests.ingest import exports
 from tests.ingest.exports import EXPECTED, SUMMARY, Talk, chat, otlp, request, span, write
 
@@ -165,7 +166,7 @@ def test_a_dry_run_counts_and_stores_nothing(ciagent, imported, sql):
 
 @pytest.mark.parametrize("packer", ["gzip", "zstd", "zip"])
 def test_a_decompression_bomb_is_refused(packer, ciagent, monkeypatch):
-    monkeypatch.setattr(streams, "EXPANSION_FLOOR_BYTES", 2**20)
+    monkeypatch.setattr(expansion, "ALLOWED_TEXT_BYTES", 2**20)
     blanks, file = b" " * 2**23, io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.json", blanks)

@@ -1,4 +1,4 @@
-"""Text that a spreadsheet will open."""
+"""Writing CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_inert_cell(value: object) -> object:
-    """Text that would be run as a formula gets the apostrophe that marks it as text."""
+    """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
         return "'" + value
     return value

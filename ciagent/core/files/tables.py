@@ -1,10 +1,7 @@
-"""CSV, TSV and xlsx as people save them: any delimiter, title rows, blank rows."""
+"""Reading tables as people save them, with any delimiter, title rows, blank rows and totals."""
 
-import csv
 import io
 import re
-import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,183 +10,218 @@ from pathlib import Path
 from typing import IO, Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.text import read_bytes, read_text
+from ciagent.core.files.delimited import NumberedCells, split_rows
+from ciagent.core.files.json_stream import json_records, parse_record
+from ciagent.core.files.json_tables import rows_in_object
+from ciagent.core.files.text import decode_text, read_bytes, warn_once
+from ciagent.core.files.workbook import Worksheet, worksheets
 
-MAX_LINE_CHARACTERS = 64 * 2**20
-MAX_WORKBOOK_BYTES = 2**30
+ZIP_SIGNATURE, PARQUET_SIGNATURE = b"PK\x03\x04", b"PAR1"
+MAX_ROWS_BEFORE_HEADER = 30
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
-_ROWS_BEFORE_HEADER = 30
+_SAMPLE_CHARACTERS = 2**20
 _FOOTER = re.compile(r"```|(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
-_EXPORT_AGAIN = "Export the table again."
-
-_Cells = tuple[int, Sequence[Any]]
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
     line: int
+    """In a Parquet file or a JSON table, the row's number."""
     cells: dict[str, Any]
-    """By column name. Text, but for a workbook's numbers, booleans and dates; blank is ""."""
+    """By column name. In CSV, all are text. A blank cell of a CSV file or a workbook is ""."""
+
+
+@dataclass(frozen=True, slots=True)
+class SkippedPart:
+    """A part of a file that was not read as rows, such as a title or another sheet."""
+
+    description: str
+    holds_data: bool = False
+
+
+TableItem = TableRow | SkippedPart | CiagentError
 
 
 def column_key(name: str) -> str:
-    """What the spellings of one column name share: "Question ID" is `question_id`."""
+    """The form in which column names are compared: "Question ID" becomes `question_id`."""
     return re.sub(r"[\s_-]+", "_", name.strip("\ufeff\u200b").strip().casefold())
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> list[TableRow]:
-    """Every row of a small table. `expected` column names help to find the header."""
-    content = read_bytes(path)
-    if content.startswith(b"PK\x03\x04"):
-        found = workbook_rows(io.BytesIO(content), expected)
-    else:
-        found = delimited_rows(io.StringIO(read_text(path)), expected)
+    """Every row of a small table in CSV, TSV, xlsx, Parquet, JSON or JSON Lines.
+
+    The `expected` column names help to find the header. The first bad row raises an error.
+    """
     rows = []
-    for row in found:
-        if isinstance(row, CiagentError):
-            raise row.at(path)
-        rows.append(row)
+    try:
+        for item in _items(path, expected):
+            if isinstance(item, CiagentError):
+                raise item
+            if isinstance(item, TableRow):
+                rows.append(item)
+            elif item.holds_data:
+                warn_once(f"{path}: {item.description}")
+    except CiagentError as error:
+        raise error.at(path) from None
     return rows
 
 
+def _items(path: Path, expected: Collection[str]) -> Iterable[TableItem]:
+    content = read_bytes(path)
+    if content.startswith(ZIP_SIGNATURE):
+        return workbook_rows(io.BytesIO(content), expected)
+    if content.startswith(PARQUET_SIGNATURE):
+        from ciagent.core.files.parquet import parquet_rows
+
+        return (TableRow(*row) for row in enumerate(parquet_rows(io.BytesIO(content)), 1))
+    text = decode_text(content, path)
+    if path.suffix.lower() in _JSON_SUFFIXES:
+        return _json_rows(text, expected)
+    return delimited_rows(io.StringIO(text), expected)
+
+
+def _json_rows(text: str, expected: Collection[str]) -> list[TableRow]:
+    rows = []
+    for found in json_records(io.BytesIO(text.encode()).read):
+        if isinstance(found, CiagentError):
+            raise found
+        rows.append(TableRow(found[0], parse_record(found[1], found[0])))
+    if len(rows) == 1 and (inner := table_in_object(rows[0].cells, expected)):
+        return [TableRow(*row) for row in enumerate(inner, 1)]
+    return rows
+
+
+def table_in_object(
+    record: dict[str, Any], expected: Collection[str]
+) -> list[dict[str, Any]] | None:
+    """The rows, if a file's only JSON object holds a whole table."""
+    keys = set(map(column_key, expected))
+    return rows_in_object(record, lambda name: column_key(name) in keys)
+
+
 def delimited_rows(
-    lines: Iterable[str], expected: Collection[str]
-) -> Iterator[TableRow | CiagentError]:
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    lines: Iterable[str], expected: Collection[str], *, keep_unnamed: bool = False
+) -> Iterator[TableItem]:
+    """With `keep_unnamed`, a value in a column without a name is kept under "column N"."""
     lines = iter(lines)
-    sample = list(islice(lines, _SAMPLE_LINES))
-    if sample and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', sample[0], re.IGNORECASE)):
-        sample[0], delimiter = "\n", declared[1]
+    top, size = [], 0
+    for line in lines:
+        top.append(line)
+        size += len(line)
+        if len(top) == _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
+            break
+    if top and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', top[0][:20], re.IGNORECASE)):
+        top[0], delimiter = "\n", declared[1]
     else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate, expected))
-    return _named(_split(chain(sample, lines), delimiter), expected)
+        delimiter = find_delimiter([line[:_SAMPLE_CHARACTERS] for line in top], expected)
+    return _named_rows(split_rows(chain(top, lines), delimiter), expected, keep_unnamed)
 
 
-def _fit(sample: list[str], delimiter: str, expected: Collection[str]) -> tuple[int, int, int]:
-    """How well `delimiter` explains the sample: known names, then even rows, then width."""
-    rows = [row[1] for row in _split(sample, delimiter) if not isinstance(row, CiagentError)]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    width, even_rows = widths.most_common(1)[0] if widths else (0, 0)
-    names = max((_known(cells, expected) for cells in rows[:_ROWS_BEFORE_HEADER]), default=0)
-    return names, even_rows, width
+def find_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
+    """The delimiter that gives the most expected names, then the most rows of equal width."""
+
+    def fit(delimiter: str) -> tuple[int, int, int]:
+        rows = [row[1] for row in split_rows(lines, delimiter) if isinstance(row, tuple)]
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        width, even_rows = widths.most_common(1)[0] if widths else (0, 0)
+        return _most_known_names(rows[:MAX_ROWS_BEFORE_HEADER], expected), even_rows, width
+
+    return max(_DELIMITERS, key=fit)
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[_Cells | CiagentError]:
-    """Rows of cells. A row with broken quoting costs its first line only."""
-    lines = iter(lines)
-    again: list[str] = []
-    taken: list[str] = []
-
-    def feed() -> Iterator[str]:
-        while (line := again.pop() if again else next(lines, None)) is not None:
-            taken.append(line)
-            yield line
-
-    number, width = 1, 0
-    while True:
-        try:
-            for cells in csv.reader(
-                feed(), delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t"
-            ):
-                if len(cells) < width and not taken[-1].endswith("\n") and len(cells) > 1:
-                    yield CiagentError("the last row is cut off", line=number, hint=_EXPORT_AGAIN)
-                else:
-                    yield number, cells
-                width = len(cells) or width
-                number += len(taken)
-                taken.clear()
-            return
-        except csv.Error as error:
-            yield _broken_row(error, taken[0], delimiter, number)
-            again.extend(reversed(taken[1:]))
-            taken.clear()
-            number += 1
-
-
-def _broken_row(error: csv.Error, line: str, delimiter: str, number: int) -> _Cells | CiagentError:
-    if "field larger" in str(error):
-        limit = MAX_LINE_CHARACTERS >> 20
-        return CiagentError(f"a cell is larger than the limit of {limit} MB", line=number)
-    if line.count('"') % 2 == 0:  # quotation marks typed as text, as in: "Pro" costs more
-        return number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return CiagentError(
-        "a quoted cell is never closed", line=number, hint="Close the quote, or export again."
+def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int:
+    """The index of the header among a table's first rows. A title has few cells and no names."""
+    filled = [_count_filled(cells) for cells in rows]
+    return max(  # of equal rows, `max` returns the first
+        range(len(rows)),
+        key=lambda at: (_most_known_names([rows[at]], expected), filled[at] > max(filled) / 2),
     )
 
 
-def workbook_rows(file: IO[bytes], expected: Collection[str]) -> Iterator[TableRow | CiagentError]:
+def workbook_rows(
+    file: IO[bytes], expected: Collection[str], *, keep_unnamed: bool = False
+) -> Iterator[TableItem]:
     """The rows of the first sheet that has the most `expected` columns."""
-    import openpyxl
-
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
-            yield CiagentError("the workbook unpacks to over 1 GB", hint="Save it as CSV.")
-            return
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheet = max(book.worksheets, key=lambda sheet: _sheet_fit(sheet, expected))
-        yield from _named(_sheet_cells(sheet), expected)
+        tops = {sheet: _top_rows(sheet) for sheet in worksheets(file)}
+        is_table = {sheet: any(_count_filled(row) > 1 for row in tops[sheet]) for sheet in tops}
+        chosen = max(tops, key=lambda s: (_most_known_names(tops[s], expected), is_table[s]))
+        yield from _named_rows(chosen.rows(fill_merged=True), expected, keep_unnamed)
+        for sheet, top in tops.items():
+            if top and sheet is not chosen:
+                yield SkippedPart(
+                    f"the sheet {sheet.title!r} was skipped, and only {chosen.title!r} was read. "
+                    "To read it too, save it as a file of its own.",
+                    holds_data=len(top) > 1
+                    and (is_table[sheet] or bool(_most_known_names(top, expected))),
+                )
+    except CiagentError as error:
+        yield error
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         yield CiagentError(f"not a readable workbook ({error})", hint="Save it as xlsx or CSV.")
 
 
-def _sheet_cells(sheet: Any) -> Iterator[_Cells]:
-    sheet.reset_dimensions()  # writers often declare a wrong size
-    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, ["" if cell is None else cell for cell in (*cells, None)]
+def _top_rows(sheet: Worksheet) -> list[list[Any]]:
+    return [cells for _, cells in islice(sheet.rows(), MAX_ROWS_BEFORE_HEADER)]
 
 
-def _sheet_fit(sheet: Any, expected: Collection[str]) -> tuple[int, bool]:
-    top = [cells for _, cells in islice(_sheet_cells(sheet), _ROWS_BEFORE_HEADER)]
-    names = max((_known(cells, expected) for cells in top), default=0)
-    return names, any(_filled(cells) > 1 for cells in top)
+def _most_known_names(rows: Iterable[Sequence[Any]], expected: Collection[str]) -> int:
+    keys = set(map(column_key, expected))
+    names = ({column_key(str(cell)[:100]) for cell in cells if cell} for cells in rows)
+    return max((len(keys & row_names) for row_names in names), default=0)
 
 
-def _known(cells: Sequence[Any], expected: Collection[str]) -> int:
-    return len({column_key(str(cell)[:100]) for cell in cells} & set(map(column_key, expected)))
+def _count_filled(cells: Sequence[Any]) -> int:
+    return sum(bool(str(cell).strip()) for cell in cells if cell != "")
 
 
-def _filled(cells: Sequence[Any]) -> int:
-    return sum(bool(str(cell).strip()) for cell in cells)
+def _has_value(cells: Sequence[Any]) -> bool:
+    return cells.count("") < len(cells) and any(str(cell).strip() for cell in cells)
 
 
-def _named(
-    rows: Iterable[_Cells | CiagentError], expected: Collection[str]
-) -> Iterator[TableRow | CiagentError]:
-    rows = (row for row in rows if isinstance(row, CiagentError) or _filled(row[1]))
-    top = list(islice(rows, _ROWS_BEFORE_HEADER))
+def _named_rows(
+    rows: Iterable[NumberedCells | CiagentError], expected: Collection[str], keep_unnamed: bool
+) -> Iterator[TableItem]:
+    rows = (row for row in rows if isinstance(row, CiagentError) or _has_value(row[1]))
+    top = list(islice(rows, MAX_ROWS_BEFORE_HEADER))
     readable = [row for row in top if not isinstance(row, CiagentError)]
     if not readable:
         yield from (row for row in top if isinstance(row, CiagentError))
         return
-    widest = max(_filled(cells) for _, cells in readable)
-    # A title has few cells and no known names. Of equal rows, `max` keeps the first.
-    header = max(readable, key=lambda row: (_known(row[1], expected), _filled(row[1]) > widest / 2))
+    header = readable[find_header([cells for _, cells in readable], expected)]
+    if above := top.index(header):
+        yield SkippedPart(f"the header is on line {header[0]}, and the text above it was skipped.")
     names = _unique([str(cell).strip() for cell in header[1]])
-    for row, following in pairwise(chain(top[top.index(header) + 1 :], rows, [None])):
+    named = {at: name for at, name in enumerate(names) if name}
+    for row, following in pairwise(chain(top[above + 1 :], rows, [None])):
         assert row is not None
         if isinstance(row, CiagentError):
             yield row
-        elif following is None and is_footer(row[1]):
-            return
-        elif len(row[1]) == 1 and len(names) > 2:
-            yield CiagentError("the line is not a row of the table", line=row[0], hint="Remove it.")
-        elif _filled(row[1][len(names) :]):
+            continue
+        line, cells = row
+        if following is None and is_footer(cells):
+            yield SkippedPart(f"line {line} is a footer or a row of totals, and was skipped.")
+        elif len(cells) == 1 and len(names) > 2:
+            yield CiagentError("the line is not a row of the table", line=line, hint="Remove it.")
+        elif _has_value(cells[len(names) :]):
             yield CiagentError(
-                f"the row has {len(row[1])} cells, but the header has {len(names)}",
-                line=row[0],
-                hint="Quote any cell that holds the delimiter.",
+                f"the row has {len(cells)} cells, but the header has {len(names)}",
+                line=line,
+                hint="Quote any cell that holds the delimiter, and give each column a name.",
             )
-        elif row[1] != header[1]:  # files joined end to end repeat their header
-            cells = dict.fromkeys(names, "") | dict(zip(names, row[1], strict=False))
-            cells.pop("", None)
-            yield TableRow(row[0], cells)
+        elif cells != header[1]:  # files that were joined end to end repeat their header
+            values = {name: cells[at] if at < len(cells) else "" for at, name in named.items()}
+            if keep_unnamed and len(named) < len(names):
+                unnamed = (at for at, cell in enumerate(cells) if cell != "" and at not in named)
+                values |= {f"column {at + 1}": cells[at] for at in unnamed}
+            yield TableRow(line, values)
 
 
 def is_footer(cells: Sequence[Any]) -> bool:
-    """A row of totals, or the end of a code block that the table was pasted in."""
+    """True for a row of totals, or the end of a code block that the table was pasted in."""
     first, *others = (text for cell in cells if (text := str(cell).strip()))
     figures = all(re.fullmatch(r"[\d\s.,%$€£+-]+", other) for other in others)
     return figures and bool(_FOOTER.fullmatch(first))

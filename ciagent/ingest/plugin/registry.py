@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 
 @cache
 def importers() -> dict[str, Importer]:
-    """In the order of asking: a third party's first, so that it can refine one of ours."""
+    """The importers in the order they are tried. Third parties' come first, to override ours."""
     points = sorted(
         entry_points(group="ciagent.importers"),
         key=lambda point: (point.module.startswith("ciagent_importers."), point.name),

@@ -1,17 +1,18 @@
-"""Cutting a stream of JSON into records, however it is laid out, without building them.
+"""Splitting a stream of JSON into records, without decoding them.
 
-JSON Lines, pretty-printed objects end to end and the elements of an array all come out alike.
-After a broken record, reading goes on at the next line that starts as that record's line did.
+JSON Lines, pretty-printed objects end to end and an array's elements all give the same records.
+After a broken record, reading resumes at the next line that opens a record at the same indent.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.jsontext import parse_json
 
 MAX_RECORD_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4 * 2**20
@@ -22,6 +23,7 @@ _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _GAP = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf|```[a-z]*+)*+")
 _GAP_BEFORE_OBJECT = re.compile(rb"[\s,]*+(?=\{)")
 _tolerant = json.JSONDecoder(parse_int=str)
+_FIX_IT = "Correct or remove it."
 _CUT_OFF = "The file was probably cut short; export it again."
 
 
@@ -38,8 +40,22 @@ class Position(NamedTuple):
 
 
 def json_records(read: Callable[[int], bytes]) -> Iterator[tuple[int, bytes] | CiagentError]:
-    """Each object's first line and UTF-8 bytes."""
+    """Yields the first line's number and the UTF-8 bytes of each object."""
     return Scanner(read, Position()).records()
+
+
+def parse_record(record: bytes, line: int | None = None) -> dict[str, Any]:
+    """The object in bytes that `json_records` gave."""
+    try:
+        parsed: dict[str, Any] = parse_json(record)
+    except UnicodeDecodeError:
+        hint = "If the file has another encoding, name it with --encoding."
+        raise CiagentError("the record is not valid UTF-8", line=line, hint=hint) from None
+    except RecursionError:
+        raise CiagentError("the JSON is nested too deeply", line=line) from None
+    except ValueError as error:
+        raise CiagentError(f"not valid JSON: {error}", line=line, hint=_FIX_IT) from None
+    return parsed
 
 
 class Scanner:
@@ -58,7 +74,7 @@ class Scanner:
         while opening := self._next_byte():
             if opening == b"{":
                 yield self._record()
-                yield from self._sound_records()
+                yield from self._valid_records()
             elif opening == b"[" and self._opens_array():
                 self._open_arrays += 1
                 self._advance(self._at + 1)
@@ -85,8 +101,8 @@ class Scanner:
         self._advance(self._at + length)
         return line, record
 
-    def _sound_records(self) -> Iterator[tuple[int, bytes]]:
-        """Those that follow in the buffer, whole and valid. `records` deals with all else."""
+    def _valid_records(self) -> Iterator[tuple[int, bytes]]:
+        """The complete, valid records that follow in the buffer. `records` handles the rest."""
         buffer, view = self._buffer, memoryview(self._buffer)
         line_end = -1
         while gap := _GAP_BEFORE_OBJECT.match(buffer, self._at):
@@ -148,7 +164,7 @@ class Scanner:
         return len(rest)
 
     def _measure_tolerantly(self, rest: memoryview) -> int:
-        """The standard library reads NaN and half an emoji, and names a fault more plainly."""
+        """Uses the standard library, which accepts NaN and lone surrogates and explains errors."""
         size = 2**14
         while True:
             window = str(rest[:size], "latin-1")  # one character for each byte
@@ -170,13 +186,13 @@ class Scanner:
             fault = "the line is cut off inside a string"
         elif error.lineno > 1:
             fault += f" on line {self._line + error.lineno - 1}"
-        return CiagentError(f"not valid JSON: {fault}", line=self._line, hint="Mend or remove it.")
+        return CiagentError(f"not valid JSON: {fault}", line=self._line, hint=_FIX_IT)
 
     def _resume(self) -> None:
         before = self._buffer[max(0, self._at - 64) : self._at].rpartition(b"\n")[2]
         indent = before if before.isspace() else b""
         if not self._skip_to(re.compile(rb"\n(?=" + indent + rb"\{|\[)")):
-            self._open_arrays = 0  # its missing end is the same fault
+            self._open_arrays = 0  # the array's missing end is not a second error
         elif not indent and self._peek(1) == b"[":
             self._open_arrays = 0
 

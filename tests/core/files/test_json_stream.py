@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciagent import CiagentError
-from ciagent.ingest import json_stream
+from ciagent.core.files import json_stream
 from ciagent.ingest.bundles import decode
 
 values = st.recursive(
