@@ -51,8 +51,9 @@ def merge(
         vars(result).update(vars(deepcopy(before)))
 
     in_little_memory(db, attempt, undo)
-    result.traces_without_content, on_traces = trace_notes.on_traces(db)
-    result.notes += on_traces
+    result.traces_without_content, notes = trace_notes.notes_on_traces(db)
+    for note in notes:
+        result.set_aside(note)
 
 
 def _merge_parts(

@@ -34,6 +34,8 @@ class ImportOptions:
     """The folder or URL where those workers leave their results."""
     encoding: str | None = None
     """The encoding of text files. If None, it is detected for each file."""
+    environments: tuple[str, ...] = ()
+    """The Langfuse environments to keep. If empty, all but Langfuse's own are kept."""
     after_merge: "Callable[[Connection], None] | None" = None
     """Called once the input is merged, also in a dry run. `trace_changes` lists its traces."""
 

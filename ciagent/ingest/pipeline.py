@@ -69,6 +69,16 @@ def import_records(
     return result
 
 
+def import_translations(
+    store: Store, translations: Iterable[Translation], options: ImportOptions
+) -> ImportResult:
+    """Merges parts that were translated earlier."""
+    result = _begin(store, options)
+    with _staging_folder() as folder:
+        _store(store, translations, [], folder, options, result)
+    return result
+
+
 def store_records(
     store: Store,
     source: str,
@@ -162,6 +172,10 @@ def _store(
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> None:
     parts, refused = _gather(translations, result)
+    if options.environments and any(source != "langfuse" for _, source in result.records):
+        result.notes.append(
+            "--environment applies only to Langfuse, so the other records were not filtered."
+        )
     if not (parts or exports) or (options.strict and result.is_incomplete):
         return
     if options.dry_run and not store.exists():

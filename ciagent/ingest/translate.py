@@ -87,7 +87,15 @@ class Translator:
                 self.result.problems.append(error.at(piece.file, line))
         keys = tuple(dict.fromkeys(chain.from_iterable(record for record, _ in records)))
         dataset = self._options.dataset or stem(piece.file)
-        origin = Origin(piece.file, dataset, piece.file_key, 0, keys, self._options.table)
+        origin = Origin(
+            piece.file,
+            dataset,
+            piece.file_key,
+            0,
+            keys,
+            self._options.table,
+            self._options.environments,
+        )
         if piece.first_number == 1 and len(records) == 1:
             records = self._split_table(*records[0], origin) or records
         for record, place in records:

@@ -44,6 +44,7 @@ def import_traces(
     project: str | None = None,
     since: str | datetime | None = None,
     refetch: bool = False,
+    environment: str | Iterable[str] = (),
     column: Setting = None,
     dataset: str | None = None,
     encoding: str | None = None,
@@ -92,15 +93,14 @@ def import_traces(
         dataset=dataset,
         encoding=codec_name(encoding) if encoding else None,
         redact=redact,
-        redact_patterns=(redact_pattern,)
-        if isinstance(redact_pattern, str)
-        else tuple(redact_pattern),
+        redact_patterns=_several(redact_pattern),
         redact_key=os.environ.get("CIAGENT_REDACT_KEY", ""),
         dry_run=dry_run,
         strict=strict,
         workers=workers or default_workers(),
         scheduler=scheduler,
         staging=staging,
+        environments=_several(environment),
     )
     golden = golden or bool(version)
     of_goldens: dict[str, Any] = {
@@ -157,6 +157,10 @@ def import_traces(
     if goldens:
         result.goldens = goldens.write()
     return result
+
+
+def _several(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def _golden_import(**settings: Any) -> "GoldenImport":

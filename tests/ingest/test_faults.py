@@ -232,7 +232,7 @@ def test_ctrl_c_exits_130_and_leaves_nothing():
     os.mkfifo("live.jsonl")
     pipe = os.open("live.jsonl", os.O_RDWR)
     process = start("live.jsonl")
-    wait_until(lambda: any(Path().glob("ciagent-import-*")), process)
+    wait_until(lambda: any(Path().glob("ciagent-scratch-*/files")), process)
     process.send_signal(signal.SIGINT)
     _, said = process.communicate()
     os.close(pipe)

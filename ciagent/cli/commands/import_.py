@@ -26,6 +26,12 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 @click.option("--refetch", is_flag=True, help="With --from: fetch again what was fetched before.")
 @click.option(
+    "--environment",
+    multiple=True,
+    metavar="NAME",
+    help="Keep only this Langfuse environment.  [default: all but Langfuse's own]",
+)
+@click.option(
     "--column",
     multiple=True,
     metavar="ROLE=NAME",

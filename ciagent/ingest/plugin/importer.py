@@ -86,6 +86,8 @@ class Origin:
     keys: tuple[str, ...]
     """The keys of this record and its neighbours: a table's columns."""
     options: TableOptions
+    environments: tuple[str, ...] = ()
+    """The environments to keep, for a source that has them. Empty means the source's default."""
 
 
 @dataclass(frozen=True)
