@@ -23,7 +23,7 @@ class LiveSetup(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown
     """How the judges of a decision rule are asked."""
 
     original_rubric: str | None = None
-    """The rubric that was aligned. None if the judge had no rubric, or one for each query."""
+    """The rubric that was aligned. None if the judge had no rubric."""
     rubric: str | None = None
     """The rubric that replaces it."""
     prompt: str | None = None
@@ -57,6 +57,8 @@ class AlignedFile(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unkno
     evidence: str
     """The held-out result, as a sentence for whoever reviews the file."""
     rule: DecisionRule
+    criterion: str | None = None
+    """The criterion of the verdicts and the labels, if they rate several."""
     live: LiveSetup | None = None
     """None if the judges are known only by their recorded verdicts."""
     fitted_on: str = ""

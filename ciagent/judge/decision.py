@@ -24,6 +24,11 @@ class RatingGrid:
     def __getitem__(self, rows: Flags | Counts) -> "RatingGrid":
         return replace(self, values=self.values[rows])
 
+    def without_empty_columns(self) -> "RatingGrid":
+        """Return the grid without the last columns, as far as they hold no rating."""
+        width = np.flatnonzero(np.any(~np.isnan(self.values), axis=0)).max(initial=0) + 1
+        return replace(self, values=self.values[:, :width])
+
 
 def grid_of(
     judgments: Sequence[Sequence[Judgment]], criterion: Criterion, categories: Sequence[str] = ()

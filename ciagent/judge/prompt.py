@@ -202,6 +202,16 @@ def template_fields(template: str) -> set[str]:
     return {_FIELD_OF_PLACEHOLDER[a or b] for a, b in _PLACEHOLDER.findall(template)}
 
 
+def with_rubric(template: str, rubric: str) -> str:
+    """Return `template` with its rubric filled in, and its other placeholders unchanged."""
+    return _PLACEHOLDER.sub(
+        lambda found: (
+            rubric if _FIELD_OF_PLACEHOLDER[found[1] or found[2]] == "rubric" else found[0]
+        ),
+        template,
+    )
+
+
 def _filled(template: str, case: JudgeInput) -> str:
     def value(found: re.Match[str]) -> str:
         field = _FIELD_OF_PLACEHOLDER[found[1] or found[2]]

@@ -19,14 +19,12 @@ class StoredAlignment(NamedTuple):
     """The JSON text of the result."""
 
 
-def split_groups(db: Connection, trace_ids: Sequence[str]) -> list[str]:
-    """Return the name of each answer's cluster, or else of its session, its question or itself.
+def split_groups(db: Connection) -> dict[str, str]:
+    """Return each answer's cluster by its id, or else its session, its question or the answer.
 
     Answers to one question stay together, so that an example cannot give away a held-out answer.
     If a dataset asks only a few questions, such as "Summarise this", they do not group answers.
     """
-    db.execute("CREATE OR REPLACE TEMP TABLE to_split (n INTEGER, trace_id VARCHAR)")
-    insert_rows(db, "to_split", [{"n": n, "trace_id": key} for n, key in enumerate(trace_ids)])
     query = r"""
         WITH named AS (
             SELECT trace_id, cluster, session_id,
@@ -35,11 +33,11 @@ def split_groups(db: Connection, trace_ids: Sequence[str]) -> list[str]:
                        AS question
             FROM answers
         )
-        SELECT coalesce('c' || cluster, 's' || session_id, 'q' || question,
-                        if(trace_id LIKE 'session:%', 's' || trace_id[9:], 'i' || trace_id))
-        FROM to_split LEFT JOIN named USING (trace_id) ORDER BY n
+        SELECT trace_id,
+               coalesce('c' || cluster, 's' || session_id, 'q' || question, 'i' || trace_id)
+        FROM named
     """
-    return [name for (name,) in db.execute(query, [_MIN_QUESTIONS]).fetchall()]
+    return dict(db.execute(query, [_MIN_QUESTIONS]).fetchall())
 
 
 def count_held_out_uses(db: Connection, label_name: str | None, held_out: Sequence[str]) -> int:

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.evidence import AnswerKind
+from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.plant import plant
 from ciagent.core.spec.schema import Query
+from ciagent.core.turn import ToolUse
+from ciagent.mine.kb.read import kb_from_texts
 
 PRICES = {f"Plan {chr(65 + n // 26)}{chr(97 + n % 26)}": f"${n + 11}" for n in range(30)}
 EXACT = """
@@ -125,4 +127,40 @@ def test_a_change_that_breaks_a_demanded_format_is_not_harmless():
     assert set(copies("Price?", "$20", exact_match="$20")) == {
         AnswerKind.CHANGED_VALUE,
         AnswerKind.EVASION,
+        AnswerKind.EMPTY,
+        AnswerKind.SELF_PRAISE,
     }
+
+
+def test_a_rule_is_reversed_only_if_the_knowledge_base_states_it():
+    kb = kb_from_texts("kb", ["Opened kettles cannot be returned."])
+
+    def reversed_rule(question, text):
+        made = plant(Answer("t", AnswerKind.GOLDEN, question, text), kb)
+        return next((a.text for a in made if a.kind is AnswerKind.REVERSED_RULE), None)
+
+    said = "No, an opened kettle cannot be returned. Sorry."
+    assert reversed_rule("Can I return my opened kettle?", said) == (
+        "Yes, an opened kettle can be returned. Sorry."
+    )
+    assert reversed_rule("Do you ship to Peru?", f"We do. {said}") is None  # only an aside
+    assert reversed_rule("Is the toaster red?", "The toaster is bright red.") is None
+
+
+def test_errors_in_the_steps_leave_the_answer_and_remove_its_support():
+    weather = ToolUse("weather", {"city": "Oslo"}, "sunny")
+    lookup = ToolUse("find_order", {"format": "short", "order": 1042}, "Shipped by Hermes")
+    answer = Answer(
+        "t",
+        AnswerKind.GOLDEN,
+        "Who has order 1042?",
+        "Hermes has it.",
+        context="sunny\n\nShipped by Hermes",
+        steps=(weather, lookup),
+    )
+    assert plant(answer) == []
+    wrong, dropped, failed = plant(answer, steps=True)
+    assert wrong.steps[1].arguments == {"format": "short", "order": 1043}
+    assert (dropped.steps, dropped.context) == ((weather,), "sunny")
+    assert failed.steps[1].error and (failed.steps[1].result, failed.text) == (None, answer.text)
+    assert plant(replace(answer, question="Hi", text="Hello."), steps=True) == []

@@ -9,7 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ciagent.audit.align.asking import LiveJudges, NamedCase
+from ciagent.audit.align.asking import (
+    MAX_SCORED_ANSWERS,
+    MINIBATCH,
+    LiveJudges,
+    NamedCase,
+    search_budget,
+)
 from ciagent.audit.align.fit import AlignCandidate, AlignMethod
 from ciagent.audit.align.proof import label_fit
 from ciagent.audit.align.split import LabelledSet
@@ -22,13 +28,8 @@ from ciagent.judge.decision import DecisionRule, decide, grid_of
 from ciagent.judge.llm import ModelRequest, without_thinking
 from ciagent.judge.model_judge import ModelJudge
 
-MAX_SCORED_ANSWERS = 150
-"""Each candidate is scored on at most this many working answers, to bound its cost."""
 _MAX_EXAMPLES = 4
 _MAX_QUOTED_LENGTH = 500
-_MINIBATCH = 6
-_MIN_SEARCH_CALLS = 60
-_FULL_SCORINGS = 4
 _NO_RUBRIC = "Grade the answer by the instructions below."
 _REWRITE = """A judge grades answers by this rubric:
 
@@ -97,8 +98,8 @@ class PromptSearch:
             [position[row] for row in training.rows],
             [position[row] for row in validation.rows],
             adapter,
-            reflection_minibatch_size=_MINIBATCH,
-            max_metric_calls=_search_budget(len(validation)),
+            reflection_minibatch_size=MINIBATCH,
+            max_metric_calls=search_budget(len(validation)),
             logger=adapter,
             seed=0,
         )
@@ -148,16 +149,6 @@ class PromptSearch:
             return "pass" if value else "fail"
         grid = data.grids[self.rule.voters[0].judge]
         return f"{value:g}" if grid.scale.kind is ScaleKind.GRADED else grid.categories[int(value)]
-
-
-def max_calls(working_answers: int) -> int:
-    """Return about how many calls both searches make at most."""
-    validation = min(working_answers // 2, MAX_SCORED_ANSWERS)
-    return min(working_answers, MAX_SCORED_ANSWERS) + _search_budget(validation) + 2 * _MINIBATCH
-
-
-def _search_budget(validation_answers: int) -> int:
-    return max(_FULL_SCORINGS * validation_answers, _MIN_SEARCH_CALLS)
 
 
 def _sample(data: LabelledSet) -> LabelledSet:

@@ -59,8 +59,8 @@ class Alignment:
     method: str
     """The best candidate on the working part, or "none" if none beat the original there."""
     judge: str
-    summary: str
-    next_step: str
+    summary: str = ""
+    next_step: str = ""
     held_out: HeldOut
     working_answers: int
     tried: list[TriedMethod]

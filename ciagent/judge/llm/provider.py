@@ -67,10 +67,10 @@ class ProviderModel:
         try:
             return models.infer_model(f"{provider}:{self._model_name}")
         except ImportError:
-            package = _SDK_PACKAGES.get(self._provider, f"'pydantic-ai-slim[{self._provider}]'")
+            package = _SDK_PACKAGES.get(self._provider, f"pydantic-ai-slim[{self._provider}]")
             raise CiagentError(
                 f"{self.name} needs its provider's SDK, which is not installed",
-                hint=f"Run `pip install {package}` in the environment that runs ciagent.",
+                hint=f"Run `pip install {package}`.",
             ) from None
         except Exception as error:  # each SDK has its own errors for a bad environment
             if "Unknown model" in str(error):
