@@ -22,7 +22,7 @@ WINDOW = "What is the return window?"
         ("How much is express shipping?", "It costs $6.50.", None, ["contradicted"]),
         ("How much is standard shipping?", "It is $9.", None, ["contradicted"]),
         ("Can I return it after 45 days?", "No, 45 days is too late.", None, []),
-        ("Express shipping for 3 orders?", "Express shipping comes to $45.", None, []),
+        ("Express shipping for 3 orders?", "Express shipping comes to $45.", None, ["pass"]),
         ("What do I owe?", "Your order total is $54.20.", None, []),
         ("What do I owe?", "Your order total is $54.20.", '{"total": 54.2}', ["pass"]),
         ("What do I owe?", "Your order total is $54.20.", '{"total_cents": 5420}', ["pass"]),
@@ -30,7 +30,12 @@ WINDOW = "What is the return window?"
         ("Where is it?", "Parcel ZX-81 arrives on May 3.", "zx81: 2026-05-03", ["pass", "pass"]),
         ("Warranty?", "The warranty is 3 years.", "The warranty lasts 2 years.", ["contradicted"]),
         ("Warranty?", "The warranty is 3 years.", "", ["unsupported"]),
-        ("Weather?", "A high of 26°C (79°F), says `get_weather`.", '{"high": 26}', ["pass"]),
+        (
+            "Weather?",
+            "A high of 26°C (79°F), says `get_weather`.",
+            '{"high": 26}',
+            ["pass", "pass"],
+        ),
         ("Show me", "```\nsleep 45 seconds\n```", "", []),
     ],
 )

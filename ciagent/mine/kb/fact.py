@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
-from ciagent.checks.facts import Statement, Value, ValueKind, find_values
+from ciagent.checks.facts import Statement, Value, ValueKind, find_values, scale_of, scaled
 from ciagent.checks.facts.clauses import sentences
 from ciagent.checks.facts.find import find_written, is_year, may_hold_value
 from ciagent.checks.facts.plain_text import PlainText, plain_text
@@ -42,8 +42,7 @@ class KbFact:
 
     @property
     def label(self) -> str:
-        """The row and column of a table cell, or "" for prose."""
-        return tidy(" · ".join(filter(None, (self.block.row, self.block.column))))
+        return label_of(self.block)
 
     @property
     def about(self) -> str | None:
@@ -75,6 +74,11 @@ class KbFact:
 @lru_cache(maxsize=1024)
 def tidy(text: str) -> str:
     return " ".join(plain_text(text).text.split())
+
+
+def label_of(block: Block) -> str:
+    """Return the row and column of a table cell, or "" for prose."""
+    return tidy(" · ".join(filter(None, (block.row, block.column))))
 
 
 def facts_in(path: str, block: Block) -> Iterator[KbFact]:
@@ -150,10 +154,24 @@ def _names_defined(text: str, block: Block) -> list[str]:
 
 
 def in_its_block(value: Value, sentence: str, block: Block) -> Value:
-    """Return the value with the unit that its row or column gives it."""
+    """Return a cell's value with the unit and the scale ("in millions") that its labels give it."""
+    if not block.column and not block.row:
+        return value
     if value.kind is ValueKind.NUMBER and len(value.text) == len(sentence):
-        return _with_unit_of_label(value, block)
+        value = _with_unit_of_label(value, block)
+    for label in (
+        block.row,
+        block.column,
+        block.row_header,
+        block.intro,
+        *reversed(block.headings),
+    ):
+        if scale := _scale_of(label):
+            return scaled(value, scale) if block.row else value
     return value
+
+
+_scale_of = lru_cache(maxsize=1024)(scale_of)
 
 
 def _with_unit_of_label(value: Value, block: Block) -> Value:

@@ -38,6 +38,8 @@ class Block:
     """The last paragraph above, under the same heading, or the short fields of a JSON record."""
     record: tuple[str, ...] = ()
     """The keys and record names that lead to a JSON or YAML value."""
+    row_header: str = ""
+    """The header of the column that holds the rows' labels."""
 
 
 @dataclass
@@ -79,15 +81,29 @@ class Outline:
 
     def add_table(self, header: Sequence[str], rows: Sequence[TableRow]) -> None:
         headings = self.headings
+        unique = _first_unique_column(rows)
         for line, cells in rows:
-            label = _label_position(header, cells)
+            label = _label_position(header, cells) if unique is None else unique
+            corner = header[label] if label < len(header) else ""
             whole = " · ".join(cell for cell in cells[:20] if cell)[:_MAX_LABEL_CHARS]
             for position, cell in enumerate(cells):
                 if cell.strip():
                     column = header[position] if position < len(header) else ""
                     row = "" if position == label else cells[label][:_MAX_LABEL_CHARS]
-                    block = Block(line, cell, headings, "", row, column, whole, self.intro)
+                    block = Block(
+                        line, cell, headings, "", row, column, whole, self.intro, (), corner
+                    )
                     self.blocks.append(block)
+
+
+def _first_unique_column(rows: Sequence[TableRow]) -> int | None:
+    """Return the column of names that follows a repeating first column, such as a category."""
+    width = min((len(cells) for _, cells in rows), default=0)
+    for position in range(width):
+        column = [cells[position].strip() for _, cells in rows]
+        if len(set(column)) == len(column):
+            return position if position and all(cell[:1].isalpha() for cell in column) else None
+    return None
 
 
 def _label_position(header: Sequence[str], cells: Sequence[str]) -> int:

@@ -29,7 +29,7 @@ class SkippedDocument:
     """False for a file that is no document, such as an image."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KnowledgeBase:
     root: Path
     documents: list[str]
@@ -94,7 +94,7 @@ def read_kb(path: str | os.PathLike[str]) -> KnowledgeBase:
     root = Path(path).expanduser()
     if not root.exists():
         raise CiagentError(
-            "there is no such knowledge base", file=root, hint="Name its folder with --kb."
+            "the knowledge base does not exist", file=root, hint="Name its folder with --kb."
         )
     kb = KnowledgeBase(root, [], [], [], [])
     for file in _files(root, kb.skipped) if root.is_dir() else [root]:

@@ -186,7 +186,7 @@ def test_yaml_that_multiplies_itself_with_aliases_is_skipped():
 
 
 def test_no_document_is_an_error():
-    with pytest.raises(CiagentError, match="no such knowledge base"):
+    with pytest.raises(CiagentError, match="does not exist"):
         read_kb("kb")
     Path("kb").mkdir()
     with pytest.raises(CiagentError, match="no readable document"):

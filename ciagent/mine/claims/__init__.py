@@ -1,0 +1,15 @@
+"""Checks the figures of an answer against its sources. Everything here is a pure function.
+
+An answer makes claims, each with a subject ("Pro"), an attribute ("retention") and a value
+("30 days"). A claim is compared with what the sources say about that subject and attribute.
+
+| Module | Job |
+| --- | --- |
+| `figures` | reads the values of answers and sources, with the words around them |
+| `rivals`, `subjects` | find the sources' subjects, and those that a figure is about |
+| `passages`, `sources` | read retrieved text once, and index the sources' figures |
+| `matching`, `agreement` | find the facts that support or contradict a claim |
+| `calculations`, `hours`, `switches` | check arithmetic, opening hours and true/false fields |
+| `verdicts` | decides each claim's outcome |
+| `signals` | measures how much of an answer has no basis in the sources |
+"""

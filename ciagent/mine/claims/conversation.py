@@ -1,0 +1,58 @@
+"""What was said before an answer: the user's figures are inputs, and not claims of the agent."""
+
+from functools import cached_property
+
+from ciagent.checks.facts import Value, ValueKind, find_values
+from ciagent.checks.facts.value import Amount
+from ciagent.mine.claims.agreement import same_value
+from ciagent.mine.claims.answer import AnswerInContext
+from ciagent.mine.claims.wording import numerals, terms_of, tokens, vocabulary
+
+_MAX_HISTORY = 6
+_MAX_MESSAGE_CHARS = 4000
+_PERIODS = frozenset({"hour", "day", "week", "month", "year"})
+_MEANS_TWO = frozenset({"half", "double", "twice", "both", "couple", "pair"})
+
+
+class Conversation:
+    def __init__(self, answer: AnswerInContext) -> None:
+        self._answer = answer.answer
+        messages = [("user", answer.question)]
+        messages += [(m.role, m.content) for m in reversed(answer.history[-_MAX_HISTORY:])]
+        self._messages = [(role, text[-_MAX_MESSAGE_CHARS:]) for role, text in messages]
+        self.texts = [text for _, text in self._messages]
+        """The question, and then the history from the latest message back."""
+
+    @cached_property
+    def user_values(self) -> list[Value]:
+        return [v for role, text in self._messages if role == "user" for v in find_values(text)]
+
+    @cached_property
+    def assistant_values(self) -> list[Value]:
+        return [v for role, text in self._messages if role != "user" for v in find_values(text)]
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """The terms of the question and of the whole answer."""
+        return terms_of(self.texts[0]) | vocabulary(self._answer)
+
+    @cached_property
+    def periods(self) -> frozenset[str]:
+        return _PERIODS & self.topic
+
+    @cached_property
+    def factors(self) -> list[Value]:
+        """The number two, if a word such as "half" or "both" implies it."""
+        words = tokens(f"{self.texts[0]} {self._answer[:_MAX_MESSAGE_CHARS]}".lower())
+        return [] if _MEANS_TWO.isdisjoint(words) else find_values("2")
+
+    def is_from_user(self, value: Value) -> bool:
+        if any(same_value(given, value) for given in self.user_values):
+            return True
+        amount = value.meaning  # the user's "30" cents may come back as "€0.30"
+        is_cents = isinstance(amount, Amount) and value.kind is ValueKind.MONEY and amount.low < 1
+        cents = numerals(value.text.partition(".")[2])
+        return is_cents and bool(cents) and cents <= numerals(self.texts[0])
+
+    def was_said_before(self, value: Value) -> bool:
+        return any(same_value(said, value) for said in self.assistant_values)

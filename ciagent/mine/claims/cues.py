@@ -1,0 +1,123 @@
+"""Phrases that show how a figure is meant: as an example, an estimate or a computed result."""
+
+import re
+from collections.abc import Iterable
+
+_EXAMPLE = re.compile(
+    r"\b(?:examples?|for instance|e\.g|such as|suppose|assum(?:e|ing)|imagine|let's say|scenario"
+    r"|ejemplo|beispiel\w*|z\. ?b|exemple|exemplo)\b|(?:^|, |\()say\b",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(
+    r"\b(?:if|si|wenn|falls) (?!there)[\w']+(?: (?!you\b|we\b|it|there)[\w']+){0,3} $",
+    re.IGNORECASE,
+)
+_BOUND_BEFORE = re.compile(
+    r"(?:\b(?:within|than|over|under|above|below|least|most|up to|after|before|beyond|past|by"
+    r"|exceeds?|first|until|reach(?:es)?|de|als|innerhalb(?: von)?|dans|sous|até|hasta)"
+    r"(?: the| your| les| los| os)?|[<>≤≥]) ?$",
+    re.IGNORECASE,
+)
+_BOUND_AFTER = re.compile(r"\+| or (?:more|less|fewer|older|longer|over|under|later|above|below)\b")
+_APPROXIMATE = re.compile(
+    r"(?:\b(?:roughly|about|around|approx\w*\.?|nearly|almost|close to|just (?:over|under)"
+    r"|a (?:bit|little) (?:over|under|more than|less than)|unos|aprox\w*\.?|cerca de|alrededor de"
+    r"|etwa|rund|ca\.|ungefähr|knapp|environ|près de)(?: an?)?|[~≈]) ?$",
+    re.IGNORECASE,
+)
+_OPEN_ENDED = re.compile(r"\b(?:(?P<low>over|more than|at least)|under|less than) $", re.IGNORECASE)
+_COMPUTED = re.compile(
+    r"[=×≈→]|\d [x*+] |\b(?:\w*totale?s?|comes? (?:out )?to|works? out|adds? up|altogether|in all"
+    r"|overall|combined|sav(?:e|es|ings?)|difference|cheaper|remaining|left|leav(?:es|ing)|so|would"
+    r"|that's|that is|which is|making|brings?|all in|estimated?|equivalent|effectively"
+    r"|insgesamt|gesamt\w*|also|soit|donc|es decir|ou seja)\b|'d\b",
+    re.IGNORECASE,
+)
+_TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b")
+_COMPARED_AFTER = re.compile(
+    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|left|short|\w{3,}er)(?= than|[.,;)]|$)"
+)
+_CHANGE_BEFORE = re.compile(
+    r"(?:\b(?:add|adds|extra|additional|plus|by|save|minus)|\+) ?(?:an? )?$", re.I
+)
+_CHANGE_AFTER = re.compile(r" (?:off|more|less|extra|discount|surcharge)\b")
+_ADVICE = re.compile(r"(?:^|then |please )\s*(?:wait|give it|try again)\b", re.IGNORECASE)
+_PERSONAL = re.compile(
+    r"\b(?:total|your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
+    r"(?: \w+)? (?:is|was|of|came|comes|has)|you(?:'ve| have)? (?:used|paid|spent|were|ordered))\b",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(
+    r"\b(?:passage|document|source|step|section|option)s? #?(?:\d+(?:,|,? and|,? or| &) )*$", re.I
+)
+_PRONOUN = re.compile(r"\s*(?:It|Its|They|Their|This|That|These)\b")
+_CONTRAST = re.compile(
+    r"\b(?:than the|rather than|instead of|compared \w+|against|versus|vs\.?|(?:up|down) from) (?:\S+ ){0,3}$"
+)
+_COMPARISON = re.compile(
+    r"\b(?:than|unlike|instead of|compared|against|versus|vs|same as|everything in|similar to|up from)\b",
+    re.I,
+)
+
+
+def is_example(before: str, clause_before: str, after: str, introduction: Iterable[str]) -> bool:
+    """Return whether a figure is supposed. "If you use $3" is, but "if within 3 days" is a rule."""
+    if _EXAMPLE.search(before) or any(map(_EXAMPLE.search, introduction)):
+        return True
+    return bool(_CONDITION.search(clause_before)) and not is_bound(clause_before, after)
+
+
+def is_bound(before: str, after: str) -> bool:
+    return bool(_BOUND_BEFORE.search(before[-30:]) or _BOUND_AFTER.match(after))
+
+
+def is_approximate(before: str, after: str) -> bool:
+    return bool(_APPROXIMATE.search(before[-30:])) or after.startswith(" or so")
+
+
+def open_side(before: str) -> int:
+    """Return 1 if the true value is above the figure ("over 40"), -1 if it is below, else 0."""
+    found = _OPEN_ENDED.search(before[-20:])
+    return 0 if found is None else 1 if found["low"] else -1
+
+
+def is_computed(before: str, after: str) -> bool:
+    return bool(_COMPUTED.search(before) or is_compared(after) or _TOTAL_AFTER.match(after))
+
+
+def is_compared(after: str) -> bool:
+    """Return whether a figure is a difference, as in "2 cm taller"."""
+    return bool(_COMPARED_AFTER.match(after))
+
+
+def is_change(before: str, after: str) -> bool:
+    """Return whether a figure changes another, as in "add $6" or "10% off"."""
+    return bool(_CHANGE_BEFORE.search(before[-30:]) or _CHANGE_AFTER.match(after))
+
+
+def is_advice(clause_before: str, after: str) -> bool:
+    return bool(_ADVICE.search(clause_before)) or after.startswith(" or so")
+
+
+def is_personal(before: str) -> bool:
+    """Return whether a figure is about the user's own case, such as their bill."""
+    return bool(_PERSONAL.search(before))
+
+
+def is_reference(before: str) -> bool:
+    """Return whether a number only points to a part of a text, as in "passages 1 and 2"."""
+    return bool(_REFERENCE.search(before[-40:]))
+
+
+def starts_with_pronoun(sentence: str) -> bool:
+    return bool(_PRONOUN.match(sentence))
+
+
+def is_contrast(before: str) -> bool:
+    """Return whether a figure is set against an earlier one, as in "$9 instead of $7"."""
+    return bool(_CONTRAST.search(before[-50:]))
+
+
+def is_comparison(text: str) -> bool:
+    """Return whether the names in a text may be there for comparison, and not as its subject."""
+    return bool(_COMPARISON.search(text))

@@ -1,0 +1,243 @@
+"""Finds the facts that support a claim, and the facts that contradict it.
+
+A fact about a rival of the claim's subject is ruled out. The other facts compete on the words that
+they share with the claim, which say what the attribute is.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from ciagent.checks.facts import ValueKind
+from ciagent.checks.facts.value import Amount
+from ciagent.mine.claims.agreement import gives_same_value, is_comparable, is_rounding_of
+from ciagent.mine.claims.figures import NEAR, Figure, Reach
+from ciagent.mine.claims.sources import Sources
+from ciagent.mine.claims.subjects import Subjects
+from ciagent.mine.claims.wording import is_unit, specific_terms, terms_of
+
+_QUESTION_WEIGHT = 0.7
+_QUESTION_WEIGHT_BESIDE_OWN_WORDS = 0.4
+_HISTORY_WEIGHT = 0.5
+_REPEATED_FROM_QUESTION = 1.25
+_MAX_SUPPORT = 12
+# A score is a sum over shared terms. A specific word in both clauses adds about 0.75.
+_NAME_WEIGHT = 0.25
+_SUBJECT_BONUS = 0.2
+_UNMENTIONED_LABEL_PENALTY = 0.25
+_MIN_RIVAL_SCORE = 0.6
+_MIN_LEAD = 0.45
+_MIN_LEAD_OF_PARALLEL = 0.3
+_MIN_SUPPORT_SCORE = 0.15
+_OTHER_UNIT_WEIGHT = 0.4
+_MAX_SHARE_OF_PROSE = 0.6
+_MAX_LOSS_SHARE = 0.45
+_MIN_SHARE_OF_MISPLACED = 0.7
+
+
+class Claim:
+    """One figure of an answer, matched against the sources."""
+
+    def __init__(
+        self, figure: Figure, earlier: Sequence[str], asked: Sequence[str], sources: Sources
+    ) -> None:
+        """`earlier` and `asked` are as in `SubjectNames.of_claim`."""
+        self.figure = figure
+        self.value = figure.value
+        self._sources = sources
+        self.subjects = sources.names.of_claim(figure, earlier, asked)
+        self._name_terms = sources.names.terms(self.subjects)
+        if isinstance(amount := self.value.meaning, Amount):
+            self._name_terms -= set(amount.counted)
+        self._weights = self._term_weights(asked)
+        self._ranks: dict[Figure, float] = {}
+        self._topic = specific_terms(figure.near_terms & terms_of(asked[0]))
+        self._asked = asked
+        self.agreeing = [
+            f for f in sources.with_value(self.value) if not self._counts_another_thing(f)
+        ]
+
+    def _counts_another_thing(self, fact: Figure) -> bool:
+        """A fact of 14 hours does not give "14 programmes", but may give an unrecognised unit."""
+        amount = self.value.meaning
+        if (
+            not isinstance(amount, Amount)
+            or not amount.counted
+            or fact.family == self.figure.family
+        ):
+            return False
+        return fact.terms.keys().isdisjoint(amount.counted) and amount.counted[-1] in self._weights
+
+    @cached_property
+    def known_words(self) -> int:
+        """How many specific words of the claim's clause stand near any figure of the sources."""
+        near = (
+            text for reach, text in self.figure.scopes if reach in (Reach.CLAUSE, Reach.OPENING)
+        )
+        own = frozenset().union(*map(terms_of, near)) & self.figure.terms.keys()
+        return sum(
+            self._sources.importance(term) > 0 for term in specific_terms(own - self._name_terms)
+        )
+
+    def _term_weights(self, asked: Sequence[str]) -> dict[str, float]:
+        """Weigh the words that say what is claimed. "It is $5" leans on the question."""
+        weights: dict[str, float] = {}
+        question = terms_of(asked[0]) - terms_of(self.value.text)
+        stands_alone = self.known_words >= 2
+        if (
+            not stands_alone and len(specific_terms(question - self._name_terms)) < 2
+        ):  # "And on Pro?"
+            for text in asked[1:3]:
+                weights |= dict.fromkeys(specific_terms(terms_of(text)), _HISTORY_WEIGHT)
+        leaning = _QUESTION_WEIGHT_BESIDE_OWN_WORDS if stands_alone else _QUESTION_WEIGHT
+        weights |= dict.fromkeys(question, leaning)
+        for term, weight in self.figure.terms.items():
+            repeated = _REPEATED_FROM_QUESTION if term in question else 1
+            weights[term] = max(weight * repeated, weights.get(term, 0))
+        amount = self.value.meaning
+        rate = terms_of(" ".join(amount.per)) if isinstance(amount, Amount) else frozenset()
+        weights |= {
+            t: w * _OTHER_UNIT_WEIGHT for t, w in weights.items() if is_unit(t) and t not in rate
+        }
+        weights |= dict.fromkeys(self._name_terms, _NAME_WEIGHT)
+        return {
+            term: weight * importance
+            for term, weight in sorted(weights.items())
+            if (importance := self._sources.importance(term))
+        }
+
+    def score(self, fact: Figure) -> float:
+        """Return how many of the claim's words stand near the fact."""
+        terms = fact.terms
+        return sum(weight * terms[term] for term, weight in self._weights.items() if term in terms)
+
+    def rank(self, fact: Figure) -> float:
+        if fact not in self._ranks:
+            self._ranks[fact] = self.score(fact) + self._fit(fact)
+        return self._ranks[fact]
+
+    def _fit(self, fact: Figure) -> float:
+        """Reward a fact for the claim's subject, and penalise it for labels the claim lacks."""
+        subjects = self._sources.subjects_of(fact)
+        labels = {*fact.labels, self._sources.names.terms(subjects)}
+        unmentioned = sum(bool(label) and label.isdisjoint(self._weights) for label in labels)
+        bonus = _SUBJECT_BONUS * subjects.shares(self.subjects)
+        return bonus - _UNMENTIONED_LABEL_PENALTY * min(unmentioned, 2)
+
+    def shares_subject(self, fact: Figure) -> bool:
+        return self._sources.subjects_of(fact).shares(self.subjects)
+
+    def is_about_rival(self, fact: Figure) -> bool:
+        return self._sources.subjects_of(fact).excludes(self.subjects)
+
+    @cached_property
+    def related(self) -> list[Figure]:
+        """The facts of the same kind that may be about the same thing, best first."""
+        families = {self.figure.family}
+        if any(fact.value.kind is ValueKind.NUMBER and fact.block.column for fact in self.agreeing):
+            families.add(ValueKind.NUMBER)
+        return self.related_in(sorted(families))
+
+    def related_in(self, families: Sequence[str]) -> list[Figure]:
+        weights = self._weights | dict.fromkeys(sorted(self._name_terms), 1.0)
+        found = (fact for family in families for fact in self._sources.with_terms(family, weights))
+        subjects_of = self._sources.subjects_of
+        own = (fact for fact in found if not subjects_of(fact).may_exclude(self.subjects))
+        return sorted(own, key=self.rank, reverse=True)
+
+    @cached_property
+    def support(self) -> list[Figure]:
+        """The facts that give the claim's value and are not about a rival subject, best first."""
+        own = [fact for fact in self.agreeing if not self.is_about_rival(fact)]
+        return sorted(own, key=self.rank, reverse=True)[:_MAX_SUPPORT]
+
+    @cached_property
+    def misplaced(self) -> list[Figure]:
+        """The facts that give the claim's value for a rival subject, best first."""
+        others = [fact for fact in self.agreeing if self.is_about_rival(fact)]
+        return sorted(others, key=self.score, reverse=True)[:_MAX_SUPPORT]
+
+    @cached_property
+    def rounded_support(self) -> list[Figure]:
+        return [fact for fact in self.related if is_rounding_of(fact, self.figure)]
+
+    def relevant_support(self) -> Figure | None:
+        """Return the best supporting fact, unless it only has the same number by chance."""
+        for fact in self.support or self.rounded_support:
+            is_unique = not isinstance(fact.value.meaning, Amount)
+            is_related = self.shares_subject(fact) or self.score(fact) >= _MIN_SUPPORT_SCORE
+            if fact.path is None or is_unique or is_related:
+                return fact
+        return None
+
+    def of_compared_subjects(self) -> list[Figure]:
+        """Return the best facts for the claim's subject and for the others that are named."""
+        names = self._sources.names
+        texts = (*self._asked[:3], *(text for _, text in self.figure.scopes))
+        terms = frozenset().union(*(names.terms(Subjects(names.named_in(text))) for text in texts))
+        weights = self._weights | dict.fromkeys(sorted(terms), 1.0)
+        return self._sources.with_terms(self.figure.family, weights)[: _MAX_SUPPORT // 2]
+
+    def rivals(self) -> Iterator[Figure]:
+        """Yield the facts that give another value and match better than any that agrees."""
+        for fact in self.related:
+            if self.support and self.rank(fact) <= self.rank(self.support[0]):
+                return
+            if (
+                not fact.is_example
+                and not gives_same_value(fact, self.value)
+                and is_comparable(fact, self.figure)
+                and self._is_about_the_same(fact)
+                and all(self._beats(fact, own) for own in (*self.support, *self.rounded_support))
+            ):
+                yield fact
+
+    def _is_about_the_same(self, fact: Figure) -> bool:
+        if self._is_mixed_up_with(fact):
+            return True
+        is_bare = self.value.kind is ValueKind.NUMBER and not fact.block.column
+        if is_bare and self._topic.isdisjoint(fact.near_terms):
+            return False
+        best = self.score(self.misplaced[0]) if self.misplaced else 0
+        return (
+            self.rank(fact) >= _MIN_RIVAL_SCORE
+            and self.score(fact) >= _MIN_SHARE_OF_MISPLACED * best
+        )
+
+    def _is_mixed_up_with(self, fact: Figure) -> bool:
+        """Return whether the claim's value is what a rival subject has in the fact's place."""
+        return self.shares_subject(fact) and any(_is_parallel(fact, f) for f in self.misplaced)
+
+    def _beats(self, rival: Figure, support: Figure) -> bool:
+        """Return whether the claim's words point to `rival` clearly more than to `support`."""
+        is_parallel = _is_parallel(rival, support)
+        if self.shares_subject(support) and not self.shares_subject(rival) and not is_parallel:
+            return False
+        fit = self._fit(rival) - self._fit(support)
+        lead, loss, is_on_topic = max(fit, 0), max(-fit, 0), False
+        for term, weight in self._weights.items():
+            own, other = rival.terms.get(term, 0), support.terms.get(term, 0)
+            if own < other:
+                loss += weight * (other - own)
+            elif own >= NEAR:
+                lead += weight * (own - other)
+                is_on_topic |= other < NEAR and term in self._topic
+        needed = _MIN_LEAD_OF_PARALLEL if is_parallel or is_on_topic else _MIN_LEAD
+        if lead < needed or loss > (1 if support.is_example else _MAX_LOSS_SHARE) * lead:
+            return False
+        if rival.block.column or is_parallel or is_on_topic or self._is_mixed_up_with(rival):
+            return True
+        # A long sentence shares a few words with anything, so most of its own words must match.
+        words = specific_terms(rival.clause_terms)
+        is_matched = 2 * len(words & self._weights.keys()) >= len(words) > 0
+        return is_matched and self.score(support) <= _MAX_SHARE_OF_PROSE * self.score(rival)
+
+
+def _is_parallel(first: Figure, second: Figure) -> bool:
+    """Return whether two facts fill the same slot: one column, one row or nearly one wording."""
+    one, other = first.block, second.block
+    if one.column or other.column:
+        if one.headings == other.headings and one.row_text:
+            return one.column == other.column or one.row == other.row
+        return one.column == other.column and (one.row == other.row or bool(one.record))
+    words, other_words = first.clause_terms, second.clause_terms
+    return 2 * len(words & other_words) >= len(words | other_words)

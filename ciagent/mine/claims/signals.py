@@ -1,0 +1,46 @@
+"""Measures how much of an answer has no basis in its sources, to rank answers for review."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ciagent.core.outcome import Outcome, Status
+from ciagent.mine.claims.sources import Sources
+from ciagent.mine.claims.wording import term_of, tokens, vocabulary
+from ciagent.mine.kb.fact import sentences_of
+from ciagent.mine.kb.outline import Block
+
+
+class RiskSignals(NamedTuple):
+    """Counts, each as log(1 + n). A word is new if no source and no user message has it."""
+
+    new_words: float
+    new_neighbours: float
+    """Pairs of new words in a row, which suggest new content and not a synonym."""
+    new_in_worst_sentence: float
+    words: float
+    failed_claims: float
+
+
+DEFAULT_WEIGHTS = RiskSignals(1, 0.2, 0, -0.4, 0.7)
+"""The weights of the signals in the risk score, for a store without enough labels."""
+
+
+def risk_signals(
+    answer: Sequence[Block], asked: str, sources: Sources, outcomes: Sequence[Outcome]
+) -> RiskSignals:
+    texts = (text for block in answer for _, text in sentences_of(block))
+    sentences = [list(filter(None, map(term_of, tokens(text)))) for text in texts]
+    new = {term for sentence in sentences for term in sentence} - vocabulary(asked)
+    for passage in sources.retrieved or [sources.kb]:
+        new = new.difference(passage.vocabulary)
+    per_sentence = [sum(term in new for term in sentence) for sentence in sentences]
+    counts = (
+        sum(per_sentence),
+        sum(a in new and b in new for sentence in sentences for a, b in pairwise(sentence)),
+        max(per_sentence, default=0),
+        sum(map(len, sentences)),
+        sum(outcome.status is Status.FAIL for outcome in outcomes),
+    )
+    return RiskSignals(*map(math.log1p, counts))
