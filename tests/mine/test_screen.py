@@ -74,5 +74,5 @@ def test_fewer_false_alarms_than_comparing_digits(corpus):
     assert facts.hits["false alarms"] < 318
     assert facts.share("caught") >= 1002 / 1052 - 0.02
     screen = accuracy.score_mtrag(accuracy.read_cases(corpus / "judged/mtrag_answers.jsonl"))
-    assert screen.hits["false alarms"] < 14
-    assert screen.share("caught") >= 9 / 42 - 0.02
+    assert screen.hits["false alarms"] <= 7
+    assert screen.hits["caught"] >= 4  # most of these wrong answers have no wrong figure

@@ -18,6 +18,8 @@ _MAX_CALCULATIONS = 60
 _MAX_FACTS = 3
 _MIN_RANK_OF_UNSTATED = 0.9
 _CALENDAR = (ValueKind.DATE, ValueKind.TIME)
+_Operands = tuple[list[Value], list[Value]]
+"""Values of which a calculation must use one, and values that it may use."""
 
 
 def calculate(
@@ -98,13 +100,13 @@ def _calculation_of(
     return Calculation()
 
 
-def _unstated_operands(claim: Claim, alike: list[Value]) -> list[tuple[list[Value], list[Value]]]:
+def _unstated_operands(claim: Claim, alike: list[Value]) -> list[_Operands]:
     """Return pairs of operands from the sources, for a result whose work is not shown."""
     figure = claim.figure
     facts = [fact for fact in claim.related if not fact.is_example]
     best = [fact.value for fact in facts[:_MAX_FACTS]]
     changes = facts[: 2 * _MAX_FACTS] + claim.related_in([ValueKind.PERCENT])[:2]
-    pairs = [([fact], []) for fact in best]  # another period or unit
+    pairs: list[_Operands] = [([fact], []) for fact in best]  # another period or unit
     pairs += [
         ([change.value], [amount])
         for change in changes

@@ -35,7 +35,8 @@ _COMPUTED = re.compile(
 )
 _TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b")
 _COMPARED_AFTER = re.compile(
-    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|left|short|\w{3,}er)(?= than|[.,;)]|$)"
+    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|left|short"
+    r"|\w{3,}er)(?= than|[.,;)]|$)"
 )
 _CHANGE_BEFORE = re.compile(
     r"(?:\b(?:add|adds|extra|additional|plus|by|save|minus)|\+) ?(?:an? )?$", re.I
@@ -52,10 +53,12 @@ _REFERENCE = re.compile(
 )
 _PRONOUN = re.compile(r"\s*(?:It|Its|They|Their|This|That|These)\b")
 _CONTRAST = re.compile(
-    r"\b(?:than the|rather than|instead of|compared \w+|against|versus|vs\.?|(?:up|down) from) (?:\S+ ){0,3}$"
+    r"\b(?:than the|rather than|instead of|compared \w+"
+    r"|against|versus|vs\.?|(?:up|down) from) (?:\S+ ){0,3}$"
 )
 _COMPARISON = re.compile(
-    r"\b(?:than|unlike|instead of|compared|against|versus|vs|same as|everything in|similar to|up from)\b",
+    r"\b(?:than|unlike|instead of|compared|against|versus|vs"
+    r"|same as|everything in|similar to|up from)\b",
     re.I,
 )
 
