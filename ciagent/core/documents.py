@@ -99,7 +99,7 @@ def system_documents(text: str) -> tuple[ContextDocument, ...]:
 
 def pasted_documents(text: str, origin: DocumentOrigin) -> list[ContextDocument]:
     """Returns the documents in a user's message, without the question. Most messages have none."""
-    if "\n" not in text and ":" not in text and "</" not in text:
+    if not ("\n" in text or "</" in text or "Question:" in text or _MATERIAL_LABEL.match(text)):
         return []
     rest, labelled = _without_question(_without_files(text))
     is_set_apart = len(rest) < len(text := text.strip()) and (

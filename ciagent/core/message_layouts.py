@@ -222,7 +222,12 @@ def _add_part(message: ParsedMessage, part: Any) -> None:
         if part is not None and part != "":
             message.texts.append(part if isinstance(part, str) else json_text(part))
         return
-    if not isinstance(kind := part.get("type"), str):
+    kind = part.get("type")
+    if kind == "text" and len(part) == 2:  # most parts are like this
+        if isinstance(text := part.get("content") or part.get("text"), str):
+            message.texts.append(text)
+            return
+    elif not isinstance(kind, str):
         kind = None
     if kind in _RESULT_PARTS:
         message.add_result(part, "response", "result", "output", "content")

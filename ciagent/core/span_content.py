@@ -1,6 +1,5 @@
 """Finds the question, the answer, the context and the history in one span of any source."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -29,7 +28,7 @@ _KINDS_WITHOUT_CONTENT = {
 }
 _KINDS_WITH_A_PROMPT = {SpanKind.LLM, SpanKind.AGENT, SpanKind.TRACE}
 _RELEASE_KEYS = ("release", "langfuse.release", "service.version")
-# Where LangSmith, ATIF and Langfuse keep a version on the root of a trace.
+# Where LangSmith and ATIF keep a version on the root of a trace.
 _ROOT_RELEASE_PATHS = (
     ("metadata", "revision_id"),
     ("extra", "metadata", "revision_id"),
@@ -72,18 +71,19 @@ def find_content(span: Span) -> SpanContent:
 
 
 def _release(span: Span) -> str | None:
-    for fields in (span.attributes, span.resource):
-        if fields:
+    attributes = span.attributes
+    for fields in (attributes, span.resource):
+        if fields and not fields.keys().isdisjoint(_RELEASE_KEYS):
             for key in _RELEASE_KEYS:
-                if key in fields and (release := _version_text(fields[key])):
+                if release := _version_text(fields.get(key)):
                     return release
-    if span.parent_id is None and span.attributes:
-        for path in _ROOT_RELEASE_PATHS:
-            value: Any = span.attributes
-            for key in path:
-                value = decoded(value.get(key)) if isinstance(value, Mapping) else None
-            if release := _version_text(value):
-                return release
+    if span.parent_id is None and attributes:
+        for first, *rest in _ROOT_RELEASE_PATHS:
+            if value := attributes.get(first):
+                for key in rest:
+                    value = value.get(key) if isinstance(value := decoded(value), dict) else None
+                if release := _version_text(value):
+                    return release
     return None
 
 
@@ -138,7 +138,7 @@ def _read_whole_input(span: Span, content: SpanContent) -> tuple[str | None, boo
     if span.input is None and (is_call or span.output is None):
         return None, False
     found = read_model_input(span.input, instructions_of(span.attributes, span.events))
-    if found.question and _is_damaged(found.question, span.input):
+    if found.documents and found.question and _is_damaged(found.question, span.input):
         found.documents = [d for d in found.documents if d.origin is not DocumentOrigin.USER]
     if not is_call:
         found.documents += found.tool_results or ()

@@ -136,8 +136,11 @@ WITH placed AS (
           ]) AS result_texts FROM gathered)
 ), kept AS (
     SELECT * EXCLUDE (documents), [
-        {'text': trim(d.text, e' \n'), 'source': d.source, 'origin': d.origin} FOR d IN documents
-        IF strlen(d.text) = d.whole OR may_hold_facts(trim(d.text, e' \n'), 200)
+        {'text': if(strlen(d.text) = d.whole, d.text, trim(d.text, e' \n')), 'source': d.source,
+         'origin': d.origin}
+        FOR d IN documents
+        IF CASE WHEN strlen(d.text) = d.whole THEN true  -- unlike OR, this skips the slow test
+                ELSE may_hold_facts(trim(d.text, e' \n'), 200) END
     ] AS documents
     FROM compared
 ), measured AS (

@@ -22,10 +22,13 @@ FROM own_keys GROUP BY trace HAVING count(DISTINCT key) > 1 OR bool_or(is_long);
 
 -- Traces in which a call stopped to use a tool, and did not record which one.
 CREATE OR REPLACE TEMP TABLE unnamed_tool_uses AS
-SELECT DISTINCT trace
-FROM (SELECT trace, node FROM tree WHERE kind = 'llm' AND trace NOT IN (
-    SELECT trace FROM tree WHERE is_tool OR requested_tools IS NOT NULL) AND answer_is_raw IS NULL)
-JOIN data.spans ON spans.rowid = node
+WITH calls AS MATERIALIZED (
+    SELECT trace, node FROM tree WHERE kind = 'llm' AND answer_is_raw IS NULL
+      AND trace NOT IN (SELECT trace FROM tree WHERE is_tool OR requested_tools IS NOT NULL)
+), recorded AS MATERIALIZED (
+    SELECT rowid AS node, attributes FROM data.spans WHERE rowid IN (SELECT node FROM calls)
+)
+SELECT DISTINCT trace FROM calls JOIN recorded USING (node)
 WHERE regexp_matches(attributes, '(?i)(finish|stop)_?reasons?\\*":[\s\["\\]*(tool|function)');
 
 CREATE OR REPLACE TEMP TABLE summaries AS
