@@ -17,6 +17,7 @@ from ciagent.ingest.plugin.importer import SHAPE_ERRORS
 from ciagent.ingest.protobuf import OtlpMessage
 
 MAX_REQUEST_BYTES = 32 * 2**20
+_NOT_OTLP = "the request body is not valid OTLP"
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 
 
@@ -93,10 +94,13 @@ class _OtlpHandler(BaseHTTPRequestHandler):
                 return None
             body = self._decompressed(body)
             request = parse_json(body) if content_type == _JSON else OtlpMessage(body).decode()
+            if request == {}:  # an export without spans is valid
+                return None
+            if not isinstance(request, dict) or not any(map(_holds_resources, request)):
+                raise RequestRefusedError(HTTPStatus.BAD_REQUEST, _NOT_OTLP)
             return self.server.accept(request)
         except (*SHAPE_ERRORS, CiagentError, RecursionError, zlib.error):
-            reason = "the request body is not valid OTLP"
-            raise RequestRefusedError(HTTPStatus.BAD_REQUEST, reason) from None
+            raise RequestRefusedError(HTTPStatus.BAD_REQUEST, _NOT_OTLP) from None
 
     def _signal(self) -> str:
         return self.path.rstrip("/").rpartition("/")[2]
@@ -152,6 +156,10 @@ class _OtlpHandler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def _holds_resources(key: str) -> bool:
+    return key.startswith("resource")  # resourceSpans or resourceLogs, in either spelling
 
 
 def _check_size(size: int) -> int:

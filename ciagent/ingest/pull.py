@@ -31,7 +31,7 @@ def pull(
     show_progress: Callable[[int, int | None], None] = lambda done, total: None,
 ) -> ImportResult:
     """Fetches what has not been fetched yet. Progress is counted in records."""
-    service, environments = registry.source(source), getattr(options, "environments", ())
+    service, environments = registry.source(source), options.environments
     if environments and not service.has_environments:
         raise CiagentError(f"{source} has no environments", hint="Leave out --environment.")
     feed = service.connect(project)

@@ -38,12 +38,6 @@ def notes_on_traces(db: Connection) -> tuple[int, list[Note]]:
     return sum(gap.without_content for gap in gaps), notes
 
 
-def on_traces(db: Connection) -> tuple[int, list[str]]:
-    """Returns how many of the imported traces have no content, and the notes."""
-    gaps = find_trace_gaps(db)
-    return sum(gap.without_content for gap in gaps), [_note(gap) for gap in gaps]
-
-
 def _note(gap: TraceGap) -> str:
     return _NOTES[gap.kind].format(
         traces=have(gap.traces, "trace"),

@@ -1,7 +1,9 @@
 """Counts what is missing or doubtful in the traces of an import."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ciagent.core.jsontext import json_text
 from ciagent.store.sql import Connection
 
 
@@ -17,6 +19,18 @@ class TraceGap:
     example_id: str
     detail: str | None
     """The example's attribute prefixes, or its two totals."""
+
+
+def changed_trace_ids(db: Connection) -> list[str]:
+    return [trace_id for (trace_id,) in db.sql("SELECT trace_id FROM trace_changes").fetchall()]
+
+
+def set_changed_traces(db: Connection, trace_ids: Iterable[str]) -> None:
+    """Fills the temporary table `trace_changes`, as a merge of these traces would have."""
+    db.execute(
+        "CREATE TEMP TABLE trace_changes AS SELECT unnest(?::JSON::VARCHAR[]) AS trace_id",
+        [json_text(list(trace_ids))],
+    )
 
 
 def find_trace_gaps(db: Connection) -> list[TraceGap]:

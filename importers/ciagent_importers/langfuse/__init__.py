@@ -36,7 +36,7 @@ def _recognises(record: dict[str, Any], origin: Origin) -> bool:
 
 
 def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
-    wanted: tuple[str, ...] = getattr(origin, "environments", ())
+    wanted = origin.environments
     if isinstance(record.get("trace"), dict):
         trace = dict(record["trace"])
         for part in ("observations", "scores"):
