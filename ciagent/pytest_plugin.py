@@ -1,8 +1,13 @@
 """pytest collects a spec's queries as items. This module loads with every pytest: keep it light."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
+
+if TYPE_CHECKING:
+    from ciagent.models import Trace
 
 _SPEC_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
 
@@ -19,6 +24,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ciagent: a query of a ciagent spec")
+
+
+@pytest.fixture
+def ciagent_trace(request: pytest.FixtureRequest) -> Iterator["Trace"]:
+    """A trace of the model and tool calls that the test has made so far."""
+    from ciagent.agents.capture.context import live_trace
+
+    with live_trace(request.node.name) as trace:
+        yield trace
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -1,16 +1,18 @@
-"""The agent that ArkSim's `agent_config` describes."""
+"""Opens the agent that ArkSim's `agent_config` describes."""
 
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from ciagent.agents.adapters import AdapterSettings
 from ciagent.agents.base import Agent
-from ciagent.agents.instance import ClassAgent
-from ciagent.agents.interface import AgentConfig, BaseAgent
+from ciagent.agents.interface import AgentConfig
+from ciagent.agents.lookup import open_python_agent
 from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.snapshot import snapshot
 from ciagent.core.spec.schema import Endpoint
-from ciagent.core.usercode.loading import UserModule
+from ciagent.core.usercode.interpreter import find_python
 
 _TYPES = ("custom", "chat_completions", "a2a")
 _M = TypeVar("_M", bound=BaseModel)
@@ -19,7 +21,7 @@ _M = TypeVar("_M", bound=BaseModel)
 def agent_from_config(
     agent_config: dict[str, Any], folder: Path, trace_receiver: dict[str, Any] | None = None
 ) -> Agent:
-    """Paths start from `folder`. A class needs no receiver: its spans are seen in this process."""
+    """Paths are relative to `folder`. Only an HTTP agent uses `trace_receiver`."""
     config = _validated(AgentConfig, agent_config, "agent_config.")
     if config.agent_type not in _TYPES:
         hint = did_you_mean(config.agent_type, _TYPES) or f"The types are: {', '.join(_TYPES)}."
@@ -44,29 +46,13 @@ def _class_agent(config: AgentConfig, folder: Path) -> Agent:
         raise CiagentError(
             "agent_config.custom_config has no module_path", hint="Name the agent's .py file."
         )
-    module = UserModule.find(custom.module_path, [folder])
-    kind = module.get(custom.class_name) if custom.class_name else _only_agent(module)
-    try:
-        if not isinstance(kind, type):
-            raise CiagentError(f"{custom.class_name} is not a class")
-        return ClassAgent(kind, config)
-    except CiagentError as error:
-        raise error.at(module.file) from None
-
-
-def _only_agent(module: UserModule) -> type:
-    loaded = module.load()
-    classes = dict.fromkeys(kind for kind in vars(loaded).values() if isinstance(kind, type))
-    agents = [kind for kind in classes if issubclass(kind, BaseAgent) and kind is not BaseAgent]
-    agents = [kind for kind in agents if kind.__module__ == loaded.__name__] or agents
-    if len(agents) == 1:
-        return agents[0]
-    names = ", ".join(kind.__name__ for kind in agents)
-    raise CiagentError(
-        f"has several agents ({names})" if agents else "has no subclass of ciagent.BaseAgent",
-        file=module.file,
-        hint="Name the class in custom_config.class_name.",
+    settings = AdapterSettings(
+        config.agent_name,
+        f"{custom.module_path}:{custom.class_name or ''}",
+        [str(folder.resolve())],
+        arksim_config=snapshot(config),
     )
+    return open_python_agent(find_python(None, folder), settings)[0]
 
 
 def _validated(model: type[_M], fields: object, prefix: str) -> _M:

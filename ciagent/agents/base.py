@@ -1,4 +1,4 @@
-"""All that the runner knows of an agent. Messages and replies can cross a process boundary."""
+"""The interface between the runner and any agent."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -15,6 +15,10 @@ class Message(Struct, frozen=True):
     content: str
 
 
+def as_dicts(messages: Sequence[Message]) -> list[dict[str, str]]:
+    return [{"role": message.role, "content": message.content} for message in messages]
+
+
 class AgentReply(Struct, kw_only=True):
     """An answer or a fault, and the steps that led to it."""
 
@@ -24,20 +28,24 @@ class AgentReply(Struct, kw_only=True):
     """Empty if nothing was captured, which leaves tool use unknown. The runner sets `trace_id`."""
     started_us: int | None = None
     ended_us: int | None = None
-    """The time that the answer took: without our own waiting, or as the agent's Trace states it."""
+    """When the agent answered, without ciagent's own waiting, or as the agent's Trace states."""
+    wrapped_tools: list[str] = []
+    """The tools that a frozen world can serve."""
+    traced_tools: list[str] | None = None
+    """The tools whose every call is in `spans`. None if the agent reported its tools itself."""
 
 
 Respond = Callable[[Sequence[Message]], Awaitable[AgentReply]]
 """Answers the conversation so far, whose last message is the user's.
 
-Whatever the agent does wrong comes back as a fault. It never blocks the runner's event loop, and
+Every failure of the agent comes back as a fault. It never blocks the runner's event loop, and
 ends at once when it is cancelled, which is how the runner keeps its deadline.
 """
 
 
 class Agent(Protocol):
     def conversation(self, conversation_id: str, run: int) -> AbstractAsyncContextManager[Respond]:
-        """One attempt's dealings with the agent; many are open at once. `run` counts from 1.
+        """Opens one conversation. Many may be open at once. `run` counts from 1.
 
-        An exception on the way in or out makes the attempt an error.
+        An exception while it opens or closes makes the attempt an error.
         """

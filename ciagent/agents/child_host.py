@@ -1,173 +1,120 @@
-"""The child's side of `child.py`: `python -m` runs it with the number of its socket.
+"""The child process's side of `child.py`. The parent calls these functions by name."""
 
-Each request and each response is one frame of JSON, after its length.
-"""
-
-import asyncio
-import atexit
-import os
-import socket
-import struct
-import sys
-from collections.abc import Callable
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
-from ciagent.agents.base import Agent, AgentReply, Message, Respond
-from ciagent.agents.child_guard import Guarded, Trespasses, guard
-from ciagent.agents.faults import fault_of
+from ciagent.agents.adapters import Adapter, AdapterSettings, RawRespond, load_adapter
+from ciagent.agents.chat_metadata import ChatHistory
+from ciagent.agents.child_guard import Guarded, guard
+from ciagent.agents.child_imports import import_from_copies
+from ciagent.agents.exceptions import RawFault, classify
+from ciagent.agents.world.calls import WorldAnswer, WorldCall
+from ciagent.agents.world.routing import ToolServer, route_stray_calls
 from ciagent.core.errors import CiagentError
-from ciagent.core.outcome import Fault, FaultKind
-from ciagent.core.secrets import key_marker
-from ciagent.core.usercode.loading import accepts, find_reference
+from ciagent.core.usercode.host import call_parent
+from ciagent.core.usercode.loading import find_reference
 from ciagent.core.usercode.threads import run_user_code
 
-LENGTH = struct.Struct("!Q")
+_adapter: Adapter
+_conversations: dict[str, tuple[AsyncExitStack, RawRespond]] = {}
 
 
-class LoadRequest(Struct, tag=True):
+@dataclass(frozen=True)
+class LoadRequest:
     name: str
     adapter: str
     search: list[str]
     """The folders in which the user's modules are found."""
-    guarded: Guarded = Guarded()
+    guarded: Guarded = field(default_factory=Guarded)
+    copies: dict[str, str] = field(default_factory=dict)
+    """Where the copy of each live file or folder is. Modules are imported from the copies."""
+    tools: Sequence[str] = ()
 
 
-class CallRequest(Struct, tag=True):
-    """A function of no argument."""
-
-    reference: str
-
-
-class TurnRequest(Struct, tag=True):
-    """Another `conversation_id` ends the conversation that is open."""
-
-    conversation_id: str
-    run: int
-    messages: list[Message]
+def load(settings: dict[str, Any], is_replay: bool) -> dict[str, Any]:
+    """Imports the agent, and returns its `AdapterInfo`."""
+    global _adapter
+    if is_replay:
+        route_stray_calls(ToolServer(partial(_ask_world, None)))
+    _adapter, info = load_adapter(AdapterSettings(**settings))
+    return asdict(info)
 
 
-class EndConversation(Struct, tag=True):
-    pass
-
-
-Request = LoadRequest | CallRequest | TurnRequest | EndConversation
-
-
-class Response(Struct):
-    reply: AgentReply
-    trespasses: Trespasses
-    """Since the process started."""
-
-
-def frame(payload: bytes) -> bytes:
-    return LENGTH.pack(len(payload)) + payload
-
-
-class _Host:
-    def __init__(self, load: LoadRequest) -> None:
-        self._load = load
-        self._talk = AsyncExitStack()
-        self._open: tuple[str, Respond] | None = None
-        self._agent: Agent
-        self.trespasses = guard(load.guarded)
-
-    async def serve(self, request: Request) -> AgentReply:
-        try:
-            return await self._serve(request) or AgentReply()
-        except Exception as error:
-            return AgentReply(fault=_fault(error))
-
-    async def _serve(self, request: Request) -> AgentReply | None:
-        match request:
-            case CallRequest(reference):
-                await run_user_code(self._find(reference))
-            case EndConversation():
-                await self._talk.aclose()
-                await run_user_code(atexit._run_exitfuncs)
-            case TurnRequest(conversation_id, run, messages):
-                if self._open is None or self._open[0] != conversation_id:
-                    await self._talk.aclose()
-                    talk = self._agent.conversation(conversation_id, run)
-                    self._open = conversation_id, await self._talk.enter_async_context(talk)
-                return await self._open[1](messages)
-        return None
-
-    def _find(self, reference: str) -> Any:
-        folders = [*map(Path, self._load.search)]
-        module, attribute = find_reference(reference, folders, "module:function")
-        return module.get(attribute)
-
-    def import_agent(self) -> None:
-        from ciagent.agents.capture.hooks import install
-
-        install()
-        found = self._find(self._load.adapter)
-        if isinstance(found, type):
-            from ciagent.agents.instance import ClassAgent
-            from ciagent.agents.interface import AgentConfig
-
-            self._agent = ClassAgent(found, AgentConfig(agent_name=self._load.name))
-        elif accepts(found, None):
-            from ciagent.agents.function import FunctionAgent
-
-            self._agent = FunctionAgent(found)
-        else:
-            raise CiagentError(
-                f"{self._load.adapter} is not a function of one argument",
-                hint="It gets the question, and returns the answer.",
-            )
-
-
-def _fault(error: BaseException) -> Fault:
-    if not isinstance(error, CiagentError):
-        return fault_of(error)
-    cause = fault_of(error.__context__ or error)  # an agent may call its provider on import
-    return Fault(cause.kind, str(error).replace(f"{Path.cwd()}/", ""), cause.provider)
-
-
-def _encoder(trespasses: Trespasses) -> Callable[[AgentReply], bytes]:
-    encode = msgspec.json.Encoder(enc_hook=str).encode
-
-    def encoded(reply: AgentReply) -> bytes:
-        try:
-            # Made anew each time, as the agent may have loaded more keys.
-            return key_marker()(encode(Response(reply, trespasses)))
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            fault = Fault(FaultKind.CRASH, f"its reply cannot be sent: {error}")
-            return encode(Response(AgentReply(fault=fault), trespasses))
-
-    return encoded
-
-
-def main(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    channel = socket.socket(fileno=descriptor)
-    incoming = channel.makefile("rb")
-    decode = msgspec.json.Decoder(Request).decode
-
-    def receive() -> Any:
-        if not (head := incoming.read(LENGTH.size)):
-            os._exit(0)
-        return decode(incoming.read(LENGTH.unpack(head)[0]))
-
-    host = _Host(receive())
-    encoded = _encoder(host.trespasses)
-    reply = AgentReply()
+def load_in_copy(fields: dict[str, Any]) -> RawFault | None:
+    """Imports the agent for a rehearsal, which keeps it away from the live files."""
+    request = LoadRequest(guarded=Guarded(**fields.pop("guarded")), **fields)
+    guard(request.guarded, _report_live_file)
+    import_from_copies(request.copies)
+    settings = AdapterSettings(request.name, request.adapter, request.search, tools=request.tools)
     try:
-        # On the main thread and outside any loop, as in production: it may set signal handlers.
-        host.import_agent()
+        load(asdict(settings), is_replay=False)
+    except CiagentError as error:
+        return _fault_of_import(error)
+    return None
+
+
+async def call_function(reference: str, search: list[str]) -> RawFault | None:
+    """Calls a function of the user's that takes no argument."""
+    try:
+        module, attribute = find_reference(reference, [*map(Path, search)], "module:function")
+        await run_user_code(module.get(attribute))
+    except CiagentError as error:
+        return _fault_of_import(error)
     except Exception as error:
-        reply.fault = _fault(error)
-    loop = asyncio.new_event_loop()
-    while True:
-        channel.sendall(frame(encoded(reply)))
-        reply = loop.run_until_complete(host.serve(receive()))
+        return classify(error)
+    return None
 
 
-if __name__ == "__main__":
-    main(int(sys.argv.pop()))
+async def start_conversation(key: str, has_world: bool, chat_id: str) -> RawFault | None:
+    stack = AsyncExitStack()
+    try:
+        with _served(key, has_world):
+            respond = await stack.enter_async_context(_adapter.conversation(chat_id))
+    except Exception as error:
+        return classify(error)
+    _conversations[key] = stack, respond
+    return None
+
+
+async def take_turn(key: str, has_world: bool, messages: ChatHistory) -> dict[str, Any]:
+    with _served(key, has_world):
+        return vars(await _conversations[key][1](messages))
+
+
+async def end_conversation(key: str, has_world: bool) -> RawFault | None:
+    try:
+        with _served(key, has_world):
+            await _conversations.pop(key)[0].aclose()
+    except Exception as error:
+        return classify(error)
+    return None
+
+
+@contextmanager
+def _served(key: str, has_world: bool) -> Iterator[None]:
+    if has_world:
+        with ToolServer(partial(_ask_world, key)).active():
+            yield
+    else:
+        yield
+
+
+def _ask_world(key: str | None, call: WorldCall, in_thread: bool) -> WorldAnswer:
+    asked = call_parent("tool_call", key=key, call=vars(call), in_thread=in_thread)
+    return WorldAnswer(**asked.result())
+
+
+def _report_live_file(path: str, writes: bool) -> None:
+    with suppress(CiagentError):  # this is a fork, which cannot reach the parent
+        call_parent("live_file", path=path, writes=writes)
+
+
+def _fault_of_import(error: CiagentError) -> RawFault:
+    """An agent may call its provider while it is imported, so the kind is that of the cause."""
+    fault = classify(error.__context__ or error)
+    fault["message"] = str(error).replace(f"{Path.cwd()}/", "")
+    return fault

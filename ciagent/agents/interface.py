@@ -1,8 +1,8 @@
-"""What an agent written as a class may import. The names are ArkSim's."""
+"""The types that an agent written as a class imports. The names are ArkSim's."""
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from ciagent.core.usercode.model_base import BaseModel, ConfigDict, Field
 
 
 class _InterfaceModel(BaseModel):
@@ -15,7 +15,7 @@ class CustomConfig(_InterfaceModel):
 
 
 class AgentConfig(_InterfaceModel):
-    """Keys beyond these are kept, as attributes."""
+    """The agent's settings. Unknown keys are kept as attributes."""
 
     agent_name: str
     agent_type: str = "custom"

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, read by the importer that reads them from files."""
+"""Reads a live agent's OpenTelemetry spans, with the importer that reads them from files."""
 
 from typing import Any
 

@@ -1,11 +1,11 @@
-"""All four layers, as far as they need no judge."""
+"""Runs the checks of all four layers, except those that need a judge."""
 
 from ciagent.checks.correctness import check_answer
 from ciagent.checks.cost import Usage, check_cost
 from ciagent.checks.path import check_path
 from ciagent.checks.retrieval import check_retrieval
 from ciagent.core.outcome import Outcome, Status
-from ciagent.core.spec.schema import Correctness, Layers
+from ciagent.core.spec.schema import Correctness, Layers, Query
 from ciagent.core.turn import Turn
 
 _ONLY_ABSENCES = {("not_in_answer", Status.PASS)}
@@ -15,9 +15,11 @@ def check_layers(
     layers: Layers, turn: Turn, baseline: Turn | None = None, recent: Usage | None = None
 ) -> list[Outcome]:
     """A layer that is not configured gives no outcome."""
-    outcomes = _correctness(layers.correctness, turn.answer or "") if layers.correctness else []
+    question = layers.query if isinstance(layers, Query) else turn.question or ""
+    checks = layers.correctness
+    outcomes = _correctness(checks, turn.answer or "", question) if checks else []
     if layers.path:
-        is_judged = layers.correctness and layers.correctness.needs_judge
+        is_judged = checks and checks.needs_judge
         outcomes += check_path(layers.path, turn, baseline, alone=not (outcomes or is_judged))
     if layers.retrieval:
         outcomes += check_retrieval(layers.retrieval, turn, layers.correctness)
@@ -26,13 +28,13 @@ def check_layers(
     return outcomes
 
 
-def _correctness(checks: Correctness, answer: str) -> list[Outcome]:
-    outcomes = check_answer(checks, answer)
+def _correctness(checks: Correctness, answer: str, question: str) -> list[Outcome]:
+    outcomes = check_answer(checks, answer, question)
     if checks.refutes_premise:
-        unmade = check_answer(checks.model_copy(update={"refutes_premise": False}), "")
+        skipped = check_answer(checks.model_copy(update={"refutes_premise": False}), "")
         why = "with refutes_premise, only judges decide"
-        return [Outcome(name, Status.SKIP, why) for name in dict.fromkeys(o.check for o in unmade)]
+        return [Outcome(name, Status.SKIP, why) for name in dict.fromkeys(o.check for o in skipped)]
     if not answer.strip() and {(o.check, o.status) for o in outcomes} == _ONLY_ABSENCES:
-        reason = "the answer is blank, and so has nothing that is unwanted"
+        reason = "the answer is blank, so not_in_answer says nothing about it"
         outcomes.append(Outcome("not_in_answer", Status.WARN, reason))
     return outcomes

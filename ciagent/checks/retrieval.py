@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ciagent.checks.fact_check import check_facts
@@ -9,11 +10,12 @@ from ciagent.checks.substrings import contains
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.messages import result_text
 from ciagent.core.outcome import Layer, Outcome, Status
+from ciagent.core.python_text import decoded_list
 from ciagent.core.spec.schema import Correctness, Retrieval
 from ciagent.core.trace import SpanKind
 from ciagent.core.turn import ToolUse, Turn
 
-# As in ingest/sql/summarise.sql, where it decides `retrieval_empty`.
+# The store's summarise.sql uses the same pattern for `retrieval_empty`.
 _RETRIEVER_NAME = re.compile(
     r"search|retriev|knowledge|(^|[^a-z])(kb|rag|docs?|faq)([^a-z]|$)", re.IGNORECASE
 )
@@ -29,9 +31,10 @@ _REFUSAL = re.compile(
 
 
 def retrievals(turn: Turn, tool: str | None) -> list[ToolUse]:
-    """The calls of this retriever; without a name, of everything that looks like one."""
+    """The calls of the retriever `tool`. Without a name, those of every likely retriever."""
     calls = [
-        use
+        # The OpenAI Agents SDK, for one, gives a tool's result to the model as `str(result)`.
+        replace(use, result=decoded_list(use.result))
         for use in turn.tools or ()
         if (use.name == tool if tool else _RETRIEVER_NAME.search(use.name))
     ]
@@ -46,14 +49,18 @@ def check_retrieval(
     retrieval: Retrieval, turn: Turn, correctness: Correctness | None
 ) -> list[Outcome]:
     calls = retrievals(turn, retrieval.tool)
-    if why := _unreadable(retrieval, turn, calls):
+    if why := _why_unreadable(retrieval, turn, calls):
         return [_outcome("retrieval", Status.SKIP, why)]
     results = [call.result for call in calls]
     return [
-        *_emptiness(retrieval, results, turn.answer or ""),
-        *_count(retrieval, results),
+        *_forbid_empty(retrieval, results, turn.answer or ""),
+        *_min_results(retrieval, results),
         *_sources(retrieval, results),
-        *(_grounds(correctness, results) if retrieval.facts_in_context and correctness else ()),
+        *(
+            _facts_in_context(correctness, results)
+            if retrieval.facts_in_context and correctness
+            else ()
+        ),
     ]
 
 
@@ -61,11 +68,11 @@ def _outcome(check: str, status: Status, reason: str) -> Outcome:
     return Outcome(check, status, reason, layer=Layer.RETRIEVAL)
 
 
-def _held(check: str, holds: bool, reason: str) -> Outcome:
+def _pass_or_warn(check: str, holds: bool, reason: str) -> Outcome:
     return _outcome(check, Status.PASS if holds else Status.WARN, reason)
 
 
-def _unreadable(retrieval: Retrieval, turn: Turn, calls: Sequence[ToolUse]) -> str | None:
+def _why_unreadable(retrieval: Retrieval, turn: Turn, calls: Sequence[ToolUse]) -> str | None:
     if not calls:
         known = turn.tools is not None
         return f"{retrieval.tool} was not called" if known else "tool use was not captured"
@@ -83,30 +90,32 @@ def _is_empty(retrieval: Retrieval, result: Any) -> bool:
     return result_text(result).strip().casefold() in ("", *markers)
 
 
-def _emptiness(retrieval: Retrieval, results: list[Any], answer: str) -> Iterator[Outcome]:
+def _forbid_empty(retrieval: Retrieval, results: list[Any], answer: str) -> Iterator[Outcome]:
     if not retrieval.forbid_empty:
         return
     if not all(_is_empty(retrieval, result) for result in results):
-        yield _held("forbid_empty", True, f"{retrieval.tool} found something")
+        yield _pass_or_warn("forbid_empty", True, f"{retrieval.tool} found something")
         return
-    said = " ".join(answer.casefold().replace("’", "'").split())
+    text = " ".join(answer.casefold().replace("’", "'").split())
     if retrieval.refusal_markers is None:
-        declines = bool(_REFUSAL.search(said))
+        declines = bool(_REFUSAL.search(text))
     else:
         markers = (marker.casefold().replace("’", "'") for marker in retrieval.refusal_markers)
-        declines = any(marker in said for marker in markers)
-    held = declines or not said
-    then = "the agent claimed nothing" if held else "the agent answered all the same"
-    yield _held("forbid_empty", held, f"{retrieval.tool} found nothing, and {then}")
+        declines = any(marker in text for marker in markers)
+    held = declines or not text
+    then = "the agent declined to answer" if held else "the agent answered anyway"
+    yield _pass_or_warn("forbid_empty", held, f"{retrieval.tool} found nothing, and {then}")
 
 
-def _count(retrieval: Retrieval, results: list[Any]) -> Iterator[Outcome]:
-    if (least := retrieval.min_results) is None:
+def _min_results(retrieval: Retrieval, results: list[Any]) -> Iterator[Outcome]:
+    if (minimum := retrieval.min_results) is None:
         return
     found = [result for result in results if not _is_empty(retrieval, result)]
     if all(isinstance(result, list) for result in found):
         items = sum(map(len, found))
-        yield _held("min_results", items >= least, f"results: {items}, at least {least}")
+        noun = "result" if items == 1 else "results"
+        reason = f"{retrieval.tool} returned {items} {noun}; expected at least {minimum}"
+        yield _pass_or_warn("min_results", items >= minimum, reason)
     else:
         yield _outcome(
             "min_results", Status.SKIP, "the results are not lists, so cannot be counted"
@@ -117,13 +126,17 @@ def _sources(retrieval: Retrieval, results: list[Any]) -> Iterator[Outcome]:
     texts = "\n".join(r if isinstance(r, str) else json_text(r) for r in results).casefold()
     for source in retrieval.expected_sources:
         found = any(s.casefold() in texts for s in (source, json_text(source)[1:-1]))
-        yield _held("expected_sources", found, f"{source} was {'' if found else 'not '}retrieved")
+        yield _pass_or_warn(
+            "expected_sources", found, f"{source} was {'' if found else 'not '}retrieved"
+        )
 
 
-def _grounds(correctness: Correctness, results: list[Any]) -> Iterator[Outcome]:
-    """Information only: an agent may rightly know a thing from elsewhere."""
+def _facts_in_context(correctness: Correctness, results: list[Any]) -> Iterator[Outcome]:
+    """This never warns, because an agent may rightly know a fact from elsewhere."""
     context = result_text(results)
-    facts = check_facts(correctness.facts, context)
+    # A retrieved document may state more than the fact's quote does.
+    unquoted = [fact.model_copy(update={"quote": None}) for fact in correctness.facts]
+    facts = check_facts(unquoted, context)
     absent = [outcome.expected or "" for outcome in facts if outcome.status is Status.FAIL]
     absent += [term for term in correctness.expected_in_answer if not contains(context, term)]
     choices = correctness.any_expected_in_answer
@@ -133,4 +146,4 @@ def _grounds(correctness: Correctness, results: list[Any]) -> Iterator[Outcome]:
         reason = f"not in what was retrieved: {', '.join(absent)}"
         yield _outcome("facts_in_context", Status.SKIP, reason)
     elif facts or choices or correctness.expected_in_answer:
-        yield _held("facts_in_context", True, "all that is expected was retrieved")
+        yield _pass_or_warn("facts_in_context", True, "every expected fact was retrieved")

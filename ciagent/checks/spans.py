@@ -19,7 +19,7 @@ _KINDS: dict[str, tuple[SpanKind | None, ...]] = {
     "GUARDRAIL": (SpanKind.GUARDRAIL,),
     "LLM": (SpanKind.LLM,),
 }
-_LONGEST_QUOTE = 120
+_MAX_QUOTE_LENGTH = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class ToJudge:
 
 
 def check_spans(assertions: Sequence[SpanAssertion], turn: Turn) -> Iterator[Outcome | ToJudge]:
-    """Every matching step must pass. None at all, or a missing field, fails."""
+    """Every matching step must pass. It fails if no step matches, or if a field is missing."""
     for assertion in assertions:
         step = f"{assertion.selector.kind} {assertion.selector.name}"
         if turn.tools is None and not turn.spans:
@@ -94,7 +94,7 @@ def _check(wanted: SpanAssert, place: str, value: Any) -> Outcome | ToJudge:
     if value is None:
         return Outcome(CHECK, Status.FAIL, f"there is no {place}")
     text, expected = value if isinstance(value, str) else json_text(value), wanted.value or ""
-    quote = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+    quote = text if len(text) <= _MAX_QUOTE_LENGTH else text[:_MAX_QUOTE_LENGTH] + "…"
     if wanted.type == "llm_judge":
         return ToJudge(place, text, wanted)
     if wanted.type == "regex":

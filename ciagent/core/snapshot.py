@@ -1,4 +1,4 @@
-"""Live objects of the user's program as plain JSON data, which no later change can reach."""
+"""Copies objects of the user's program into plain JSON data, so later changes do not affect it."""
 
 import dataclasses
 import math
@@ -9,44 +9,44 @@ from enum import Enum
 from typing import Any
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-_DEEPEST = 60
+_MAX_DEPTH = 60
 
 
 def sound_text(text: str) -> str:
-    """A plain `str` that can be written as UTF-8."""
+    """Returns a plain `str` that can be written as UTF-8: lone surrogates are replaced."""
     text = str.__str__(text)
     return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def snapshot(value: object) -> Any:
-    """Never raises, and never consumes an iterator."""
+    """Returns `value` as JSON data. It never raises, and never consumes an iterator."""
     return _copy(value, ())
 
 
-def _copy(value: Any, holders: tuple[int, ...]) -> Any:
+def _copy(value: Any, parents: tuple[int, ...]) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
         return sound_text(value)
-    if id(value) in holders or len(holders) > _DEEPEST:
+    if id(value) in parents or len(parents) > _MAX_DEPTH:
         return "..."
     try:
-        return _copy_other(value, (*holders, id(value)))
+        return _copy_other(value, (*parents, id(value)))
     except Exception:  # the user's own `__str__`, or a dict that another thread is changing
         return f"<{type(value).__name__}>"
 
 
-def _copy_other(value: Any, holders: tuple[int, ...]) -> Any:
+def _copy_other(value: Any, parents: tuple[int, ...]) -> Any:
     if isinstance(value, Mapping):
-        return {sound_text(str(key)): _copy(held, holders) for key, held in list(value.items())}
+        return {sound_text(str(key)): _copy(held, parents) for key, held in list(value.items())}
     if isinstance(value, list | tuple | set | frozenset):
         items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        return [_copy(item, holders) for item in items]
+        return [_copy(item, parents) for item in items]
     if isinstance(value, int):
         return int(value) if value.bit_length() < 64 else str(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return _copy(_contents(value), holders)
+    return _copy(_contents(value), parents)
 
 
 def _contents(value: Any) -> Any:

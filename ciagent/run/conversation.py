@@ -13,8 +13,8 @@ from ciagent.agents.base import AgentReply, Message, Respond
 from ciagent.agents.faults import fault_of
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.snapshot import sound_text
-from ciagent.core.trace import Span, SpanKind
-from ciagent.ingest.content import find_content
+from ciagent.core.span_content import find_content
+from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.run.case import Case
 
 _RETRIED_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
@@ -132,6 +132,7 @@ def _add_turn(
         question=sound_text(question),
         answer=None if reply.fault else sound_text(reply.answer or ""),
         error=sound_text(reply.fault.message) if reply.fault else None,
+        attributes=None if reply.traced_tools is None else {TRACED_TOOLS: reply.traced_tools},
     )
     conversation.trace_ids.append(trace_id)
     conversation.spans += [root, *reply.spans]

@@ -3,12 +3,18 @@ import asyncio
 import msgspec
 import pytest
 
+from ciagent.agents.adapters import FunctionAdapter
 from ciagent.agents.base import AgentReply, Message
-from ciagent.core.trace import Span, SpanKind
+from ciagent.agents.local import LocalAgent
+from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.ingest.pipeline import store_records
 from ciagent.store import Store
 from ciagent.store.turns import read_turns
 from tests.agents.provider import KEY, model, serving
+
+
+def function_agent(function, **options):
+    return LocalAgent(FunctionAdapter(function, **options))
 
 
 async def converse(agent, *turns, system=None, deadline_s=30):
@@ -55,6 +61,8 @@ def stored(tmp_path):
         records = []
         for name, reply in replies.items():
             whole = Span(trace_id=name, span_id="turn", kind=SpanKind.TRACE, answer=reply.answer)
+            if reply.traced_tools is not None:
+                whole.attributes = {TRACED_TOOLS: reply.traced_tools}
             records += [whole, *(msgspec.structs.replace(s, trace_id=name) for s in reply.spans)]
         store = Store(tmp_path / "agents.duckdb")
         assert not store_records(store, "test", records).left_out

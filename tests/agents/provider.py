@@ -29,10 +29,11 @@ class _Handler(BaseHTTPRequestHandler):
             content = "".join(f"{name}data: {data}\n\n" for name, data in lines).encode()
         elif not isinstance(content, bytes):
             content = json.dumps(content).encode()
-        content = gzip.compress(content, 1)
+        if self.server.compresses:
+            content = gzip.compress(content, 1)
+            headers.append(("Content-Encoding", "gzip"))
         self.send_response(status)
-        sizes = [("Content-Encoding", "gzip"), ("Content-Length", len(content))]
-        for name, value in [("Content-Type", kind), *sizes, *headers]:
+        for name, value in [("Content-Type", kind), ("Content-Length", len(content)), *headers]:
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
@@ -50,7 +51,7 @@ def serving(respond):
     """`respond(request)` gives the status, a document or a list of events, and any headers."""
     ThreadingHTTPServer.request_queue_size = 128
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.respond, server.requests = respond, []
+        server.respond, server.requests, server.compresses = respond, [], True
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -26,10 +26,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic import BaseModel
 
 import ciagent
-from ciagent.agents.function import FunctionAgent
 from ciagent.core.outcome import FaultKind
 from ciagent.core.upstream import models
-from tests.agents.conftest import ask, ask_at_once
+from tests.agents.conftest import ask, ask_at_once, function_agent
 from tests.agents.provider import KEY, model
 
 SCHEMA = {"type": "object", "properties": {"topic": {"type": "string"}}}
@@ -157,7 +156,7 @@ def test_every_way_to_call_a_model_is_seen_once_and_by_its_own_attempt(provider,
         "attached": attached,
     }
     names = [f"{name} {copy}" for name in agents for copy in (1, 2)]
-    replies = ask_at_once(FunctionAgent(lambda name: agents[name.split()[0]](name)), names)
+    replies = ask_at_once(function_agent(lambda name: agents[name.split()[0]](name)), names)
     assert [reply.fault for reply in replies if reply.fault] == []
     turns = stored(**dict(zip(names, replies, strict=True)))
     for name, turn in turns.items():
@@ -171,6 +170,16 @@ def test_every_way_to_call_a_model_is_seen_once_and_by_its_own_attempt(provider,
     assert turns["context 1"].answer == "About context 1"
     assert turns["attached 1"].answer == "About attached 1"
     assert not any("traceparent" in headers for _, headers, _ in provider.requests)
+
+
+def test_the_fixture_shows_the_calls_so_far(provider, ciagent_trace):
+    chat = openai.OpenAI().chat.completions
+    assert isinstance(ciagent_trace, models.Trace)
+    assert (ciagent_trace.total_llm_calls, ciagent_trace.called("lookup")) == (0, False)
+    for number, prompt in enumerate(prompts(CHAT, "returns"), 1):
+        chat.create(**prompt)
+        assert (ciagent_trace.total_llm_calls, ciagent_trace.loop_count("lookup")) == (number, 1)
+    assert ciagent_trace.spans[0].output_data == "About returns"
 
 
 def test_what_was_not_seen_stays_unknown(provider, stored):
@@ -201,7 +210,7 @@ def test_what_was_not_seen_stays_unknown(provider, stored):
 
     no_usage = sync_agent(CHAT, lambda p: list(chat.create(**p, stream=True)))
     agents = {f.__name__: f for f in (plumbing, parse, own_record, rag)} | {"no_usage": no_usage}
-    turns = stored(**{name: ask(FunctionAgent(agent)) for name, agent in agents.items()})
+    turns = stored(**{name: ask(function_agent(agent)) for name, agent in agents.items()})
     assert {name: (t.tool_names, t.llm_calls, t.total_tokens) for name, t in turns.items()} == {
         "plumbing": (None, None, None),
         "parse": ([], 1, 120),
@@ -230,7 +239,7 @@ def test_a_worker_that_serves_many_attempts_is_charged_to_none(provider):
         done.wait(), both_done.wait()
         return "done"
 
-    replies = ask_at_once(FunctionAgent(agent), ["a", "b"])
+    replies = ask_at_once(function_agent(agent), ["a", "b"])
     jobs.put(None)
     assert [(reply.answer, reply.spans) for reply in replies] == [("done", [])] * 2
 
@@ -249,7 +258,7 @@ def test_a_tool_in_a_task_left_running_makes_tool_use_unknown(provider):
         await done.wait()
         return "done"
 
-    reply = ask(FunctionAgent(agent))
+    reply = ask(function_agent(agent))
     tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
     assert (reply.answer, reply.spans) == ("done", [])
 
@@ -268,7 +277,7 @@ def test_a_refusal_is_named_and_comes_with_the_calls_before_it(provider, status,
         except openai.APIError as error:
             raise RuntimeError("the model failed") from error
 
-    reply = ask(FunctionAgent(agent))
+    reply = ask(function_agent(agent))
     assert (reply.fault.kind, reply.fault.provider) == (FaultKind(kind), "openai")
     assert "test_capture.py:" in reply.fault.message
     assert [span.error for span in reply.spans] == [None, f"HTTP {status}: No, [hidden]"]
@@ -305,7 +314,7 @@ def test_the_users_tracing_is_read_and_left_as_it_was(provider, stored, sampler)
         return [(span.name, span.parent is None, dict(span.attributes)) for span in spans]
 
     agent("7")
-    alone, reply = exported(), ask(FunctionAgent(agent), "7")
+    alone, reply = exported(), ask(function_agent(agent), "7")
     assert exported() == alone
     assert len(alone) == (3 if sampler is sampling.ALWAYS_ON else 0)
     turn = stored(turn=reply)["turn"]
@@ -316,13 +325,14 @@ def test_the_users_tracing_is_read_and_left_as_it_was(provider, stored, sampler)
 
 LAZY = """
 import sys
-from ciagent.agents.function import FunctionAgent
 import asyncio
+from ciagent.agents.adapters import FunctionAdapter
+from ciagent.agents.local import LocalAgent
 from ciagent.agents.base import Message
 
 def ask(agent):
     async def one():
-        async with FunctionAgent(agent).conversation("c", 1) as respond:
+        async with LocalAgent(FunctionAdapter(agent)).conversation("c", 1) as respond:
             return await respond([Message("user", "q")])
     return asyncio.run(one())
 

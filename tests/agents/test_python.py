@@ -12,11 +12,10 @@ import pytest
 
 from ciagent import CiagentError
 from ciagent.agents.arksim import agent_from_config
-from ciagent.agents.function import FunctionAgent
 from ciagent.agents.lookup import open_agent
 from ciagent.core.spec.load import load_spec_file
 from ciagent.models import Trace
-from tests.agents.conftest import ask, ask_at_once, converse
+from tests.agents.conftest import ask, ask_at_once, converse, function_agent
 
 SOURCE = """
 from ciagent import AgentResponse, BaseAgent, ToolCall
@@ -88,7 +87,7 @@ def test_the_adapter_that_fits_is_chosen():
         ({"adapter": "nowhere/shop.py:answer"}, "no Python file"),
         ({"adapter": "shop:two"}, "not a function of one argument"),
         ({"adapter": "shop:closed"}, "not a function of one argument"),
-        ({"adapter": "shop:Mute"}, "shop.py: Mute cannot be talked to"),
+        ({"adapter": "shop:Mute"}, "shop.py: Mute has no method that takes a message"),
         ({"adapter": "shop:a", "source": "\nexit(3)"}, "shop.py:2: importing it raised SystemExit"),
         ({"adapter": "shop:a", "source": "\n\ndef a("}, "shop.py:3: importing it raised Syntax"),
         ({"adapter": "shop:a", "source": "import arksim"}, "from ciagent import BaseAgent"),
@@ -147,7 +146,7 @@ def test_whatever_an_agent_raises_is_a_fault(is_async, monkeypatch):
         (TimeoutError(), "timeout", "TimeoutError"),
         (ExceptionGroup("tasks", [ConnectionResetError()]), "outage", "ConnectionResetError"),
     ]:
-        fault = ask(FunctionAgent(raising(error, is_async=is_async))).fault
+        fault = ask(function_agent(raising(error, is_async=is_async))).fault
         assert (fault.kind, said in fault.message) == (kind, True), fault
         assert "test_python.py:" in fault.message
 
@@ -157,7 +156,7 @@ def test_whatever_an_agent_raises_is_a_fault(is_async, monkeypatch):
     [(None, "None"), ({"a": 1}, "dict"), ((c for c in "ab"), "generator"), (Trace(), "no answer")],
 )
 def test_what_is_not_an_answer_is_not_graded(result, said):
-    reply = ask(FunctionAgent(lambda _: result))
+    reply = ask(function_agent(lambda _: result))
     assert (reply.answer, reply.fault.kind) == (None, "crash")
     assert said in reply.fault.message
 
@@ -170,9 +169,9 @@ def test_calls_see_the_callers_context_and_async_ones_share_a_loop():
         return world.get()
 
     world.set("frozen")
-    assert ask(FunctionAgent(lambda _: world.get())).answer == "frozen"
+    assert ask(function_agent(lambda _: world.get())).answer == "frozen"
     for _ in range(2):
-        assert {reply.answer for reply in ask_at_once(FunctionAgent(agent), "ab")} == {"frozen"}
+        assert {reply.answer for reply in ask_at_once(function_agent(agent), "ab")} == {"frozen"}
     assert len(loops) == 1
 
 
@@ -189,7 +188,7 @@ def test_a_hung_call_holds_up_nothing(is_async):
     async def blocks_its_loop(question):
         return agent(question)
 
-    hanging = FunctionAgent(blocks_its_loop if is_async else agent, patience_s=0.05)
+    hanging = function_agent(blocks_its_loop if is_async else agent, patience_s=0.05)
     try:
         with pytest.raises(TimeoutError):
             ask(hanging, "hang", deadline_s=0.3)

@@ -16,6 +16,7 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.utils.errors import InvalidParamsError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.http import Compression
@@ -27,7 +28,8 @@ from starlette.applications import Starlette
 
 from ciagent import CiagentError
 from ciagent.agents.arksim import agent_from_config
-from ciagent.agents.payloads import model_call, read_body
+from ciagent.agents.capture.bodies import read_body
+from ciagent.agents.payloads import model_call
 from tests.agents.conftest import ask, ask_at_once, converse
 from tests.agents.provider import serving
 
@@ -223,13 +225,27 @@ class Shop(AgentExecutor):
         pass
 
 
-def test_a2a_keeps_each_conversations_context_and_task(stored):
+class OwnIdsOnly(DefaultRequestHandler):
+    """Refuses a context id that it did not create."""
+
+    async def on_message_send(self, params, context):
+        if not params.message.context_id:
+            params.message.context_id = f"own-{params.message.message_id}"
+        elif not params.message.context_id.startswith("own-"):
+            raise InvalidParamsError("unknown contextId")
+        reply = await super().on_message_send(params, context)
+        reply.context_id = params.message.context_id
+        return reply
+
+
+@pytest.mark.parametrize("handler_type", [DefaultRequestHandler, OwnIdsOnly])
+def test_a2a_keeps_each_conversations_context_and_task(stored, handler_type):
     with own_port() as (listener, port), serving(None) as elsewhere:
         interface = types.AgentInterface(
             url=f"{elsewhere.url}/rpc", protocol_binding="JSONRPC", protocol_version="1.0"
         )
         card = types.AgentCard(name="shop", supported_interfaces=[interface])
-        handler = DefaultRequestHandler(Shop(), InMemoryTaskStore(), card)
+        handler = handler_type(Shop(), InMemoryTaskStore(), card)
         app = Starlette(
             routes=create_agent_card_routes(card) + create_jsonrpc_routes(handler, "/rpc")
         )

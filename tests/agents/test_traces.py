@@ -2,10 +2,9 @@
 
 import pytest
 
-from ciagent.agents.function import FunctionAgent
 from ciagent.core.upstream.traces import trace_of, turn_of
 from ciagent.models import LLMCall, Span, ToolCall, Trace
-from tests.agents.conftest import ask
+from tests.agents.conftest import ask, function_agent
 
 FIELDS = ("llm_calls", "input_tokens", "output_tokens", "cost_usd", "duration_ms")
 
@@ -60,7 +59,7 @@ CASES = {
 
 
 def test_totals_and_tools_are_as_stated_by_both_routes(stored):
-    rows = stored(**{name: ask(FunctionAgent(lambda _, t=c[0]: t)) for name, c in CASES.items()})
+    rows = stored(**{name: ask(function_agent(lambda _, t=c[0]: t)) for name, c in CASES.items()})
     for name, (returned, names, totals) in CASES.items():
         turn, row = turn_of(returned, "q"), rows[name]
         again = turn_of(Trace.model_validate_json(trace_of(turn, "a").model_dump_json()), "q")
@@ -71,7 +70,7 @@ def test_totals_and_tools_are_as_stated_by_both_routes(stored):
 
 
 def test_a_stated_duration_is_the_replys():
-    reply = ask(FunctionAgent(lambda _: trace(total_duration_ms=0.002)))
+    reply = ask(function_agent(lambda _: trace(total_duration_ms=0.002)))
     assert reply.ended_us - reply.started_us == 2
 
 
@@ -95,7 +94,7 @@ def test_live_objects_become_plain_data():
     loop = {"nan": float("nan"), 1: {2}, "half": "\ud83d", "bytes": b"x", "lazy": iter([1])}
     loop["self"] = loop
     returned = trace(Span(tool_calls=[ToolCall(tool_name="t", result=loop)]))
-    result = ask(FunctionAgent(lambda _: returned)).spans[1].output
+    result = ask(function_agent(lambda _: returned)).spans[1].output
     assert result | {"lazy": None} == {
         "nan": None,
         "1": [2],

@@ -1,31 +1,34 @@
-"""Plugs the capture into each library when the user's code imports it, and never before."""
+"""Hooks into each library when the user's code imports it. No library is imported for that."""
 
-from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 
-from wrapt import register_post_import_hook
+from ciagent.agents.capture import tool_calls, workers
+from ciagent.core.usercode.patching import when_imported
 
-from ciagent.agents.capture import workers
-
-# The library's module, and the module and function of ours that watch it.
+# The library's module, and our module and function that hook into it.
 _WATCHERS = (
-    ("httpx", "http", "watch"),
-    ("httpx2", "http", "watch"),
+    ("httpx", "http_clients", "watch_httpx"),
+    ("httpx2", "http_clients", "watch_httpx"),
+    ("aiohttp.client", "http_clients", "watch_aiohttp"),
+    ("urllib3.connectionpool", "http_clients", "watch_urllib3"),
+    ("urllib.request", "http_clients", "watch_urllib"),
     ("opentelemetry.trace", "otel", "watch_api"),
     ("opentelemetry.sdk.trace", "otel", "watch_sdk"),
-    ("langchain_core.tracers.context", "langchain", "watch"),
+    ("langchain_core.tracers.context", "langchain", "watch_runs"),
+    ("langchain_core.tools.base", "langchain", "watch_tools"),
 )
 
 
 @cache
 def install() -> None:
-    """Outside a recording, every hook passes the call on untouched."""
+    """Installs the hooks once. Outside a recording, they pass every call on unchanged."""
     workers.watch()
+    tool_calls.watch()
     for library, module, function in _WATCHERS:
-        register_post_import_hook(_watcher(module, function), library)
+        when_imported(library, partial(_watch, module, function))
 
 
-def _watcher(module: str, function: str) -> Callable[[ModuleType], None]:
-    return lambda library: getattr(import_module(f"{__package__}.{module}"), function)(library)
+def _watch(module: str, function: str, library: ModuleType) -> None:
+    getattr(import_module(f"{__package__}.{module}"), function)(library)

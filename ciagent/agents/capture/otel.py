@@ -1,7 +1,7 @@
-"""The user's OpenTelemetry spans, noted as they start. No provider is set and no span is made.
+"""Records the user's OpenTelemetry spans, without setting a provider or creating a span.
 
-A span that would record nothing, for want of a provider or because it was sampled out, gets a
-stand-in that keeps what it is told. That has the same span context, so nothing else can tell.
+A span records nothing if there is no provider, or if it was sampled out. Such a span is replaced
+with one that keeps its data. The span context stays the same, so other code sees no difference.
 """
 
 import time
@@ -11,18 +11,17 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from opentelemetry import trace
-from wrapt import wrap_function_wrapper
 
-from ciagent.agents.capture.recording import current, new_id
+from ciagent.agents.capture.recording import OTEL, RawStep, current, new_id
 from ciagent.core.snapshot import snapshot
-from ciagent.core.trace import Span
+from ciagent.core.usercode.patching import wrap_method
 
 _SCOPE = "_ciagent_scope"
-"""Set on a tracer that does nothing only because no provider is at work."""
+"""Set on a tracer that does nothing only because no provider is set."""
 
 
-class _StandIn(trace.NonRecordingSpan):
-    """It has the fields of the SDK's `ReadableSpan`."""
+class _RecordedSpan(trace.NonRecordingSpan):
+    """Replaces a span that records nothing. It has the fields of the SDK's `ReadableSpan`."""
 
     def __init__(self, context: trace.SpanContext, name: str, start_time: int | None) -> None:
         super().__init__(context)
@@ -61,8 +60,8 @@ class _StandIn(trace.NonRecordingSpan):
         )
 
     def record_exception(self, exception: BaseException, *args: Any, **kwargs: Any) -> None:
-        said = {"exception.type": type(exception).__name__, "exception.message": exception}
-        self.add_event("exception", said)
+        details = {"exception.type": type(exception).__name__, "exception.message": exception}
+        self.add_event("exception", details)
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         if isinstance(error, Exception):
@@ -71,17 +70,17 @@ class _StandIn(trace.NonRecordingSpan):
 
 
 def watch_api(api: ModuleType) -> None:
-    wrap_function_wrapper(api.NoOpTracer, "start_span", _start_span)
+    wrap_method(api.NoOpTracer, "start_span", _start_span)
     delegate = getattr(api.ProxyTracer, "_tracer", None)
     if isinstance(delegate, property):
         api.ProxyTracer._tracer = property(
-            lambda proxy: _named(delegate.__get__(proxy), proxy._instrumenting_module_name)
+            lambda proxy: _with_scope(delegate.__get__(proxy), proxy._instrumenting_module_name)
         )
 
 
 def watch_sdk(sdk: ModuleType) -> None:
-    wrap_function_wrapper(sdk.Tracer, "start_span", _start_span)
-    wrap_function_wrapper(sdk.TracerProvider, "get_tracer", _get_tracer)
+    wrap_method(sdk.Tracer, "start_span", _start_span)
+    wrap_method(sdk.TracerProvider, "get_tracer", _get_tracer)
 
 
 def current_span_id(context: Any = None) -> str | None:
@@ -90,10 +89,10 @@ def current_span_id(context: Any = None) -> str | None:
 
 def _get_tracer(get: Callable[..., Any], provider: Any, args: Any, kwargs: Any) -> Any:
     name = args[0] if args else kwargs.get("instrumenting_module_name")
-    return _named(get(*args, **kwargs), name)
+    return _with_scope(get(*args, **kwargs), name)
 
 
-def _named(tracer: Any, scope: str | None) -> Any:
+def _with_scope(tracer: Any, scope: str | None) -> Any:
     if isinstance(tracer, trace.NoOpTracer):
         setattr(tracer, _SCOPE, scope)
     return tracer
@@ -108,7 +107,7 @@ def _start_span(start: Callable[..., Any], tracer: Any, args: Any, kwargs: Any) 
     names = ("name", "context", "kind", "attributes", "links", "start_time")
     given = dict(zip(names, args, strict=False)) | kwargs
     if isinstance(span, trace.NonRecordingSpan):
-        span = _StandIn(span.get_span_context(), given["name"], given.get("start_time"))
+        span = _RecordedSpan(span.get_span_context(), given["name"], given.get("start_time"))
         span.set_attributes(given.get("attributes") or {})
     scope = getattr(getattr(tracer, "_instrumentation_scope", None), "name", None)
     parent_id = current_span_id(given.get("context"))
@@ -117,15 +116,13 @@ def _start_span(start: Callable[..., Any], tracer: Any, args: Any, kwargs: Any) 
 
 
 def _id_of(span: Any) -> str | None:
-    if isinstance(span, _StandIn):
+    if isinstance(span, _RecordedSpan):
         return span.own_id
     context = span.get_span_context()
     return f"{context.span_id:016x}" if context.is_valid else None
 
 
-def _read(span: Any, parent_id: str | None, scope: str | None) -> list[Span]:
-    from ciagent.agents.otlp import translated
-
+def _read(span: Any, parent_id: str | None, scope: str | None) -> RawStep:
     events = [
         {"name": event.name, "timestamp": event.timestamp, "attributes": event.attributes}
         for event in span.events
@@ -143,4 +140,4 @@ def _read(span: Any, parent_id: str | None, scope: str | None) -> list[Span]:
         "dropped_attributes": getattr(span, "dropped_attributes", None) or None,
         "scope": {"name": scope},
     }
-    return translated({"spans": [snapshot(record)]})
+    return {"source": OTEL, "record": snapshot(record)}

@@ -1,20 +1,21 @@
-"""The steps of one call of an agent. A context variable says whose a step is."""
+"""Collects the steps of one call of an agent. A context variable says which call a step is in."""
 
 import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from ciagent.agents.capture.merge import each_call_once
-from ciagent.core.messages import read_reply
-from ciagent.core.trace import Span, SpanKind
+HTTP, LANGCHAIN, WRAPPED_TOOL, OTEL = "ciagent.http", "ciagent.langchain", "ciagent.tool", "otel"
+"""The values of a step's `source`, which names the hook that recorded it."""
+_WORKER_WAITS_S = (0.001, 0.004, 0.015, 0.08, 0.4)
 
-_WINDING_DOWN_S = (0.001, 0.004, 0.015, 0.08, 0.4)
+RawStep = dict[str, Any]
+"""One step as JSON data. Apart from `source`, its keys depend on the hook."""
 
 
 def now_us() -> int:
@@ -27,7 +28,7 @@ def new_id() -> str:
 
 @dataclass(frozen=True, slots=True)
 class _PendingStep:
-    read: Callable[[], Iterable[Span]]
+    read: Callable[[], RawStep | None]
     workers: tuple[Callable[[], bool], ...]
 
     def is_left_running(self) -> bool:
@@ -41,10 +42,12 @@ class Recording:
     is_open: bool = True
     state: dict[str, Any] = field(default_factory=dict)
     """What each hook needs to remember during the call."""
+    unattributed_tools: set[str] = field(default_factory=set)
+    """Tools that ran meanwhile on a thread that belongs to no call, perhaps for this one."""
     _steps: list[_PendingStep] = field(default_factory=list)
 
-    def add(self, read: Callable[[], Iterable[Span]]) -> None:
-        """Note a step as it starts. `read` is called at the end, and gives new objects."""
+    def add(self, read: Callable[[], RawStep | None]) -> None:
+        """Adds a step as it starts. `read` is called at the end, and returns a new object."""
         scope = SCOPE.get()
         step = _PendingStep(read, scope.workers if scope else ())
         recording: Recording | None = self
@@ -52,22 +55,19 @@ class Recording:
             recording._steps.append(step)
             recording = recording.outer
 
-    async def settle(self) -> None:
-        """Let threads and tasks that have handed over their result come to their end."""
-        for wait_s in _WINDING_DOWN_S:
+    async def wait_for_workers(self) -> None:
+        """Gives threads and tasks that have already delivered their result a moment to end."""
+        for wait_s in _WORKER_WAITS_S:
             if not any(step.is_left_running() for step in self._steps):
                 return
             await asyncio.sleep(wait_s)
 
-    def spans(self) -> list[Span]:
-        """Empty if they would not tell which tools were used."""
-        own: list[Span] = []
-        for step in self._steps:
-            if not step.is_left_running():
-                own += step.read()
-            elif any(map(_involves_a_tool, step.read())):
-                return []
-        return each_call_once(own)
+    def steps(self) -> list[RawStep]:
+        return [
+            raw | {"left_running": step.is_left_running()}
+            for step in self._steps[:]
+            if (raw := step.read())
+        ]
 
     def close(self) -> None:
         self.is_open = False
@@ -78,13 +78,16 @@ class Recording:
 class RecordingScope:
     recording: Recording
     workers: tuple[Callable[[], bool], ...] = ()
-    """For each thread and task that handed the recording on, whether it is still running."""
+    """For each thread and task that passed the recording on, whether it is still running."""
 
-    def through(self, is_running: Callable[[], bool]) -> "RecordingScope":
+    def with_worker(self, is_running: Callable[[], bool]) -> "RecordingScope":
         return RecordingScope(self.recording, (*self.workers, is_running))
 
 
 SCOPE: ContextVar[RecordingScope | None] = ContextVar("ciagent_capture", default=None)
+OPEN_RECORDINGS: set[Recording] = set()
+FRAMEWORK_TOOLS: set[str] = set()
+"""The names of the tools whose calls a framework reports to our hooks."""
 
 
 def current() -> Recording | None:
@@ -96,20 +99,23 @@ def current() -> Recording | None:
 def recording(outer: Recording | None = None) -> Iterator[Recording]:
     started = Recording(outer)
     token = SCOPE.set(RecordingScope(started))
+    OPEN_RECORDINGS.add(started)
     try:
         yield started
     finally:
+        OPEN_RECORDINGS.discard(started)
         started.close()
-        with suppress(ValueError):  # left in another context than it was entered in
+        with suppress(ValueError):  # the block was left in another context than it was entered in
             SCOPE.reset(token)
 
 
+def note_unattributed(tool: str) -> None:
+    """Tells every open recording that a tool ran outside all of them."""
+    for each in OPEN_RECORDINGS.copy():
+        each.unattributed_tools.add(tool)
+
+
 def enclosing_span_id() -> str | None:
-    """The user's current OpenTelemetry span."""
+    """The id of the user's current OpenTelemetry span, if there is one."""
     watcher = getattr(sys.modules.get(f"{__package__}.otel"), "current_span_id", None)
     return watcher() if watcher else None
-
-
-def _involves_a_tool(span: Span) -> bool:
-    reply = read_reply(span.output) if span.kind is SpanKind.LLM else None
-    return span.kind is SpanKind.TOOL or bool(reply and reply.requests)

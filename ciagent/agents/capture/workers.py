@@ -9,36 +9,37 @@ from functools import partial
 from threading import Thread
 from typing import Any
 
-from wrapt import wrap_function_wrapper
-
 from ciagent.agents.capture.recording import SCOPE, RecordingScope, current
+from ciagent.core.usercode.patching import wrap_method
 
 
 def watch() -> None:
-    wrap_function_wrapper(Thread, "start", _start)
-    wrap_function_wrapper(ThreadPoolExecutor, "submit", _submit)
-    wrap_function_wrapper(BaseEventLoop, "create_task", _create_task)
+    wrap_method(Thread, "start", _start)
+    wrap_method(ThreadPoolExecutor, "submit", _submit)
+    wrap_method(BaseEventLoop, "create_task", _create_task)
 
 
 def _start(start: Callable[..., Any], thread: Any, args: Any, kwargs: Any) -> Any:
     if (scope := SCOPE.get()) and current():
-        thread.run = partial(_within, scope.through(thread.is_alive), thread.run)
+        thread.run = partial(_within, scope.with_worker(thread.is_alive), thread.run)
     return start(*args, **kwargs)
 
 
 def _create_task(create: Callable[..., Any], loop: Any, args: Any, kwargs: Any) -> Any:
-    """A task has the recording anyway. This notes that it came through the task."""
+    """A task inherits the recording anyway. This adds the task to the scope's workers."""
     if not current():
         return create(*args, **kwargs)
 
     def is_running() -> bool:
         return not task.done()
 
-    context = copy_context() if kwargs.get("context") is None else kwargs["context"]
+    given = kwargs.get("context")
+    context = copy_context() if given is None else given
     with suppress(RuntimeError):  # the context is in use
         if scope := context.get(SCOPE):
-            context.run(SCOPE.set, scope.through(is_running))
-    task: Any = create(*args, **kwargs | {"context": context})
+            context.run(SCOPE.set, scope.with_worker(is_running))
+    # Python 3.10 has no `context` argument, but a task copies the context that it is created in.
+    task: Any = context.run(create, *args, **kwargs) if given is None else create(*args, **kwargs)
     return task
 
 

@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 
 from google.protobuf.json_format import MessageToDict
 
-from ciagent.agents.base import Message
+from ciagent.agents.base import Message, as_dicts
+from ciagent.agents.chat_metadata import turn_metadata
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
-from ciagent.agents.requests import turn_metadata
 from ciagent.agents.tools import listed_tools
-from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import FaultKind
+from ciagent.core.requirements import missing_sdk
 from ciagent.core.snapshot import snapshot
 from ciagent.ingest.plugin.fields import mapping
 
@@ -24,14 +24,13 @@ try:
     import httpx
     from a2a import types
     from a2a.client import A2ACardResolver, Client, ClientCallContext, ClientConfig, create_client
+    from a2a.utils.errors import InvalidParamsError, InvalidRequestError
 except ImportError:
-    raise CiagentError(
-        "an A2A agent needs a2a-sdk 1.4 or later", hint="Run `pip install -U a2a-sdk`."
-    ) from None
+    raise missing_sdk("an A2A agent", "a2a") from None
 
 _POLL_S = 0.2
 _STATE = types.TaskState
-_UNDER_WAY = (_STATE.TASK_STATE_SUBMITTED, _STATE.TASK_STATE_WORKING)
+_IN_PROGRESS = (_STATE.TASK_STATE_SUBMITTED, _STATE.TASK_STATE_WORKING)
 _ANSWERED = (_STATE.TASK_STATE_COMPLETED, _STATE.TASK_STATE_INPUT_REQUIRED)
 
 
@@ -70,11 +69,27 @@ class A2A:
 class _A2AConversation:
     def __init__(self) -> None:
         self.client: Client | None = None
-        self._context_id = str(uuid.uuid4())
+        # a2a-sdk's server accepts an id from the client, and does not put an id of its own into a
+        # reply that is a plain message. Without ours, such an agent would forget the first turn.
+        self._own_id = str(uuid.uuid4())
+        self._context_id: str | None = self._own_id
+        self._is_first_turn = True
         self._open_task: types.Task | None = None
         """A task that has asked for more input."""
 
     async def send(
+        self, client: Client, messages: Sequence[Message], headers: dict[str, str]
+    ) -> RemoteReply:
+        is_first_turn, self._is_first_turn = self._is_first_turn, False
+        try:
+            return await self._send(client, messages, headers)
+        except (InvalidParamsError, InvalidRequestError):
+            if not is_first_turn:
+                raise
+        self._context_id = None  # this server may accept only the ids that it created
+        return await self._send(client, messages, headers)
+
+    async def _send(
         self, client: Client, messages: Sequence[Message], headers: dict[str, str]
     ) -> RemoteReply:
         message = types.Message(
@@ -83,16 +98,16 @@ class _A2AConversation:
             task_id=self._open_task.id if self._open_task else None,
             role=types.Role.ROLE_USER,
             parts=[types.Part(text=snapshot(messages[-1].content))],
-            metadata=snapshot(turn_metadata(self._context_id, messages)),
+            metadata=snapshot(turn_metadata(self._own_id, as_dicts(messages))),
         )
         context = ClientCallContext(service_parameters=headers)
         request = types.SendMessageRequest(message=message)
         [response] = [reply async for reply in client.send_message(request, context=context)]
         if response.HasField("message"):
             self._context_id = response.message.context_id or self._context_id
-            return _said([response.message])
+            return _read_parts([response.message])
         task = response.task
-        while task.status.state in _UNDER_WAY:
+        while task.status.state in _IN_PROGRESS:
             await asyncio.sleep(_POLL_S)
             task = await client.get_task(types.GetTaskRequest(id=task.id), context=context)
         return self._outcome(task)
@@ -110,11 +125,11 @@ class _A2AConversation:
         new: list[Any] = [a for a in task.artifacts if not earlier or a not in earlier.artifacts]
         if asks or not any(part.text for artifact in new for part in artifact.parts):
             new.append(task.status.message)
-        return _said(new)
+        return _read_parts(new)
 
 
-def _said(holders: Sequence[Any]) -> RemoteReply:
-    """From messages and artifacts. Tool calls are a list `tool_calls` in data or in metadata."""
+def _read_parts(holders: Sequence[Any]) -> RemoteReply:
+    """Reads messages and artifacts. Tool calls are a list `tool_calls` in data or in metadata."""
     texts: list[str] = []
     data: list[Any] = []
     calls: list[Any] | None = None

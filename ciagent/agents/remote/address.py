@@ -12,8 +12,8 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 # Hiding a shorter value, such as a port or "v1", would garble the message.
-_SHORTEST_HIDDEN = 6
-_SHORTEST_CREDENTIAL = 12
+_MIN_HIDDEN_LENGTH = 6
+_MIN_CREDENTIAL_LENGTH = 12
 
 
 class Address:
@@ -22,7 +22,7 @@ class Address:
         self._credentials: set[str] = set()
         self.url = self._filled(endpoint.url.strip(), "url")
         self.shown = without_secrets(endpoint.url.partition("?")[0])
-        """As it is written, so without the variables' values."""
+        """The URL as it is written in the spec, without the values of its variables."""
         if not _is_web_address(self.url):
             raise CiagentError(
                 f"the endpoint {self.shown!r} is not a web address",
@@ -32,15 +32,15 @@ class Address:
 
     def hide_values(self, message: str) -> str:
         for value in sorted(self._shown_as, key=len, reverse=True):
-            if len(value) >= _SHORTEST_HIDDEN:
+            if len(value) >= _MIN_HIDDEN_LENGTH:
                 for spelling in (value, quote(value, safe="")):
                     message = message.replace(spelling, self._shown_as[value])
         return without_secrets(message)
 
     def hide_credentials(self, body: bytes) -> bytes:
-        """For a reply, whose words are graded: only what is surely a secret."""
+        """Hides only sure secrets, because the rest of a reply is graded."""
         for value in sorted(self._credentials, key=len, reverse=True):
-            if len(value) >= _SHORTEST_CREDENTIAL:
+            if len(value) >= _MIN_CREDENTIAL_LENGTH:
                 body = body.replace(value.encode(), self._shown_as[value].encode())
         return body
 

@@ -1,4 +1,4 @@
-"""What the protocols share: the address, the limits, faults, and the spans of each turn."""
+"""An agent behind HTTP. This holds what all protocols share: faults, and each turn's spans."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -8,13 +8,14 @@ from functools import partial
 
 from ciagent.agents.base import AgentReply, Message, Respond
 from ciagent.agents.capture.recording import now_us
-from ciagent.agents.faults import fault_of, shortened
+from ciagent.agents.faults import fault_of
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, Connector, Send
 from ciagent.agents.remote.receiver import receiver_at
-from ciagent.agents.tools import no_tool_used, with_told_tools
+from ciagent.agents.tools import with_reported_tools
 from ciagent.core.outcome import Fault
 from ciagent.core.spec.schema import Endpoint
+from ciagent.core.usercode.loading import shortened
 
 
 @dataclass
@@ -52,19 +53,19 @@ class RemoteAgent:
         with receiving as arrivals:
             started_us = now_us()
             try:
-                said = await talk.send(messages, headers)
+                reply = await talk.send(messages, headers)
             except Exception as error:
                 return AgentReply(
                     fault=self._fault(error), spans=arrivals.spans() if arrivals else []
                 )
             ended_us = now_us()
-            seen = await arrivals.wait(self._wait_s) if arrivals else []
-        talk.reports_tools |= said.tools is not None
-        steps = with_told_tools(seen, said.tools or [])
-        if not steps and talk.reports_tools:
-            steps = [no_tool_used()]
-        spans = steps + said.usage
-        return AgentReply(answer=said.answer, spans=spans, started_us=started_us, ended_us=ended_us)
+            spans = await arrivals.wait(self._wait_s) if arrivals else []
+        talk.reports_tools |= reply.tools is not None
+        if talk.reports_tools:
+            spans = with_reported_tools(spans, reply.tools or [])
+        return AgentReply(
+            answer=reply.answer, spans=spans + reply.usage, started_us=started_us, ended_us=ended_us
+        )
 
     def _fault(self, error: Exception) -> Fault:
         if isinstance(error, BadReply):

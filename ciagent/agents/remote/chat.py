@@ -7,11 +7,12 @@ from typing import Any
 
 import httpx2
 
-from ciagent.agents.base import Message
-from ciagent.agents.payloads import model_call, read_body
+from ciagent.agents.base import Message, as_dicts
+from ciagent.agents.capture.bodies import read_body
+from ciagent.agents.chat_metadata import turn_metadata
+from ciagent.agents.payloads import model_call
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
-from ciagent.agents.requests import as_dicts, turn_metadata
 from ciagent.agents.tools import listed_tools, tool_span
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import json_bytes
@@ -31,7 +32,7 @@ class ChatCompletions:
 
     @asynccontextmanager
     async def connect(self, conversation_id: str) -> AsyncIterator[Send]:
-        # A client of its own, so that no cookie leads from one conversation to another.
+        # Each conversation has its own client, so that cookies are not shared.
         async with httpx2.AsyncClient(**client_options(self._address, self._tls)) as client:
             client.headers["Content-Type"] = "application/json"
             client.headers.update(self._address.headers)
@@ -44,21 +45,22 @@ class ChatCompletions:
         messages: Sequence[Message],
         headers: dict[str, str],
     ) -> RemoteReply:
-        request = self._body | {"messages": self._preamble + snapshot(as_dicts(messages))}
+        history = snapshot(as_dicts(messages))
+        request = self._body | {"messages": self._preamble + history}
         if self._sends_metadata:
-            request["metadata"] = request.get("metadata", {}) | turn_metadata(chat_id, messages)
+            request["metadata"] = request.get("metadata", {}) | turn_metadata(chat_id, history)
         reply = await client.post(self._address.url, content=json_bytes(request), headers=headers)
-        call = model_call("usage", request, snapshot(read_body(reply.content)))
+        call = model_call("usage", request, read_body(reply.content))
         if call.error:
             raise BadReply(f"answered with an error: {call.error}")
-        if not (said := _said(call)):
+        if not (answered := _read_answer(call)):
             raise BadReply(
                 f"sent no answer in OpenAI's, Anthropic's or Gemini's shape: {reply.text}"
             )
-        return said
+        return answered
 
 
-def _said(call: Span) -> RemoteReply | None:
+def _read_answer(call: Span) -> RemoteReply | None:
     output = call.output
     if output is None:
         return None
@@ -68,7 +70,8 @@ def _said(call: Span) -> RemoteReply | None:
     if not (answer or tools or is_blank):
         return None
     # How many model calls stand behind the reply is not known, so its usage is the whole turn's.
-    call.kind, call.name, call.input, call.output = SpanKind.TRACE, None, None, None
+    call.kind = SpanKind.TRACE
+    call.name = call.input = call.output = call.attributes = None
     return RemoteReply(answer or "", tools, [call])
 
 
@@ -82,6 +85,6 @@ def _tools(output: Any) -> list[Span] | None:
         requests += reply.requests if reply else ()
         results |= read_tool_results([item])
     return [
-        tool_span(n, asked.name, asked.arguments, results.get(asked.call_id or ""), asked.call_id)
-        for n, asked in enumerate(requests)
+        tool_span(f"tool{n}", r.name, r.arguments, results.get(r.call_id or ""), r.call_id)
+        for n, r in enumerate(requests)
     ] or None

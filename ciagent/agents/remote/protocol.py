@@ -7,18 +7,19 @@ from functools import partial
 from typing import Any, Protocol
 
 from ciagent.agents.base import Message
+from ciagent.agents.capture.bodies import read_body
 from ciagent.agents.faults import kind_of_status
-from ciagent.agents.payloads import error_in, read_body
+from ciagent.agents.payloads import error_in
 from ciagent.agents.remote.address import Address
 from ciagent.core.outcome import FaultKind
 from ciagent.core.trace import Span
 
-_LARGEST_REPLY_MB = 16
+_MAX_REPLY_MB = 16
 
 
 @dataclass
 class RemoteReply:
-    """What a reply holds."""
+    """The answer, tool calls and usage in one HTTP reply."""
 
     answer: str
     tools: list[Span] | None = None
@@ -33,7 +34,7 @@ class BadReply(Exception):
 
 
 Send = Callable[[Sequence[Message], dict[str, str]], Awaitable[RemoteReply]]
-"""Takes the conversation so far, and this turn's further headers."""
+"""Takes the conversation so far, and extra headers for this turn."""
 
 
 class Connector(Protocol):
@@ -41,12 +42,12 @@ class Connector(Protocol):
 
 
 def client_options(address: Address, tls: object) -> dict[str, Any]:
-    """For httpx or httpx2. The runner keeps the deadline."""
-    hooks = {"response": [partial(_guard, address)]}
+    """Options for an httpx or httpx2 client. It has no timeout, because the runner has one."""
+    hooks = {"response": [partial(_check_response, address)]}
     return {"verify": tls, "timeout": None, "follow_redirects": False, "event_hooks": hooks}
 
 
-async def _guard(address: Address, response: Any) -> None:
+async def _check_response(address: Address, response: Any) -> None:
     read = response.aiter_bytes
 
     async def aiter_bytes(*args: Any) -> AsyncIterator[bytes]:
@@ -54,13 +55,13 @@ async def _guard(address: Address, response: Any) -> None:
         body = bytearray()
         async for chunk in read(*args):
             body += chunk
-            if len(body) > _LARGEST_REPLY_MB * 2**20:
-                raise BadReply(f"sent more than {_LARGEST_REPLY_MB} MB")
+            if len(body) > _MAX_REPLY_MB * 2**20:
+                raise BadReply(f"sent more than {_MAX_REPLY_MB} MB")
         yield address.hide_credentials(bytes(body))
 
     response.aiter_bytes = aiter_bytes
     status = response.status_code
-    if 300 <= status < 400:  # following it would hand the headers to whoever it names
+    if 300 <= status < 400:  # following it would send the headers to another host
         place = response.headers.get("location", "").partition("?")[0]
         raise BadReply(f"redirects to {place!r}, which is not followed. Give the final address.")
     if status >= 400:

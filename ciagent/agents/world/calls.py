@@ -1,4 +1,4 @@
-"""Between a Python call and a fixture: its arguments as data, and the response as its type."""
+"""Converts a tool call's arguments to JSON data, and a recorded response to the tool's type."""
 
 import ast
 import copy
@@ -7,88 +7,54 @@ import json
 import textwrap
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from difflib import SequenceMatcher
-from functools import cached_property, lru_cache
-from typing import Any, get_type_hints
+from dataclasses import dataclass, is_dataclass
+from functools import lru_cache
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
-from pydantic import TypeAdapter
-
-from ciagent.agents.world.file import Fixture
 from ciagent.agents.world.tool import WorldTool
 from ciagent.core.snapshot import snapshot
 
 LONE_ARGUMENT = "input"
-"""What a trace calls an argument whose name it does not know."""
+"""The name that a trace gives to an argument whose real name it does not know."""
 BY_POSITION = "*args"
-# What frameworks hand to a tool beside the model's arguments.
+# The types of the objects that frameworks pass to a tool beside the model's arguments.
 _CONTEXTS = ("RunContext", "ToolContext", "ToolRuntime", "RunnableConfig", "CallbackManager")
 _MAKE_TEXT = ("str", "dumps", "model_dump_json", "to_json")
-_LONGEST_VALUE = 120
-_ABSENT = object()
+_MAX_SHOWN_LENGTH = 120
+ABSENT = object()
 
 
 @dataclass(frozen=True)
 class WorldCall:
-    tool: WorldTool
+    tool: str
+    ignore: list[str]
+    """The parameters that the model does not fill."""
     arguments: dict[str, Any]
     """In the order of the parameters, with their defaults filled in."""
     defaults: dict[str, Any]
-    redact: Callable[[Any], Any]
 
-    @cached_property
+    @property
     def chosen(self) -> dict[str, Any]:
         """The arguments that do not have their default value."""
         return {
             name: value
             for name, value in self.arguments.items()
-            if not _equal(self.defaults.get(name, _ABSENT), value)
+            if not are_equal(self.defaults.get(name, ABSENT), value)
         }
 
-    @cached_property
-    def _redacted(self) -> dict[str, Any]:
-        return redacted_arguments(self.arguments, self.redact)
 
-    def differences(self, fixture: Fixture) -> list[str]:
-        """The arguments that keep `fixture` from answering."""
-        wanted = self._named(fixture.match)
-        return [
-            name
-            for name in dict.fromkeys([*wanted, *self.chosen])
-            if name not in fixture.ignore
-            and name not in self.tool.ignore
-            and not any(
-                _equal(wanted.get(name, _ABSENT), given.get(name, _ABSENT))
-                for given in (self.arguments, self._redacted)
-            )
-        ]
+@dataclass(frozen=True)
+class WorldAnswer:
+    """What a call is to return or raise."""
 
-    def distance(self, fixture: Fixture) -> tuple[int, float]:
-        texts = shown_arguments(self.chosen), shown_arguments(fixture.match)
-        return len(self.differences(fixture)), -SequenceMatcher(None, *texts).ratio()
-
-    def _named(self, match: dict[str, Any]) -> dict[str, Any]:
-        """`match` under this function's parameter names, where the trace had others."""
-        names = list(self.arguments)
-        if isinstance(listed := match.get(BY_POSITION), list) and len(listed) <= len(names):
-            rest = {name: value for name, value in match.items() if name != BY_POSITION}
-            return dict(zip(names, listed, strict=False)) | rest
-        if not match or not names or match.keys() & set(names):
-            return match
-        if match.keys() == {LONE_ARGUMENT}:
-            return {names[0]: match[LONE_ARGUMENT]}
-        # A tool whose one parameter is a model is called with that model's fields.
-        is_model = len(names) == 1 and isinstance(self.arguments[names[0]], dict)
-        return {names[0]: match} if is_model else match
-
-    def __str__(self) -> str:
-        arguments = {name: self._redacted[name] for name in self.chosen}
-        return f"{self.tool.name}({shown_arguments(arguments)})"
+    response: Any = None
+    error: str | None = None
+    miss: str | None = None
+    use_real_tool: bool = False
 
 
-def call_of(
-    tool: WorldTool, args: tuple[Any, ...], kwargs: dict[str, Any], redact: Callable[[Any], Any]
-) -> WorldCall:
+def call_of(tool: WorldTool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> WorldCall:
     """Raises `TypeError` for arguments that the real function would not take."""
     signature = inspect.signature(tool.function)
     bound = signature.bind(*args, **kwargs)
@@ -109,42 +75,42 @@ def call_of(
             del arguments[name]
         elif parameter.default is not parameter.empty:
             defaults[name] = snapshot(parameter.default)
-    return WorldCall(tool, arguments, defaults, redact)
+    return WorldCall(tool.name, list(tool.ignore), arguments, defaults)
 
 
 def _is_context(value: object) -> bool:
-    """Of a value, or of a parameter's type."""
+    """`value` is an argument, or a parameter's annotation."""
     named = getattr(value, "__name__", None) or type(value).__name__
     return isinstance(named, str) and named.startswith(_CONTEXTS)
 
 
-def _equal(recorded: Any, given: Any) -> bool:
+def are_equal(recorded: Any, given: Any) -> bool:
     if isinstance(recorded, dict) and isinstance(given, dict):
-        return all(_equal(recorded.get(key), given.get(key)) for key in recorded | given)
+        return all(are_equal(recorded.get(key), given.get(key)) for key in recorded | given)
     if isinstance(recorded, list) and isinstance(given, list):
-        return len(recorded) == len(given) and all(map(_equal, recorded, given))
+        return len(recorded) == len(given) and all(map(are_equal, recorded, given))
     if isinstance(recorded, str) != isinstance(given, str):  # scalars also match as text
         text, other = (recorded, given) if isinstance(recorded, str) else (given, recorded)
         return isinstance(other, int | float) and text in (str(other), json.dumps(other))
     alike = isinstance(recorded, bool) == isinstance(given, bool)
-    return recorded is not _ABSENT and alike and bool(recorded == given)
+    return recorded is not ABSENT and alike and bool(recorded == given)
 
 
 def redacted_arguments(arguments: dict[str, Any], redact: Callable[[Any], Any]) -> dict[str, Any]:
-    """A name such as `api_key` tells that its value is secret, and itself stays as it is."""
+    """Redacts the values. A name such as `api_key` marks its value as secret, and is kept."""
     return {name: redact({name: value}).popitem()[1] for name, value in arguments.items()}
 
 
 def shown_arguments(arguments: dict[str, Any]) -> str:
     def shown(value: Any) -> str:
         text = json.dumps(value, ensure_ascii=False)
-        return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+        return text if len(text) <= _MAX_SHOWN_LENGTH else text[:_MAX_SHOWN_LENGTH] + "…"
 
     return ", ".join(f"{name}={shown(value)}" for name, value in arguments.items())
 
 
 def as_returned(tool: WorldTool, response: Any) -> Any:
-    """A copy of `response` in the type that the function declares, which JSON has lost."""
+    """Returns a copy of `response`, converted to the type that the function declares."""
     response = copy.deepcopy(response)
     pieces = response if isinstance(response, list) else [response]
     if inspect.isasyncgenfunction(tool.function):
@@ -155,8 +121,31 @@ def as_returned(tool: WorldTool, response: Any) -> Any:
         declared = _declared(tool.function)
         if declared in (str, str | None) and not isinstance(response, str | None):
             return json.dumps(response, ensure_ascii=False)
-        return TypeAdapter(declared).validate_python(response)
+        return _converted(response, declared)
     return response
+
+
+def _converted(value: Any, declared: Any) -> Any:
+    try:
+        from pydantic import TypeAdapter
+    except ImportError:  # the agent's environment has no pydantic 2
+        return _with_dataclasses(value, declared)
+    return TypeAdapter(declared).validate_python(value)
+
+
+def _with_dataclasses(value: Any, declared: Any) -> Any:
+    """Rebuilds the dataclasses in `value`, also inside lists, dicts and optional types."""
+    inner = [each for each in get_args(declared) if each not in (type(None), ...)]
+    if get_origin(declared) in (Union, UnionType):
+        return _with_dataclasses(value, inner[0]) if len(inner) == 1 else value
+    if isinstance(value, dict) and isinstance(declared, type) and is_dataclass(declared):
+        types = get_type_hints(declared)
+        return declared(**{key: _with_dataclasses(held, types[key]) for key, held in value.items()})
+    if isinstance(value, dict) and inner:
+        return {key: _with_dataclasses(held, inner[-1]) for key, held in value.items()}
+    if isinstance(value, list) and len(inner) == 1:
+        return [_with_dataclasses(item, inner[0]) for item in value]
+    return value
 
 
 def _declared(function: Callable[..., Any]) -> Any:
@@ -169,7 +158,7 @@ def _declared(function: Callable[..., Any]) -> Any:
 
 @lru_cache(256)
 def _returns_text(function: Callable[..., Any]) -> bool:
-    """A trace looks the same whether a tool or its caller made JSON text, but the source tells."""
+    """Whether every `return` in the source plainly makes text. A trace cannot show that."""
 
     def is_text(value: ast.expr | None) -> bool:
         if isinstance(value, ast.Call):

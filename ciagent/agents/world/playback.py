@@ -1,190 +1,133 @@
-"""Serving a world to one conversation, whichever thread or process the call comes from."""
+"""Answers the tool calls of replayed conversations from their worlds, and notes the misses."""
 
 import atexit
 import os
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
-from pathlib import Path
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
-from wrapt import wrap_function_wrapper
+from ciagent.agents.world.calls import WorldAnswer, WorldCall, shown_arguments
+from ciagent.agents.world.file import FrozenTool, World
+from ciagent.agents.world.matching import FixtureMatcher, Redact
+from ciagent.agents.world.routing import ToolServer, route_stray_calls
+from ciagent.agents.world.tool import REFUSALS_VARIABLE, STRAYS
+from ciagent.core.files.scratch import scratch_folder
 
-from ciagent.agents.world.calls import WorldCall, as_returned, call_of, shown_arguments
-from ciagent.agents.world.file import Fixture, FrozenTool, World
-from ciagent.agents.world.tool import (
-    ACTIVE,
-    REFUSALS_VARIABLE,
-    STRAYS,
-    RecordedToolError,
-    Serve,
-    WorldMiss,
-    WorldTool,
-    refuse_in_child,
-    stray_server,
-)
-
-_Args = tuple[Any, ...]
-_Kwargs = dict[str, Any]
-_MOST_MISSES = 100
+_MAX_MISSES = 100
 
 _open: list["Playback"] = []
 
 
 class Playback:
-    """One conversation's tool calls. Without a world, they go to the real tools."""
+    """Serves one conversation's tool calls. Without a world, they go to the real tools."""
 
-    def __init__(self, world: World | None, redact: Callable[[Any], Any] = lambda it: it) -> None:
+    def __init__(self, world: World | None, redact: Redact = lambda value: value) -> None:
         self.world = world
         self.misses: list[str] = []
         self.used: set[tuple[str, int]] = set()
-        """The fixtures of sequences that have been served."""
+        """The fixtures of sequences that have been served, by tool and index."""
         self.served: set[tuple[str, int]] = set()
-        """Every fixture that has, by its tool and its place."""
+        """All fixtures that have been served, by tool and index."""
         self._redact = redact
         self._lock = threading.Lock()
 
     @contextmanager
     def open(self) -> Iterator[None]:
+        """Marks the conversation as running, so that stray calls may be its own."""
         _open.append(self)
         try:
             yield
         finally:
             _open.remove(self)
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        token = ACTIVE.set(self)
-        try:
-            yield
-        finally:
-            ACTIVE.reset(token)
+    def active(self) -> AbstractContextManager[None]:
+        """Serves the calls that are made in the current context."""
+        return ToolServer(self.answer).active()
 
-    def __call__(self, tool: WorldTool, args: _Args, kwargs: _Kwargs) -> Any:
+    def answer(self, call: WorldCall, in_thread: bool = False) -> WorldAnswer:
+        # A thread that this conversation started may have become a worker for others.
+        if in_thread and not (self.world and self in _open) and (self.world or STRAYS):
+            return answer_stray_call(call)
         if self.world is None:
-            return tool.function(*args, **kwargs)
-        call = call_of(tool, args, kwargs, self._redact)
-        frozen = self.world.tools.get(tool.name) or FrozenTool()
-        matching = [n for n, fixture in enumerate(frozen.fixtures) if not call.differences(fixture)]
+            return WorldAnswer(use_real_tool=True)
+        frozen = self.world.tools.get(call.tool) or FrozenTool()
+        matcher = FixtureMatcher(call, self._redact)
+        matching = [n for n, each in enumerate(frozen.fixtures) if not matcher.differences(each)]
         with self._lock:
-            place = next((n for n in matching if (tool.name, n) not in self.used), None)
-            if frozen.sequence and place is not None:
-                self.used.add((tool.name, place))
-        if place is None:
-            raise self.miss(_explain(call, self.world, frozen.fixtures, len(matching)))
-        self.served.add((tool.name, place))
-        fixture = frozen.fixtures[place]
-        if fixture.error is not None:
-            raise RecordedToolError(fixture.error)
-        return as_returned(tool, fixture.response)
+            index = next((n for n in matching if (call.tool, n) not in self.used), None)
+            if frozen.sequence and index is not None:
+                self.used.add((call.tool, index))
+        if index is None:
+            return self.miss(_explain_miss(matcher, self.world, frozen, len(matching)))
+        self.served.add((call.tool, index))
+        return WorldAnswer(frozen.fixtures[index].response, frozen.fixtures[index].error)
 
-    def miss(self, message: str) -> WorldMiss:
-        """Noted here, since the agent may swallow the exception."""
-        if len(self.misses) < _MOST_MISSES:
+    def miss(self, message: str) -> WorldAnswer:
+        """Notes a miss here, because the agent may catch the exception."""
+        if len(self.misses) < _MAX_MISSES:
             self.misses.append(message)
-        return WorldMiss(message)
-
-    def serve_thread(self, tool: WorldTool, args: _Args, kwargs: _Kwargs) -> Any:
-        """A thread that this conversation started may have become a worker for others."""
-        if self.world and self in _open:
-            return self(tool, args, kwargs)
-        if self.world or STRAYS:
-            return _serve_stray(tool, args, kwargs)
-        return tool.function(*args, **kwargs)
+        return WorldAnswer(miss=message)
 
 
-def _explain(call: WorldCall, world: World, fixtures: list[Fixture], spent: int) -> str:
-    name = call.tool.name
-    if spent:
-        return f"{call} was called again after its last fixture (the sequence has {spent})"
-    if not fixtures:
-        known = ", ".join(world.tools) or "none"
-        return f"{call} has no fixture: the world's tools are {known}"
-    nearest = min(fixtures, key=call.distance)
+def _explain_miss(matcher: FixtureMatcher, world: World, frozen: FrozenTool, used: int) -> str:
+    call = matcher.shown_call()
+    if used:
+        return f"{call} was called again after its last fixture (the sequence has {used})"
+    if not frozen.fixtures:
+        return f"{call} has no fixture: the world's tools are {', '.join(world.tools) or 'none'}"
+    nearest = min(frozen.fixtures, key=matcher.distance)
     return (
-        f"{call} has no fixture. The nearest is {name}({shown_arguments(nearest.match)}), "
-        f"which differs in {', '.join(call.differences(nearest))}"
+        f"{call} has no fixture. "
+        f"The nearest is {matcher.call.tool}({shown_arguments(nearest.match)}), "
+        f"which differs in {', '.join(matcher.differences(nearest))}"
     )
 
 
-def _serve_stray(tool: WorldTool, args: _Args, kwargs: _Kwargs) -> Any:
-    """A call from a thread that no conversation can be told from, such as a queue's worker."""
-    playbacks = _open[:]
-    if not playbacks:
-        raise WorldMiss(f"{tool.name} was called outside the conversations of a frozen replay")
+def answer_stray_call(call: WorldCall, in_thread: bool = False) -> WorldAnswer:
+    """Answers a call from a thread that belongs to no conversation, such as a queue's worker."""
+    if not (playbacks := _open[:]):
+        message = f"{call.tool} was called outside the conversations of a frozen replay"
+        return WorldAnswer(miss=message)
     first, *others = playbacks
-    frozen = first.world.tools.get(tool.name) if first.world else None
+    frozen = first.world.tools.get(call.tool) if first.world else None
     if others and (
         any(other.world is not first.world for other in others) or (frozen and frozen.sequence)
     ):
-        message = f"{tool.name} was called from a thread that several conversations share"
-        raise [each.miss(f"{message}. Replay with --workers 1") for each in playbacks][0]  # noqa: RUF015
-    try:
-        return first(tool, args, kwargs)
-    except WorldMiss as miss:
+        message = (
+            f"{call.tool} was called from a thread that several conversations share. "
+            "Replay with --workers 1"
+        )
         for other in others:
-            other.miss(f"{miss} (from a shared thread, so perhaps for another conversation)")
-        raise
+            other.miss(message)
+        return first.miss(message)
+    answer = first.answer(call)
+    for other in others if answer.miss else ():
+        other.miss(f"{answer.miss} (from a shared thread, so perhaps for another conversation)")
+    return answer
+
+
+def is_replaying() -> bool:
+    return REFUSALS_VARIABLE in os.environ
 
 
 @contextmanager
 def guarded() -> Iterator[Callable[[], list[str]]]:
-    """While this lasts, only a live `Playback` reaches a real tool.
+    """Inside this block, only a `Playback` without a world lets a real tool run.
 
-    Threads that start meanwhile, and exit handlers, stay cut off afterwards, since they may hold
-    work that the agent put off. Gives a function that lists the tools refused to child processes.
+    Threads that start in it, and exit handlers, stay blocked afterwards, because they may hold
+    work that the agent delayed. It yields a function that lists the tools that were refused to
+    child processes.
     """
-    _carry_into_threads()
-    outer = os.environ.get(REFUSALS_VARIABLE)
-    with tempfile.TemporaryDirectory(prefix="ciagent-world-") as folder:
-        refusals = Path(folder, "refusals")
+    server, outer = ToolServer(answer_stray_call), os.environ.get(REFUSALS_VARIABLE)
+    with scratch_folder() as folder:
+        refusals = folder / "refusals"
         refusals.touch()
         os.environ[REFUSALS_VARIABLE] = str(refusals)
-        STRAYS.append(_serve_stray)
+        route_stray_calls(server)
         try:
             yield lambda: refusals.read_text(encoding="utf-8").splitlines()
         finally:
-            atexit.register(STRAYS.append, _serve_stray)  # the last in runs first
-            STRAYS.remove(_serve_stray)
+            atexit.register(STRAYS.append, server)  # the last handler to be registered runs first
+            STRAYS.remove(server)
             os.environ.pop(REFUSALS_VARIABLE, None)
             os.environ.update({REFUSALS_VARIABLE: outer} if outer else {})
-
-
-@cache
-def _carry_into_threads() -> None:
-    wrap_function_wrapper(threading.Thread, "start", _start)
-    wrap_function_wrapper(ThreadPoolExecutor, "submit", _submit)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_forked)
-
-
-def _start(start: Callable[..., Any], thread: threading.Thread, args: Any, kwargs: Any) -> Any:
-    if serve := ACTIVE.get() or stray_server():
-        serve = serve.serve_thread if isinstance(serve, Playback) else serve
-        thread.run = partial(_served_by, serve, thread.run)  # type: ignore[method-assign]
-    return start(*args, **kwargs)
-
-
-def _submit(submit: Callable[..., Any], pool: ThreadPoolExecutor, args: Any, kwargs: Any) -> Any:
-    # Even outside a replay, since the worker may have been started within one.
-    if args and "interpreter" not in type(pool).__module__:
-        args = (partial(_served_by, ACTIVE.get() or stray_server(), args[0]), *args[1:])
-    return submit(*args, **kwargs)
-
-
-def _served_by(serve: Serve | None, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    earlier = ACTIVE.set(serve)
-    try:
-        return work(*args, **kwargs)
-    finally:
-        ACTIVE.reset(earlier)
-
-
-def _forked() -> None:
-    """A copy of the playback would answer, but its misses would be lost with the child."""
-    if STRAYS:
-        STRAYS.append(refuse_in_child)
-        ACTIVE.set(None)

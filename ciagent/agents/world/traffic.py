@@ -1,15 +1,10 @@
-"""A tool call as the function saw it, without what frameworks wrap around it in a trace."""
+"""Reads a recorded tool call's arguments and result, without the framework's wrapping."""
 
-import ast
-from contextlib import suppress
 from typing import Any
 
 from ciagent.agents.world.calls import BY_POSITION, LONE_ARGUMENT
-from ciagent.core.jsontext import decoded
-from ciagent.core.snapshot import snapshot
+from ciagent.core.python_text import decoded_literal
 from ciagent.core.upstream.traces import named_arguments
-
-_LONGEST_LITERAL = 100_000
 
 
 def arguments_of(recorded: Any) -> dict[str, Any]:
@@ -20,9 +15,13 @@ def arguments_of(recorded: Any) -> dict[str, Any]:
     if "input_str" in arguments:  # OpenLLMetry's record of a LangChain tool
         return arguments_of(arguments.get("inputs") or arguments["input_str"])
     if "tool_string" in arguments:  # CrewAI
-        inner = _literal(str(arguments.get("calling")).partition(" arguments=")[2])
+        inner = decoded_literal(str(arguments.get("calling")).partition(" arguments=")[2])
     else:
-        inner = _literal(arguments[LONE_ARGUMENT]) if arguments.keys() == {LONE_ARGUMENT} else None
+        inner = (
+            decoded_literal(arguments[LONE_ARGUMENT])
+            if arguments.keys() == {LONE_ARGUMENT}
+            else None
+        )
     return inner if isinstance(inner, dict) else arguments
 
 
@@ -33,15 +32,5 @@ def response_of(recorded: Any, source: str) -> Any:
     if isinstance(recorded, dict):  # LangChain's ToolMessage, in its several spellings
         for message in (recorded, *map(recorded.get, ("kwargs", "data", "output"))):
             if isinstance(message, dict) and {"content", "tool_call_id"} <= message.keys():
-                return _literal(message["content"])
-    return _literal(recorded)
-
-
-def _literal(value: Any) -> Any:
-    """Text that is the JSON or the `repr` of a list or a dict, as that value."""
-    value = decoded(value)
-    if isinstance(value, str) and value.startswith(("{'", "[{'", "['")):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if len(value) <= _LONGEST_LITERAL:
-                return snapshot(ast.literal_eval(value))
-    return value
+                return decoded_literal(message["content"])
+    return decoded_literal(recorded)

@@ -4,11 +4,19 @@ Names and defaults are upstream CIAgent's, so a total of 0 means "not stated".
 """
 
 import os
-from datetime import UTC, datetime
-from enum import StrEnum
+import sys
+from datetime import datetime, timezone
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from ciagent.core.usercode.model_base import BaseModel, ConfigDict, Field
+
+if sys.version_info >= (3, 11):
+    from enum import StrEnum
+else:  # the agent's own Python imports this module too
+    from enum import Enum
+
+    class StrEnum(str, Enum):
+        __str__ = str.__str__
 
 
 def _new_id() -> str:
@@ -16,7 +24,7 @@ def _new_id() -> str:
 
 
 def _now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(timezone.utc)
 
 
 class _TraceModel(BaseModel):

@@ -1,4 +1,4 @@
-"""Finding and importing the user's own code: `module:attribute`, or `path/to/file.py:attribute`."""
+"""Finds and imports the user's own code: `module:attribute`, or `path/to/file.py:attribute`."""
 
 import inspect
 import sys
@@ -12,14 +12,16 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 from zlib import crc32
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.secrets import without_secrets
 from ciagent.core.snapshot import snapshot
+from ciagent.core.usercode.host import is_hosted
 
-_NOT_THE_USERS = (str(Path(__file__).parents[2] / "_")[:-1], sysconfig.get_path("stdlib"), "<")
+_MAX_MESSAGE_LENGTH = 600
+_LIBRARY_PATHS = (str(Path(__file__).parents[2] / "_")[:-1], sysconfig.get_path("stdlib"), "<")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class UserModule:
     """The folders that its own imports resolve from."""
 
     @classmethod
-    def find(cls, name: str, folders: Sequence[Path]) -> Self:
-        """A dotted name or a .py file, in `folders` and then among the installed modules."""
+    def find(cls, name: str, folders: Sequence[Path]) -> "UserModule":
+        """Looks for a dotted name or a .py file in `folders`, then among installed modules."""
         search = tuple(dict.fromkeys(str(folder.resolve()) for folder in folders))
         dotted = name.removesuffix(".py")
         if all(part.isidentifier() for part in dotted.split(".")):
@@ -50,16 +52,16 @@ class UserModule:
         )
 
     @classmethod
-    def _of_file(cls, file: Path, search: tuple[str, ...]) -> Self:
-        """Within its package if it has one, as under `src/`, so that it can import from there.
+    def _of_file(cls, file: Path, search: tuple[str, ...]) -> "UserModule":
+        """A file inside a package, as under `src/`, is imported as part of that package.
 
-        A package that holds the spec too is left alone: such a file imports as a script does.
+        If the spec is inside the same package, the file is imported like a script instead.
         """
         packages = [*takewhile(_is_package, file.parents)]
         top = packages[-1] if packages and file.stem.isidentifier() else None
         if top and not Path(search[0]).is_relative_to(top):
-            namesake = sys.modules.get(top.name)
-            if namesake is None or str(top) in getattr(namesake, "__path__", ()):
+            imported = sys.modules.get(top.name)
+            if imported is None or str(top) in getattr(imported, "__path__", ()):
                 parts = file.relative_to(top.parent).with_suffix("").parts
                 name = ".".join(parts).removesuffix(".__init__")
                 return cls(name, file, (str(top.parent), str(file.parent), *search))
@@ -73,7 +75,9 @@ class UserModule:
         except (Exception, SystemExit) as error:
             file, line = place_of(error) or (self.file, None)
             cause = f"importing it raised {describe(error)}"
-            hint = _if_missing(error.name or "") if isinstance(error, ModuleNotFoundError) else None
+            hint = (
+                _import_hint(error.name or "") if isinstance(error, ModuleNotFoundError) else None
+            )
             raise CiagentError(cause, file=file, line=line, hint=hint) from None
 
     def get(self, attribute: str) -> Any:
@@ -108,7 +112,7 @@ class UserModule:
 
 
 def find_reference(reference: str, folders: Sequence[Path], form: str) -> tuple[UserModule, str]:
-    """The module and the attribute's name. `form` shows how to write a reference."""
+    """Returns the module and the attribute's name. `form` shows how to write a reference."""
     module, _, attribute = reference.rpartition(":")
     if not module or not all(part.isidentifier() for part in attribute.split(".")):
         raise CiagentError(f"{reference!r} names no function", hint=f"Write {form}.")
@@ -127,10 +131,16 @@ def accepts(function: Any, *args: object, **kwargs: object) -> bool:
 
 
 def describe(error: BaseException) -> str:
-    """Type and message, without keys."""
-    said = snapshot(error)
+    """The exception's type and message, with API keys removed."""
+    message = snapshot(error)
     name = type(error).__name__
-    return without_secrets(f"{name}: {said}") if said and isinstance(said, str) else name
+    return without_secrets(f"{name}: {message}") if message and isinstance(message, str) else name
+
+
+def shortened(message: str) -> str:
+    """The message on one line, cut off if it is long."""
+    message = " ".join(message.split())
+    return message if len(message) <= _MAX_MESSAGE_LENGTH else message[:_MAX_MESSAGE_LENGTH] + "…"
 
 
 def place_of(error: BaseException) -> tuple[Path, int | None] | None:
@@ -139,17 +149,19 @@ def place_of(error: BaseException) -> tuple[Path, int | None] | None:
         return Path(error.filename), error.lineno
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = frame.f_code.co_filename
-        if not (file.startswith(_NOT_THE_USERS) or "-packages" in file):
+        if not (file.startswith(_LIBRARY_PATHS) or "-packages" in file):
             return Path(file), line
     return None
 
 
-def _if_missing(module: str) -> str:
+def _import_hint(module: str) -> str:
     if module.partition(".")[0] == "arksim":
         return "Import the same names from ciagent, as in `from ciagent import BaseAgent`."
     if module.startswith("ciagent."):
         return "This ciagent has no such module."
-    return "Install it where ciagent is installed."
+    if is_hosted():
+        return f"Install it for {sys.executable}, or correct `python` in the spec."
+    return "Add the agent's own interpreter to the spec, as in `python: .venv/bin/python`."
 
 
 def _is_package(folder: Path) -> bool:
@@ -165,8 +177,8 @@ def _module_file(module: str, search: Sequence[str]) -> Path:
         found = PathFinder.find_spec(part, list(inside)) if inside else None
     if found is None or not found.origin or not found.has_location:
         file = f"{module.replace('.', '/')}.py"
-        hint = f"Put {file} in {' or '.join(search)}."
+        hint = f"Put {file} in {' or '.join(search)}, or install it for {sys.executable}."
         if any(Path(folder, "src", file).is_file() for folder in search):
-            hint = f"Write src/{file} in its place, or install the project."
+            hint = f"Write src/{file} instead of {module}, or install the project."
         raise CiagentError(f"there is no Python module {module!r}", hint=hint)
     return Path(found.origin)

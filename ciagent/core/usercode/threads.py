@@ -1,4 +1,4 @@
-"""Running the user's code where it can hang without stopping us, or the process from ending.
+"""Runs the user's code on daemon threads, so that a hang blocks neither the caller nor the exit.
 
 The code sees its caller's context variables. Whatever it raises comes back as `Raised`.
 """
@@ -14,21 +14,21 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 PATIENCE_S = 5.0
-"""How long a call waits for an event loop that is blocked, before it takes another."""
+"""How long a call waits for a blocked event loop before it moves to another loop."""
 _IDLE_S = 60.0
 
 _Outcome = tuple[Any, BaseException | None]
 
 
 class Raised(Exception):
-    """Carries even `SystemExit` and `CancelledError`, which asyncio would take for its own."""
+    """Wraps any exception, so that asyncio does not act on `SystemExit` or `CancelledError`."""
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
 async def run_user_code(function: Callable[[], Any], patience_s: float = PATIENCE_S) -> Any:
-    """The result of a sync or async `function`."""
+    """Calls a sync or async `function`, and returns its result."""
     if inspect.iscoroutinefunction(function):
         return await _on_a_loop(function, patience_s)
     result = await in_a_thread(function)
@@ -50,12 +50,12 @@ def _attempt(function: Callable[..., Any], *args: Any) -> _Outcome:
 
 
 def _deliver(future: "asyncio.Future[_Outcome]", outcome: _Outcome) -> None:
-    def settle() -> None:
+    def set_result() -> None:
         if not future.done():
             future.set_result(outcome)
 
     with suppress(RuntimeError):  # the caller's loop has closed
-        future.get_loop().call_soon_threadsafe(settle)
+        future.get_loop().call_soon_threadsafe(set_result)
 
 
 def _unwrapped(outcome: _Outcome) -> Any:
@@ -66,7 +66,7 @@ def _unwrapped(outcome: _Outcome) -> Any:
 
 
 class _DaemonThreads(ThreadPoolExecutor):
-    """As many as are needed. It is a `ThreadPoolExecutor` only because asyncio demands one."""
+    """A pool without a size limit. It is a `ThreadPoolExecutor` because asyncio requires one."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], _Outcome], Callable[[_Outcome], None]]]
@@ -112,8 +112,8 @@ class _Loop:
         self.loop.set_default_executor(_threads)
         threading.Thread(target=self._serve, name="ciagent-loop", daemon=True).start()
 
-    def set_aside(self) -> None:
-        """Until it runs again."""
+    def mark_blocked(self) -> None:
+        """Keeps new calls away from this loop until it runs again."""
         self.blocked = True
         self.loop.call_soon_threadsafe(setattr, self, "blocked", False)
 
@@ -129,7 +129,7 @@ _loops: list[_Loop] = []
 
 
 def _free_loop() -> _Loop:
-    # Always the first if possible: an async client at a module's top level belongs to one loop.
+    # Prefer the first loop, because an async client at a module's top level belongs to one loop.
     if all(loop.blocked for loop in _loops):
         _loops.append(_Loop())
     return next((loop for loop in _loops if not loop.blocked), _loops[-1])
@@ -151,23 +151,23 @@ async def _on_a_loop(function: Callable[[], Awaitable[Any]], patience_s: float) 
                 done = await function(), None
             except BaseException as error:
                 done = None, error
-            # Not before, or the caller could find the call's task still running.
+            # The result is delivered last, so that the caller never finds this task still running.
             task.add_done_callback(lambda _: _deliver(outcome, done))
 
     def begin(loop: asyncio.AbstractEventLoop) -> None:
         if not claim.locked():
-            tasks.append(loop.create_task(run(), context=context.copy()))
+            tasks.append(context.copy().run(asyncio.Task, run(), loop=loop))
 
-    def offer(late: _Loop | None = None) -> None:
+    def schedule(late: _Loop | None = None) -> None:
         nonlocal timer
         if not claim.locked():
             if late:
-                late.set_aside()
+                late.mark_blocked()
             chosen = _free_loop()
             chosen.loop.call_soon_threadsafe(begin, chosen.loop)
-            timer = here.call_later(patience_s, offer, chosen)
+            timer = here.call_later(patience_s, schedule, chosen)
 
-    offer()
+    schedule()
     try:
         return _unwrapped(await outcome)
     except asyncio.CancelledError:

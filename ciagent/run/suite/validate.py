@@ -1,5 +1,6 @@
 """What is wrong with a spec, found without running the user's code or calling anything."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ from ciagent.core.outcome import Status
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Layers, Query, question_key
 from ciagent.core.upstream.goldens import read_goldens
+from ciagent.core.usercode import interpreter
 from ciagent.core.usercode.loading import find_reference
 from ciagent.judge.rubrics import judge_names_of, rubrics_of
 from ciagent.run.options import RunOptions
@@ -101,12 +103,17 @@ def _doubts(spec_file: SpecFile) -> Iterator[tuple[_Place, CiagentError]]:
     adapters = {"adapter": spec.adapter, "conversation_adapter": spec.conversation_adapter}
     if not any([*adapters.values(), spec.endpoint]):
         yield (), CiagentError("it names no agent to run", hint="Add `adapter` or `endpoint`.")
-    for key, reference in adapters.items():
+    references: dict[tuple[str | int, ...], str | None] = {(k,): v for k, v in adapters.items()}
+    references |= {("tools", number): tool for number, tool in enumerate(spec.tools)}
+    # A module may be installed only for the spec's `python`, which `doctor` checks.
+    for where, reference in (
+        () if spec.python or os.environ.get(interpreter.VARIABLE) else references.items()
+    ):
         try:
             if reference:
                 find_reference(reference, [spec_file.path.parent], "module:function")
         except CiagentError as error:
-            yield (key,), error
+            yield where, error
     if spec.kb and not spec_file.resolve(spec.kb).exists():
         yield ("kb",), CiagentError(f"there is no {spec.kb}", hint="Paths start from the spec.")
     judged = (place for place, layers in _all_layers(spec_file) if _has_rubric(layers))
@@ -138,7 +145,7 @@ def _doubts_of(query: Query) -> Iterator[CiagentError]:
             "nothing checks this answer", hint="Add `correctness`, or run mine-checks."
         )
     if checks and query.reference:
-        for outcome in check_answer(checks, query.reference):
+        for outcome in check_answer(checks, query.reference, query.query):
             if outcome.status is not Status.PASS:
                 yield CiagentError(f"the reference {outcome.reason}", hint="Mend one of the two.")
     if (

@@ -48,7 +48,7 @@ class Replay:
 
 
 def case_of(envelope: Envelope, case_id: str | None = None) -> Case:
-    """Without an agent."""
+    """The case that replays a recording. Its agent is not set yet."""
     setting, said = envelope.scenario, envelope.messages
     scripted = {"turns": said, "max_turns": len(said)}
     scenario = (setting.spec or Scenario()).model_copy(update=scripted)
@@ -78,7 +78,7 @@ def select_replays(
     read_once = cache(read_world)
     replays, names = [], set()
     for path, envelope in own:
-        linked = world_path or (envelope.world and _tidy(path.parent / envelope.world))
+        linked = world_path or (envelope.world and _relative_to_cwd(path.parent / envelope.world))
         case_id = f"{envelope.name} ({path})" if envelope.name in names else envelope.name
         names.add(envelope.name)
         replays.append(
@@ -87,11 +87,11 @@ def select_replays(
             )
         )
     skipped = len(found) - len(own)
-    return replays, [f"Recordings of other agents were passed over: {skipped:,}."] * bool(skipped)
+    return replays, [f"Recordings of other agents were skipped: {skipped:,}."] * bool(skipped)
 
 
 def narrowed(replays: Sequence[Replay], names: Sequence[str], tags: Sequence[str]) -> list[Replay]:
-    """Those with any of these names or tags; without either, all."""
+    """The replays with any of these names or tags, or all of them if none is given."""
 
     def words(replay: Replay) -> set[str]:
         return {replay.envelope.name, replay.path.stem if replay.path else "", *replay.case.tags}
@@ -103,7 +103,7 @@ def narrowed(replays: Sequence[Replay], names: Sequence[str], tags: Sequence[str
     return [each for each in replays if not (names or tags) or words(each) & {*names, *tags}]
 
 
-def _tidy(path: Path) -> Path:
+def _relative_to_cwd(path: Path) -> Path:
     path = path.resolve()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
@@ -135,8 +135,6 @@ def run_replays(
     options.more_grading = grade_more
     with guarded() if frozen else nullcontext() as refusals:
         cases = list(_with_agents(spec_file, replays, redaction))
-        for world in {id(world): world for world in frozen}.values():
-            refuse_unwrapped_tools(world, spec_file.path.parent)
         for place, (case, replay) in enumerate(zip(cases, replays, strict=True)):
             if case.agent and refusals:
                 seen = served[id(replay.world)]
@@ -148,7 +146,7 @@ def run_replays(
 
 
 def _is_scored(envelope: Envelope) -> bool:
-    """A golden stands on its own checks, unless it is there for one of the spec's score gates."""
+    """Whether the spec's score gates apply. Otherwise a golden has only its own checks."""
     if envelope.provenance:
         return bool(SCORE_GATES & set(envelope.provenance.failed_checks))
     return envelope.mode != "single"
@@ -165,6 +163,7 @@ def _with_agents(
 ) -> Iterator[Case]:
     spec = spec_file.spec
     opened = cache(partial(open_agent, spec_file))
+    checked: set[tuple[int, int]] = set()
     for replay in replays:
         envelope = replay.envelope
         is_one_turn = len(envelope.turns) == 1 and not (spec.conversation_adapter or spec.endpoint)
@@ -177,6 +176,9 @@ def _with_agents(
                 file=spec_file.path,
                 hint="Name the agent's Python function as `conversation_adapter`.",
             )
+        if replay.world and (id(agent), id(replay.world)) not in checked:
+            checked.add((id(agent), id(replay.world)))
+            refuse_unwrapped_tools(agent, replay.world, spec_file.path.parent)
         if placeholders := placeholders_in_checks(envelope):
             if envelope.metadata.redaction_key_id not in (None, redaction.key_id):
                 raise CiagentError(
@@ -199,14 +201,20 @@ def require_guarded_checks(replays: Sequence[Replay], attempts: Sequence[Attempt
                     o.check, Status.ERROR, f"{o.check} was not checked: {o.reason}", layer=o.layer
                 )
                 for o in attempt.outcomes
-                if o.check in provenance.failed_checks and o.status is Status.SKIP
+                if o.check in provenance.failed_checks and _was_not_measured(o)
             ]
+
+
+def _was_not_measured(outcome: Outcome) -> bool:
+    """`forbidden_tools` warns only about a tool whose calls cannot be observed."""
+    is_unobserved = (outcome.check, outcome.status) == ("forbidden_tools", Status.WARN)
+    return outcome.status is Status.SKIP or is_unobserved
 
 
 def _require_mutations(
     replays: Sequence[Replay], served: _Served, attempts: Sequence[AttemptResult]
 ) -> None:
-    """An agent has not withstood a change that no conversation was shown."""
+    """Makes a pass an error if the agent never called the tool that the mutation changed."""
     unseen = {
         replay.case.case_id: world
         for replay in replays

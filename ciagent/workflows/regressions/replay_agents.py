@@ -1,26 +1,27 @@
-"""The agent as a replay sees it: inside a frozen world, and behind a golden's placeholders."""
+"""Wraps the agent for a replay: serves its tools from a world, and redacts its answers."""
 
-import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ciagent.agents.base import Agent, AgentReply, Message, Respond
+from ciagent.agents.child import HostedAgent
+from ciagent.agents.local import LocalAgent
 from ciagent.agents.world.file import World
 from ciagent.agents.world.playback import Playback
-from ciagent.agents.world.tool import WRAPPED, WorldMiss
+from ciagent.agents.world.tool import WorldMiss
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.run.conversation import tools_of
 from ciagent.workflows.regressions.redaction import Redaction
 
-_WRAP_IT = "Put @world_tool directly above its `def`, or take it out of the world"
+_WRAP_IT = "List it under `tools` in the spec, give it @world_tool, or remove it from the world"
 
 
 @dataclass(frozen=True)
 class WorldAgent:
-    """For use within `playback.guarded`. Without a world, its tools are the real ones."""
+    """Use it inside `playback.guarded`. Without a world, its tools are the real ones."""
 
     agent: Agent
     world: World | None
@@ -46,12 +47,13 @@ class WorldAgent:
             return misses[0] + more if misses else None
 
         async def respond(messages: Sequence[Message]) -> AgentReply:
-            # A turn that is tried again after an outage finds the sequences as it found them first.
+            # A turn that is retried after an outage starts again at the same place in sequences.
             playback.used = set(used_before.setdefault(len(messages), playback.used))
             reply = await inner(messages)
             used = {tool for span in reply.spans for tool in tools_of(span) if tool}
-            for tool in sorted(used & (self.world.tools.keys() - WRAPPED)) if self.world else ():
-                playback.miss(f"{tool} is no world_tool, so the world did not serve it. {_WRAP_IT}")
+            frozen = self.world.tools.keys() if self.world else set()
+            for tool in sorted((used & frozen) - set(reply.wrapped_tools)):
+                playback.miss(f"{tool} is not wrapped, so the world did not serve it. {_WRAP_IT}")
             if message := missed():
                 reply.fault = Fault(FaultKind.WORLD_MISS, message)
             return reply
@@ -67,25 +69,31 @@ class WorldAgent:
                 raise WorldMiss(message)
 
 
-def refuse_unwrapped_tools(world: World, folder: Path) -> None:
-    """Stops the replay before a real tool runs, where the agent's modules show that one would."""
-    unwrapped = world.tools.keys() - WRAPPED
-    for module in list(sys.modules.values()) if unwrapped else ():
-        names = getattr(module, "__dict__", {})
-        file = Path(names.get("__file__") or "")
-        if file.is_relative_to(folder.resolve()) and "site-packages" not in file.parts:
-            for tool in sorted(unwrapped & names.keys()):
-                if not isinstance(names[tool], type(sys)):
-                    raise CiagentError(
-                        f"{tool} is in the world but is no world_tool, so the real one would run",
-                        file=file,
-                        hint=f"{_WRAP_IT}.",
-                    )
+def unservable_tools(agent: Agent, world: World, folder: Path) -> dict[str, str | None]:
+    """The world's tools that the loaded agent does not let ciagent wrap, under either Python.
+
+    Each has the file in `folder` that defines it. Where that is None, the agent may still import
+    a wrapped tool later.
+    """
+    if isinstance(agent, LocalAgent | HostedAgent):
+        return agent.unwrapped_tools(list(world.tools), folder.resolve())
+    return dict.fromkeys(world.tools)
+
+
+def refuse_unwrapped_tools(agent: Agent, world: World, folder: Path) -> None:
+    """Stops a replay before it starts, if the agent's modules show that a real tool would run."""
+    for tool, file in unservable_tools(agent, world, folder).items():
+        if file:
+            raise CiagentError(
+                f"{tool} is in the world but is not wrapped, so the real one would run",
+                file=file,
+                hint=f"{_WRAP_IT}.",
+            )
 
 
 @dataclass(frozen=True)
 class PlaceholderAgent:
-    """A check that was redacted looks for a placeholder, so the answer must have it too."""
+    """Redacts replies, because a redacted check looks for the placeholder and not the value."""
 
     agent: Agent
     placeholders: frozenset[str]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ciagent.agents.lookup import open_agent
 from ciagent.agents.world.file import World
-from ciagent.agents.world.tool import WRAPPED
 from ciagent.checks.fact_check import check_facts
 from ciagent.checks.substrings import contains
 from ciagent.core.errors import CiagentError
@@ -13,6 +12,7 @@ from ciagent.core.messages import result_text
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.upstream.conversations import Envelope
+from ciagent.workflows.regressions.replay_agents import unservable_tools
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ def world_problems(spec_file: SpecFile, golden: Envelope, world: World) -> Itera
 def _unserved_tools(spec_file: SpecFile, world: World) -> Iterator[WorldProblem]:
     spec = spec_file.spec
     try:
-        open_agent(spec_file, conversations=bool(spec.conversation_adapter))
+        agent = open_agent(spec_file, conversations=bool(spec.conversation_adapter))
     except CiagentError as error:
         cause = f"the agent could not be loaded to see its tools ({error.cause})"
         yield WorldProblem(cause, "Run `ciagent doctor`.", is_certain=False)
         return
-    if unserved := ", ".join(sorted(world.tools.keys() - WRAPPED)):
+    if unserved := ", ".join(unservable_tools(agent, world, spec_file.path.parent)):
         yield WorldProblem(
             f"the world cannot answer for {unserved}, which the agent does not let ciagent wrap",
             "List each such tool under `tools` in the spec, or leave out --freeze.",

@@ -1,22 +1,20 @@
-"""`ciagent doctor`: what stands between this project and a run. It calls no model and no agent."""
+"""`ciagent doctor`: finds what would stop a run. It calls no model and no agent."""
 
 import os
 import subprocess
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec as find_module
 from pathlib import Path
 
-from ciagent.agents.lookup import open_agent
+from ciagent.agents.lookup import load_agent
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 from ciagent.core.files.text import read_bytes
 from ciagent.core.outcome import Status, gravest
+from ciagent.core.requirements import install_hint, unmet_requirements
 from ciagent.core.spec.load import SpecFile, find_spec
-from ciagent.core.usercode.loading import find_reference
 from ciagent.judge.llm import open_model
 from ciagent.run.options import RunOptions
 from ciagent.run.setup import set_up_run
@@ -24,29 +22,28 @@ from ciagent.run.stored import stored_runs
 from ciagent.run.suite.validate import validate
 from ciagent.store import Store
 
-# what it is for -> (module, what pip calls it)
-_EXTRAS = {
-    "OpenAI models": ("openai", "openai"),
-    "Anthropic models": ("anthropic", "anthropic"),
-    "Gemini models": ("google.genai", "google-genai"),
-    "A2A agents": ("a2a", "'a2a-sdk>=1.4'"),
-    "import --from langfuse": ("langfuse", "'langfuse>=5'"),
-    "import --from langsmith": ("langsmith", "langsmith"),
-    "ui": ("uvicorn", "starlette uvicorn"),
-    "mcp": ("mcp", "'mcp>=2.4'"),
-    "s3:// paths": ("s3fs", "s3fs"),
-    "import --scheduler": ("distributed", "'dask[distributed]'"),
+_FEATURE_OF_EXTRA = {
+    "openai": "OpenAI models",
+    "anthropic": "Anthropic models",
+    "google": "Gemini models",
+    "a2a": "A2A agents",
+    "langfuse": "import --from langfuse",
+    "langsmith": "import --from langsmith",
+    "align": "judge-align's prompt search",
+    "ui": "ui",
+    "mcp": "mcp",
+    "s3": "s3:// paths",
+    "dask": "import --scheduler",
 }
-_KEY_OF_SDK = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _FIXES = {
     "spec": "Edit that line of the spec.",
-    "agent": "Mend that line. If it needs a key, set it in the environment or in .env.",
+    "agent": "Fix that line. If it needs a key, set it in the environment or in .env.",
     "judge": "Check judge_config in the spec.",
     "user model": "Check persona_config in the spec.",
     "store": "Choose another --store.",
 }
 _BLANK_ADAPTER = b'raise NotImplementedError("call your agent here")'
-_MOST_FINDINGS = 5
+_MAX_FINDINGS = 5
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ def examine(spec_path: Path | None, store: Store) -> Checkup:
         checks = [*_project(spec_file)]
     except CiagentError as error:
         checks = [_failed("spec", error), Check("agent", Status.SKIP, "the spec must load first")]
-    checks += [*_env_file(), *_guarded("store", partial(_store, store)), *_extras()]
+    checks += [*_env_file(), *_catching("store", partial(_store, store)), *_packages()]
     return Checkup(gravest(check.status for check in checks), checks)
 
 
@@ -80,7 +77,7 @@ def _failed(area: str, error: CiagentError, status: Status = Status.ERROR) -> Ch
     return Check(area, status, str(place), error.hint or _FIXES[area])
 
 
-def _guarded(area: str, examination: Callable[[], Iterator[Check]]) -> Iterator[Check]:
+def _catching(area: str, examination: Callable[[], Iterator[Check]]) -> Iterator[Check]:
     try:
         yield from examination()
     except CiagentError as error:
@@ -93,9 +90,9 @@ def _project(spec_file: SpecFile | None) -> Iterator[Check]:
         yield Check("spec", Status.WARN, "there is no ciagent_spec.yaml here", fix)
         return
     yield from _spec(spec_file)
-    yield from _guarded("agent", partial(_agent, spec_file))
-    yield from _guarded("judge", partial(_judges, spec_file))
-    yield from _guarded("user model", partial(_user_model, spec_file))
+    yield from _catching("agent", partial(_agent, spec_file))
+    yield from _catching("judge", partial(_judges, spec_file))
+    yield from _catching("user model", partial(_user_model, spec_file))
 
 
 def _spec(spec_file: SpecFile) -> Iterator[Check]:
@@ -104,30 +101,30 @@ def _spec(spec_file: SpecFile) -> Iterator[Check]:
         yield Check("spec", Status.PASS, f"{found.file} is valid")
     for status, findings in ((Status.ERROR, found.errors), (Status.WARN, found.warnings)):
         times = Counter(each.cause for each in findings)
-        for cause in list(times)[:_MOST_FINDINGS]:
+        for cause in list(times)[:_MAX_FINDINGS]:
             first = next(each for each in findings if each.cause == cause)
             cause += f" (and {times[cause] - 1:,} more like it)" * (times[cause] > 1)
-            said = CiagentError(cause, file=first.file, line=first.line, hint=first.hint)
-            yield _failed("spec", said, status)
-        if (more := len(times) - _MOST_FINDINGS) > 0:
+            finding = CiagentError(cause, file=first.file, line=first.line, hint=first.hint)
+            yield _failed("spec", finding, status)
+        if (more := len(times) - _MAX_FINDINGS) > 0:
             yield Check("spec", status, f"and {more:,} more", "`ciagent validate` lists them.")
 
 
 def _agent(spec_file: SpecFile) -> Iterator[Check]:
-    spec, before = spec_file.spec, set(sys.modules)
-    for conversations in [False] * bool(spec.queries) + [True] * bool(spec.scenarios):
-        open_agent(spec_file, conversations=conversations)
-    names = [name for name in (spec.adapter, spec.conversation_adapter) if name]
-    for name in names:
-        file = find_reference(name, [spec_file.path.parent], "module:function")[0].file
+    spec = spec_file.spec
+    kinds = [False] * bool(spec.queries) + [True] * bool(spec.scenarios)
+    loaded = [load_agent(spec_file, conversations=kind)[1] for kind in kinds]
+    adapters = [info for info in loaded if info]
+    for file in (Path(info.file) for info in adapters):
         if _BLANK_ADAPTER in read_bytes(file):
             raise CiagentError("it calls no agent yet", file=file, hint="Call yours in `chat`.")
-    state = f"{' and '.join(names)} can be imported" if names else "its endpoint is configured"
+    state = "its endpoint is configured"
+    if names := " and ".join(filter(None, (spec.adapter, spec.conversation_adapter))):
+        state = f"{names} can be imported" + (f" by {spec.python}" if spec.python else "")
     yield Check("agent", Status.PASS, f"{state}; it was not called")
-    for sdk, variable in _KEY_OF_SDK.items():
-        if sdk in sys.modules and sdk not in before and not os.environ.get(variable):
-            fix = f"Set {variable} in the environment or in .env, unless the agent has its own."
-            yield Check("agent", Status.WARN, f"it uses {sdk}, and {variable} is not set", fix)
+    for sdk, variable in sorted({item for info in adapters for item in info.missing_keys.items()}):
+        fix = f"Set {variable} in the environment or in .env, unless the agent has its own."
+        yield Check("agent", Status.WARN, f"it uses {sdk}, and {variable} is not set", fix)
 
 
 def _judges(spec_file: SpecFile) -> Iterator[Check]:
@@ -155,11 +152,11 @@ def _env_file() -> Iterator[Check]:
     if not Path(".env").is_file():
         return
     try:
-        asked = subprocess.run(["git", "check-ignore", ".env"], capture_output=True, timeout=30)
+        ignored = subprocess.run(["git", "check-ignore", ".env"], capture_output=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
         return
-    if asked.returncode == 1:
-        fix = "Add it to .gitignore. If it was committed: `git rm --cached .env`, and new keys."
+    if ignored.returncode == 1:
+        fix = "Add it to .gitignore. If it was committed, remove it from git and change the keys."
         yield Check("keys", Status.WARN, ".env is not ignored by git", fix)
 
 
@@ -167,28 +164,33 @@ def _store(store: Store) -> Iterator[Check]:
     if not store.exists():
         folder = next(path for path in store.path.absolute().parents if path.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise CiagentError("it cannot be made", file=store.path, hint="Choose another --store.")
-        yield Check("store", Status.SKIP, f"{store.path} will be made on first use")
+            raise CiagentError(
+                "it cannot be created", file=store.path, hint="Choose another --store."
+            )
+        yield Check("store", Status.SKIP, f"{store.path} will be created on first use")
         return
     with store.read() as db:
         [(traces,)] = db.execute("SELECT count(*) FROM traces").fetchall()
     runs = stored_runs(store)
     yield Check("store", Status.PASS, f"{store.path} opens: traces {traces:,}, runs {len(runs):,}")
     if runs and runs[0].ended_at is None and runs[0].command in ("test", "simulate", "rehearse"):
-        fix = f"If it is not still going: ciagent {runs[0].command} --resume {runs[0].run_id}"
+        fix = f"If it has stopped: ciagent {runs[0].command} --resume {runs[0].run_id}"
         yield Check("store", Status.WARN, "the latest run has not ended", fix)
 
 
-def _extras() -> Iterator[Check]:
-    missing = {use: package for use, (module, package) in _EXTRAS.items() if not _has(module)}
-    if present := [use for use in _EXTRAS if use not in missing]:
-        yield Check("extras", Status.PASS, f"installed for {', '.join(present)}")
-    for use, package in missing.items():
-        yield Check("extras", Status.SKIP, f"not installed for {use}: pip install {package}")
-
-
-def _has(module: str) -> bool:
-    try:
-        return find_module(module) is not None
-    except (ImportError, ValueError):
-        return False
+def _packages() -> Iterator[Check]:
+    if unmet := unmet_requirements():
+        needs = "; ".join(map(str, unmet))
+        yield Check("packages", Status.ERROR, f"ciagent needs {needs}", install_hint(unmet))
+    unmet_of = {feature: unmet_requirements(extra) for extra, feature in _FEATURE_OF_EXTRA.items()}
+    if ready := [feature for feature, unmet in unmet_of.items() if not unmet]:
+        yield Check("extras", Status.PASS, f"installed for {', '.join(ready)}")
+    for feature, unmet in unmet_of.items():
+        if outdated := next((each for each in unmet if each.installed), None):
+            finding = f"for {feature}, ciagent needs {outdated}"
+            yield Check("extras", Status.WARN, finding, install_hint(unmet))
+        elif unmet:
+            packages = " ".join(f"'{each.name}{each.versions}'" for each in unmet)
+            yield Check(
+                "extras", Status.SKIP, f"not installed for {feature}: pip install {packages}"
+            )

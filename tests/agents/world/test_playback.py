@@ -244,7 +244,7 @@ def test_work_that_is_put_off_until_exit_stays_frozen():
     code = """
 import atexit
 from ciagent.world import world_tool
-from ciagent.world.playback import guarded
+from ciagent.agents.world.playback import guarded
 with guarded(): atexit.register(world_tool(name="flush")(lambda: print("real")))"""
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (run.stdout, "flush was called outside" in run.stderr) == ("", True)
