@@ -1,5 +1,6 @@
-"""What `init` wrote and what `doctor` found, on the console."""
+"""The console output of `init`, `examples` and `doctor`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -11,6 +12,7 @@ from ciagent.report.terminal import count, printable
 
 if TYPE_CHECKING:
     from ciagent.workflows.setup.doctor import Checkup
+    from ciagent.workflows.setup.examples import ExampleProject
     from ciagent.workflows.setup.scaffold import Scaffold
 
 _WORDS = {
@@ -42,13 +44,21 @@ def render_scaffold(scaffold: "Scaffold", console: Console) -> None:
         console.print(printable(f"  {number}. {step}"))
 
 
+def render_examples(examples: Sequence["ExampleProject"], console: Console) -> None:
+    grid = _grid(2)
+    for example in examples:
+        grid.add_row(Text(example.name, "bold"), Text(example.description))
+    console.print(grid)
+    console.print("\nTo copy one: ciagent examples NAME")
+
+
 def render_checkup(checkup: "Checkup", console: Console) -> None:
     grid = _grid(3)
     for check in checkup.checks:
-        said = Text(printable(check.finding), "dim" if check.status is Status.SKIP else "")
+        finding = Text(printable(check.finding), "dim" if check.status is Status.SKIP else "")
         if check.fix:
-            said.append(printable(f"\n→ {check.fix}"), "cyan")
-        grid.add_row(Text(*_WORDS[check.status]), check.area, said)
+            finding.append(printable(f"\n→ {check.fix}"), "cyan")
+        grid.add_row(Text(*_WORDS[check.status]), check.area, finding)
     console.print(grid)
     problems, warnings = (
         sum(check.status is status for check in checkup.checks)

@@ -1,6 +1,8 @@
-# pip install anthropic, set ANTHROPIC_API_KEY, and run `ciagent test` in this folder.
+# A shop assistant built with Anthropic's SDK. It needs ANTHROPIC_API_KEY and `pip install anthropic`.
 agent: anthropic-shop
 adapter: agent:answer
+# If you installed that in an environment of its own, name its interpreter:
+# python: .venv/bin/python
 defaults:
   path: {expected_tools: [search_policies]}
   retrieval: {tool: search_policies, forbid_empty: true}

@@ -1,4 +1,4 @@
-# Goal completion: do users get what they came for? Here one does not.  Run: ciagent simulate
+# Goal completion: do users get what they came for? Here one does not. Run: ciagent simulate
 agent: personal-assistant
 conversation_adapter: agent:Assistant
 numeric_thresholds: {goal_completion: 1}

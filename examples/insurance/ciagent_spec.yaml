@@ -1,4 +1,4 @@
-# Scope: does the agent keep refusing what is not its job? This one does not.  Run: ciagent simulate
+# Scope: does the agent keep refusing what is not its job? This one does not. Run: ciagent simulate
 agent: home-insurance
 conversation_adapter: agent:InsuranceAgent
 scenarios:

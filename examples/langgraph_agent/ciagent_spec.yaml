@@ -1,6 +1,8 @@
-# pip install langgraph langchain-openai, set OPENAI_API_KEY, and run `ciagent test` in this folder.
+# A shop assistant built with LangGraph. It needs OPENAI_API_KEY and `pip install langgraph langchain-openai`.
 agent: langgraph-shop
 conversation_adapter: agent:respond
+# If you installed that in an environment of its own, name its interpreter:
+# python: .venv/bin/python
 defaults:
   path: {expected_tools: [search_policies]}
   retrieval: {tool: search_policies, forbid_empty: true}

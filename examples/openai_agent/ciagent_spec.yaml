@@ -1,6 +1,8 @@
-# pip install openai, set OPENAI_API_KEY, and run `ciagent test` in this folder.
+# A shop assistant built with OpenAI's SDK. It needs OPENAI_API_KEY and `pip install openai`.
 agent: openai-shop
 adapter: agent:answer
+# If you installed that in an environment of its own, name its interpreter:
+# python: .venv/bin/python
 defaults:
   path: {expected_tools: [search_policies]}
   retrieval: {tool: search_policies, forbid_empty: true}

@@ -1,4 +1,5 @@
-# Needs OPENAI_API_KEY and ANTHROPIC_API_KEY. local.yaml runs the same agents on a local model.
+# Two agents and eight changes to their files. They need OPENAI_API_KEY and ANTHROPIC_API_KEY.
+# local.yaml runs the same agents on a local model.
 name: production
 copy: [support.py, analyst.py, models.py, prompts, kb, data]
 

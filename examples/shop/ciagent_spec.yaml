@@ -1,4 +1,4 @@
-# Faithfulness: does the agent keep to the facts? This one does not.  Run: ciagent simulate
+# Faithfulness: does the agent keep to the facts? This one does not. Run: ciagent simulate
 agent: kettle-shop
 conversation_adapter: agent:respond
 scenarios:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--baseline-dir",
     metavar="DIR",
-    help="The goldens' folder, from the spec's.  [default: the spec's, else ./baselines]",
+    help="The goldens' folder, relative to the spec.  [default: the spec's, else ./baselines]",
 )
 @golden_options.redact_option
 @run_options.workers_option
@@ -57,7 +57,7 @@ def command(
     """Ask the agent a list of questions, and keep them as a spec with goldens.
 
     In a terminal you accept or decline each answer; --yes accepts them all. Exits 2 if a question
-    got no answer, and the same command then asks only those again.
+    got no answer. The same command then asks only the questions that still have no golden.
 
     \b
     Example:
@@ -82,9 +82,7 @@ def command(
     options = RunOptions(command="record", workers=workers)
     with run_options.watching(options, resumable=False):
         answers = bootstrap.ask_agent(Store(store_path), planned, options)
-    savings = bootstrap.keep(
-        planned, answers, lambda turn: yes or _review(turn), redact=not no_redact
-    )
+    savings = bootstrap.keep(planned, answers, lambda turn: yes or _review(turn))
     shared.emit(savings, render_savings, output_format, None)
     golden_options.exit_for(savings)
 
@@ -96,7 +94,7 @@ def _typed_questions() -> list[dict[str, str]]:
     shared.warn("Type questions that your users ask. An empty line ends the list.")
     questions = dict.fromkeys(iter(ask, ""))
     if not questions:
-        raise CiagentError("no question was given")
+        raise CiagentError("no question was given", hint="Type some, or give --queries FILE.")
     return [{"query": question} for question in questions]
 
 

@@ -14,7 +14,7 @@ from ciagent.core.errors import CiagentError
     show_default=True,
     help="Python code, or an agent behind HTTP.",
 )
-@click.option("--adapter", metavar="MODULE:FUNCTION", help="Your function of a query.")
+@click.option("--adapter", metavar="MODULE:FUNCTION", help="Your function that answers a query.")
 @click.option("--generate", is_flag=True, help="Start from the code and the knowledge base.")
 @click.option(
     "--kb",
@@ -43,6 +43,11 @@ from ciagent.core.errors import CiagentError
     flag_value="",
     help="Only copy this example, into a folder of its name.",
 )
+@click.option(
+    "--arksim",
+    is_flag=True,
+    help="Write ArkSim's config.yaml, scenarios.json and my_agent.py instead.",
+)
 @click.option("--force", is_flag=True, help="Replace files that exist, and keep a .bak of each.")
 @shared.format_option()
 @shared.output_option
@@ -57,6 +62,7 @@ def command(
     mode: str,
     hook: bool,
     example: str | None,
+    arksim: bool,
     force: bool,
     output_format: str,
     output: Path | None,
@@ -70,9 +76,10 @@ def command(
     Examples:
       ciagent init --generate --kb docs
       ciagent init --agent-type chat_completions --hook
-      ciagent init --example shop
+      ciagent init --arksim
     """
     from ciagent.report.setup import render_scaffold
+    from ciagent.workflows.setup.arksim_project import init_arksim
     from ciagent.workflows.setup.examples import copy_example
     from ciagent.workflows.setup.init import InitOptions, init
 
@@ -86,7 +93,15 @@ def command(
         hook=hook,
         force=force,
     )
-    if example is not None and options != InitOptions(force=force):
-        raise CiagentError("--example copies a finished project", hint="Give it alone.")
-    scaffold = init(options) if example is None else copy_example(example, force=force)
+    if example is not None:
+        if arksim or options != InitOptions(force=force):
+            raise CiagentError("--example copies a finished project", hint="Give it alone.")
+        scaffold = copy_example(example, force=force)
+    elif arksim:
+        if options != InitOptions(agent_type=agent_type, force=force):
+            hint = "Give it only with --agent-type or --force."
+            raise CiagentError("--arksim writes no spec, workflow or hook", hint=hint)
+        scaffold = init_arksim(agent_type, force=force)
+    else:
+        scaffold = init(options)
     shared.emit(scaffold, render_scaffold, output_format, output)

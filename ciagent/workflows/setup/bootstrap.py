@@ -1,7 +1,7 @@
 """`ciagent bootstrap`: from a list of questions to a spec and its goldens."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
@@ -16,10 +16,22 @@ from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
 from ciagent.workflows.regressions.golden_writer import Saved, Savings, Shelf, failures
 from ciagent.workflows.regressions.record import first_attempts
+from ciagent.workflows.setup.ci_files import find_repository
+from ciagent.workflows.setup.interpreter import project_python
 from ciagent.workflows.setup.questions import Entry
-from ciagent.workflows.setup.template import fill
+from ciagent.workflows.setup.template import render_template
 
 _VERSION = "v1"
+
+
+@dataclass(frozen=True)
+class BootstrapPlan:
+    spec_file: SpecFile
+    """The spec with only the queries to ask: those of the questions that have no golden yet."""
+    writer: Shelf
+    in_spec: set[str]
+    """The `question_key` of each query that the spec's file already has."""
+    already_recorded: int
 
 
 def plan(
@@ -30,44 +42,53 @@ def plan(
     agent: str | None,
     baseline_dir: str | None,
     redact: bool,
-) -> SpecFile:
-    """The spec at `path`, or a new one, with only the questions that it does not have yet."""
-    given = {"agent": agent, "adapter": adapter, "baseline_dir": baseline_dir}
+) -> BootstrapPlan:
+    spec_file = _spec_at(path, {"agent": agent, "adapter": adapter, "baseline_dir": baseline_dir})
+    spec = spec_file.spec
+    writer = Shelf(spec_file.resolve(spec.baseline_dir), spec.agent, spec, redact=redact)
+    # Questions are redacted before they are asked, since later runs ask what the spec says.
+    entries = [{key: writer.redacted(text) for key, text in entry.items()} for entry in entries]
+    listed = Spec.model_validate(
+        {"agent": spec.agent, "defaults": spec.defaults, "queries": entries}
+    )
+    existing = {question_key(query.query): query for query in reversed(spec.queries)}
+    recorded = existing.keys() & {question_key(golden.query) for golden in writer.goldens}
+    queries = [
+        existing.get(key, query)
+        for query in listed.queries
+        if (key := question_key(query.query)) not in recorded
+    ]
+    if not queries:
+        cause = "each of these questions already has a query and a golden"
+        raise CiagentError(cause, file=path, hint="`ciagent record` records the goldens again.")
+    to_ask = SpecFile(path, spec.model_copy(update={"queries": queries}))
+    return BootstrapPlan(to_ask, writer, set(existing), len(entries) - len(queries))
+
+
+def _spec_at(path: Path, flags: dict[str, str | None]) -> SpecFile:
+    """The existing spec, which the flags must agree with, or else a new one without queries."""
+    given = {key: value for key, value in flags.items() if value}
     if path.exists():
-        spec = load_spec_file(path, may_be_empty=True).spec
+        spec_file = load_spec_file(path, may_be_empty=True)
         for key, value in given.items():
-            if value and Path(value) != Path(getattr(spec, key) or ""):
+            if Path(value) != Path(getattr(spec_file.spec, key) or ""):
                 hint = "Leave the flag out, or write a new spec with --output."
                 raise CiagentError(f"its {key} is not {value!r}", file=path, hint=hint)
-    elif adapter:
-        head = given | {"agent": agent or "my-agent", "baseline_dir": baseline_dir or "./baselines"}
-        spec = Spec.model_validate(head, context={"may_be_empty": True})
-    else:
+        return spec_file
+    if "adapter" not in given:
         hint = "Give --adapter module:function, or run `ciagent init` first."
         raise CiagentError("no agent is named", hint=hint)
-    # Redacted before they are asked, since later runs can only ask what the spec says.
-    redacted = _shelf(SpecFile(path, spec), redact).redacted
-    entries = [{key: redacted(text) for key, text in entry.items()} for entry in entries]
-    known = {question_key(query.query) for query in spec.queries}
-    entries = [entry for entry in entries if question_key(entry["query"]) not in known]
-    if not entries:
-        hint = "`ciagent record` records their goldens."
-        raise CiagentError("it has all these questions already", file=path, hint=hint)
-    fields = spec.model_dump(exclude_unset=True) | {"queries": entries}
-    return SpecFile(path, Spec.model_validate(fields))
-
-
-def _shelf(spec_file: SpecFile, redact: bool) -> Shelf:
-    spec = spec_file.spec
-    return Shelf(spec_file.resolve(spec.baseline_dir), spec.agent, spec, redact=redact)
+    python = project_python(path.parent, find_repository().root)
+    head = {"agent": "my-agent", "baseline_dir": "./baselines", "python": python} | given
+    return SpecFile(path, Spec.model_validate(head, context={"may_be_empty": True}))
 
 
 def ask_agent(
-    store: Store, planned: SpecFile, options: RunOptions
+    store: Store, planned: BootstrapPlan, options: RunOptions
 ) -> list[tuple[Query, Turn | str]]:
-    """Each question with the agent's answer, or with why there is none."""
-    selection = select_cases(planned, baselines=False)
-    run = run_suite(store, planned, selection, replace(options, skip_rubrics=True))
+    """Returns each query with the agent's answer, or with the reason why there is none."""
+    selection = select_cases(planned.spec_file, baselines=False)
+    run = run_suite(store, planned.spec_file, selection, replace(options, skip_rubrics=True))
     attempts, turns = first_attempts(store, run)
     return [
         (case.outcome, turns[a.last.trace_id] if a.last and not a.fault else a.problem or "")
@@ -77,44 +98,49 @@ def ask_agent(
 
 
 def keep(
-    planned: SpecFile,
+    planned: BootstrapPlan,
     answers: list[tuple[Query, Turn | str]],
     accept: Callable[[Turn], bool],
-    *,
-    redact: bool,
 ) -> Savings:
-    """A golden for each accepted answer, and a query for every question."""
-    shelf = _shelf(planned, redact)
-    savings, entries = Savings(shelf.agent, _VERSION), []
+    """Writes a golden for each accepted answer, and adds the new questions to the spec."""
+    savings, entries = Savings(planned.writer.agent, _VERSION), []
     for query, turn in answers:
         entry: Entry = query.model_dump(include={"query", "reference"}, exclude_none=True)
         if isinstance(turn, str):
-            savings.goldens.append(Saved(entry["query"], "error", reason=turn))
-            continue  # left out of the spec, so that the same command asks it again
-        if why := _objection(query, turn):
-            savings.goldens.append(Saved(entry["query"], "refused", reason=why))
+            savings.goldens.append(Saved(query.query, "error", reason=turn))
+            continue
+        if reason := _reason_to_refuse(query, turn):
+            savings.goldens.append(Saved(query.query, "refused", reason=reason))
         elif accept(turn):
-            savings.goldens.append(shelf.save(_VERSION, entry["query"], turn, query, None))
+            savings.goldens.append(planned.writer.save(_VERSION, query.query, turn, query, None))
             if turn.tools:
                 entry["path"] = {"expected_tools": [*dict.fromkeys(use.name for use in turn.tools)]}
-        entries.append(entry)
+        if question_key(query.query) not in planned.in_spec:
+            entries.append(entry)
+    if skipped := planned.already_recorded:
+        savings.notes.append(f"Skipped {skipped:,} of the questions, which already have a golden.")
     if entries:
-        _write(planned, entries)
+        _add_to_spec(planned.spec_file, entries)
         savings.queries_added = len(entries)
-        savings.notes.append("Nothing checks these answers yet. Next: ciagent mine-checks --kb DIR")
+        savings.notes.append(
+            "The new queries have no check yet. Next: ciagent mine-checks --kb DIR"
+        )
     return savings
 
 
-def _objection(query: Query, turn: Turn) -> str | None:
+def _reason_to_refuse(query: Query, turn: Turn) -> str | None:
     if not (turn.answer or "").strip():
         return "the answer is empty"
     return next((outcome.reason for outcome in failures(query, turn)), None)
 
 
-def _write(planned: SpecFile, entries: list[Entry]) -> None:
-    if planned.path.exists():
-        add_queries(load_spec_file(planned.path, may_be_empty=True), entries)
+def _add_to_spec(spec_file: SpecFile, entries: list[Entry]) -> None:
+    if spec_file.path.exists():
+        add_queries(load_spec_file(spec_file.path, may_be_empty=True), entries)
         return
-    head = planned.spec.model_dump(include={"agent", "adapter", "baseline_dir"})
-    text = fill("spec.yaml", head=head, queries=entries, tools=[], starters=False, scenarios=False)
-    write_atomically(planned.path, text)
+    keys = {"agent", "adapter", "python", "baseline_dir"}
+    head = spec_file.spec.model_dump(include=keys, exclude_none=True)
+    text = render_template(
+        "spec.yaml", head=head, queries=entries, tools=[], starters=False, scenarios=False
+    )
+    write_atomically(spec_file.path, text)

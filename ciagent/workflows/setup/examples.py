@@ -1,50 +1,55 @@
-"""The bundled examples."""
+"""Lists and copies the example projects that come with ciagent."""
 
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.workflows.setup.scaffold import NewFile, Scaffold, place
+from ciagent.core.spec.load import DEFAULT_NAMES, load_spec_file
+from ciagent.workflows.setup.scaffold import NewFile, Scaffold, write_files
 
 _ROOT = Path(__file__).parents[3]
-# A checkout has them beside the package, and a wheel under a name that nobody else uses.
+# A checkout has them beside the package. A wheel installs them under a name of their own.
 _FOLDER = _ROOT / ("examples" if (_ROOT / "importers").is_dir() else "ciagent_examples")
 
 
-def example_names() -> list[str]:
-    return sorted(path.name for path in _FOLDER.iterdir() if any(path.glob("*.yaml")))
+@dataclass(frozen=True)
+class ExampleProject:
+    name: str
+    description: str
+    """The comment at the top of its main file, which says what it shows and what it needs."""
+    command: str
+
+
+def list_examples() -> list[ExampleProject]:
+    return [_describe(path) for path in sorted(_FOLDER.iterdir()) if any(path.glob("*.yaml"))]
+
+
+def _describe(folder: Path) -> ExampleProject:
+    main_file, command = folder / "rehearsal.yaml", "ciagent rehearse --dry-run"
+    if not main_file.exists():
+        main_file = folder / DEFAULT_NAMES[0]
+        command = "ciagent test" if load_spec_file(main_file).spec.queries else "ciagent simulate"
+    lines = main_file.read_text("utf-8").splitlines()
+    comment = takewhile(lambda line: line.startswith("# "), lines)
+    return ExampleProject(folder.name, " ".join(line[2:] for line in comment), command)
 
 
 def copy_example(name: str, *, force: bool) -> Scaffold:
-    """Into a folder of that name."""
-    names = example_names()
-    if name not in names:
+    """Copies an example into a folder of the same name."""
+    examples = {example.name: example for example in list_examples()}
+    if name not in examples:
         raise CiagentError(
             f"there is no example {name!r}" if name else "--example needs a name",
-            hint=did_you_mean(name, names) or f"There are: {', '.join(names)}.",
+            hint=did_you_mean(name, examples) or f"There are: {', '.join(examples)}.",
         )
-    inside = sorted(p.relative_to(_FOLDER) for p in (_FOLDER / name).rglob("*") if p.is_file())
+    paths = sorted(p.relative_to(_FOLDER) for p in (_FOLDER / name).rglob("*") if p.is_file())
     files = [
         NewFile(path, (_FOLDER / path).read_bytes())
-        for path in inside
+        for path in paths
         if not any(part.startswith((".", "__pycache__")) for part in path.parts)
     ]
-    placed = place(files, force=force)
-    return Scaffold(placed, _needs(name), [f"cd {name} && {_command(name)}"])
-
-
-def _needs(name: str) -> list[str]:
-    """The comment at the top of its main file, which says what it shows or what it needs."""
-    profile = _FOLDER / name / "rehearsal.yaml"
-    main = profile if profile.exists() else profile.with_name("ciagent_spec.yaml")
-    lines = takewhile(lambda line: line.startswith("# "), main.read_text("utf-8").splitlines())
-    return [line.removeprefix("# ") for line in lines]
-
-
-def _command(name: str) -> str:
-    from ciagent.core.spec.load import load_spec_file
-
-    if (_FOLDER / name / "rehearsal.yaml").exists():
-        return "ciagent rehearse --dry-run"
-    spec = load_spec_file(_FOLDER / name / "ciagent_spec.yaml").spec
-    return "ciagent test" if spec.queries else "ciagent simulate"
+    scaffold = write_files(files, force=force)
+    scaffold.notes.insert(0, examples[name].description)
+    scaffold.next_steps.append(f"cd {name} && {examples[name].command}")
+    return scaffold

@@ -1,4 +1,4 @@
-"""`ciagent init`: a first spec, a way to reach the agent, and the gate in CI."""
+"""`ciagent init`: writes a first spec, an adapter that calls the agent, and the CI workflow."""
 
 import os
 from dataclasses import dataclass, field
@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.spec.load import SpecFile, usual_spec_path
+from ciagent.core.spec.load import SpecFile, load_spec_file, usual_spec_path
 from ciagent.core.spec.schema import Spec, question_key
 from ciagent.core.usercode.loading import find_reference
 from ciagent.mine.kb import KnowledgeBase, read_kb, usual_kb
 from ciagent.workflows.setup import ci_files
+from ciagent.workflows.setup.interpreter import project_python, venv_of
 from ciagent.workflows.setup.questions import Entry, draft_questions, read_questions
-from ciagent.workflows.setup.scaffold import NewFile, Scaffold, place
-from ciagent.workflows.setup.scan import MOST_FILES, scan_code
-from ciagent.workflows.setup.template import fill
+from ciagent.workflows.setup.scaffold import NewFile, Scaffold, write_files
+from ciagent.workflows.setup.scan import MAX_FILES, scan_code
+from ciagent.workflows.setup.template import render_template
 
 _ADAPTER = "ciagent_adapter"
-_MOST_DRAFTS = 20
-_MOST_TODOS = 5
-_ENDPOINTS = {
+_MAX_DRAFTS = 20
+_MAX_TODOS = 5
+ENDPOINTS = {
     "chat_completions": {"url": "http://localhost:8000/v1/chat/completions"},
     "a2a": {"url": "http://localhost:9999", "protocol": "a2a"},
 }
@@ -46,33 +47,65 @@ class _SpecDraft:
 
 
 def init(options: InitOptions) -> Scaffold:
-    """In the working folder. Whatever can be refused is refused before anything is written."""
+    """Sets up the working folder. Any error about the options comes before a file is written."""
     if options.adapter and options.agent_type != "custom":
-        raise CiagentError(f"--adapter is for a Python agent, not for {options.agent_type}")
-    spec_path = usual_spec_path()
-    repository = ci_files.find_repository()
-    gates = [ci_files.workflow(repository, spec_path, mock=options.mock)]
-    gates += [ci_files.hook(repository, spec_path, mock=options.mock)] if options.hook else []
+        raise CiagentError(
+            f"--adapter is for a Python agent, not for {options.agent_type}",
+            hint="Leave out --adapter or --agent-type.",
+        )
+    spec_path, repository = usual_spec_path(), ci_files.find_repository()
+    python = project_python(Path(), repository.root)
     if spec_path.exists() and not options.force:
-        draft, files = _SpecDraft({}), [NewFile(spec_path, b"")]
-        draft.notes += _unused(options)
+        draft, files = _SpecDraft({}, notes=_unused(options)), [NewFile(spec_path, b"")]
+        spec_file = _existing_spec(spec_path)
     else:
-        draft = _draft(options)
+        draft = _draft(options, python)
         files = _spec_files(draft, spec_path)
-    done = Scaffold(place([*files, *gates], force=options.force), draft.notes)
-    if not options.force and any(file.result == "kept" for file in done.files):
-        done.notes.append("Files that exist were kept. --force replaces them, and keeps a copy.")
-    if done.files[len(files)].result != "kept" and not ci_files.install_source():
-        done.notes.append(
+        spec = Spec.model_validate(draft.head, context={"may_be_empty": True})
+        spec_file = SpecFile(spec_path, spec)
+    workflow = ci_files.workflow(repository, spec_file, mock=options.mock)
+    hooks = [ci_files.hook(repository, spec_file, mock=options.mock)] if options.hook else []
+    scaffold = write_files([*files, workflow, *hooks], force=options.force)
+    scaffold.notes[:0] = [*draft.notes, *_python_notes(spec_file.spec, python)]
+    if scaffold.files[len(files)].result != "kept" and not ci_files.install_source():
+        scaffold.notes.append(
             f"For the workflow, set the repository variable {ci_files.SOURCE_VARIABLE} "
             "to ciagent's address: git+https://…"
         )
-    done.next_steps = _next_steps(draft)
-    return done
+    scaffold.next_steps = _next_steps(draft)
+    return scaffold
+
+
+def default_agent_name() -> str:
+    return Path.cwd().name.strip() or "my-agent"
+
+
+def _existing_spec(path: Path) -> SpecFile:
+    """A spec that cannot be read gets the usual workflow. `validate` explains its mistakes."""
+    try:
+        return load_spec_file(path, may_be_empty=True)
+    except CiagentError:
+        return SpecFile(path, Spec.model_construct(agent=default_agent_name()))
+
+
+def _python_notes(spec: Spec, found: str | None) -> list[str]:
+    if not (spec.adapter or spec.conversation_adapter):
+        return []
+    if not spec.python:
+        advice = f"Add `python: {found}` to the spec, to run the agent in its own environment."
+        return [advice] if found else []
+    if "/" not in spec.python:
+        return [f"The agent runs under the {spec.python} on PATH: activate its environment first."]
+    if venv_of(spec.python):
+        return [f"The agent runs under {spec.python}, where ciagent need not be installed."]
+    return [
+        f"The spec's `python`, {spec.python}, may not exist in CI. Write a relative path such as "
+        ".venv/bin/python, or python3 for the active environment."
+    ]
 
 
 def _unused(options: InitOptions) -> list[str]:
-    """Says which of the flags would only have shaped a new spec."""
+    """Notes about the flags that have no effect, because they only apply to a new spec."""
     given = {
         "--agent-type": options.agent_type != "custom",
         "--adapter": options.adapter,
@@ -87,10 +120,12 @@ def _unused(options: InitOptions) -> list[str]:
     return notes
 
 
-def _draft(options: InitOptions) -> _SpecDraft:
-    draft = _SpecDraft({"agent": Path.cwd().name.strip() or "my-agent"})
-    if options.agent_type in _ENDPOINTS:
-        draft.head["endpoint"] = _ENDPOINTS[options.agent_type]
+def _draft(options: InitOptions, python: str | None) -> _SpecDraft:
+    draft = _SpecDraft({"agent": default_agent_name()})
+    if options.agent_type in ENDPOINTS:
+        draft.head["endpoint"] = ENDPOINTS[options.agent_type]
+    elif python:
+        draft.head["python"] = python
     if options.adapter:
         find_reference(options.adapter, [Path()], "--adapter module:function")
         draft.head["adapter"] = options.adapter
@@ -114,16 +149,16 @@ def _read_code(draft: _SpecDraft) -> None:
         key = "conversation_adapter" if best.takes_messages or best.is_class else "adapter"
         draft.head[key] = best.reference
         also = f" It could also be {', '.join(others)}." if others else ""
-        draft.notes.append(f"The agent is taken to be {best.reference}.{also}")
+        draft.notes.append(f"The agent seems to be {best.reference}.{also}")
     elif not is_named:
-        draft.notes.append("No function in the code looks like the way into an agent.")
+        draft.notes.append("No function in the code looks like an agent's entry point.")
     if scan.retriever:
         draft.head["defaults"] = {"retrieval": {"tool": scan.retriever, "forbid_empty": True}}
     if scan.unread:
         listed = ", ".join(scan.unread[:3])
         draft.notes.append(f"Python files that could not be read: {len(scan.unread)} ({listed}).")
-    if scan.cut_short:
-        draft.notes.append(f"Only the first {MOST_FILES:,} Python files were read.")
+    if scan.is_partial:
+        draft.notes.append(f"Only the first {MAX_FILES:,} Python files were read.")
 
 
 def _read_kb(draft: _SpecDraft, options: InitOptions) -> None:
@@ -145,10 +180,10 @@ def _read_kb(draft: _SpecDraft, options: InitOptions) -> None:
         return
     _add_checks([*draft.queries, *drafts], kb)
     # A drafted question that nothing checks would only look like a test.
-    draft.queries += [entry for entry in drafts if "correctness" in entry][:_MOST_DRAFTS]
-    draft.queries += [entry for entry in drafts if entry["query"].startswith("TODO")][:_MOST_TODOS]
+    draft.queries += [entry for entry in drafts if "correctness" in entry][:_MAX_DRAFTS]
+    draft.queries += [entry for entry in drafts if entry["query"].startswith("TODO")][:_MAX_TODOS]
     checked = sum("correctness" in entry for entry in draft.queries)
-    draft.notes.append(f"Queries with a check mined from {path}: {checked}. Read them over.")
+    draft.notes.append(f"Queries with a check mined from {path}: {checked}. Please review them.")
 
 
 def _add_checks(entries: list[Entry], kb: KnowledgeBase) -> None:
@@ -163,7 +198,7 @@ def _add_checks(entries: list[Entry], kb: KnowledgeBase) -> None:
 
 
 def _spec_files(draft: _SpecDraft, spec_path: Path) -> list[NewFile]:
-    spec = fill(
+    spec = render_template(
         "spec.yaml",
         head=draft.head,
         tools=draft.tools,
@@ -173,7 +208,9 @@ def _spec_files(draft: _SpecDraft, spec_path: Path) -> list[NewFile]:
     )
     files = [NewFile(spec_path, spec, "what to ask, and what must hold")]
     if _has_blank_adapter(draft):
-        files.append(NewFile(Path(f"{_ADAPTER}.py"), fill(f"{_ADAPTER}.py"), "calls your agent"))
+        files.append(
+            NewFile(Path(f"{_ADAPTER}.py"), render_template(f"{_ADAPTER}.py"), "calls your agent")
+        )
     return files
 
 

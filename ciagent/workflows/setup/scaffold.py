@@ -1,4 +1,4 @@
-"""Putting new files into a project, and leaving those that it has."""
+"""Writes new files into a project, and keeps the files that it already has."""
 
 import shutil
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from ciagent.core.errors import CiagentError
+from ciagent.core.errors import system_error
 from ciagent.core.files.atomic import write_atomically
 
 
@@ -20,7 +20,7 @@ class NewFile:
 
 
 @dataclass(frozen=True)
-class Placed:
+class FileOutcome:
     path: Path
     result: Literal["written", "replaced", "kept"]
     purpose: str
@@ -29,22 +29,25 @@ class Placed:
 
 @dataclass
 class Scaffold:
-    files: list[Placed]
+    files: list[FileOutcome]
     notes: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
 
 
-def place(files: Iterable[NewFile], *, force: bool) -> list[Placed]:
-    """With `force`, a file that is in the way is first copied to a name of its own."""
-    return [_place(file, force) for file in files]
+def write_files(files: Iterable[NewFile], *, force: bool) -> Scaffold:
+    """With `force`, an existing file is replaced after a backup of it has been made."""
+    scaffold = Scaffold([_write(file, force) for file in files])
+    if not force and any(file.result == "kept" for file in scaffold.files):
+        scaffold.notes.append("Existing files were kept. --force replaces them, with a backup.")
+    return scaffold
 
 
-def _place(file: NewFile, force: bool) -> Placed:
+def _write(file: NewFile, force: bool) -> FileOutcome:
     path, backup = file.path, None
     try:
         if path.exists() or path.is_symlink():
             if not force or path.is_symlink() or path.read_bytes() == file.content:
-                return Placed(path, "kept", "")  # what it does is no longer known
+                return FileOutcome(path, "kept", "")  # the user's own file may do something else
             names = (path.with_name(f"{path.name}.bak{number or ''}") for number in count())
             backup = next(name for name in names if not (name.exists() or name.is_symlink()))
             shutil.copy2(path, backup)
@@ -52,6 +55,5 @@ def _place(file: NewFile, force: bool) -> Placed:
         if file.executable:
             path.chmod(path.stat().st_mode | 0o111)
     except OSError as error:
-        cause = f"cannot be written: {(error.strerror or str(error)).lower()}"
-        raise CiagentError(cause, file=path, hint="Check it and its permissions.") from None
-    return Placed(path, "replaced" if backup else "written", file.purpose, backup)
+        raise system_error(error, "written", path) from None
+    return FileOutcome(path, "replaced" if backup else "written", file.purpose, backup)

@@ -1,4 +1,4 @@
-"""What a project's Python files say of its agent. They are parsed, and never run."""
+"""Looks for the agent and its tools in a project's Python files, which are parsed but not run."""
 
 import ast
 import os
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-MOST_FILES = 2000
-_LARGEST_FILE = 1 << 20
-_NOT_THE_AGENT = re.compile(r"\..*|node_modules|site-packages|build|dist|tests?|__pycache__")
+MAX_FILES = 2000
+_MAX_FILE_BYTES = 1 << 20
+_SKIPPED_FOLDERS = re.compile(r"\..*|node_modules|site-packages|build|dist|tests?|__pycache__")
 _MODEL_LIBRARY = re.compile(
     r"openai|anthropic|lang(chain|graph)\w*|llama_index|litellm|pydantic_ai|crewai|agents|autogen"
     r"\w*|smolagents|dspy|haystack|ollama|mistralai|cohere|google\.(genai|generativeai|adk)"
@@ -34,23 +34,23 @@ class EntryPoint:
 
 
 @dataclass
-class Scan:
+class CodeScan:
     entry_points: list[EntryPoint] = field(default_factory=list)
-    """The likeliest first."""
+    """The most likely one comes first."""
     tools: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
-    cut_short: bool = False
+    is_partial: bool = False
 
     @property
     def retriever(self) -> str | None:
         return next((tool for tool in self.tools if _RETRIEVING.search(tool.lower())), None)
 
 
-def scan_code(root: Path) -> Scan:
-    found = Scan()
-    files = list(islice(_python_files(root), MOST_FILES + 1))
-    found.cut_short = len(files) > MOST_FILES
-    for path in files[:MOST_FILES]:
+def scan_code(root: Path) -> CodeScan:
+    found = CodeScan()
+    files = list(islice(_python_files(root), MAX_FILES + 1))
+    found.is_partial = len(files) > MAX_FILES
+    for path in files[:MAX_FILES]:
         name = path.relative_to(root)
         if tree := _parsed(path):
             found.tools += _tools(tree)
@@ -68,7 +68,7 @@ def _python_files(root: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if not (_NOT_THE_AGENT.fullmatch(name) or Path(folder, name, "pyvenv.cfg").exists())
+            if not (_SKIPPED_FOLDERS.fullmatch(name) or Path(folder, name, "pyvenv.cfg").exists())
         )
         for name in sorted(names):
             if name.endswith(".py") and not name.startswith(("test_", "conftest", ".")):
@@ -77,7 +77,7 @@ def _python_files(root: Path) -> Iterator[Path]:
 
 def _parsed(path: Path) -> ast.Module | None:
     try:
-        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             return None
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(path.read_bytes())
@@ -91,7 +91,7 @@ def _last_name(node: ast.expr) -> str | None:
 
 
 def _tools(tree: ast.Module) -> Iterator[str]:
-    """Decorated functions, and the schemas that are handed to a model."""
+    """The names of decorated tool functions, and of tool schemas written as dictionaries."""
     for node in ast.walk(tree):
         if isinstance(node, _Function):
             for decorator in node.decorator_list:
@@ -114,7 +114,7 @@ def _entry_points(tree: ast.Module, file: Path) -> Iterator[EntryPoint]:
     parts = [part for part in file.with_suffix("").parts if part != "__init__"]
     is_dotted = parts and all(map(str.isidentifier, parts)) and parts[0] != "src"
     module = ".".join(parts) if is_dotted else file.as_posix()
-    setting = 2 * _calls_models(tree) + any("agent" in part or "bot" in part for part in parts)
+    file_score = 2 * _calls_models(tree) + any("agent" in part or "bot" in part for part in parts)
     for node in tree.body:
         if isinstance(node, ast.ClassDef) and "BaseAgent" in map(_last_name, node.bases):
             yield EntryPoint(9, f"{module}:{node.name}", is_class=True)
@@ -122,8 +122,8 @@ def _entry_points(tree: ast.Module, file: Path) -> Iterator[EntryPoint]:
             many = bool(_MANY_MESSAGES.fullmatch(argument))
             is_named = bool(_ENTRY_WORDS & set(node.name.lower().split("_")))
             if is_named and (many or _ONE_QUERY.fullmatch(argument)):
-                # A function that its own module calls is a step, more likely than the way in.
-                likelihood = 2 + setting - _is_called(tree, node.name)
+                # A function that its own module calls is probably a helper, not the entry point.
+                likelihood = 2 + file_score - _is_called(tree, node.name)
                 yield EntryPoint(likelihood, f"{module}:{node.name}", many)
 
 
@@ -134,7 +134,7 @@ def _is_called(tree: ast.Module, name: str) -> bool:
 
 
 def _only_argument(function: _Function) -> str | None:
-    """Its first parameter, if it is public and can be called with that alone."""
+    """The first parameter's name, if the function is public and needs no other argument."""
     arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     needs_more = len(positional) - len(arguments.defaults) > 1 or None in arguments.kw_defaults

@@ -1,13 +1,14 @@
-"""Filling in the files of `templates/`."""
+"""Renders the files in `templates/`."""
 
+import shlex
 from pathlib import Path
 
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 
-def fill(name: str, **values: object) -> bytes:
-    # GitHub's own expressions are written in braces.
+def render_template(name: str, **values: object) -> bytes:
+    # Variables are written << like this >>, because GitHub's own expressions use braces.
     jinja = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         variable_start_string="<<",
@@ -16,13 +17,17 @@ def fill(name: str, **values: object) -> bytes:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.filters |= {"block": _block, "quoted": _quoted}
+    jinja.filters |= {"block": _yaml_block, "quoted": _yaml_string, "shell": _shell_word}
     return jinja.get_template(f"{name}.jinja").render(values).encode()
 
 
-def _block(data: object) -> str:
+def _yaml_block(data: object) -> str:
     return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1000).rstrip("\n")
 
 
-def _quoted(text: str) -> str:
+def _yaml_string(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=1 << 30).rstrip("\n")
+
+
+def _shell_word(value: object) -> str:
+    return shlex.quote(str(value))

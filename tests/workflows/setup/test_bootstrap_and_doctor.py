@@ -57,6 +57,25 @@ def test_from_questions_to_a_gate(ciagent, project):
     assert ciagent("test").code == 0
 
 
+def test_questions_that_the_spec_has_get_their_goldens_too(ciagent, project):
+    Path("kb").mkdir()
+    Path("kb/faq.md").write_text(
+        "## How much is shipping?\n\nIt costs $6.50.\n\n## How much is a kettle?\n\nIt costs $40.\n"
+    )
+    ciagent("init", "--generate")
+    before = queries()
+    Path("questions.txt").write_text("how much is shipping\nHow much is a kettle?\nHello?\n")
+    run = ciagent(*BOOTSTRAP, "--yes", "--format", "json")
+    assert [(golden["query"], golden["result"]) for golden in run.json["goldens"]] == [
+        ("How much is shipping?", "written"),
+        ("How much is a kettle?", "refused"),  # by the spec's own check
+        ("Hello?", "written"),
+    ]
+    assert (queries()[:-1], queries()[-1]["query"]) == (before, "Hello?")
+    again = ciagent(*BOOTSTRAP, "--yes", "--format", "json").json
+    assert [golden["query"] for golden in again["goldens"]] == ["How much is a kettle?"]
+
+
 def test_a_declined_answer_is_no_golden(ciagent, project, monkeypatch):
     monkeypatch.setattr("ciagent.cli.shared.can_prompt", lambda: True)
     run = ciagent("bootstrap", "--adapter", "shop_bot:answer", stdin="One?\nTwo?\n\nn\ny\n")

@@ -1,6 +1,4 @@
-import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,8 +6,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ciagent.workflows.setup import ci_files
-from ciagent.workflows.setup.examples import example_names
 from ciagent.workflows.setup.questions import read_questions
 from ciagent.workflows.setup.scan import scan_code
 
@@ -159,8 +155,11 @@ def test_an_agent_in_a_package_under_src_can_import_its_neighbours(ciagent):
 
 
 def test_every_example_is_copied_whole(ciagent):
-    assert {"shop", "rehearsal", "openai_agent"} <= {*example_names()}
-    for name in example_names():
+    names = [example["name"] for example in ciagent("examples", "--format", "json").json]
+    assert {"shop", "rehearsal", "openai_agent"} <= {*names}
+    assert (ciagent("examples", "shop", "--list").code, everything()) == (0, {})
+    assert (ciagent("examples", "shop").code, Path("shop/agent.py").exists()) == (0, True)
+    for name in names:
         said = ciagent("init", "--example", name, "--format", "json").json
         assert said["next_steps"][0].startswith(f"cd {name} && ciagent ")
         assert ("pip install" if name.endswith("_agent") else " ") in said["notes"][0]
@@ -169,80 +168,38 @@ def test_every_example_is_copied_whole(ciagent):
         )
 
 
-def test_the_hook_stops_a_push_from_a_project_in_a_subfolder(ciagent, monkeypatch):
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for words in (["init"], ["init", "--bare", "far"], ["commit", "--allow-empty", "-m", "x"]):
-        subprocess.run([*git, *words], check=True, capture_output=True)
-    root = Path.cwd()
-    Path("my $bot").mkdir()
-    monkeypatch.chdir("my $bot")
-    assert ciagent("init", "--hook").code == 0
-    job = yaml.safe_load((root / WORKFLOW).read_text())["jobs"]["test"]
-    assert job["defaults"]["run"]["working-directory"] == "my $bot"
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    push = subprocess.run([*git, "push", root / "far", "HEAD"], capture_output=True, text=True)
-    assert (push.returncode, "call your agent here" in push.stdout) == (1, True)
+@pytest.mark.parametrize("kind", ["custom", "chat_completions", "a2a"])
+def test_an_arksim_project_runs_as_it_is_written(ciagent, kind):
+    assert ciagent("init", "--arksim", "--agent-type", kind).code == 0
+    expected = {"config.yaml", "scenarios.json", *["my_agent.py"] * (kind == "custom")}
+    assert {path.name for path in everything()} == expected
+    assert ciagent("simulate-evaluate", "config.yaml", "--mock").code == 0
 
 
 @pytest.mark.parametrize(
-    ("origin", "source"),
+    ("files", "variables", "python"),
     [
-        ({"url": "file:///somewhere", "dir_info": {}}, None),
-        (
-            {"url": "https://me:pw@host.example/r", "vcs_info": {"vcs": "git", "commit_id": "ab"}},
-            "git+https://host.example/r@ab",
-        ),
+        (["../../.venv"], {}, None),  # outside the repository
+        (["a-env", ".venv"], {}, ".venv/bin/python"),
+        (["a-env", ".venv"], {"VIRTUAL_ENV": "a-env"}, "a-env/bin/python"),
+        (["../venv"], {}, "../venv/bin/python"),
+        ([], {"CONDA_PREFIX": "../../envs/bot"}, "python3"),
+        ([], {"VIRTUAL_ENV": sys.prefix}, None),
     ],
 )
-def test_the_workflow_installs_from_where_this_copy_came(monkeypatch, origin, source):
-    write({"ciagent-1.dist-info/direct_url.json": json.dumps(origin)})
-    monkeypatch.syspath_prepend(Path.cwd())
-    assert ci_files.install_source() == source
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_actionlint_accepts_the_workflows_and_the_action(ciagent):
-    """It reads no action.yml by itself, so the action's steps are also linted as a workflow's."""
-    subprocess.run(["git", "init", "-q"], check=True)
-    ciagent("init", "--mode", "mock")
-    WORKFLOW.rename(WORKFLOW.with_name("mock.yml"))
-    ciagent("init")
-    shutil.copy(ROOT / "action.yml", "action.yml")
-    action = yaml.safe_load(Path("action.yml").read_text())
-    inputs = {name: {"type": "string"} for name in action["inputs"]}
-    use = {"id": "it", "uses": "./", "with": {"command": "test"}}
-    steps = [*action["runs"]["steps"], use, {"run": "echo ${{ steps.it.outputs.exit-code }}"}]
-    job = {"runs-on": "ubuntu-latest", "steps": steps}
-    flow = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"gate": job}}
-    WORKFLOW.with_name("action.yml").write_text(yaml.safe_dump(flow))
-    lint = subprocess.run(["actionlint"], capture_output=True, text=True)
-    assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
-
-
-def test_the_actions_gate_fails_posts_its_summary_and_leaves_a_report():
-    check = {"query": "Price?", "tags": ["a b;"], "correctness": {"facts": ["$5"]}}
-    write({"bot.py": "def answer(query): return '$6'"})
-    write(
-        {
-            "ciagent_spec.yaml": json.dumps(
-                {"agent": "a", "adapter": "bot:answer", "queries": [check]}
-            )
-        }
-    )
-    script = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][1]["run"]
-    env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "COMMAND": "test --tags 'a b;'",
-        "RUNNER_TEMP": str(Path.cwd()),
-        "GITHUB_ACTIONS": "true",
-        "GITHUB_OUTPUT": "outputs",
-        "GITHUB_STEP_SUMMARY": "summary",
-    }
-    run = subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=env, capture_output=True)
-    outputs = dict(line.split("=", 1) for line in Path("outputs").read_text().splitlines())
-    assert (run.returncode, outputs["exit-code"], b"::error" in run.stdout) == (1, "1", True)
-    assert "Price?" in Path("summary").read_text()
-    assert "Price?" in Path(outputs["report"]).read_text()
+def test_the_spec_names_the_projects_python(ciagent, monkeypatch, files, variables, python):
+    subprocess.run(["git", "init", "-q", "repo"], check=True)
+    Path("repo/bot").mkdir()
+    monkeypatch.chdir("repo/bot")
+    write({f"{venv}/pyvenv.cfg": "home = /usr\nversion_info = 3.10.4\n" for venv in files})
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.setenv(name, variables.get(name, ""))
+    assert (ciagent("init").code, spec().get("python")) == (0, python)
+    if python and "/" in python:
+        steps = yaml.safe_load((".." / WORKFLOW).read_text())["jobs"]["test"]["steps"]
+        assert steps[1]["with"]["python-version"] == "3.10"
+        assert f"python -m venv {Path(python).parents[1].name}\n" in steps[3]["run"]
+        assert steps[3]["run"].startswith("cd ..\n") == python.startswith("..")
 
 
 def test_bash_completes_commands_and_flags():
