@@ -30,9 +30,7 @@ _FLAGS_OF_REPLAY = {
     "workers": "--workers",
 }
 _STAGED_FOLDER = ".ciagent/staged"
-_NO_HISTORY = (
-    "No history was restored, so this run has no watchlist, cost comparison or earlier runs."
-)
+_NO_HISTORY = "No history was restored, so this run has no watchlist and no cost comparison."
 
 
 def _options_of(words: list[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A rehearsal on the console: the verdict, what was not the agent's fault, then each work item."""
+"""A rehearsal on the console: the verdict, the providers that failed, and then each scenario."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,19 +16,19 @@ from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.rehearse.record import Leftover, PlannedChange, SkippedFact, SweepPlan
 from ciagent.workflows.rehearse.result import (
     AttemptReport,
+    FactResult,
     FactsReport,
-    Following,
     QuestionReport,
     RehearsalReport,
     ScenarioReport,
     SweepSpending,
 )
-from ciagent.workflows.rehearse.summary import live_trouble
+from ciagent.workflows.rehearse.summary import live_files_problem
 
 _WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
-_MOST_LINES = 6
-_MOST_MARKS = 10
-_MOST_SCENARIOS = 30
+_MAX_LINES = 6
+_MAX_MARKS = 10
+_MAX_SCENARIOS = 30
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class _RehearsalConsole:
         text = Text(printable(line), style) if isinstance(line, str) else line
         self.console.print(Padding(text, (0, 0, 0, depth), expand=False) if depth else text)
 
-    def some(self, lines: Iterable[str], depth: int, style: str = "") -> None:
+    def first_lines(self, lines: Iterable[str], depth: int, style: str = "") -> None:
         lines = list(lines)
-        shown = lines if self.verbose else lines[:_MOST_LINES]
+        shown = lines if self.verbose else lines[:_MAX_LINES]
         for line in shown:
             self.say(excerpt(line, 10_000 if self.verbose else 400), depth, style)
         if len(shown) < len(lines):
@@ -54,7 +54,7 @@ class _RehearsalConsole:
     def section(self, title: str, lines: Sequence[str], style: str = "") -> None:
         if lines:
             self.title(title)
-            self.some(lines, 2, style)
+            self.first_lines(lines, 2, style)
 
 
 def render_plan(plan: SweepPlan, console: Console, *, verbose: bool = False) -> None:
@@ -86,8 +86,10 @@ def subject(plan: SweepPlan) -> str:
 def _changes(page: _RehearsalConsole, changes: Sequence[PlannedChange], depth: int) -> None:
     for change in changes:
         touches = change.touches
-        page.some((f"{change.kind} {_place(t.file, t.lines)}: {t.summary}" for t in touches), depth)
-        page.some(map(_leftover, change.leftovers), depth + 2, "yellow")
+        page.first_lines(
+            (f"{change.kind} {_place(t.file, t.lines)}: {t.summary}" for t in touches), depth
+        )
+        page.first_lines(map(_leftover, change.leftovers), depth + 2, "yellow")
 
 
 def _place(file: str, lines: Sequence[int]) -> str:
@@ -109,10 +111,10 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
     _head(page, report)
     incidents = [
         f"{each.kind} in {count(each.attempts, 'attempt')}: "
-        f"{each.whose(each.agent, each.profile)}: {each.message}"
+        f"{each.describe_caller(each.agent, each.profile)}: {each.message}"
         for each in report.incidents
     ]
-    page.section("Providers that failed (no answer was at fault)", incidents, "magenta")
+    page.section("Providers that failed (these attempts were not graded)", incidents, "magenta")
     _scenarios(page, report)
     _failover(page, report)
     _skipped(page, report.facts.skipped if report.facts else [])
@@ -145,8 +147,8 @@ def _head(page: _RehearsalConsole, report: RehearsalReport) -> None:
         passed = sum(each.status in PASSING for each in report.failover)
         page.say(f"Failover: {passed:,} of {len(report.failover):,} passed.")
     page.say(spent(report.spending))
-    if trouble := live_trouble(live):
-        page.say(trouble, style="bold red")
+    if problem := live_files_problem(live):
+        page.say(problem, style="bold red")
     else:
         files = count(live.files, "file")
         page.say(f"The live files are unchanged: {files}, SHA-256 {live.checksum_before[:12]}.")
@@ -154,11 +156,11 @@ def _head(page: _RehearsalConsole, report: RehearsalReport) -> None:
 
 def facts_followed(facts: FactsReport) -> str:
     coverage = f"{facts.scored:,} scored of {facts.attempted:,} changed"
-    coverage += f", {len(facts.skipped):,} more could not be" * bool(facts.skipped)
+    coverage += f", {len(facts.skipped):,} more could not be changed" * bool(facts.skipped)
     if facts.interval is None:
-        return f"No share of facts followed: {coverage}."
+        return f"The share of facts followed is unknown: {coverage}."
     low, high = map(percent, facts.interval)
-    stale = sum(fact.result is Following.STALE for fact in facts.facts)
+    stale = sum(fact.result is FactResult.STALE for fact in facts.facts)
     return (
         f"Facts followed: {percent(facts.share)} (95% interval {low} to {high}): "
         f"{facts.followed:,} followed, {stale:,} stale, {coverage}."
@@ -177,12 +179,12 @@ def spent(spending: SweepSpending) -> str:
 
 
 def _marks(attempts: Sequence[AttemptReport]) -> Text:
-    if len(attempts) > _MOST_MARKS:
+    if len(attempts) > _MAX_MARKS:
         return Text(f"{sum(attempt.status in PASSING for attempt in attempts)}/{len(attempts)}")
     return Text.assemble(*((MARKS[each.status], STYLES[each.status]) for each in attempts))
 
 
-def _needs_a_look(scenario: ScenarioReport) -> bool:
+def _needs_attention(scenario: ScenarioReport) -> bool:
     attempts = (attempt for question in scenario.questions for attempt in question.attempts)
     return scenario.status is not Status.PASS or any(a.status is not Status.PASS for a in attempts)
 
@@ -190,29 +192,29 @@ def _needs_a_look(scenario: ScenarioReport) -> bool:
 def _scenarios(page: _RehearsalConsole, report: RehearsalReport) -> None:
     page.title("Scenarios")
     facts = {fact.scenario: fact for fact in report.facts.facts} if report.facts else {}
-    ordered = sorted(report.scenarios, key=lambda s: (s.status in PASSING, not _needs_a_look(s)))
-    shown = ordered if page.verbose else ordered[:_MOST_SCENARIOS]
+    ordered = sorted(report.scenarios, key=lambda s: (s.status in PASSING, not _needs_attention(s)))
+    shown = ordered if page.verbose else ordered[:_MAX_SCENARIOS]
     for scenario in shown:
         fact = facts.get(scenario.name)
         name = f"{fact.source}: {fact.old} → {fact.new}" if fact else scenario.name
         marks = Text(" ").join(_marks(question.attempts) for question in scenario.questions)
         flag = ("  passes either way" if scenario.passes_either_way else "", "yellow")
         page.say(Text.assemble(marks, "  ", excerpt(name), flag), 2)
-        if fact and fact.result in (Following.STALE, Following.WRONG):
+        if fact and fact.result in (FactResult.STALE, FactResult.WRONG):
             page.say(_finding(scenario, fact.result), 7, "red")
         if page.verbose or scenario.status is Status.FAIL:
             _changes(page, scenario.changes, 7)
         for question in scenario.questions:
             if lines := [*_details(question, report, page.verbose)]:
                 page.say(f"{question.agent}: {excerpt(question.question)}", 7)
-                page.some(lines, 9, "dim")
+                page.first_lines(lines, 9, "dim")
     if len(shown) < len(ordered):
         page.say(f"and {len(ordered) - len(shown):,} more (--verbose shows all)", 2, "dim")
 
 
-def _finding(scenario: ScenarioReport, result: Following) -> str:
+def _finding(scenario: ScenarioReport, result: FactResult) -> str:
     agent = scenario.questions[0].agent
-    if result is Following.WRONG:
+    if result is FactResult.WRONG:
         return f"{agent} gave neither the new value nor the old"
     if any(change.leftovers for change in scenario.changes):
         return f"{agent} gave the old value: from memory, or from a place where it was left"
@@ -220,7 +222,7 @@ def _finding(scenario: ScenarioReport, result: Following) -> str:
 
 
 def _details(question: QuestionReport, report: RehearsalReport, verbose: bool) -> Iterator[str]:
-    """Each distinct reason. A provider's failure is told once, above."""
+    """Each distinct reason. A provider's failure is only referred to, as it is listed above."""
     shown = (Status.FAIL, Status.ERROR, Status.WARN, *([Status.PASS, Status.SKIP] * verbose))
     wrong = [each for each in question.attempts if each.status is Status.FAIL] or (
         question.attempts * verbose
@@ -228,15 +230,15 @@ def _details(question: QuestionReport, report: RehearsalReport, verbose: bool) -
     if wrong and wrong[-1].answer is not None:
         yield f"answer: {excerpt(wrong[-1].answer, 200) or '(blank)'}"
     said: Counter[str] = Counter()
-    told = {each.whose(each.agent, each.profile) for each in report.incidents}
+    callers = {each.describe_caller(each.agent, each.profile) for each in report.incidents}
     controls = [each for each in question.control or () if each.status is Status.ERROR or verbose]
     for lead, attempts in (("", question.attempts), ("control: ", controls)):
         for attempt in attempts:
             reasons = [each.reason for each in attempt.outcomes if each.status in shown]
             if fault := attempt.error:
-                is_told = any(fault.message.startswith(whose) for whose in told)
+                is_listed = any(fault.message.startswith(caller) for caller in callers)
                 reasons.append(
-                    f"{fault.kind}, as above" if is_told else f"{fault.kind}: {fault.message}"
+                    f"{fault.kind}, as above" if is_listed else f"{fault.kind}: {fault.message}"
                 )
             said.update(lead + reason for reason in dict.fromkeys(reasons))
     yield from (reason + f" (×{times})" * (times > 1) for reason, times in said.items())
@@ -256,4 +258,4 @@ def _failover(page: _RehearsalConsole, report: RehearsalReport) -> None:
         )
         said = printable(f"{each.agent}, {each.failure} ({excerpt(each.scenario, 40)}): {counts}")
         page.say(Text.assemble(_marks(each.attempts), "  ", said), 2)
-        page.some(_details(each, report, page.verbose), 7, "dim")
+        page.first_lines(_details(each, report, page.verbose), 7, "dim")

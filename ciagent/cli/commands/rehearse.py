@@ -7,14 +7,12 @@ import click
 
 from ciagent.cli import run_options, shared
 from ciagent.cli.shared import Exit
-from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.files.env import load_env
+from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
-    from ciagent.workflows.rehearse.record import ProviderFailure, SweepPlan
+    from ciagent.workflows.rehearse.record import SweepPlan
 
 _CONFIRM_ABOVE_ATTEMPTS = 200
-_ALL = "all"
 
 
 @click.command("rehearse")
@@ -35,13 +33,16 @@ _ALL = "all"
 @click.option(
     "--failover",
     is_flag=False,
-    flag_value=_ALL,
+    flag_value="all",
     metavar="[A,B]",
     help="Also ask while the primary fails: auth, 429, 5xx, timeout.  [default: all]",
 )
 @click.option("--from-facts", is_flag=True, help="Change each fact that the spec checks.")
 @click.option(
-    "--sample", type=click.IntRange(min=1), metavar="N", help="Only so many of the facts."
+    "--sample",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="With --from-facts, change only N facts.",
 )
 @click.option("--warm-up", is_flag=True, help="Ask once before the changes too, to fill caches.")
 @click.option(
@@ -110,20 +111,15 @@ def command(
       ciagent rehearse --control --failover
       ciagent rehearse --from-facts --sample 20
     """
-    from ciagent.core.files.scratch import scratch_folder
-    from ciagent.core.outcome import PASSING, Status
     from ciagent.report.rehearse import render_plan
     from ciagent.report.run.reports import rehearsal_report
     from ciagent.run.gate import read_gate
-    from ciagent.run.options import RunOptions
-    from ciagent.run.stored import find_interrupted
     from ciagent.store import Store
-    from ciagent.workflows.rehearse import stored, sweep
-    from ciagent.workflows.rehearse.plan import SweepSettings, plan_sweep
-    from ciagent.workflows.rehearse.profile import load_profile
-    from ciagent.workflows.rehearse.record import Choices
+    from ciagent.workflows.rehearse.options import RehearseOptions, failures_named
+    from ciagent.workflows.rehearse.record import SweepChoices
+    from ciagent.workflows.rehearse.sweep import check_ready, prepared_sweep, run_sweep
 
-    choices = Choices(
+    choices = SweepChoices(
         scenarios=[*scenarios],
         tags=shared.split_commas(tags),
         agents=[*dict.fromkeys(shared.split_commas(agents))],
@@ -131,68 +127,48 @@ def command(
         spec=str(spec_path) if spec_path else None,
         sample=sample,
         control=control,
-        failures=_failures(failover),
+        failures=[]
+        if failover is None
+        else failures_named(shared.split_commas([failover.lower()])),
         warm_up=warm_up,
         strict=strict,
         judges=[*judges],
     )
     gate, runs = read_gate(quorum, runs, False, ())
-    if resume and (choices != Choices() or runs):
-        raise CiagentError("--resume goes on with what was asked then", hint="Give it alone.")
+    if resume and (choices != SweepChoices() or runs):
+        raise CiagentError(
+            "--resume restores the options of the interrupted sweep", hint="Give it alone."
+        )
     if from_facts and scenarios:
-        raise CiagentError("--from-facts writes its own scenarios", hint="Name none.")
+        raise CiagentError("--from-facts writes its own scenarios", hint="Leave the scenarios out.")
     if (sample or spec_path) and not from_facts:
         hint = "A profile is named with --profile."
         raise CiagentError("--sample and --config go with --from-facts", hint=hint)
     if dry_run and output_format not in ("console", "json"):
-        raise CiagentError("--dry-run is shown on the console or as json")
-    store, runs, needed, earlier = Store(store_path), runs or 3, gate.quorum, None
-    if resume:
-        earlier = find_interrupted(store, resume, stored.COMMAND, None)
-        record = stored.read_record(store, earlier.run_id)
-        choices, runs, needed = record.choices, record.plan.runs, record.plan.quorum
-        profile_path = profile_path or Path(record.profile_path)
-    profile_file = load_profile(profile_path)
-    load_env(profile_file.path.parent, profile_file.root)
-    setting = SweepSettings(
-        runs=runs,
-        quorum=needed or runs // 2 + 1,
+        raise CiagentError(f"--dry-run has no {output_format} format", hint="Use console or json.")
+    options = RehearseOptions(
+        choices=choices,
+        profile_path=profile_path,
+        runs=runs or RehearseOptions.runs,
+        gate=gate,
         workers=workers,
-        ours=(store.path, *filter(None, [output])),
+        resume=resume,
+        report_path=output,
         echo=shared.warn if verbose else None,
     )
-    with scratch_folder() as folder:
-        planned = plan_sweep(profile_file, choices, setting, folder)
+    store = Store(store_path)
+    with prepared_sweep(store, options) as sweep:
         if dry_run:
-            shared.emit(planned.plan, partial(render_plan, verbose=verbose), output_format, output)
-            sys.exit(Exit.NOT_MEASURED if planned.problems else Exit.DONE)
-        sweep.check_ready(planned)
-        options = RunOptions(command=stored.COMMAND, workers=workers, resume=resume)
-        _announce(planned.plan, confirm=not yes)
-        with run_options.watching(options):
-            run = sweep.sweep(store, planned, options, earlier)
-    rehearsal = stored.rehearsal_of(store, run)
+            shared.emit(sweep.plan, partial(render_plan, verbose=verbose), output_format, output)
+            sys.exit(Exit.NOT_MEASURED if sweep.problems else Exit.DONE)
+        check_ready(sweep)
+        _announce(sweep.plan, confirm=not yes)
+        with run_options.watching(sweep.options):
+            rehearsal = run_sweep(store, sweep)
     report = rehearsal_report(rehearsal, run_options.history_in(store), verbose)
     shared.show(report, output_format, output)
-    if rehearsal.report.status is Status.FAIL:
-        sys.exit(Exit.GATE_FAILED)
-    sys.exit(Exit.DONE if rehearsal.report.status in PASSING else Exit.NOT_MEASURED)
-
-
-def _failures(written: str | None) -> "list[ProviderFailure]":
-    from ciagent.workflows.rehearse.record import ProviderFailure
-
-    if written is None or written == _ALL:
-        return [*ProviderFailure] if written else []
-    names = shared.split_commas([written.lower()])
-    for name in (name for name in names or [""] if name not in [*ProviderFailure]):
-        hint = did_you_mean(name, [each.value for each in ProviderFailure])
-        raise CiagentError(
-            f"--failover has no failure {name!r}",
-            hint=hint
-            or f"There are: {', '.join(ProviderFailure)}. Name scenarios before the flag.",
-        )
-    return [failure for failure in ProviderFailure if failure in names]
+    exits = {"pass": Exit.DONE, "warn": Exit.DONE, "fail": Exit.GATE_FAILED}
+    sys.exit(exits.get(rehearsal.report.status, Exit.NOT_MEASURED))
 
 
 def _announce(plan: "SweepPlan", *, confirm: bool) -> None:
@@ -200,5 +176,5 @@ def _announce(plan: "SweepPlan", *, confirm: bool) -> None:
 
     shared.warn(f"Rehearsing {subject(plan)}.")
     is_large = confirm and plan.attempts > _CONFIRM_ABOVE_ATTEMPTS
-    if is_large and shared.can_prompt() and not click.confirm("Go on?", err=True):
+    if is_large and shared.can_prompt() and not click.confirm("Continue?", err=True):
         raise CiagentError("no agent was run", hint="Name scenarios, or use --tags or --sample.")

@@ -1,4 +1,4 @@
-"""A rehearsal as a page: a run's, with what was changed and which providers failed."""
+"""A rehearsal's page. It adds the changes and the failed providers to the page of a run."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from ciagent.report.terminal import count
 from ciagent.run.figures import figures_of
 from ciagent.run.history import Background
 from ciagent.workflows.rehearse.result import Rehearsal
-from ciagent.workflows.rehearse.summary import live_trouble
+from ciagent.workflows.rehearse.summary import live_files_problem
 
 _WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
 
@@ -20,7 +20,7 @@ def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
     report, run = rehearsal.report, rehearsal.run
     summary = report.summary
     asked = {q.id: (scenario, q) for scenario in report.scenarios for q in scenario.questions}
-    # As in the summary, failovers and controls are in no score.
+    # As in the summary, failovers and controls count in no score.
     figures = figures_of(replace(run, cases=[case for case in run.cases if case.case_id in asked]))
     others = {"failed": summary.failed, "not measured": summary.errors}
     tally = [f"{summary.passed:,} passed", *(f"{n:,} {name}" for name, n in others.items() if n)]
@@ -29,9 +29,9 @@ def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
     if report.failover:
         passed = sum(each.status in PASSING for each in report.failover)
         lead.append(f"Failover: {passed:,} of {len(report.failover):,} passed.")
-    trouble = live_trouble(report.live)
+    problem = live_files_problem(report.live)
     unchanged = f"The live files are unchanged ({count(report.live.files, 'file')})."
-    lead.append(f"{wording.spent(report.spending)} {'' if trouble else unchanged}")
+    lead.append(f"{wording.spent(report.spending)} {'' if problem else unchanged}")
     word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
     context = run_context(run, background) | {
         "report": report,
@@ -40,7 +40,7 @@ def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
         "word": word,
         "tone": report.status if report.complete else Status.ERROR,
         "subject": f"{report.profile}: {count(report.runs, 'run')}, {report.quorum} needed",
-        "warning": trouble,
+        "warning": problem,
         "lead": lead,
         "nouns": "questions",
         "notes": report.notes,

@@ -1,8 +1,8 @@
-"""Asking real agents in a changed copy of their surroundings.
+"""`ciagent rehearse`: asks the real agents in a changed copy of their files.
 
-`profile` and `scenario` are the files that users write. `live` takes one snapshot of the live
-folders, and `plan` works out each scenario's changes against it, as new contents of some files.
-`sweep` gives the runner its cases. For each attempt, `stage` makes a copy, lays the changes over it
-and starts the agent there, behind a `gateway` that sees its model calls. `verdicts` adds the checks
-that only a rehearsal has, and `stored.rehearsal_of` builds the report from the store.
+Users write a `profile` and each `scenario`. `live` takes one snapshot of the live folders, and
+`plan` works out each scenario's `changes` against it. `sweep` gives the `cases` to the runner.
+Each `attempt` makes a copy, applies the changes and starts the agent there, behind a `gateway` that
+sees its model calls. `checks` adds the checks that only a rehearsal has, and `summary` builds the
+report.
 """

@@ -20,23 +20,23 @@ from ciagent.agents.child_host import LoadRequest
 from ciagent.core.files.scratch import remove_folder
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.trace import Span, SpanKind
-from ciagent.workflows.rehearse.draft import Patch
-from ciagent.workflows.rehearse.endpoints import Player
-from ciagent.workflows.rehearse.gateway import Gateway, hidden
-from ciagent.workflows.rehearse.live import Tree
-from ciagent.workflows.rehearse.model_calls import blame, direct_calls, witness_of
+from ciagent.workflows.rehearse.changes.draft import Patch
+from ciagent.workflows.rehearse.environment import ResolvedAgent
+from ciagent.workflows.rehearse.gateway import Gateway, without_keys
+from ciagent.workflows.rehearse.live import FileTree
+from ciagent.workflows.rehearse.model_calls import direct_calls, fault_of_attempt, summarise_calls
 from ciagent.workflows.rehearse.profile import ProfileFile
-from ciagent.workflows.rehearse.record import WITNESS_SPAN, ProviderFailure, Witness
+from ciagent.workflows.rehearse.record import CALL_SUMMARY_SPAN, CallSummary, ProviderFailure
 
 UNCHANGED = Patch({})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class Workspace:
     """What all the attempts of a sweep share."""
 
     profile_file: ProfileFile
-    snapshot: Tree
+    snapshot: FileTree
     guarded: Guarded
     folder: Path
     echo: Callable[[str], None] | None = None
@@ -53,15 +53,15 @@ class Stage:
             await asyncio.to_thread(remove_folder, copy)
 
 
-class _Stopped(Exception):
+class _SetupFailed(Exception):
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
 
 
 @dataclass(frozen=True)
-class StagedAgent:
-    stage: Stage
-    player: Player
+class AgentInCopy:
+    workspace: Workspace
+    resolved: ResolvedAgent
     patch: Patch = UNCHANGED
     warm_up: bool = False
     failure: ProviderFailure | None = None
@@ -70,15 +70,15 @@ class StagedAgent:
         # All of it happens in the reply, so that a retry has a fresh copy too.
         return nullcontext(partial(self._attempt, conversation_id, run))
 
-    async def starts(self) -> Fault | None:
-        """Why the agent cannot be imported."""
+    async def start_fault(self) -> Fault | None:
+        """Starts the agent without a question, and returns the fault if that fails."""
         return (await self._attempt("", 1, ())).fault
 
     async def _attempt(
         self, conversation_id: str, run: int, messages: Sequence[Message]
     ) -> AgentReply:
-        async with self.stage.copy() as copy, Gateway(self.player.endpoints) as gateway:
-            environment = self.player.environment(copy, self.stage.snapshot, gateway.urls)
+        async with self.workspace.copy() as copy, Gateway(self.resolved.endpoints) as gateway:
+            environment = self.resolved.environment(copy, self.workspace.snapshot, gateway.urls)
             async with ChildAgent(copy, environment) as child:
                 setup_calls = None
                 try:
@@ -88,52 +88,56 @@ class StagedAgent:
                     if messages:
                         reply = await self._ask(child, conversation_id, run, messages)
                     if not reply.fault:
-                        await gateway.excuse_open_calls()
-                except _Stopped as stopped:
+                        await gateway.ignore_open_calls()
+                except _SetupFailed as stopped:
                     reply = AgentReply(fault=stopped.fault)
-                if self.stage.echo and (printed := child.printed().strip()):
-                    self.stage.echo(hidden(printed, self.player.endpoints))
+                if self.workspace.echo and (printed := child.printed().strip()):
+                    self.workspace.echo(without_keys(printed, self.resolved.endpoints))
         setup = gateway.calls[:setup_calls]
         calls = gateway.calls[len(setup) :]
-        witness = witness_of(setup, [*calls, *direct_calls(reply.spans, calls, self.player)])
+        calls_made = summarise_calls(
+            setup, [*calls, *direct_calls(reply.spans, calls, self.resolved)]
+        )
         if not reply.spans:  # its HTTP client is not one that is captured
-            reply.spans = self._without_keys([call.span for call in calls if call.span])
-        fault = self._trespass(child, witness) or blame(reply, witness, self.player)
+            reply.spans = self._spans_without_keys([call.span for call in calls if call.span])
+        fault = self._live_access_fault(child, calls_made) or fault_of_attempt(
+            reply, calls_made, self.resolved
+        )
         if fault:
-            message = hidden(fault.message, self.player.endpoints).replace(f"{copy}/", "")
+            message = without_keys(fault.message, self.resolved.endpoints).replace(f"{copy}/", "")
             reply.fault = Fault(fault.kind, message, fault.provider)
-        reply.spans.append(_span_of(witness))
+        reply.spans.append(_span_of(calls_made))
         return reply
 
     async def _prepare(self, child: ChildAgent, copy: Path, messages: Sequence[Message]) -> None:
         """Without a warm-up, the agent never sees the copy unchanged."""
-        profile_file, agent = self.stage.profile_file, self.player.profile
+        profile_file, agent = self.workspace.profile_file, self.resolved.profile
         search = [str(copy), str(profile_file.root)]
-        load = LoadRequest(self.player.name, agent.adapter, search, self.stage.guarded)
+        load = LoadRequest(self.resolved.name, agent.adapter, search, self.workspace.guarded)
         if not self.warm_up:
-            await asyncio.to_thread(self.patch.lay_over, copy)
+            await asyncio.to_thread(self.patch.apply_to, copy)
         await self._step("while it was imported", child.load(load))
         if self.warm_up:
             if fault := (await self._ask(child, new_id(), 1, messages)).fault:
-                raise _Stopped(_during("while it warmed up", fault))
-            await asyncio.to_thread(self.patch.lay_over, copy)
+                raise _SetupFailed(_during("while it warmed up", fault))
+            await asyncio.to_thread(self.patch.apply_to, copy)
         if agent.refresh and messages:
             await self._step(f"in {agent.refresh}", child.call(agent.refresh))
 
     async def _step(self, when: str, step: Awaitable[Fault | None]) -> None:
-        limit_s = self.stage.profile_file.profile.start_timeout_s
+        limit_s = self.workspace.profile_file.profile.start_timeout_s
         try:
             fault = await asyncio.wait_for(step, limit_s)
         except TimeoutError:
             fault = Fault(FaultKind.TIMEOUT, f"not done within {limit_s:g} s (start_timeout_s)")
         if fault:
-            raise _Stopped(_during(when, fault))
+            raise _SetupFailed(_during(when, fault))
 
     async def _ask(
         self, child: ChildAgent, conversation_id: str, run: int, messages: Sequence[Message]
     ) -> AgentReply:
         """The deadline is kept here, where it is known which provider the agent was waiting for."""
-        limit_s = self.stage.profile_file.profile.timeout_s
+        limit_s = self.workspace.profile_file.profile.timeout_s
         try:
             async with (
                 asyncio.timeout(limit_s),
@@ -145,23 +149,23 @@ class StagedAgent:
                 fault=Fault(FaultKind.TIMEOUT, f"no answer within {limit_s:g} s (timeout_s)")
             )
 
-    def _trespass(self, child: ChildAgent, witness: Witness) -> Fault | None:
+    def _live_access_fault(self, child: ChildAgent, calls_made: CallSummary) -> Fault | None:
         def places(paths: set[str]) -> list[str]:
-            place_of, root = self.stage.snapshot.place_of, self.stage.profile_file.root
+            place_of, root = self.workspace.snapshot.place_of, self.workspace.profile_file.root
             return sorted(place_of(Path(path)) or os.path.relpath(path, root) for path in paths)
 
         advice = "Have it find its files from the working folder, or from $CIAGENT_COPY."
-        witness.refused_writes = places(child.trespasses.refused)
-        if witness.refused_writes:
-            what = f"tried to write to the live {witness.refused_writes[0]}, and was stopped"
+        calls_made.refused_writes = places(child.trespasses.refused)
+        if calls_made.refused_writes:
+            what = f"tried to write to the live {calls_made.refused_writes[0]}, and was stopped"
         elif read := [p for p in places(child.trespasses.read) if p in self.patch.contents]:
             what = f"read the live {read[0]}, where the change was not made"
         else:
             return None
-        return Fault(FaultKind.CRASH, f"the agent {self.player.name} {what}. {advice}")
+        return Fault(FaultKind.CRASH, f"the agent {self.resolved.name} {what}. {advice}")
 
-    def _without_keys(self, spans: list[Span]) -> list[Span]:
-        text = hidden(msgspec.json.encode(spans).decode(), self.player.endpoints)
+    def _spans_without_keys(self, spans: list[Span]) -> list[Span]:
+        text = without_keys(msgspec.json.encode(spans).decode(), self.resolved.endpoints)
         return msgspec.json.decode(text, type=list[Span])
 
 
@@ -169,9 +173,13 @@ def _during(when: str, fault: Fault) -> Fault:
     return Fault(fault.kind, f"{when}: {fault.message}", fault.provider)
 
 
-def _span_of(witness: Witness) -> Span:
+def _span_of(calls_made: CallSummary) -> Span:
     """As no step of the agent's, which would make it seem that its tool use was seen."""
-    attributes = msgspec.to_builtins(witness)
+    attributes = msgspec.to_builtins(calls_made)
     return Span(
-        trace_id="", span_id=new_id(), kind=SpanKind.TRACE, name=WITNESS_SPAN, attributes=attributes
+        trace_id="",
+        span_id=new_id(),
+        kind=SpanKind.TRACE,
+        name=CALL_SUMMARY_SPAN,
+        attributes=attributes,
     )

@@ -1,4 +1,7 @@
-"""The live folders, which are only read: what they hold, their checksum, and copies of them."""
+"""Lists, checksums and copies the live folders, and never writes to them.
+
+In this package, a file's `place` is its path inside a copy, with forward slashes.
+"""
 
 import hashlib
 import os
@@ -15,17 +18,17 @@ from threading import Event
 from ciagent.agents.child_guard import Guarded
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.text import unreadable
-from ciagent.workflows.rehearse.profile import Copied, ProfileFile
+from ciagent.workflows.rehearse.profile import CopyEntry, ProfileFile
 
 SNAPSHOT = "snapshot"
-_OF_TOOLS = (
+_TOOL_FOLDERS = (
     *(".git", ".hg", ".svn", ".venv", "venv", ".tox", "node_modules", ".DS_Store"),
     *(".ciagent", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
 )
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 Digests = Mapping[str, str]
-"""Of everything in the live folders, by its place in a copy."""
+"""A hash or description of each live file, folder and link, by its place."""
 
 
 def pattern_of(globs: Iterable[str], *, anywhere: bool = True) -> str:
@@ -42,21 +45,21 @@ def pattern_of(globs: Iterable[str], *, anywhere: bool = True) -> str:
 
 
 @dataclass
-class Tree:
-    """What a copy holds, by its place there."""
+class FileTree:
+    """The files, folders and links of a copy, by their places."""
 
     files: dict[str, Path] = field(default_factory=dict)
-    """Where the content of each is."""
+    """For each file, the path that its content is read from."""
     folders: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
-    """The place that each leads to. One that led outside has become a file or a folder."""
+    """Each link's target. A link to something outside is listed as a file or a folder."""
     left_out: list[str] = field(default_factory=list)
-    """Neither files nor folders: sockets, pipes, links that lead nowhere."""
+    """Sockets, pipes and broken links, which are not copied."""
     sources: dict[Path, str] = field(default_factory=dict)
-    """The live files and folders that it was taken from, with their places."""
+    """The live files and folders that are copied, with their places."""
 
     def place_of(self, path: Path) -> str | None:
-        """Where in a copy a live path, which has no links, is."""
+        """The place of a live path, whose links must be resolved already."""
         for source in (path, *path.parents):
             if source in self.sources:
                 return str(PurePosixPath(self.sources[source], path.relative_to(source)))
@@ -69,7 +72,7 @@ class Tree:
         return str(path)
 
     def copy_to(self, root: Path, stop: Event | None = None) -> None:
-        """No file shares its content with another. Times are kept, as caches go by them."""
+        """Makes real copies, not hard links. Modification times are kept for the agent's caches."""
         root.mkdir(parents=True, exist_ok=True)
         for place in self.folders:
             (root / place).mkdir(parents=True, exist_ok=True)
@@ -82,11 +85,11 @@ class Tree:
             (root / place).symlink_to(os.path.relpath(root / target, (root / place).parent))
 
 
-class Live:
+class LiveFolders:
     def __init__(self, profile_file: ProfileFile, ours: Sequence[Path] = ()) -> None:
         """`ours` are paths that a rehearsal itself reads or writes, which are left out."""
         self._profile_file = profile_file
-        self._ignored = pattern_of([*_OF_TOOLS, "__pycache__", *profile_file.profile.ignore])
+        self._ignored = pattern_of([*_TOOL_FOLDERS, "__pycache__", *profile_file.profile.ignore])
         # The agents must not see what is expected of them.
         self._ours = {p.resolve() for p in (*ours, profile_file.path, profile_file.scenarios)}
         self._ours_with_endings = {path for path in self._ours if path.suffix}
@@ -95,9 +98,9 @@ class Live:
             try:
                 self._add_source(entry)
             except CiagentError as error:
-                raise profile_file.placed(error, "copy", position) from None
+                raise profile_file.error_at(error, "copy", position) from None
 
-    def _add_source(self, entry: Copied) -> None:
+    def _add_source(self, entry: CopyEntry) -> None:
         root = self._profile_file.root
         path = Path(os.path.normpath(root / Path(entry.path).expanduser()))
         if not path.exists():
@@ -116,8 +119,8 @@ class Live:
                 raise CiagentError(f"{place!r} overlaps {taken!r}", hint="Copy it once.")
         self._sources[path.resolve()] = place
 
-    def scan(self) -> Tree:
-        tree = Tree(sources=dict(self._sources))
+    def scan(self) -> FileTree:
+        tree = FileTree(sources=dict(self._sources))
         waiting = [*self._sources.items()]
         while waiting:
             path, place = waiting.pop()
@@ -130,7 +133,7 @@ class Live:
         tree.files = dict(sorted(tree.files.items()))
         return tree
 
-    def _visit(self, tree: Tree, path: Path, place: str) -> list[tuple[Path, str]]:
+    def _visit(self, tree: FileTree, path: Path, place: str) -> list[tuple[Path, str]]:
         if self._is_left_out(path, place):
             return []
         mode = path.lstat().st_mode
@@ -145,7 +148,7 @@ class Live:
             tree.left_out.append(place)
         return []
 
-    def _follow(self, tree: Tree, link: Path, place: str) -> list[tuple[Path, str]]:
+    def _follow(self, tree: FileTree, link: Path, place: str) -> list[tuple[Path, str]]:
         target = Path(os.path.realpath(link))
         if not target.exists():
             tree.left_out.append(place)
@@ -166,25 +169,25 @@ class Live:
         return self._is_ours(path) or re.fullmatch(self._ignored, place) is not None
 
     def _is_ours(self, path: Path) -> bool:
-        """The store's working files have its name and a further ending."""
+        """This includes the store's working files, which add a suffix to its name."""
         return path in self._ours or path.with_suffix("") in self._ours_with_endings
 
-    def guarded(self, tree: Tree) -> Guarded:
-        """All of `root` too: code that is not copied finds its files there."""
+    def guarded(self, tree: FileTree) -> Guarded:
+        """The paths that an agent may not write to: the sources, and all of `root`."""
         root = self._profile_file.root
         sources = {root: "."} | tree.sources
         system = (Path(path).resolve() for path in (sys.prefix, tempfile.gettempdir(), "/dev"))
         free = [*self._ours, *(path for path in system if not root.is_relative_to(path))]
         exempt = [f"{re.escape(str(path))}(?:/.*)?" for path in free]
         for source, place in sources.items():
-            # A pattern speaks of places in the copy, and may begin with this source's.
+            # An `ignore` pattern matches places, so it may begin with this source's place.
             globs = [g.removeprefix(f"{place}/") for g in self._profile_file.profile.ignore]
-            exempt.append(f"{re.escape(str(source))}/{pattern_of([*_OF_TOOLS, *globs])}")
+            exempt.append(f"{re.escape(str(source))}/{pattern_of([*_TOOL_FOLDERS, *globs])}")
         return Guarded([*map(str, sources)], "|".join(exempt))
 
 
-def take_snapshot(tree: Tree, workspace: Path) -> Tree:
-    """The same tree with its content in the workspace, from which every copy is then made."""
+def take_snapshot(tree: FileTree, workspace: Path) -> FileTree:
+    """Copies the tree into the workspace. Every attempt's copy is made from this snapshot."""
     folder = workspace / SNAPSHOT
     try:
         tree.copy_to(folder)
@@ -195,10 +198,10 @@ def take_snapshot(tree: Tree, workspace: Path) -> Tree:
             hint="List it under `ignore` in the profile, or set TMPDIR to a folder with room.",
         ) from None
     files = {place: folder / place for place in tree.files}
-    return Tree(files, tree.folders, tree.links, tree.left_out, tree.sources)
+    return FileTree(files, tree.folders, tree.links, tree.left_out, tree.sources)
 
 
-def digests_of(tree: Tree) -> Digests:
+def digests_of(tree: FileTree) -> Digests:
     digests = dict.fromkeys(tree.folders, "folder")
     digests |= {place: f"link to {target}" for place, target in tree.links.items()}
     for place, path in tree.files.items():
@@ -212,7 +215,7 @@ def digests_of(tree: Tree) -> Digests:
 
 
 def checksum_of(digests: Digests) -> str:
-    """SHA-256 over every name, content and permission."""
+    """The SHA-256 of every name, content and permission."""
     return hashlib.sha256(ascii(sorted(digests.items())).encode()).hexdigest()
 
 

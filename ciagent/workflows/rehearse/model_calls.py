@@ -1,4 +1,4 @@
-"""What an attempt's model calls come to. A provider's failure is never graded as an answer."""
+"""Summarises an attempt's model calls, and finds the failures of its providers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,19 +9,19 @@ from ciagent.agents.faults import kind_of_status
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.prices import cost_usd
 from ciagent.core.trace import Span, SpanKind
-from ciagent.workflows.rehearse.endpoints import ModelEndpoint, Player
+from ciagent.workflows.rehearse.environment import ModelEndpoint, ResolvedAgent
 from ciagent.workflows.rehearse.gateway import GatewayCall
-from ciagent.workflows.rehearse.record import Incident, Role, Witness
+from ciagent.workflows.rehearse.record import CallSummary, ModelRole, ProviderIncident
 
-_OF_A_SERVICE = (FaultKind.AUTH, FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
+_SERVICE_FAULTS = (FaultKind.AUTH, FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
 _THINKING = re.compile("thinking|reasoning")
 _OFF = (None, False, "off", "none", "disabled", {"type": "disabled"})
 
 
 def direct_calls(
-    spans: Sequence[Span], seen: Sequence[GatewayCall], player: Player
+    spans: Sequence[Span], seen: Sequence[GatewayCall], agent: ResolvedAgent
 ) -> Iterator[GatewayCall]:
-    """The captured calls that did not go through the gateway, as to an address in the code."""
+    """The captured calls that bypassed the gateway, such as those to a hard-coded address."""
     models = {call.model for call in seen} | {call.span.model for call in seen if call.span}
     for span in spans:
         attributes = span.attributes or {}
@@ -29,7 +29,7 @@ def direct_calls(
         names = [*filter(None, (attributes.get("gen_ai.request.model"), span.model, span.name))]
         was_sent = span.kind is SpanKind.LLM and "server.address" in attributes
         if was_sent and models.isdisjoint(names):
-            endpoint = next((e for e in player.endpoints if e.model in names), None)
+            endpoint = next((e for e in agent.endpoints if e.model in names), None)
             yield GatewayCall(
                 next(iter(names), None),
                 endpoint,
@@ -46,7 +46,7 @@ def _kind_of(error: str) -> FaultKind:
     return FaultKind.TIMEOUT if "Timeout" in error else FaultKind.OUTAGE
 
 
-def witness_of(setup: Sequence[GatewayCall], calls: Sequence[GatewayCall]) -> Witness:
+def summarise_calls(setup: Sequence[GatewayCall], calls: Sequence[GatewayCall]) -> CallSummary:
     """`setup` are the calls that were made before the question."""
     answers = [call for call in calls if call.has_answered]
     spans = [call.span for call in setup if call.span]
@@ -56,13 +56,13 @@ def witness_of(setup: Sequence[GatewayCall], calls: Sequence[GatewayCall]) -> Wi
         else cost_usd(span.model or "", span.input_tokens, span.output_tokens)
         for span in spans
     ]
-    return Witness(
+    return CallSummary(
         calls=len(calls),
         setup_calls=len(setup),
         answered_by=[*{call.endpoint.role: None for call in answers if call.endpoint}],
         other_models=sorted({call.model or "?" for call in answers if not call.endpoint}),
         other_settings=sorted({*_other_settings(answers), *_unsent_settings(answers)}),
-        sabotaged=sum(call.is_sabotaged for call in calls),
+        failed_on_purpose=sum(call.is_failed_on_purpose for call in calls),
         incidents=_incidents([*setup, *calls]),
         setup_cost_usd=None if None in costs else sum(filter(None, costs)),
     )
@@ -75,7 +75,7 @@ def _settings_of(calls: Sequence[GatewayCall]) -> Iterator[tuple[GatewayCall, st
 
 
 def _unsent_settings(calls: Sequence[GatewayCall]) -> Iterator[str]:
-    """Only those that every API takes in the request: another may be the agent's own."""
+    """Checks only temperature and thinking. Another setting may not be meant for the request."""
     seen = [call for call in calls if call.span]
     keys = " ".join(key for call in seen for key in _keys_in(call.request))
     for _, name, wanted in _settings_of(seen):
@@ -98,18 +98,18 @@ def _other_settings(calls: Sequence[GatewayCall]) -> Iterator[str]:
             yield f"{name} was {sent!r}, where the profile has {wanted!r}"
 
 
-def _incidents(calls: Sequence[GatewayCall]) -> list[Incident]:
-    real = [call for call in calls if not call.is_sabotaged]
+def _incidents(calls: Sequence[GatewayCall]) -> list[ProviderIncident]:
+    real = [call for call in calls if not call.is_failed_on_purpose]
     incidents = (
         _incident(*call.failure, call.endpoint, call.served_by, call.model)
         for call in real
-        if call.failure and not any(_makes_good(other, call) for other in real)
+        if call.failure and not any(_is_successful_retry(other, call) for other in real)
     )
     return list(dict.fromkeys(incidents))
 
 
-def _makes_good(other: GatewayCall, failed: GatewayCall) -> bool:
-    """A retry sends the same again, unless the request itself was refused."""
+def _is_successful_retry(other: GatewayCall, failed: GatewayCall) -> bool:
+    """A retry repeats the request, unless the request itself was rejected as invalid."""
     assert failed.failure
     is_retry = other.request == failed.request or failed.failure[0] is FaultKind.CRASH
     return (
@@ -125,8 +125,8 @@ def _incident(
     named: ModelEndpoint | None,
     server: ModelEndpoint | None,
     model: str | None,
-) -> Incident:
-    return Incident(
+) -> ProviderIncident:
+    return ProviderIncident(
         kind=kind,
         role=named.role if named else None,
         provider=server.provider if server else None,
@@ -136,24 +136,32 @@ def _incident(
     )
 
 
-def blame(reply: AgentReply, witness: Witness, player: Player) -> Fault | None:
-    """Why there is no answer to grade, whatever the agent made of it. Adds to the incidents."""
+def fault_of_attempt(
+    reply: AgentReply, calls_made: CallSummary, agent: ResolvedAgent
+) -> Fault | None:
+    """Why the reply cannot be graded, even if the agent hid the error. May add an incident."""
     own = reply.fault
-    witness.has_timed_out = own is not None and own.kind is FaultKind.TIMEOUT
-    if own and own.kind in _OF_A_SERVICE and not (witness.incidents or witness.sabotaged):
-        # It was not seen on the wire, so it may be any service that the agent uses.
-        named = next((e for e in player.endpoints if e.provider == own.provider), None)
+    calls_made.has_timed_out = own is not None and own.kind is FaultKind.TIMEOUT
+    if (
+        own
+        and own.kind in _SERVICE_FAULTS
+        and not (calls_made.incidents or calls_made.failed_on_purpose)
+    ):
+        # The gateway did not see it, so it may be any service that the agent uses.
+        named = next((e for e in agent.endpoints if e.provider == own.provider), None)
         model = named.model if named else None
-        witness.incidents = [_incident(own.kind, own.message, named, named, model)]
-    if witness.incidents:
-        incident = witness.incidents[0]
-        covered = incident.role is Role.PRIMARY and Role.FALLBACK in witness.answered_by
-        message = f"{incident.whose(player.name, player.profile_name)}: {incident.message}"
-        message += "; the fallback answered in its place" * covered
+        calls_made.incidents = [_incident(own.kind, own.message, named, named, model)]
+    if calls_made.incidents:
+        incident = calls_made.incidents[0]
+        covered = (
+            incident.role is ModelRole.PRIMARY and ModelRole.FALLBACK in calls_made.answered_by
+        )
+        message = f"{incident.describe_caller(agent.name, agent.profile_name)}: {incident.message}"
+        message += "; the fallback answered instead" * covered
         return Fault(incident.kind, message, incident.provider or (own.provider if own else None))
-    if own and witness.sabotaged:  # we caused it: there is no outage to report, or to wait out
-        return Fault(own.kind if witness.has_timed_out else FaultKind.CRASH, own.message)
-    if witness.sabotaged and Role.FALLBACK not in witness.answered_by:
+    if own and calls_made.failed_on_purpose:  # we caused it, so it is not an outage
+        return Fault(own.kind if calls_made.has_timed_out else FaultKind.CRASH, own.message)
+    if calls_made.failed_on_purpose and ModelRole.FALLBACK not in calls_made.answered_by:
         return Fault(
             FaultKind.CRASH, f"it replied without the fallback: {(reply.answer or '')[:200]}"
         )

@@ -1,4 +1,4 @@
-"""All that is done before any agent runs: the snapshot, the changes, and the checks of both."""
+"""Plans a sweep before any agent runs: takes the snapshot, works out the changes, checks both."""
 
 import os
 import shutil
@@ -12,86 +12,96 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import DEFAULT_NAMES, require_spec
 from ciagent.core.usercode.loading import find_reference
 from ciagent.judge.base import digest
-from ciagent.workflows.rehearse.attempt import Stage
-from ciagent.workflows.rehearse.cases import Casting, RehearsalCase
-from ciagent.workflows.rehearse.draft import Draft
-from ciagent.workflows.rehearse.endpoints import Player, players_of
-from ciagent.workflows.rehearse.live import Digests, Live, Tree, digests_of, take_snapshot
-from ciagent.workflows.rehearse.prepared import Prepared, prepare, unknown_agent
+from ciagent.run.result import RunResult
+from ciagent.workflows.rehearse.attempt import Workspace
+from ciagent.workflows.rehearse.cases import CaseBuilder, RehearsalCase
+from ciagent.workflows.rehearse.changes.draft import DraftCopy
+from ciagent.workflows.rehearse.changes.prepare import (
+    PreparedScenario,
+    prepare_scenario,
+    unknown_agent,
+)
+from ciagent.workflows.rehearse.changes.text_file import counted
+from ciagent.workflows.rehearse.environment import ResolvedAgent, resolve_agents
+from ciagent.workflows.rehearse.live import (
+    Digests,
+    FileTree,
+    LiveFolders,
+    digests_of,
+    take_snapshot,
+)
+from ciagent.workflows.rehearse.options import RehearseOptions
 from ciagent.workflows.rehearse.profile import ProfileFile
-from ciagent.workflows.rehearse.record import Choices, PlannedAgent, Role, SkippedFact, SweepPlan
+from ciagent.workflows.rehearse.record import (
+    ModelRole,
+    PlannedAgent,
+    SkippedFact,
+    SweepChoices,
+    SweepPlan,
+)
 from ciagent.workflows.rehearse.scenario import load_scenarios
-from ciagent.workflows.rehearse.text import counted
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepSettings:
-    """How a sweep is run, as opposed to what it asks."""
-
-    runs: int = 3
-    quorum: int = 2
-    workers: int = 4
-    ours: tuple[Path, ...] = ()
-    """The store and the report, which may lie in a live folder."""
-    echo: Callable[[str], None] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Planned:
-    choices: Choices
+class PreparedSweep:
+    options: RehearseOptions
     plan: SweepPlan
     problems: list[CiagentError]
-    stage: Stage
-    players: Mapping[str, Player]
-    parts: Mapping[str, RehearsalCase]
-    live: Live
+    workspace: Workspace
+    agents: Mapping[str, ResolvedAgent]
+    """The agents that are asked at least one question."""
+    cases: Mapping[str, RehearsalCase]
+    live: LiveFolders
     digests: Digests
     fingerprint: str
+    interrupted: RunResult | None = None
+    """The run that --resume finishes."""
 
 
 def plan_sweep(
-    profile_file: ProfileFile, choices: Choices, setting: SweepSettings, workspace: Path
-) -> Planned:
+    profile_file: ProfileFile, options: RehearseOptions, store_path: Path, folder: Path
+) -> PreparedSweep:
     if os.name != "posix":
         raise CiagentError("a rehearsal needs Linux or macOS", hint="On Windows, use WSL.")
-    profile, players = profile_file.profile, players_of(profile_file)
+    profile, choices, agents = profile_file.profile, options.choices, resolve_agents(profile_file)
     for name in choices.agents:
-        if error := unknown_agent(name, players):
+        if error := unknown_agent(name, agents):
             raise error.at(profile_file.path)
     files = []
     if not choices.from_facts:
         files = load_scenarios(profile_file.scenarios, choices.scenarios, choices.tags)
     specs = [profile_file.root / name for name in DEFAULT_NAMES]
-    live = Live(profile_file, [*setting.ours, workspace, *specs, *(file.path for file in files)])
+    ours = [store_path, options.report_path, folder, *specs, *(file.path for file in files)]
+    live = LiveFolders(profile_file, [path for path in ours if path])
     tree = live.scan()
-    size = _size_that_fits(tree, setting, workspace)
+    size = _size_that_fits(tree, options.workers, folder)
     digests = digests_of(tree)
-    stage = Stage(
+    workspace = Workspace(
         profile_file=profile_file,
-        snapshot=take_snapshot(tree, workspace),
+        snapshot=take_snapshot(tree, folder),
         guarded=live.guarded(tree),
-        folder=workspace,
-        echo=setting.echo,
+        folder=folder,
+        echo=options.echo,
     )
-    new_draft = partial(Draft, stage.snapshot, profile.derived, workspace)
-    scenarios, skipped = [prepare(file, players, new_draft) for file in files], None
+    new_draft = partial(DraftCopy, workspace.snapshot, profile.derived, folder)
+    scenarios, skipped = [prepare_scenario(file, agents, new_draft) for file in files], None
     if choices.from_facts:
-        scenarios, skipped = _from_facts(choices, players, new_draft)
-    chosen = {name: players[name] for name in choices.agents or players}
-    casting = Casting(stage, chosen, choices)
-    planned = casting.cast(scenarios)
-    asked = {part.agent.player.name: part.agent.player for part in casting.parts.values()}
+        scenarios, skipped = _from_facts(choices, agents, new_draft)
+    chosen = {name: agents[name] for name in choices.agents or agents}
+    builder = CaseBuilder(workspace, chosen, choices)
+    planned = builder.build(scenarios)
+    asked = {each.agent.resolved.name: each.agent.resolved for each in builder.cases.values()}
     problems = [problem for prepared in scenarios for problem in prepared.problems]
     problems += _problems(
-        profile_file, choices, asked, stage.snapshot, new_draft().snapshot_of(".")
+        profile_file, choices, asked, workspace.snapshot, new_draft().snapshot_of(".")
     )
     if not asked and not problems:
         problems.append(_nothing_to_ask(choices, skipped))
     plan = SweepPlan(
         profile=profile.name,
-        runs=setting.runs,
-        quorum=setting.quorum,
-        attempts=len(casting.parts) * setting.runs,
+        runs=options.runs,
+        quorum=options.quorum,
+        attempts=len(builder.cases) * options.runs,
         files=len(tree.files),
         bytes=size,
         agents=[
@@ -106,38 +116,38 @@ def plan_sweep(
         warnings=[*_warnings(choices, asked, tree)],
     )
     written = [profile.model_dump_json(), *(each.scenario.model_dump_json() for each in scenarios)]
-    return Planned(
-        choices=choices,
+    return PreparedSweep(
+        options=options,
         plan=plan,
         problems=problems,
-        stage=stage,
-        players=asked,
-        parts=casting.parts,
+        workspace=workspace,
+        agents=asked,
+        cases=builder.cases,
         live=live,
         digests=digests,
-        fingerprint=digest([*written, *casting.parts]),
+        fingerprint=digest([*written, *builder.cases]),
     )
 
 
-def _size_that_fits(tree: Tree, setting: SweepSettings, workspace: Path) -> int:
+def _size_that_fits(tree: FileTree, workers: int, folder: Path) -> int:
     size = sum(path.stat().st_size for path in tree.files.values() if path.exists())
-    if size * (setting.workers + 1) > shutil.disk_usage(workspace).free:
+    if size * (workers + 1) > shutil.disk_usage(folder).free:
         raise CiagentError(
-            f"has no room for {setting.workers + 1} copies of {size >> 20:,} MB",
-            file=workspace.parents[1],
+            f"has no room for {workers + 1} copies of {size >> 20:,} MB",
+            file=folder.parents[1],
             hint="Use fewer --workers, `ignore` what no agent reads, or set TMPDIR.",
         )
     return size
 
 
 def _from_facts(
-    choices: Choices, players: Mapping[str, Player], new_draft: Callable[[], Draft]
-) -> tuple[list[Prepared], list[SkippedFact]]:
-    from ciagent.workflows.rehearse.from_facts import write_scenarios
+    choices: SweepChoices, agents: Mapping[str, ResolvedAgent], new_draft: Callable[[], DraftCopy]
+) -> tuple[list[PreparedScenario], list[SkippedFact]]:
+    from ciagent.workflows.rehearse.changes.facts import write_scenarios
 
     spec_file = require_spec(Path(choices.spec) if choices.spec else None)
-    own = [name for name in players if name == spec_file.spec.agent]
-    if len(names := choices.agents or own or [*players]) > 1:
+    own = [name for name in agents if name == spec_file.spec.agent]
+    if len(names := choices.agents or own or [*agents]) > 1:
         raise CiagentError(
             "--from-facts asks one agent",
             hint=f"Choose with --agent among: {', '.join(names)}.",
@@ -145,7 +155,7 @@ def _from_facts(
     return write_scenarios(spec_file, names[0], new_draft, choices)
 
 
-def _nothing_to_ask(choices: Choices, skipped: list[SkippedFact] | None) -> CiagentError:
+def _nothing_to_ask(choices: SweepChoices, skipped: list[SkippedFact] | None) -> CiagentError:
     if skipped:
         return CiagentError(f"no fact can be changed. {skipped[0].value}: {skipped[0].reason}")
     whom = " or ".join(choices.agents) or "an agent"
@@ -154,71 +164,75 @@ def _nothing_to_ask(choices: Choices, skipped: list[SkippedFact] | None) -> Ciag
 
 def _problems(
     profile_file: ProfileFile,
-    choices: Choices,
-    players: Mapping[str, Player],
-    tree: Tree,
+    choices: SweepChoices,
+    agents: Mapping[str, ResolvedAgent],
+    tree: FileTree,
     root: Path,
 ) -> Iterator[CiagentError]:
-    for name, player in players.items():
+    for name, agent in agents.items():
         search = [root, profile_file.root]
         checks: dict[str, Callable[[], object]] = {
             key: partial(find_reference, reference, search, "module:function")
             for key in ("adapter", "refresh")
-            if (reference := getattr(player.profile, key))
+            if (reference := getattr(agent.profile, key))
         }
-        checks["env"] = partial(player.environment, root, tree, {})
-        if choices.failures and player.fallback:
-            checks["fallback"] = partial(_check_failover, player)
+        checks["env"] = partial(agent.environment, root, tree, {})
+        if choices.failures and agent.fallback:
+            checks["fallback"] = partial(_check_failover, agent)
         for key, check in checks.items():
             try:
                 check()
             except CiagentError as error:
                 hint = error.hint and error.hint.replace(f"{root} or ", "")
-                yield profile_file.placed(CiagentError(error.cause, hint=hint), "agents", name, key)
-    if choices.failures and players and not any(player.fallback for player in players.values()):
+                yield profile_file.error_at(
+                    CiagentError(error.cause, hint=hint), "agents", name, key
+                )
+    if choices.failures and agents and not any(agent.fallback for agent in agents.values()):
         lacking = CiagentError("--failover needs an agent with a `fallback`", hint="Add one.")
-        yield profile_file.placed(lacking, "agents")
+        yield profile_file.error_at(lacking, "agents")
 
 
-def _check_failover(player: Player) -> None:
-    for endpoint in player.endpoints:
+def _check_failover(agent: ResolvedAgent) -> None:
+    for endpoint in agent.endpoints:
         if endpoint.url is None:
             raise CiagentError(
                 f"--failover must know where {endpoint.name} is served",
                 hint="Give its `base_url`, and in `base_url_env` the agent's variable for it.",
             )
-    if len({(e.route, e.model, e.key) for e in player.endpoints}) == 1:
+    if len({(e.route, e.model, e.key) for e in agent.endpoints}) == 1:
         raise CiagentError("the fallback is the primary", hint="Give it another model or key.")
 
 
-def missing_keys(players: Mapping[str, Player], roles: tuple[Role, ...]) -> Iterator[str]:
-    for player in players.values():
-        for endpoint in player.endpoints:
+def missing_keys(
+    agents: Mapping[str, ResolvedAgent], roles: tuple[ModelRole, ...]
+) -> Iterator[str]:
+    for agent in agents.values():
+        for endpoint in agent.endpoints:
             if endpoint.role in roles and endpoint.key_env and not endpoint.key:
                 yield (
                     f"${endpoint.key_env} is not set, which is the key of the {endpoint.role} "
-                    f"{endpoint.name} of agent {player.name} in profile {player.profile_name}"
+                    f"{endpoint.name} of agent {agent.name} in profile {agent.profile_name}"
                 )
 
 
-def _warnings(choices: Choices, players: Mapping[str, Player], tree: Tree) -> Iterator[str]:
-    for name, player in players.items():
-        if not player.fallback:
+def _warnings(
+    choices: SweepChoices, agents: Mapping[str, ResolvedAgent], tree: FileTree
+) -> Iterator[str]:
+    for name, agent in agents.items():
+        if not agent.fallback:
             if choices.failures:
                 yield f"{name} has no fallback, so its failover is not rehearsed."
-        elif player.fallback.provider == player.primary.provider and _same_host(player):
+        elif agent.fallback.provider == agent.primary.provider and _same_host(agent):
             yield (
-                f"The primary and the fallback of {name} are both on {player.primary.provider}: "
+                f"The primary and the fallback of {name} are both on {agent.primary.provider}: "
                 "one outage would stop both."
             )
-    yield from (f"{missing}." for missing in missing_keys(players, tuple(Role)))
+    yield from (f"{missing}." for missing in missing_keys(agents, tuple(ModelRole)))
     if tree.left_out:
-        yield (
-            f"Not copied, as neither files nor folders: {', '.join(sorted(tree.left_out)[:5])}"
-            f" ({counted(len(tree.left_out), 'path')})."
-        )
+        names, total = ", ".join(sorted(tree.left_out)[:5]), counted(len(tree.left_out), "path")
+        yield f"Not copied, because they are neither files nor folders: {names} ({total})."
 
 
-def _same_host(player: Player) -> bool:
+def _same_host(agent: ResolvedAgent) -> bool:
     """`openai` also names any other provider that speaks OpenAI's API."""
-    return len({urlsplit(endpoint.url or "").hostname for endpoint in player.endpoints}) == 1
+    return len({urlsplit(endpoint.url or "").hostname for endpoint in agent.endpoints}) == 1

@@ -69,18 +69,18 @@ class AgentProfile(_ProfileModel):
     """`module:function`, called after the changes, such as the job that rebuilds an index."""
 
 
-class Copied(_ProfileModel):
+class CopyEntry(_ProfileModel):
     path: Text
     """A folder or a file, from `root`."""
     to: Text | None = None
     """Its place in the copy, which one outside `root` needs. By default, `path`."""
 
 
-_CopiedEntry = Annotated[
-    Copied,
+_PathOrCopyEntry = Annotated[
+    CopyEntry,
     BeforeValidator(
         lambda entry: {"path": entry} if isinstance(entry, str) else entry,
-        json_schema_input_type=str | Copied,
+        json_schema_input_type=str | CopyEntry,
     ),
 ]
 
@@ -90,7 +90,7 @@ class Profile(_ProfileModel):
     version: Literal[1] = 1
     root: Text = "."
     """The live folder that a copy stands in for, from the profile's own."""
-    copied: list[_CopiedEntry] = Field(alias="copy", min_length=1)
+    copied: list[_PathOrCopyEntry] = Field(alias="copy", min_length=1)
     ignore: list[Text] = []
     """Patterns of what is neither copied nor checked, such as logs."""
     derived: list[Text] = []
@@ -125,7 +125,7 @@ class ProfileFile:
     def scenarios(self) -> Path:
         return self.path.parent / Path(self.profile.scenarios).expanduser()
 
-    def placed(self, error: CiagentError, *place: str | int) -> CiagentError:
+    def error_at(self, error: CiagentError, *place: str | int) -> CiagentError:
         return error.at(self.path, self.line_of(place))
 
 

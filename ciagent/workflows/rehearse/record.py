@@ -1,12 +1,12 @@
-"""What is stored of a rehearsal, beside the runner's rows."""
+"""The records of a rehearsal that are stored in addition to the runner's rows."""
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ciagent.core.outcome import FaultKind
 
-WITNESS_SPAN = "ciagent.rehearsal"
+CALL_SUMMARY_SPAN = "ciagent.rehearsal"
 
 
 class ProviderFailure(StrEnum):
@@ -18,31 +18,31 @@ class ProviderFailure(StrEnum):
     TIMEOUT = "timeout"
 
 
-class Touch(Struct, kw_only=True):
+class FileChange(Struct, kw_only=True):
     """What a change does to one file."""
 
     file: str
     summary: str
     lines: list[int] = []
-    """The first hundred; in Parquet, rows."""
+    """The first 100 changed lines, or rows in a Parquet file."""
 
 
 class Leftover(Struct, kw_only=True, frozen=True):
-    """A place where the old name or value still stands."""
+    """A place that still has the old name or value."""
 
     file: str
     line: int | None
-    """In Parquet the row, and in a PDF the page. Null in a file's name, or in a binary file."""
+    """The row in Parquet, and the page in a PDF. Null for a file's name or a binary file."""
     text: str
     blocking: bool = False
-    """It stops the sweep, unless the change has `allow_leftovers`."""
+    """Whether it stops the sweep. With `allow_leftovers`, none does."""
 
 
 class PlannedChange(Struct, kw_only=True):
     kind: str
-    touches: list[Touch]
+    touches: list[FileChange]
     leftovers: list[Leftover] = []
-    """The first thousand."""
+    """The first 1,000 places that still have the old text."""
 
 
 class ChangedFact(Struct, kw_only=True):
@@ -68,7 +68,7 @@ class PlannedScenario(Struct, kw_only=True):
     description: str | None
     warm_up: bool
     fact: ChangedFact | None
-    """With --from-facts."""
+    """The fact that --from-facts changed."""
     changes: list[PlannedChange]
     questions: list[PlannedQuestion]
 
@@ -94,18 +94,18 @@ class SweepPlan(Struct, kw_only=True):
     attempts: int
     files: int
     bytes: int
-    """Of each copy."""
+    """The size of each copy."""
     agents: list[PlannedAgent]
     scenarios: list[PlannedScenario]
     skipped_facts: list[SkippedFact] | None
     """Null without --from-facts."""
     problems: list[str]
-    """What stops the sweep."""
+    """The mistakes that prevent the sweep."""
     warnings: list[str]
 
 
-class Choices(Struct, kw_only=True):
-    """What was asked for, which --resume asks for again."""
+class SweepChoices(Struct, kw_only=True):
+    """The user's selection and flags, which --resume restores."""
 
     scenarios: list[str] = []
     tags: list[str] = []
@@ -129,31 +129,31 @@ class LiveCheck(Struct, kw_only=True):
 
 class SweepRecord(Struct, kw_only=True):
     profile_path: str
-    choices: Choices
+    choices: SweepChoices
     plan: SweepPlan
     fingerprint: str
-    """Of the profile and the scenarios."""
+    """A hash of the profile and the scenarios."""
     live: LiveCheck
     seconds: float = 0
-    """Spent in all its sittings."""
+    """The sweep's duration, including the time before any --resume."""
 
 
-class Role(StrEnum):
+class ModelRole(StrEnum):
     PRIMARY = "primary"
     FALLBACK = "fallback"
 
 
-class Incident(Struct, kw_only=True, frozen=True):
-    """A call that a provider did not answer, and that no retry made good."""
+class ProviderIncident(Struct, kw_only=True, frozen=True):
+    """A call that a provider did not answer, and that was not retried successfully."""
 
     kind: FaultKind
-    role: Role | None
+    role: ModelRole | None
     provider: str | None
     model: str | None
     key_env: str | None
     message: str
 
-    def whose(self, agent: str, profile: str) -> str:
+    def describe_caller(self, agent: str, profile: str) -> str:
         model = ":".join(filter(None, (self.provider, self.model)))
         parts = (
             f"agent {agent}",
@@ -164,19 +164,19 @@ class Incident(Struct, kw_only=True, frozen=True):
         return ", ".join(filter(None, parts))
 
 
-class Witness(Struct, kw_only=True):
-    """What was seen of one attempt from outside the agent. It is stored with the trace."""
+class CallSummary(Struct, kw_only=True):
+    """One attempt's model calls as the gateway saw them. It is stored with the trace."""
 
     calls: int = 0
-    answered_by: list[Role] = []
+    answered_by: list[ModelRole] = []
     other_models: list[str] = []
-    """Those that answered, and that the profile does not name."""
+    """The models that answered although the profile does not name them."""
     other_settings: list[str] = []
-    sabotaged: int = 0
-    """The calls that were made to fail."""
-    incidents: list[Incident] = []
+    failed_on_purpose: int = field(default=0, name="sabotaged")
+    """The number of calls that --failover made fail."""
+    incidents: list[ProviderIncident] = []
     refused_writes: list[str] = []
     has_timed_out: bool = False
     setup_calls: int = 0
     setup_cost_usd: float | None = 0
-    """Of the calls before the question: on import, to warm up, to refresh."""
+    """The cost of the calls before the question: on start-up, warm-up and refresh."""

@@ -1,4 +1,4 @@
-"""The report of a rehearsal. It is its own JSON, and every format is drawn from it."""
+"""The report of a rehearsal. Its fields are the JSON keys, and every format is built from it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,11 +10,11 @@ from ciagent.core.outcome import Fault, Outcome, Status
 from ciagent.run.result import Flip, RunResult, Watched
 from ciagent.workflows.rehearse.record import (
     ChangedFact,
-    Incident,
+    ModelRole,
     PlannedAgent,
     PlannedChange,
     ProviderFailure,
-    Role,
+    ProviderIncident,
     SkippedFact,
 )
 
@@ -25,7 +25,7 @@ class AttemptReport(Struct, kw_only=True):
     answer: str | None
     error: Fault | None
     outcomes: list[Outcome]
-    answered_by: list[Role]
+    answered_by: list[ModelRole]
     trace_id: str | None
     cost_usd: float | None
     latency_ms: float | None
@@ -41,7 +41,7 @@ class QuestionReport(Struct, kw_only=True):
     passes_unchanged: bool | None = None
     """Null without --control, and where the control was not measured."""
     control: list[AttemptReport] | None = None
-    """One that failed its checks, as it should, has the status `pass`; one that did not, `warn`."""
+    """A control should fail its checks. Its status is `pass` if it did, and otherwise `warn`."""
 
 
 class ScenarioReport(Struct, kw_only=True):
@@ -50,12 +50,12 @@ class ScenarioReport(Struct, kw_only=True):
     description: str | None
     status: Status
     passes_either_way: bool | None
-    """All its questions pass with the changes and without, so it tests nothing of them."""
+    """Whether all its questions also pass without the changes, so that these are not tested."""
     changes: list[PlannedChange]
     questions: list[QuestionReport]
     cost_usd: float | None
     latency_ms: float
-    """Both are sums over its attempts."""
+    """The cost and the latency are sums over its attempts."""
 
 
 class FailoverReport(QuestionReport, kw_only=True):
@@ -64,21 +64,21 @@ class FailoverReport(QuestionReport, kw_only=True):
     primary_failed: int
     fallback_answered: int
     passed: int
-    """All three count attempts."""
+    """This and the two fields before it count attempts."""
 
 
-class Following(StrEnum):
+class FactResult(StrEnum):
     FOLLOWED = "followed"
     STALE = "stale"
-    """It gave the old value."""
+    """The agent gave the old value."""
     WRONG = "wrong"
-    """It gave neither."""
+    """The agent gave neither the new value nor the old one."""
     NOT_MEASURED = "not-measured"
 
 
 class FactReport(ChangedFact, kw_only=True):
     scenario: str
-    result: Following
+    result: FactResult
 
 
 class FactsReport(Struct, kw_only=True):
@@ -87,12 +87,12 @@ class FactsReport(Struct, kw_only=True):
     attempted: int
     share: float | None
     interval: tuple[float, float] | None
-    """95%. Questions about one fact are not independent, and it knows."""
+    """A 95% interval, in which questions about the same fact count as one cluster."""
     facts: list[FactReport]
     skipped: list[SkippedFact]
 
 
-class IncidentReport(Incident, kw_only=True, frozen=True):
+class IncidentReport(ProviderIncident, kw_only=True, frozen=True):
     agent: str
     profile: str
     attempts: int
@@ -122,7 +122,7 @@ class RehearsalSummary(Struct, kw_only=True):
 
 
 class SweepSpending(Struct, kw_only=True):
-    """Of the whole sweep, judges apart."""
+    """The time and cost of the whole sweep, without the judges."""
 
     duration_s: float
     attempts: int
@@ -158,4 +158,4 @@ class RehearsalReport(Struct, kw_only=True):
 class Rehearsal:
     report: RehearsalReport
     run: RunResult
-    """For the formats that list cases: those that gate, and one for each other cause of failure."""
+    """For formats that list cases. It has an extra case for each other cause of failure."""

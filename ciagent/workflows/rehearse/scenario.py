@@ -51,12 +51,12 @@ class Spike(_OnFile):
 
     column: Text
     where: dict[Text, _Values] = {}
-    """The rows in which each of these columns has one of its values. By default, all."""
+    """Change only the rows in which each of these columns has one of the listed values."""
     times: FiniteFloat | None = None
     to: FiniteFloat | None = None
 
     @model_validator(mode="after")
-    def _says_how_much(self) -> Self:
+    def _has_one_amount(self) -> Self:
         if (self.times is None) == (self.to is None):
             raise ValueError("give either `times` or `to`")
         return self
@@ -68,18 +68,18 @@ class DropRows(_OnFile):
 
 class DropDays(_OnFile):
     column: Text
-    """It holds dates or times."""
+    """The column with the dates or times."""
     days: Annotated[
         list[date], BeforeValidator(_listed, json_schema_input_type=date | list[date])
     ] = []
-    """As 2026-03-04."""
+    """The days to drop, written as 2026-03-04."""
     last: PositiveInt | None = None
-    """How many of the latest days."""
+    """How many of the latest days to drop."""
     date_format: Text | None = None
     """As for `strptime`, such as `%d/%m/%Y`. Needed only where the column is ambiguous."""
 
     @model_validator(mode="after")
-    def _says_which(self) -> Self:
+    def _has_one_selection(self) -> Self:
         if bool(self.days) == bool(self.last):
             raise ValueError("give either `days` or `last`")
         return self
@@ -87,20 +87,20 @@ class DropDays(_OnFile):
 
 class _Rewording(_ScenarioModel):
     allow_leftovers: bool = False
-    """Go on although the old words still stand somewhere in the copy."""
+    """Continue even if the old words are still somewhere in the copy."""
 
 
 class Rename(_Rewording):
-    """Give a name or a value another, wherever it stands as a whole word."""
+    """Replace a name or a value wherever it appears as a whole word."""
 
     old: Text
     new: Text
     file: Text | None = None
-    """By default, every file but code."""
+    """The files to change. By default, all files except code."""
 
 
 class Replace(_Rewording, _OnFile):
-    """Put other words in the place of a rule."""
+    """Replace the words of a rule."""
 
     old: Text
     new: str
@@ -117,7 +117,7 @@ class Delete(_OnFile):
 
 
 class Write(_OnFile):
-    """Add a file, or put this text in the place of all that it holds."""
+    """Add a file, or replace all its text."""
 
     text: str
 
@@ -138,7 +138,7 @@ class Change(_ScenarioModel):
     write: Write | None = None
 
     @model_validator(mode="after")
-    def _is_one(self) -> Self:
+    def _has_one_action(self) -> Self:
         if sum(action is not None for _, action in self) != 1:
             raise ValueError(f"a change is one of: {', '.join(type(self).model_fields)}")
         return self
@@ -151,7 +151,7 @@ class Change(_ScenarioModel):
 class RehearsalQuestion(Layers, _ScenarioModel):
     ask: Text
     agent: Text | None = None
-    """By default, each agent of the profile."""
+    """The agent to ask. By default, every agent of the profile is asked."""
     must_contain: Texts = []
     must_not_contain: Texts = []
     must_cite: Texts = []
@@ -192,17 +192,17 @@ class RehearsalQuestion(Layers, _ScenarioModel):
 
 class RehearsalScenario(_ScenarioModel):
     name: Text | None = None
-    """By default, the file's."""
+    """By default, the file's name."""
     version: Literal[1] = 1
     description: str | None = None
     tags: list[Text] = []
     changes: list[Change] = []
-    """Made in order."""
+    """The changes, which are applied in this order."""
     questions: list[RehearsalQuestion] = Field(min_length=1)
     warm_up: bool | None = None
-    """By default, the profile's."""
+    """By default, the profile's `warm_up`."""
     failover: bool = False
-    """With --failover, these questions are the ones that are asked of a failing primary."""
+    """With --failover, ask these questions while the primary model fails."""
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,7 @@ class ScenarioFile:
     scenario: RehearsalScenario
     line_of: LineOf
 
-    def placed(self, error: CiagentError, *place: str | int) -> CiagentError:
+    def error_at(self, error: CiagentError, *place: str | int) -> CiagentError:
         return error.at(self.path, self.line_of(place))
 
 
@@ -234,7 +234,7 @@ def load_scenarios(folder: Path, wanted: Sequence[str], tags: Sequence[str]) -> 
     for each in found.values():
         if (first := named.setdefault(each.name, each)) is not each:
             error = CiagentError(f"{first.path} is called {each.name!r} too", hint="Rename one.")
-            raise each.placed(error, "name")
+            raise each.error_at(error, "name")
     used = {tag for each in named.values() for tag in each.scenario.tags}
     for tag in (tag for tag in tags if tag not in used):
         hint = did_you_mean(tag, used) or f"The tags are: {', '.join(sorted(used)) or 'none'}."

@@ -1,4 +1,4 @@
-"""A rehearsal's way into the store and back."""
+"""Saves a rehearsal's records in the store, and builds its report from them."""
 
 from collections.abc import Sequence
 
@@ -7,41 +7,32 @@ import msgspec
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import json_text
 from ciagent.run.result import AttemptResult, RunResult
-from ciagent.store import Store
-from ciagent.store.runs import replace_rows
-from ciagent.store.sql import sql_literal
-from ciagent.workflows.rehearse.record import WITNESS_SPAN, SweepRecord, Witness
+from ciagent.store import Store, rehearsals
+from ciagent.workflows.rehearse.record import CALL_SUMMARY_SPAN, CallSummary, SweepRecord
 from ciagent.workflows.rehearse.result import Rehearsal
-from ciagent.workflows.rehearse.summary import Witnesses, summarise
-
-COMMAND = "rehearse"
+from ciagent.workflows.rehearse.summary import CallSummaries, summarise
 
 
 def save_record(store: Store, run_id: str, record: SweepRecord) -> None:
-    row = {"run_id": run_id, "record": json_text(msgspec.to_builtins(record))}
     with store.write() as db:
-        replace_rows(db, "rehearsals", run_id, [row])
+        rehearsals.save_rehearsal(db, run_id, json_text(msgspec.to_builtins(record)))
 
 
 def read_record(store: Store, run_id: str) -> SweepRecord:
     with store.read() as db:
-        query = f"SELECT record FROM data.rehearsals WHERE run_id = {sql_literal(run_id)}"
-        row = db.execute(query).fetchone()
-    if row is None:
+        record = rehearsals.read_rehearsal(db, run_id)
+    if record is None:
         raise CiagentError(f"the run {run_id} holds no rehearsal", hint="Run `ciagent rehearse`.")
-    return msgspec.json.decode(row[0], type=SweepRecord)
+    return msgspec.json.decode(record, type=SweepRecord)
 
 
-def read_witnesses(store: Store, attempts: Sequence[AttemptResult]) -> Witnesses:
+def read_call_summaries(store: Store, attempts: Sequence[AttemptResult]) -> CallSummaries:
     keys = {a.last.trace_id: (a.case_id, a.run) for a in attempts if a.last}
     with store.read() as db:
-        rows = db.execute(
-            f"SELECT trace_id, attributes FROM trace_attributes WHERE name = '{WITNESS_SPAN}' "
-            f"AND trace_id IN (SELECT unnest({sql_literal(json_text([*keys]))}::JSON::VARCHAR[]))"
-        ).fetchall()
-    return {keys[trace_id]: msgspec.json.decode(seen, type=Witness) for trace_id, seen in rows}
+        found = rehearsals.span_attributes(db, CALL_SUMMARY_SPAN, [*keys])
+    return {keys[key]: msgspec.json.decode(text, type=CallSummary) for key, text in found.items()}
 
 
 def rehearsal_of(store: Store, run: RunResult) -> Rehearsal:
     attempts = [attempt for case in run.cases for attempt in case.attempts]
-    return summarise(run, read_record(store, run.run_id), read_witnesses(store, attempts))
+    return summarise(run, read_record(store, run.run_id), read_call_summaries(store, attempts))

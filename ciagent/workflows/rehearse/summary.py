@@ -1,4 +1,4 @@
-"""From a run and what was recorded beside it to the report. Pure."""
+"""Builds a rehearsal's report from the run and its records, with pure functions."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,19 +14,19 @@ from ciagent.core.turn import Turn
 from ciagent.run.figures import figures_of
 from ciagent.run.result import AttemptResult, CaseResult, GradedTurn, RunResult
 from ciagent.workflows.rehearse.record import (
-    Incident,
+    CallSummary,
+    ModelRole,
     PlannedQuestion,
     PlannedScenario,
-    Role,
+    ProviderIncident,
     SweepRecord,
-    Witness,
 )
 from ciagent.workflows.rehearse.result import (
     AttemptReport,
     FactReport,
+    FactResult,
     FactsReport,
     FailoverReport,
-    Following,
     IncidentReport,
     LiveReport,
     QuestionReport,
@@ -37,34 +37,36 @@ from ciagent.workflows.rehearse.result import (
     SweepSpending,
 )
 
-Witnesses = Mapping[tuple[str, str], Witness]
-"""By case and run."""
+CallSummaries = Mapping[tuple[str, str], CallSummary]
+"""The key is the case's id and the run."""
 
 
-def summarise(run: RunResult, record: SweepRecord, witnesses: Witnesses) -> Rehearsal:
-    plan, seen = record.plan, _Seen(run, record, witnesses)
-    scenarios = [seen.scenario(planned) for planned in plan.scenarios]
-    failover = [seen.failover(s, q) for s in plan.scenarios for q in s.questions if q.failure]
-    asked = [seen.cases[question.id] for scenario in scenarios for question in scenario.questions]
-    incidents = seen.incidents()
+def summarise(run: RunResult, record: SweepRecord, summaries: CallSummaries) -> Rehearsal:
+    plan, builder = record.plan, _ReportBuilder(run, record, summaries)
+    scenarios = [builder.scenario(planned) for planned in plan.scenarios]
+    failover = [builder.failover(s, q) for s in plan.scenarios for q in s.questions if q.failure]
+    asked = [
+        builder.cases[question.id] for scenario in scenarios for question in scenario.questions
+    ]
+    incidents = builder.incidents()
     live = LiveReport(
         files=plan.files,
         checksum_before=record.live.before,
         checksum_after=record.live.after,
         changed=record.live.changed,
-        refused_writes=sorted({place for w in witnesses.values() for place in w.refused_writes}),
+        refused_writes=sorted({place for w in summaries.values() for place in w.refused_writes}),
     )
-    warnings = [*plan.warnings, *_warnings(scenarios), *seen.without_models()]
+    warnings = [*plan.warnings, *_warnings(scenarios), *builder.without_models()]
     statuses = [each.status for each in scenarios] + [each.status for each in failover]
     status = gravest(Status.ERROR if s is Status.SKIP else s for s in statuses)
     status = gravest([status, *([Status.WARN] if warnings or incidents else [])])
-    cases = [*asked, *(seen.cases[each.id] for each in failover), *seen.unmeasured_controls()]
+    cases = [*asked, *(builder.cases[each.id] for each in failover), *builder.unmeasured_controls()]
     if status is Status.WARN and record.choices.strict:
         status = Status.FAIL
-        cases.append(_pseudo_case("--strict", status, " ".join(warnings) or "there are warnings"))
-    if trouble := live_trouble(live):  # no verdict can be relied on then
+        cases.append(_extra_case("--strict", status, " ".join(warnings) or "there are warnings"))
+    if problem := live_files_problem(live):  # no verdict can be relied on then
         status = Status.ERROR
-        cases.append(_pseudo_case("live files", status, trouble))
+        cases.append(_extra_case("live files", status, problem))
     report = RehearsalReport(
         run_id=run.run_id,
         profile=plan.profile,
@@ -74,7 +76,7 @@ def summarise(run: RunResult, record: SweepRecord, witnesses: Witnesses) -> Rehe
         runs=plan.runs,
         quorum=plan.quorum,
         summary=_summary(scenarios, replace(run, cases=asked)),
-        spending=seen.spending(),
+        spending=builder.spending(),
         live=live,
         agents=plan.agents,
         incidents=incidents,
@@ -88,7 +90,7 @@ def summarise(run: RunResult, record: SweepRecord, witnesses: Witnesses) -> Rehe
     return Rehearsal(report, replace(run, cases=cases, notes=[*run.notes, *warnings]))
 
 
-def live_trouble(live: LiveReport) -> str | None:
+def live_files_problem(live: LiveReport) -> str | None:
     def listed(places: Sequence[str]) -> str:
         more = f" and {len(places) - 10:,} more" if len(places) > 10 else ""
         return ", ".join(places[:10]) + more
@@ -103,16 +105,16 @@ def live_trouble(live: LiveReport) -> str | None:
     return None if live.checksum_after else "The live files were not checked after the sweep."
 
 
-def _pseudo_case(name: str, status: Status, reason: str) -> CaseResult:
+def _extra_case(name: str, status: Status, reason: str) -> CaseResult:
     graded = GradedTurn(Turn("", None, None), [Outcome(name, status, reason)])
     return CaseResult(name, name, [], [AttemptResult(name, "1", [graded])], verdict=status)
 
 
 @dataclass
-class _Seen:
+class _ReportBuilder:
     run: RunResult
     record: SweepRecord
-    witnesses: Witnesses
+    summaries: CallSummaries
 
     def __post_init__(self) -> None:
         self.cases = {case.case_id: case for case in self.run.cases}
@@ -120,17 +122,21 @@ class _Seen:
         self._controls = [q.control_id for q in questions if q.control_id]
         self._agent_of = {key: q.agent for q in questions for key in (q.id, q.control_id)}
 
-    def _witness(self, attempt: AttemptResult) -> Witness:
-        return self.witnesses.get((attempt.case_id, attempt.run)) or Witness()
+    def _calls_of(self, attempt: AttemptResult) -> CallSummary:
+        return self.summaries.get((attempt.case_id, attempt.run)) or CallSummary()
 
     def _cost(self, attempt: AttemptResult) -> float | None:
-        witness, cost = self._witness(attempt), attempt.last.cost_usd if attempt.last else None
-        if cost is None and witness.calls and not (witness.answered_by or witness.other_models):
-            # A call that was refused cost nothing, but one that was given up on may have.
-            cost = None if any(i.kind is FaultKind.TIMEOUT for i in witness.incidents) else 0
-        if cost is None or witness.setup_cost_usd is None:
+        calls_made, cost = self._calls_of(attempt), attempt.last.cost_usd if attempt.last else None
+        if (
+            cost is None
+            and calls_made.calls
+            and not (calls_made.answered_by or calls_made.other_models)
+        ):
+            # A call that was refused cost nothing, but one that timed out may have.
+            cost = None if any(i.kind is FaultKind.TIMEOUT for i in calls_made.incidents) else 0
+        if cost is None or calls_made.setup_cost_usd is None:
             return None
-        return cost + witness.setup_cost_usd
+        return cost + calls_made.setup_cost_usd
 
     def _attempts(self, case_id: str) -> list[AttemptReport]:
         return [
@@ -140,7 +146,7 @@ class _Seen:
                 answer=attempt.last.answer if attempt.last and not attempt.fault else None,
                 error=attempt.fault,
                 outcomes=attempt.outcomes,
-                answered_by=self._witness(attempt).answered_by,
+                answered_by=self._calls_of(attempt).answered_by,
                 trace_id=attempt.last.trace_id if attempt.last else None,
                 cost_usd=self._cost(attempt),
                 latency_ms=attempt.last.duration_ms if attempt.last else None,
@@ -198,23 +204,23 @@ class _Seen:
     def failover(self, scenario: PlannedScenario, planned: PlannedQuestion) -> FailoverReport:
         assert planned.failure
         case = self.cases[planned.id]
-        failed = [seen for seen in map(self._witness, case.attempts) if seen.sabotaged]
+        failed = [calls for calls in map(self._calls_of, case.attempts) if calls.failed_on_purpose]
         return FailoverReport(
             **structs.asdict(self._question(planned)),
             scenario=scenario.name,
             failure=planned.failure,
             primary_failed=len(failed),
-            fallback_answered=sum(Role.FALLBACK in seen.answered_by for seen in failed),
+            fallback_answered=sum(ModelRole.FALLBACK in calls.answered_by for calls in failed),
             passed=len(case.having(*PASSING)),
         )
 
     def incidents(self) -> list[IncidentReport]:
-        """Messages may differ by a request's id, so the first stands for its kind."""
-        times: Counter[tuple[str, Incident]] = Counter()
-        first: dict[tuple[str, Incident], Incident] = {}
-        for (case_id, _), witness in sorted(self.witnesses.items()):
+        """Groups incidents that differ only in their message, which may hold a request's id."""
+        times: Counter[tuple[str, ProviderIncident]] = Counter()
+        first: dict[tuple[str, ProviderIncident], ProviderIncident] = {}
+        for (case_id, _), calls_made in sorted(self.summaries.items()):
             agent = self._agent_of[case_id]
-            own = {(agent, structs.replace(i, message="")): i for i in witness.incidents}
+            own = {(agent, structs.replace(i, message="")): i for i in calls_made.incidents}
             first = own | first
             times.update(own.keys())
         return [
@@ -231,7 +237,7 @@ class _Seen:
         for agent in self.record.plan.agents:
             cases = (case for case in self.run.cases if self._agent_of[case.case_id] == agent.name)
             answers = [a for case in cases for a in case.attempts if not a.fault]
-            if answers and not any(self._witness(attempt).calls for attempt in answers):
+            if answers and not any(self._calls_of(attempt).calls for attempt in answers):
                 yield (
                     f"No call of {agent.name} to a model was seen, so {agent.primary} and its key "
                     "may not have been tested."
@@ -243,7 +249,9 @@ class _Seen:
         return SweepSpending(
             duration_s=self.record.seconds,
             attempts=len(costs),
-            model_calls=sum(w.calls + w.setup_calls - w.sabotaged for w in self.witnesses.values()),
+            model_calls=sum(
+                w.calls + w.setup_calls - w.failed_on_purpose for w in self.summaries.values()
+            ),
             cost_usd=None if None in costs or not costs else known,
             known_cost_usd=known,
             unpriced_attempts=costs.count(None),
@@ -278,15 +286,15 @@ def _facts(record: SweepRecord, scenarios: Sequence[ScenarioReport]) -> FactsRep
         FactReport(
             **structs.asdict(fact),
             scenario=planned.name,
-            result=_following(scenario.questions[0], fact.old, fact.about),
+            result=_fact_result(scenario.questions[0], fact.old, fact.about),
         )
         for planned, scenario in zip(record.plan.scenarios, scenarios, strict=True)
         if (fact := planned.fact)
     ]
     clusters = np.unique([f"{fact.source} {fact.new}" for fact in facts], return_inverse=True)[1]
     share = rate(
-        np.array([fact.result is Following.FOLLOWED for fact in facts]),
-        np.array([fact.result is not Following.NOT_MEASURED for fact in facts]),
+        np.array([fact.result is FactResult.FOLLOWED for fact in facts]),
+        np.array([fact.result is not FactResult.NOT_MEASURED for fact in facts]),
         Design(clusters, np.ones(len(facts))),
     )
     return FactsReport(
@@ -300,9 +308,9 @@ def _facts(record: SweepRecord, scenarios: Sequence[ScenarioReport]) -> FactsRep
     )
 
 
-def _following(question: QuestionReport, old: str, about: str | None) -> Following:
+def _fact_result(question: QuestionReport, old: str, about: str | None) -> FactResult:
     if question.status is not Status.FAIL:
-        return Following.FOLLOWED if question.status in PASSING else Following.NOT_MEASURED
+        return FactResult.FOLLOWED if question.status in PASSING else FactResult.NOT_MEASURED
     answers = [a.answer or "" for a in question.attempts if a.status is Status.FAIL]
     stale = sum(Statement(answer).find(old, about).stance is Stance.STATED for answer in answers)
-    return Following.STALE if 2 * stale >= len(answers) else Following.WRONG
+    return FactResult.STALE if 2 * stale >= len(answers) else FactResult.WRONG

@@ -17,8 +17,9 @@ def init_arksim(agent_type: str, *, force: bool) -> Scaffold:
     head: dict[str, Any] = {"agent_config": agent}
     purposes = {"config.yaml": "the agent, the model and the gates", "scenarios.json": "the users"}
     if agent_type in ENDPOINTS:
-        body = {"body": {"messages": []}} if agent_type == "chat_completions" else {}
-        agent["api_config"] = {"endpoint": ENDPOINTS[agent_type]["url"], **body}
+        agent["api_config"] = {"endpoint": ENDPOINTS[agent_type]["url"]}
+        if agent_type == "chat_completions":
+            agent["api_config"]["body"] = {"messages": []}
         connect = "Set the endpoint in config.yaml"
     else:
         agent["custom_config"] = {"module_path": "./my_agent.py"}

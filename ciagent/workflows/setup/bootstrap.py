@@ -122,9 +122,7 @@ def keep(
     if entries:
         _add_to_spec(planned.spec_file, entries)
         savings.queries_added = len(entries)
-        savings.notes.append(
-            "The new queries have no check yet. Next: ciagent mine-checks --kb DIR"
-        )
+        savings.notes.append("The new queries have no checks. Next: ciagent mine-checks --kb DIR")
     return savings
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from ciagent.checks.reverse_rule import reversed_rule
 from ciagent.core.errors import CiagentError
-from ciagent.workflows.rehearse import changes
-from ciagent.workflows.rehearse.draft import Draft
-from ciagent.workflows.rehearse.live import Tree
+from ciagent.workflows.rehearse.changes import apply
+from ciagent.workflows.rehearse.changes.draft import DraftCopy
+from ciagent.workflows.rehearse.changes.tables import open_table
+from ciagent.workflows.rehearse.live import FileTree
 from ciagent.workflows.rehearse.scenario import Change
-from ciagent.workflows.rehearse.tables import open_table
 
 SALES = "day,product,units\n2026-03-02,Wren,14\n2026-03-03,Heron,6\n2026-03-04,Wren,11\n"
 RENAME = {"old": "Wren", "new": "Finch"}
@@ -25,9 +25,9 @@ RENAME = {"old": "Wren", "new": "Finch"}
 def changed(name, content, **change):
     """The file after one change."""
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    draft = Draft(Tree({name: Path(name)}), [], Path())
+    draft = DraftCopy(FileTree({name: Path(name)}), [], Path())
     [(kind, fields)] = change.items()
-    changes.make(Change.model_validate({kind: {"file": name} | fields}).chosen[1], draft)
+    apply.apply_change(Change.model_validate({kind: {"file": name} | fields}).chosen[1], draft)
     return draft.read(name).decode() if isinstance(content, str) else draft.read(name)
 
 
@@ -39,7 +39,7 @@ def test_a_rename_in_one_file_is_flagged_with_every_leftover(live, provider):
     run = live.rehearse()
     assert (run.code, provider.requests) == (2, [])
     assert "scenarios/shorter.json:3" in run.text
-    assert "still stands in kb/faq.md:4, kb/sales.csv:2, kb/sales.csv:4" in run.text
+    assert "is still in kb/faq.md:4, kb/sales.csv:2, kb/sales.csv:4" in run.text
 
     live.scenario(changes=[{"rename": RENAME}])
     code, plan = live.report("--dry-run")
@@ -61,7 +61,7 @@ def test_every_faulty_scenario_is_named_at_once(live, provider):
         "Did you mean '30 days'?": {"replace": {"file": "kb", "old": "30 dayz", "new": "9 days"}},
         "Did you mean 'kb/returns.md'?": {"delete": {"file": "returns.md"}},
         "no column 'unit'": {"spike": table | {"column": "unit", "times": 2}},
-        "'Wren', which is no number": {"spike": table | {"column": "product", "times": 2}},
+        "'Wren', which is not a number": {"spike": table | {"column": "product", "times": 2}},
         "no row has 'Wern'": {"drop_rows": table | {"where": {"product": "Wern"}}},
         "Its days are 2026-03-02 to": {
             "drop_days": table | {"column": "day", "days": "2025-01-01"}

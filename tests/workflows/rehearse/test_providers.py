@@ -2,7 +2,7 @@ import socket
 from pathlib import Path
 
 from ciagent.core.trace import Span, SpanKind
-from ciagent.workflows.rehearse.endpoints import players_of
+from ciagent.workflows.rehearse.environment import resolve_agents
 from ciagent.workflows.rehearse.model_calls import direct_calls
 from ciagent.workflows.rehearse.profile import load_profile
 from tests.agents.provider import model
@@ -83,7 +83,7 @@ def test_a_broken_fallback_is_caught(live, provider):
 
 def test_the_span_that_an_sdk_makes_of_a_call_is_no_second_call(live):
     live.profile(agent={"primary": "claude-haiku-4-5"})
-    player = players_of(load_profile(None))["support"]
+    agent = resolve_agents(load_profile(None))["support"]
     span = Span(
         trace_id="",
         span_id="1",
@@ -92,9 +92,9 @@ def test_the_span_that_an_sdk_makes_of_a_call_is_no_second_call(live):
         error="HTTP 401: expired",
         attributes={"server.address": "127.0.0.1", "gen_ai.request.model": "claude-haiku-4-5"},
     )
-    [unseen] = direct_calls([span], [], player)
-    assert (unseen.endpoint, unseen.failure[0]) == (player.primary, "auth")
-    assert list(direct_calls([span], [unseen], player)) == []
+    [unseen] = direct_calls([span], [], agent)
+    assert (unseen.endpoint, unseen.failure[0]) == (agent.primary, "auth")
+    assert list(direct_calls([span], [unseen], agent)) == []
 
 
 def test_a_missing_key_and_a_missing_fallback_stop_the_sweep(live, monkeypatch):

@@ -1,4 +1,4 @@
-"""A new value in the spelling that the old one had in some place."""
+"""Chooses a new value for a fact, and spells it as each place spelled the old one."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def another_value(old: Value, taken: Sequence[Value]) -> str | None:
-    """If it can be, one that is not `taken`: an agent could give that without having looked."""
+    """Prefers a value that is not `taken`, because an agent could give one of those by chance."""
     alone = parse_fact(old.text)[0]
     for others in (taken, ()):
         text = "\n\n".join([old.text, *dict.fromkeys(other.text for other in others)])
@@ -26,10 +26,10 @@ def respelled(here: Value, old: Value, new: str) -> str:
     """If "30 days" becomes "45 days", then "30-day" becomes "45-day"."""
     wanted = parse_fact(new)[0]
     spellings = _with_new_numbers(here, old, wanted)
-    return next((text for text in spellings if _is_either(parse_fact(text)[0], wanted)), new)
+    return next((text for text in spellings if _have_same_value(parse_fact(text)[0], wanted)), new)
 
 
-def _is_either(spelt: Value, wanted: Value) -> bool:
+def _have_same_value(spelt: Value, wanted: Value) -> bool:
     return agrees(spelt, wanted) or agrees(wanted, spelt)
 
 

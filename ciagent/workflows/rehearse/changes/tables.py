@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.tables import column_key, is_footer
-from ciagent.workflows.rehearse.cells import Cell, Delimited, Json
-from ciagent.workflows.rehearse.text import Edit, TextFile
+from ciagent.workflows.rehearse.changes.cells import CsvSyntax, JsonSyntax, TextCell
+from ciagent.workflows.rehearse.changes.text_file import TextEdit, TextFile
 
 DELIMITED = (".csv", ".tsv")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -26,7 +26,7 @@ class EditableTable(Protocol):
     def line_of(self, row: int) -> int: ...
 
     def texts(self, column: str) -> list[str]:
-        """One for each row; "" where it has none."""
+        """The column's cell in each row. A missing cell is ""."""
 
     def with_texts(self, column: str, texts: Mapping[int, str]) -> bytes: ...
 
@@ -40,7 +40,7 @@ def suffix_of(place: str) -> str:
 def open_table(place: str, content: bytes, expected: Collection[str]) -> EditableTable:
     """Only the `expected` columns can be read and changed. Their names help to find the header."""
     if suffix_of(place) in PARQUET:
-        from ciagent.workflows.rehearse.parquet import ParquetTable
+        from ciagent.workflows.rehearse.changes.parquet import ParquetTable
 
         return ParquetTable(content)
     file = TextFile.of(content)
@@ -61,12 +61,16 @@ def find_column(table: EditableTable, name: str) -> str:
 class _EditableRow(NamedTuple):
     start: int
     end: int
-    cells: dict[str, Cell]
+    cells: dict[str, TextCell]
 
 
 class _TextTable:
     def __init__(
-        self, file: TextFile, syntax: Delimited | Json, columns: list[str], rows: list[_EditableRow]
+        self,
+        file: TextFile,
+        syntax: CsvSyntax | JsonSyntax,
+        columns: list[str],
+        rows: list[_EditableRow],
     ) -> None:
         self._file, self._syntax, self._rows = file, syntax, rows
         self.columns = columns
@@ -85,11 +89,11 @@ class _TextTable:
         return self._file.with_edits(self._syntax.rewrite(*cell) for cell in cells)
 
     def without(self, rows: Collection[int]) -> bytes:
-        return self._file.with_edits(Edit(*self._rows[row][:2], "") for row in rows)
+        return self._file.with_edits(TextEdit(*self._rows[row][:2], "") for row in rows)
 
 
 def _delimited(file: TextFile, keys: set[str]) -> _TextTable:
-    syntax = Delimited(file.text, keys)
+    syntax = CsvSyntax(file.text, keys)
     records = (r for r in syntax.records() if any(cell.text.strip() for cell in r.cells))
     first = [*islice(records, _ROWS_BEFORE_HEADER)]
     named = [[cell.text.strip() for cell in record.cells] for record in first] or [[]]
@@ -114,7 +118,7 @@ def _delimited(file: TextFile, keys: set[str]) -> _TextTable:
 
 
 def _json_lines(file: TextFile, keys: set[str]) -> _TextTable:
-    syntax, rows = Json(file.text), []
+    syntax, rows = JsonSyntax(file.text), []
     is_kept: dict[str, bool] = {}
     for line in re.finditer(r"[^\r\n]+(?:\r\n|\n|\r)?", file.text):
         if line[0].strip():
@@ -123,7 +127,7 @@ def _json_lines(file: TextFile, keys: set[str]) -> _TextTable:
             except (ValueError, RecursionError):
                 is_object = False
             if not is_object:
-                raise CiagentError("the line is no JSON object", line=file.line_at(line.start()))
+                raise CiagentError("the line is not a JSON object", line=file.line_at(line.start()))
             fields = syntax.fields(*line.span())
             is_kept |= {name: column_key(name) in keys for name in fields if name not in is_kept}
             rows.append(_EditableRow(*line.span(), {n: c for n, c in fields.items() if is_kept[n]}))

@@ -1,4 +1,4 @@
-"""A copy as a scenario's changes leave it. Only what differs from the snapshot is kept."""
+"""The files of a copy after a scenario's changes. Only the changed files are stored."""
 
 import os
 import re
@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.text import read_bytes
-from ciagent.workflows.rehearse.live import SNAPSHOT, Tree, pattern_of
+from ciagent.workflows.rehearse.live import SNAPSHOT, FileTree, pattern_of
 
 
 @dataclass(frozen=True)
 class Patch:
     contents: dict[str, Path | None]
-    """Where the new content of each place is; None for a file that is deleted."""
+    """For each changed path, the file with its new content, or None if it is deleted."""
 
-    def lay_over(self, copy: Path) -> None:
+    def apply_to(self, copy: Path) -> None:
         for place, content in self.contents.items():
             path = copy / place
             # An agent that has warmed up may have put a link where a file or a folder was.
@@ -33,8 +33,8 @@ class Patch:
                     path.chmod(old.st_mode)
 
 
-class Draft:
-    def __init__(self, snapshot: Tree, derived: list[str], folder: Path) -> None:
+class DraftCopy:
+    def __init__(self, snapshot: FileTree, derived: list[str], folder: Path) -> None:
         """`folder` is the workspace, which holds the snapshot and takes the new contents."""
         self.tree = replace(snapshot, files=dict(snapshot.files))
         self.patch = Patch({})
@@ -45,7 +45,7 @@ class Draft:
         return self._folder / SNAPSHOT / place
 
     def is_changed(self) -> bool:
-        """One change may have undone another."""
+        """Whether any file differs from the snapshot. One change may have undone another."""
         before = self._snapshot.files
         return any(
             (before[place].read_bytes() if place in before else None) != (new and new.read_bytes())
@@ -53,7 +53,7 @@ class Draft:
         )
 
     def sources(self) -> list[str]:
-        """Every file but caches, and but the one that holds keys."""
+        """All files except derived ones and `.env` files."""
         return [
             place
             for place in self.tree.files
@@ -61,16 +61,17 @@ class Draft:
         ]
 
     def place(self, written: str) -> str:
-        """A path that a scenario gives, without links. Nothing outside the copy can be named."""
+        """Resolves the links in a path from a scenario. A path outside the copy is an error."""
         path = PurePosixPath(os.path.normpath(written.replace("\\", "/")))
         if path.is_absolute() or re.match(r"\.\.(/|$)|~/|[A-Za-z]:/", str(path)) or "\0" in written:
             raise CiagentError(
-                f"{written!r} lies outside the copy", hint="Write a path from the profile's `root`."
+                f"{written!r} lies outside the copy",
+                hint="Write a path relative to the profile's `root`.",
             )
         return self.tree.without_links(str(path))
 
     def matching(self, written: str) -> list[str]:
-        """A file, those in a folder, or those that a pattern matches."""
+        """The files that a path, a folder or a pattern names."""
         place = self.place(written)
         if place in self.tree.files:
             return [place]
@@ -82,8 +83,8 @@ class Draft:
     def missing(self, written: str) -> CiagentError:
         if self.patch.contents.get(self.place(written), self) is None:
             return CiagentError(f"{written!r} is deleted by this scenario")
-        namesakes = (f"Did you mean {p!r}?" for p in self.tree.files if p.endswith(f"/{written}"))
-        hint = next(namesakes, None) or did_you_mean(written, self.tree.files)
+        same_name = (f"Did you mean {p!r}?" for p in self.tree.files if p.endswith(f"/{written}"))
+        hint = next(same_name, None) or did_you_mean(written, self.tree.files)
         return CiagentError(
             f"there is no {written!r} in the copy", hint=hint or "See `copy` in the profile."
         )
@@ -95,7 +96,7 @@ class Draft:
             raise CiagentError(error.cause, file=place, hint=error.hint) from None
 
     def write(self, place: str, content: bytes) -> None:
-        # With its own name, by which readers know its format.
+        # The file keeps its name, which tells readers its format.
         path = Path(tempfile.mkdtemp(prefix="new-", dir=self._folder), PurePosixPath(place).name)
         path.write_bytes(content)
         self.tree.files[place] = self.patch.contents[place] = path

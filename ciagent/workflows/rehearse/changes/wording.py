@@ -1,4 +1,4 @@
-"""Finding and changing words in a file of any format, which stays valid in that format."""
+"""Finds and replaces words in a file, and keeps the file valid in its format."""
 
 import gzip
 import html
@@ -12,14 +12,14 @@ from pathlib import Path
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import MAX_TEXT_BYTES, detect_encoding
-from ciagent.workflows.rehearse.cells import Cell, Delimited, Json
-from ciagent.workflows.rehearse.draft import Draft
-from ciagent.workflows.rehearse.tables import DELIMITED, JSON_LINES, PARQUET, suffix_of
-from ciagent.workflows.rehearse.text import Edit, TextFile, edited
+from ciagent.workflows.rehearse.changes.cells import CsvSyntax, JsonSyntax, TextCell
+from ciagent.workflows.rehearse.changes.draft import DraftCopy
+from ciagent.workflows.rehearse.changes.tables import DELIMITED, JSON_LINES, PARQUET, suffix_of
+from ciagent.workflows.rehearse.changes.text_file import TextEdit, TextFile, edited
 
 LineAt = Callable[[int], int | None]
-Find = Callable[[str, LineAt], Iterable[Edit]]
-"""The edits of one piece of a file's text. The second argument gives a position's line."""
+Find = Callable[[str, LineAt], Iterable[TextEdit]]
+"""Returns the edits for one piece of a file's text. The second argument gives a position's line."""
 
 _CODE = (".py", ".pyi", ".ipynb", ".js", ".mjs", ".ts", ".sh", ".sql", ".go", ".java", ".rb", ".rs")
 _MARKUP = (".html", ".htm", ".xml")
@@ -40,13 +40,13 @@ def words(text: str, *, joiners: str = "") -> str:
         f"(?<!{letter})" * bool(re.match(_LETTER, text[0])) + r"(?<!\d[.,])" * text[0].isdigit()
     )
     after = f"(?!{letter})" * bool(re.match(_LETTER, text[-1])) + r"(?![.,]\d)" * text[-1].isdigit()
-    forms = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))  # as macOS has accents
+    forms = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))  # macOS saves NFD
     spellings = dict.fromkeys((text, *forms, html.escape(text, quote=False)))
     either = "|".join(r"(?:\s|&nbsp;)+".join(map(re.escape, each.split())) for each in spellings)
     return f"{before}(?:{either}){after}"
 
 
-def can_reword(draft: Draft, place: str) -> bool:
+def can_reword(draft: DraftCopy, place: str) -> bool:
     path = draft.tree.files[place]
     if suffix_of(place) in _DOCUMENTS or path.stat().st_size > MAX_TEXT_BYTES:
         return False
@@ -55,18 +55,18 @@ def can_reword(draft: Draft, place: str) -> bool:
 
 
 def reword(
-    draft: Draft, place: str, find: Find, sign: re.Pattern[str] | None = None
+    draft: DraftCopy, place: str, find: Find, needed: re.Pattern[str] | None = None
 ) -> list[int | None]:
-    """Gives the line of each edit. A file whose text lacks `sign` is not taken apart."""
+    """Applies the edits and returns their lines. A file without `needed` is not even parsed."""
     lines: list[int | None] = []
 
-    def noted(text: str, line_at: LineAt) -> list[Edit]:
+    def noted(text: str, line_at: LineAt) -> list[TextEdit]:
         edits = list(find(text, line_at))
         lines.extend(line_at(edit.start) for edit in edits)
         return edits
 
     try:
-        content = _reworded(place, draft.read(place), noted, sign)
+        content = _reworded(place, draft.read(place), noted, needed)
     except CiagentError as error:
         raise error.at(place) from None
     if lines and content is not None:
@@ -74,30 +74,34 @@ def reword(
     return lines
 
 
-def _reworded(place: str, content: bytes, find: Find, sign: re.Pattern[str] | None) -> bytes | None:
+def _reworded(
+    place: str, content: bytes, find: Find, needed: re.Pattern[str] | None
+) -> bytes | None:
     suffix = suffix_of(place)
     if suffix in PARQUET:
-        from ciagent.workflows.rehearse.parquet import ParquetTable
+        from ciagent.workflows.rehearse.changes.parquet import ParquetTable
 
         table = ParquetTable(content)
         return table.reworded(lambda text, line: edited(text, find(text, lambda _: line)))
     if (file := TextFile.of(content)) is None:
         return None
-    if sign and not sign.search(file.text) and not re.search(r'\\|""', file.text):
+    if needed and not needed.search(file.text) and not re.search(r'\\|""', file.text):
         return None
-    syntax: Delimited | Json
-    cells: Iterable[Cell]
+    syntax: CsvSyntax | JsonSyntax
+    cells: Iterable[TextCell]
     if suffix in DELIMITED:
-        syntax = Delimited(file.text)
+        syntax = CsvSyntax(file.text)
         cells = (cell for record in syntax.records() for cell in record.cells)
     elif suffix in (".json", *JSON_LINES):
-        syntax = Json(file.text)
+        syntax = JsonSyntax(file.text)
         cells = syntax.values()
     else:
         edits = find(file.text, file.line_at)
-        return file.with_edits(edit._replace(new=_fitted(edit.new, file, suffix)) for edit in edits)
+        return file.with_edits(
+            edit._replace(new=_escaped_for(edit.new, file, suffix)) for edit in edits
+        )
 
-    def changed(cell: Cell) -> str | None:
+    def changed(cell: TextCell) -> str | None:
         edits = list(find(cell.text, lambda _: file.line_at(cell.start)))
         return edited(cell.text, edits) if edits else None
 
@@ -106,23 +110,23 @@ def _reworded(place: str, content: bytes, find: Find, sign: re.Pattern[str] | No
     )
 
 
-def _fitted(new: str, file: TextFile, suffix: str) -> str:
+def _escaped_for(new: str, file: TextFile, suffix: str) -> str:
     new = re.sub(r"&(?!#?\w+;)", "&amp;", new) if suffix in _MARKUP else new
     return new.replace("\n", file.newline)
 
 
 def search(
-    draft: Draft, place: str, pattern: re.Pattern[str], plain: str
+    draft: DraftCopy, place: str, pattern: re.Pattern[str], plain: str
 ) -> Iterator[tuple[int | None, re.Match[str]]]:
     """Each match with its line. In a binary file, only the `plain` words can be found."""
     path = draft.tree.files[place]
     found: list[tuple[int | None, re.Match[str]]] = []
 
-    def note(text: str, line_at: LineAt) -> list[Edit]:
+    def note(text: str, line_at: LineAt) -> list[TextEdit]:
         found.extend((line_at(match.start()), match) for match in pattern.finditer(text))
         return []
 
-    with suppress(CiagentError):  # a file that is not what its name says is searched as bytes
+    with suppress(CiagentError):  # a file that cannot be parsed is searched as bytes
         if can_reword(draft, place):
             _reworded(place, draft.read(place), note, pattern)
             return iter(found)
@@ -132,11 +136,13 @@ def search(
             blocks = (block for _, block in read_kb(path).blocks)
             return ((b.line, match) for b in blocks for match in pattern.finditer(b.text))
     # Three bytes turn up in any large file by chance.
-    match = pattern.search(plain) if len(plain.encode()) > 3 and _holds(path, plain) else None
+    match = (
+        pattern.search(plain) if len(plain.encode()) > 3 and _contains_bytes(path, plain) else None
+    )
     return iter([(None, match)] if match else [])
 
 
-def _holds(path: Path, plain: str) -> bool:
+def _contains_bytes(path: Path, plain: str) -> bool:
     spellings = [plain.encode(encoding, "replace") for encoding in ("utf-8", "utf-16-le")]
     with suppress(OSError, EOFError, zlib.error), gzip.open(path) as packed:
         content = packed.read(4 * MAX_TEXT_BYTES)

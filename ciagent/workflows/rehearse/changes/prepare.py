@@ -1,4 +1,4 @@
-"""A scenario that is ready to run: its changes are made, and all that it names exists."""
+"""Prepares a scenario: works out its changes, and checks that everything it names exists."""
 
 import re
 from collections.abc import Callable, Collection
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.workflows.rehearse import changes
-from ciagent.workflows.rehearse.draft import Draft, Patch
+from ciagent.workflows.rehearse.changes import apply
+from ciagent.workflows.rehearse.changes.draft import DraftCopy, Patch
 from ciagent.workflows.rehearse.record import ChangedFact, PlannedChange
 from ciagent.workflows.rehearse.scenario import RehearsalScenario, ScenarioFile
 
@@ -17,7 +17,7 @@ _FILE_NAME = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepared:
+class PreparedScenario:
     name: str
     file: str | None = None
     scenario: RehearsalScenario
@@ -29,36 +29,38 @@ class Prepared:
     problems: list[CiagentError] = field(default_factory=list)
 
 
-def prepare(
-    file: ScenarioFile, agents: Collection[str], new_draft: Callable[[], Draft]
-) -> Prepared:
-    """Mistakes are collected, so that one look shows those of every scenario."""
+def prepare_scenario(
+    file: ScenarioFile, agents: Collection[str], new_draft: Callable[[], DraftCopy]
+) -> PreparedScenario:
+    """Mistakes are collected and not raised, so that one run shows those of every scenario."""
     scenario, draft = file.scenario, new_draft()
     planned, problems = [], []
     citations: dict[str, str] = {}
     for position, change in enumerate(scenario.changes):
         kind, action = change.chosen
         try:
-            planned.append(PlannedChange(kind=kind, touches=changes.make(action, draft)))
+            planned.append(PlannedChange(kind=kind, touches=apply.apply_change(action, draft)))
         except CiagentError as error:
             where = ":".join(str(part) for part in (error.file, error.line) if part)
             cause = ": ".join(filter(None, (kind, where, error.cause)))
-            problems.append(file.placed(CiagentError(cause, hint=error.hint), "changes", position))
-            break  # those that follow may rest on it
+            problems.append(
+                file.error_at(CiagentError(cause, hint=error.hint), "changes", position)
+            )
+            break  # later changes may depend on this one
     for position, made in enumerate(() if problems else planned):
-        made.leftovers = changes.leftovers_of(scenario.changes[position].chosen[1], draft)
-        if left := _stopped_by(made):
-            problems.append(file.placed(left, "changes", position))
+        made.leftovers = apply.leftovers_of(scenario.changes[position].chosen[1], draft)
+        if left := _leftover_error(made):
+            problems.append(file.error_at(left, "changes", position))
     if planned and not problems and not draft.is_changed():
-        problems.append(file.placed(CiagentError("the changes undo one another"), "changes"))
+        problems.append(file.error_at(CiagentError("the changes undo one another"), "changes"))
     for position, question in enumerate(scenario.questions):
         if question.agent and (unknown := unknown_agent(question.agent, agents)):
-            problems.append(file.placed(unknown, "questions", position, "agent"))
+            problems.append(file.error_at(unknown, "questions", position, "agent"))
         try:
             citations |= {source: _citation(source, draft) for source in question.must_cite}
         except CiagentError as error:
-            problems.append(file.placed(error, "questions", position, "must_cite"))
-    return Prepared(
+            problems.append(file.error_at(error, "questions", position, "must_cite"))
+    return PreparedScenario(
         name=file.name,
         file=str(file.path),
         scenario=scenario,
@@ -74,20 +76,20 @@ def unknown_agent(name: str, agents: Collection[str]) -> CiagentError | None:
     return None if name in agents else CiagentError(f"the profile has no agent {name!r}", hint=hint)
 
 
-def _stopped_by(change: PlannedChange) -> CiagentError | None:
+def _leftover_error(change: PlannedChange) -> CiagentError | None:
     if not (blocking := [each for each in change.leftovers if each.blocking]):
         return None
     places = [*{f"{each.file}:{each.line}" if each.line else each.file: None for each in blocking}]
     more = f" and {len(places) - 20:,} more places" if len(places) > 20 else ""
     return CiagentError(
-        f"{change.kind}: {blocking[0].text!r} still stands in {', '.join(places[:20])}{more}",
-        hint="An agent may rightly follow those. Change them too, list a cache under `derived` "
+        f"{change.kind}: {blocking[0].text!r} is still in {', '.join(places[:20])}{more}",
+        hint="An agent may answer from those places. Change them too, list a cache under `derived` "
         "in the profile, or set `allow_leftovers: true`.",
     )
 
 
-def _citation(source: str, draft: Draft) -> str:
-    """A file is cited by its name, or by as much of its path as tells it from its namesakes."""
+def _citation(source: str, draft: DraftCopy) -> str:
+    """The text that cites a file: its name, or the shortest end of its path that is unique."""
     paths = [PurePosixPath(place) for place in (*draft.tree.files, *draft.tree.links)]
     parts = PurePosixPath(source).parts
     if not (meant := [path for path in paths if path.parts[-len(parts) :] == parts]):

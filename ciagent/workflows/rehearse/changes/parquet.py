@@ -1,4 +1,4 @@
-"""Parquet files, changed under the schema and the compression that they had."""
+"""Changes a Parquet file, and keeps its schema and its compression."""
 
 import io
 from collections.abc import Callable, Collection, Mapping
@@ -11,11 +11,11 @@ import pyarrow.parquet
 from ciagent.core.errors import CiagentError
 
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
-_UNFIT = (pyarrow.ArrowException, OverflowError, ValueError)
+_CONVERSION_ERRORS = (pyarrow.ArrowException, OverflowError, ValueError)
 
 
 class ParquetTable:
-    """A row's number, from 1, stands for its line."""
+    """Where a line number is asked for, it gives the row's number, counted from 1."""
 
     def __init__(self, content: bytes) -> None:
         try:
@@ -68,17 +68,17 @@ class ParquetTable:
                 if (new := [walked(value, line) for line, value in enumerate(old, 1)]) != old:
                     table = self._with(table, position, new)
         if (names := [reword(name, None) for name in self.columns]) != self.columns:
-            table = table.rename_columns(names)  # which drops what pandas noted of the old ones
+            table = table.rename_columns(names)  # this also drops pandas' metadata
         return self._written(table)
 
     def _with(self, table: Any, position: int, values: list[Any]) -> Any:
         field = table.schema.field(position)
         try:
             return table.set_column(position, field, pyarrow.array(values, field.type))
-        except _UNFIT as error:
+        except _CONVERSION_ERRORS as error:
             raise CiagentError(
                 f"the new values do not fit the type of {field.name!r}, {field.type} ({error})",
-                hint="Choose smaller ones.",
+                hint="Choose smaller values.",
             ) from None
 
     def _written(self, table: Any) -> bytes:

@@ -16,13 +16,13 @@ LINE_END = re.compile(r"\r\n|\n|\r")
 _MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: int
     end: int
     new: str
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def edited(text: str, edits: Iterable[TextEdit]) -> str:
     pieces, position = [], 0
     for start, end, new in sorted(edits):
         pieces += [text[position:start], new]
@@ -45,13 +45,13 @@ class TextFile:
         marks = (("\ufeff".encode(encoding), encoding) for encoding in _MARKED)
         mark, encoding = next((m for m in marks if content.startswith(m[0])), (b"", detected))
         try:
-            text = content[len(mark) :].decode(encoding, _keeping(encoding))
+            text = content[len(mark) :].decode(encoding, _lossless_handler(encoding))
         except UnicodeDecodeError:
             return None
         # Stray bytes, and no character of UTF-8's own: this is how Windows saves.
         if not mark and encoding == "utf-8" and not re.search("[^\0-\x7f\udc80-\udcff]", text):
             encoding = "utf-8" if text.isascii() else "cp1252"
-            text = codecs.decode(content, encoding, _keeping(encoding))
+            text = codecs.decode(content, encoding, _lossless_handler(encoding))
         return cls(text, mark, encoding)
 
     @cached_property
@@ -66,10 +66,10 @@ class TextFile:
     def line_at(self, position: int) -> int:
         return bisect_right(self._line_starts, position)
 
-    def with_edits(self, edits: Iterable[Edit]) -> bytes:
+    def with_edits(self, edits: Iterable[TextEdit]) -> bytes:
         try:
             return self.mark + edited(self.text, edits).encode(
-                self.encoding, _keeping(self.encoding)
+                self.encoding, _lossless_handler(self.encoding)
             )
         except UnicodeEncodeError as error:
             raise CiagentError(
@@ -79,7 +79,7 @@ class TextFile:
             ) from None
 
 
-def _keeping(encoding: str) -> str:
+def _lossless_handler(encoding: str) -> str:
     """The handler under which text that is not valid comes back as the same bytes."""
     return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 

@@ -1,4 +1,4 @@
-"""Where each value of a CSV or JSON file stands, so that one can be changed and no other."""
+"""Finds the position of each value in a CSV or JSON file, so that it can be changed alone."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ciagent.core.files.tables import column_key
-from ciagent.workflows.rehearse.text import LINE_END, Edit
+from ciagent.workflows.rehearse.changes.text_file import LINE_END, TextEdit
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
@@ -16,21 +16,21 @@ _JSON_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _JSON_TOKEN = re.compile(rf'"(?:[^"\\\n]++|\\.)*+"|{_JSON_NUMBER}|true|false|null|[][{{}}:,]')
 
 
-class Cell(NamedTuple):
+class TextCell(NamedTuple):
     start: int
     end: int
     text: str
-    """Without quotes and escapes."""
+    """The value, without its quotes and escapes."""
 
 
 class LocatedRecord(NamedTuple):
     start: int
     end: int
-    """After its line end."""
-    cells: list[Cell]
+    """The position after its line ending."""
+    cells: list[TextCell]
 
 
-class Delimited:
+class CsvSyntax:
     def __init__(self, text: str, expected: Collection[str] = ()) -> None:
         """`expected` are the keys of some of its columns."""
         self._text, self._expected = text, set(expected)
@@ -56,8 +56,8 @@ class Delimited:
         while position < len(text):
             start, cells = position, []
             while found := field.match(text, position):
-                said = found[0] if found[1] is None else found[1].replace('""', '"')
-                cells.append(Cell(*found.span(), said))
+                value = found[0] if found[1] is None else found[1].replace('""', '"')
+                cells.append(TextCell(*found.span(), value))
                 position = found.end()
                 if not text.startswith(delimiter, position):
                     break
@@ -66,25 +66,25 @@ class Delimited:
                 position = end.end()
             yield LocatedRecord(start, position, cells)
 
-    def rewrite(self, cell: Cell, new: str) -> Edit:
+    def rewrite(self, cell: TextCell, new: str) -> TextEdit:
         old = self._text[cell.start : cell.end]
         if old != cell.text or any(char in new for char in f'{self.delimiter}"\r\n'):
             new = '"' + new.replace('"', '""') + '"'
-        return Edit(cell.start, cell.end, new)
+        return TextEdit(cell.start, cell.end, new)
 
 
-class Json:
+class JsonSyntax:
     def __init__(self, text: str) -> None:
         self._text = text
 
-    def values(self) -> Iterator[Cell]:
+    def values(self) -> Iterator[TextCell]:
         """Every key, string and number."""
         tokens = _JSON_TOKEN.finditer(self._text)
         return (_cell(token) for token in tokens if token[0][0] in '"-0123456789')
 
-    def fields(self, start: int, end: int) -> dict[str, Cell]:
+    def fields(self, start: int, end: int) -> dict[str, TextCell]:
         """The values of one valid object. Those of inner objects have names such as `a.b`."""
-        fields: dict[str, Cell] = {}
+        fields: dict[str, TextCell] = {}
         names: list[str] = []
         in_lists, previous = 0, ""
         for token in _JSON_TOKEN.finditer(self._text, start, end):
@@ -103,18 +103,18 @@ class Json:
             previous = sign
         return fields
 
-    def rewrite(self, cell: Cell, new: str) -> Edit:
+    def rewrite(self, cell: TextCell, new: str) -> TextEdit:
         if self._text[cell.start] != '"' and re.fullmatch(_JSON_NUMBER, new):
-            return Edit(cell.start, cell.end, new)
+            return TextEdit(cell.start, cell.end, new)
         escapes = self._text[cell.start : cell.end].isascii()
-        return Edit(cell.start, cell.end, json.dumps(new, ensure_ascii=escapes))
+        return TextEdit(cell.start, cell.end, json.dumps(new, ensure_ascii=escapes))
 
 
-def _cell(token: re.Match[str]) -> Cell:
+def _cell(token: re.Match[str]) -> TextCell:
     text = token[0]
     if text[0] == '"':
         try:
             text = json.loads(text, strict=False) if "\\" in text else text[1:-1]
         except ValueError:
             text = text[1:-1]
-    return Cell(*token.span(), text)
+    return TextCell(*token.span(), text)

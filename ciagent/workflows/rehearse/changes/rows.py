@@ -1,4 +1,4 @@
-"""Spikes and missing rows. Each gives a table's new content."""
+"""The changes to a table's rows: `spike`, `drop_rows` and `drop_days`."""
 
 import re
 import unicodedata
@@ -10,9 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.workflows.rehearse.changes.tables import EditableTable, find_column
+from ciagent.workflows.rehearse.changes.text_file import counted
 from ciagent.workflows.rehearse.scenario import DropDays, Spike
-from ciagent.workflows.rehearse.tables import EditableTable, find_column
-from ciagent.workflows.rehearse.text import counted
 
 _BLANK = frozenset({"", "na", "n/a", "nan", "null", "none", "-"})
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -27,22 +27,22 @@ _TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 
 
-class Changed(NamedTuple):
+class TableChange(NamedTuple):
     content: bytes
     rows: list[int]
     summary: str
 
 
-class NoRow(CiagentError):
-    """Among several files, one need not have any of the rows."""
+class NoMatchingRow(CiagentError):
+    """A table has none of the wanted rows. That is fine if another matching file has some."""
 
 
-class Where:
-    """Chooses the rows of one table after another. Each value must be in one of them."""
+class RowFilter:
+    """Selects rows in one table after another. Each wanted value must be in at least one table."""
 
     def __init__(self, wanted: Mapping[str, Sequence[str]]) -> None:
         self._wanted = wanted
-        self._met: set[tuple[str, str]] = set()
+        self._matched: set[tuple[str, str]] = set()
         self._known: dict[str, list[str]] = {name: [] for name in wanted}
 
     def rows(self, table: EditableTable) -> list[int]:
@@ -50,7 +50,7 @@ class Where:
         for name in self._wanted:
             rows &= self._having(table, name)
         if not rows:
-            raise NoRow("no row meets all of `where`")
+            raise NoMatchingRow("no row matches all the conditions in `where`")
         return sorted(rows)
 
     def _having(self, table: EditableTable, name: str) -> set[int]:
@@ -61,25 +61,25 @@ class Where:
         known, having = set(texts), set()
         self._known[name] += sorted(known)[:5000]
         for value in values:
-            if alike := {text for text in known if _is_same(_plain(text), _plain(value))}:
-                self._met.add((name, value))
+            if alike := {text for text in known if _is_same(_normalised(text), _normalised(value))}:
+                self._matched.add((name, value))
                 having |= alike
         return {row for row, text in enumerate(texts) if text in having}
 
     def check(self) -> None:
         for name, values in self._wanted.items():
-            for value in (value for value in values if (name, value) not in self._met):
+            for value in (value for value in values if (name, value) not in self._matched):
                 known = self._known[name]
                 example = f"One has {known[0]!r}." if known else None
                 hint = did_you_mean(value, known) or example
                 raise CiagentError(f"no row has {value!r} in {name!r}", hint=hint)
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def spike(change: Spike, where: Where, table: EditableTable) -> Changed:
+def spike(change: Spike, where: RowFilter, table: EditableTable) -> TableChange:
     column = find_column(table, change.column)
     texts = table.texts(column)
     point = "," if any(map(_DECIMAL_COMMA.search, texts)) else "."
@@ -89,21 +89,23 @@ def spike(change: Spike, where: Where, table: EditableTable) -> Changed:
             try:
                 spiked = _spiked(texts[row], point, change)
             except (ValueError, InvalidOperation):
-                cause = f"{column} is {texts[row]!r}, which is no number"
+                cause = f"{column} is {texts[row]!r}, which is not a number"
                 raise CiagentError(cause, line=table.line_of(row)) from None
             if spiked != texts[row]:
                 new[row] = spiked
     if not new:
-        raise NoRow(f"no number in {column!r} would change", hint="Is it blank, or 0? Use `to`.")
+        raise NoMatchingRow(
+            f"no number in {column!r} would change", hint="Is it blank, or 0? Use `to`."
+        )
     first = next(iter(new))
     summary = (
         f"{column} in {counted(len(new), 'row')}: {texts[first].strip()} → {new[first].strip()}"
     )
-    return Changed(table.with_texts(column, new), [*new], summary + ", …" * (len(new) > 1))
+    return TableChange(table.with_texts(column, new), [*new], summary + ", …" * (len(new) > 1))
 
 
 def _spiked(text: str, point: str, change: Spike) -> str:
-    """In the cell's own style: its currency, its separators and its decimal places."""
+    """The new number, with the cell's own currency, separators and decimal places."""
     if not (found := _NUMBER.fullmatch(text)):
         raise ValueError(text)
     before, written, after = found.groups()
@@ -123,13 +125,13 @@ def _spiked(text: str, point: str, change: Spike) -> str:
     return f"{'-' * (new < 0)}{before}{f'{new.copy_abs():,f}'.translate(marks)}{after}"
 
 
-def drop_rows(where: Where, table: EditableTable) -> Changed:
+def drop_rows(where: RowFilter, table: EditableTable) -> TableChange:
     rows = where.rows(table)
-    return Changed(table.without(set(rows)), rows, f"{counted(len(rows), 'row')} dropped")
+    return TableChange(table.without(set(rows)), rows, f"{counted(len(rows), 'row')} dropped")
 
 
 def _is_same(text: str, value: str) -> bool:
-    """7 is 7.0, though not 007, and a day stands for all its times."""
+    """7 matches 7.0 but not 007, and a day matches every time on that day."""
     if text == value or (value.lower() in ("true", "false") and text.lower() == value.lower()):
         return True
     if _ISO_DAY.fullmatch(value):
@@ -139,12 +141,12 @@ def _is_same(text: str, value: str) -> bool:
 
 
 def days_in(column: str, date_format: str | None, table: EditableTable) -> list[date | None]:
-    """Each row's day, as it is written; for a count of seconds, in UTC."""
+    """Each row's day, with no change of time zone. A Unix time is read in UTC."""
     column = find_column(table, column)
     texts = [text.strip() for text in table.texts(column)]
     known = [text for text in dict.fromkeys(texts) if text.casefold() not in _BLANK]
     formats = [date_format] if date_format else _DATE_FORMATS
-    readers: dict[str, Callable[[str], date]] = {} if date_format else {"": _plain_day}
+    readers: dict[str, Callable[[str], date]] = {} if date_format else {"": _iso_or_unix_day}
     readers |= {name: partial(_formatted_day, name) for name in formats}
     readings: dict[str, dict[str, date]] = {name: {} for name in readers}
     for name, read in readers.items():
@@ -155,7 +157,7 @@ def days_in(column: str, date_format: str | None, table: EditableTable) -> list[
     if len(readings[best]) < len(known):
         text = known[len(readings[best])]
         raise CiagentError(
-            f"{column} is {text!r}, which is not read as a date",
+            f"{column} is {text!r}, which cannot be read as a date",
             line=table.line_of(texts.index(text)),
             hint="Give its `date_format`, such as %d/%m/%Y.",
         )
@@ -166,7 +168,7 @@ def days_in(column: str, date_format: str | None, table: EditableTable) -> list[
     return [readings[best].get(text) for text in texts]
 
 
-def _plain_day(text: str) -> date:
+def _iso_or_unix_day(text: str) -> date:
     if found := re.fullmatch(r"(\d{10})(?:\d{3}){0,3}(?:\.\d+)?", text):
         return datetime.fromtimestamp(int(found[1]), UTC).date()
     return datetime.strptime(text[:10].rstrip("T "), "%Y-%m-%d").date()
@@ -189,10 +191,12 @@ def chosen_days(change: DropDays, present: set[date]) -> set[date]:
     return set(change.days)
 
 
-def drop_days(change: DropDays, chosen: set[date], table: EditableTable) -> Changed:
+def drop_days(change: DropDays, chosen: set[date], table: EditableTable) -> TableChange:
     days = days_in(change.column, change.date_format, table)
     if not (rows := [row for row, day in enumerate(days) if day in chosen]):
-        raise NoRow("no row has one of the days")
+        raise NoMatchingRow("no row has one of the days")
     gone = sorted(map(str, chosen.intersection(days)))
     span = ", ".join(gone) if len(gone) < 4 else f"{len(gone)} days from {gone[0]} to {gone[-1]}"
-    return Changed(table.without(set(rows)), rows, f"{counted(len(rows), 'row')} dropped: {span}")
+    return TableChange(
+        table.without(set(rows)), rows, f"{counted(len(rows), 'row')} dropped: {span}"
+    )

@@ -1,4 +1,4 @@
-"""Where an agent's models are served, with which keys, and how its process is told."""
+"""Resolves the addresses and keys of an agent's models, and builds its process's environment."""
 
 import json
 import os
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.workflows.rehearse.live import Tree
+from ciagent.workflows.rehearse.live import FileTree
 from ciagent.workflows.rehearse.profile import AgentProfile, ModelChoice, ProfileFile
-from ciagent.workflows.rehearse.record import Role
+from ciagent.workflows.rehearse.record import ModelRole
 
 
 class _Sdk(NamedTuple):
@@ -42,12 +42,12 @@ _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
 
 @dataclass(frozen=True, kw_only=True)
 class ModelEndpoint:
-    role: Role
+    role: ModelRole
     provider: str
     model: str
     settings: dict[str, Any]
     url: str | None = field(repr=False)
-    """None if it is not known. The calls cannot go through the gateway then."""
+    """The provider's address. If it is not known, the calls cannot go through the gateway."""
     url_variables: tuple[str, ...]
     key_env: str | None
     key: str | None = field(repr=False)
@@ -62,8 +62,8 @@ class ModelEndpoint:
 
 
 @dataclass(frozen=True)
-class Player:
-    """An agent of the profile, with all that the environment has to say of it."""
+class ResolvedAgent:
+    """An agent of the profile, with its models' addresses and keys read from the environment."""
 
     name: str
     profile: AgentProfile
@@ -71,7 +71,7 @@ class Player:
     """The primary, and then any fallback."""
     profile_name: str
     env: Mapping[str, str] = field(repr=False)
-    """As written, with its placeholders."""
+    """The profile's variables, whose placeholders are not yet filled in."""
 
     @property
     def primary(self) -> ModelEndpoint:
@@ -81,55 +81,63 @@ class Player:
     def fallback(self) -> ModelEndpoint | None:
         return self.endpoints[1] if len(self.endpoints) > 1 else None
 
-    def environment(self, copy: Path, live: Tree, urls: Mapping[Role, str]) -> dict[str, str]:
-        """`urls` take the place of the models' own."""
-        told = {"copy": str(copy), "agent": self.name, "profile": self.profile_name}
-        usual: dict[str, str] = {}
-        for endpoint in reversed(self.endpoints):  # of a variable that both use, the primary's
+    def environment(
+        self, copy: Path, live: FileTree, urls: Mapping[ModelRole, str]
+    ) -> dict[str, str]:
+        """The variables of the agent's process. `urls` replace the models' own addresses."""
+        values = {"copy": str(copy), "agent": self.name, "profile": self.profile_name}
+        sdk_variables: dict[str, str] = {}
+        for endpoint in reversed(self.endpoints):  # the primary wins a variable that both use
             role, url = endpoint.role, urls.get(endpoint.role) or endpoint.url or ""
-            told |= {
+            values |= {
                 f"{role}.provider": endpoint.provider,
                 f"{role}.model": endpoint.model,
                 f"{role}.base_url": url,
                 f"{role}.api_key": endpoint.key or "",
                 f"{role}.settings": json.dumps(endpoint.settings),
             }
-            usual |= dict.fromkeys(endpoint.url_variables if url else (), url)
+            sdk_variables |= dict.fromkeys(endpoint.url_variables if url else (), url)
             variables = _SDKS.get(endpoint.provider, _Sdk()).key_variables
             if endpoint.key and variables:
-                usual[endpoint.key_env if endpoint.key_env in variables else variables[0]] = (
-                    endpoint.key
-                )
-        known = {**os.environ, **told}
+                sdk_variables[
+                    endpoint.key_env if endpoint.key_env in variables else variables[0]
+                ] = endpoint.key
+        known = {**os.environ, **values}
         for endpoint in self.endpoints:
             for name, value in endpoint.settings.items():
                 text = value if isinstance(value, str) else json.dumps(value)
                 known[f"{endpoint.role}.settings.{name}"] = text
-        own = {name: _filled(value, known) for name, value in self.env.items()}
-        inherited = {name: value for name, value in os.environ.items() if not _is_told(name)}
-        environment = {name: _moved(text, copy, live) for name, text in (inherited | own).items()}
-        environment |= {f"CIAGENT_{k.upper().replace('.', '_')}": v for k, v in told.items()}
+        own = {name: fill_placeholders(value, known) for name, value in self.env.items()}
+        inherited = {
+            name: value for name, value in os.environ.items() if not _is_model_variable(name)
+        }
+        environment = {
+            name: _moved_to_copy(text, copy, live) for name, text in (inherited | own).items()
+        }
+        environment |= {f"CIAGENT_{k.upper().replace('.', '_')}": v for k, v in values.items()}
         direct = environment.get("no_proxy") or environment.get("NO_PROXY")
         direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-        return environment | usual | {"PWD": str(copy), "NO_PROXY": direct, "no_proxy": direct}
+        return (
+            environment | sdk_variables | {"PWD": str(copy), "NO_PROXY": direct, "no_proxy": direct}
+        )
 
 
-def _is_told(variable: str) -> bool:
+def _is_model_variable(variable: str) -> bool:
     return variable.startswith(("CIAGENT_PRIMARY_", "CIAGENT_FALLBACK_"))
 
 
-def _filled(text: str, known: Mapping[str, str]) -> str:
+def fill_placeholders(text: str, known: Mapping[str, str]) -> str:
     def value(found: re.Match[str]) -> str:
         if found[1] not in known:
-            hint = did_you_mean(found[1], known) or "Set it, here or in .env."
+            hint = did_you_mean(found[1], known) or "Set it in your shell or in .env."
             raise CiagentError(f"{found[0]} is not set", hint=hint)
         return known[found[1]]
 
     return _PLACEHOLDER.sub(value, text)
 
 
-def _moved(value: str, copy: Path, live: Tree) -> str:
-    """A variable that names a live file or folder, or a list of them, names the copy's."""
+def _moved_to_copy(value: str, copy: Path, live: FileTree) -> str:
+    """Replaces each live path in a variable's value with the same path in the copy."""
 
     def moved(path: str) -> str:
         place = live.place_of(Path(os.path.realpath(path))) if path.startswith("/") else None
@@ -139,34 +147,38 @@ def _moved(value: str, copy: Path, live: Tree) -> str:
     return os.pathsep.join(map(moved, value.split(os.pathsep)))
 
 
-def players_of(profile_file: ProfileFile) -> dict[str, Player]:
-    profile, players = profile_file.profile, {}
+def resolve_agents(profile_file: ProfileFile) -> dict[str, ResolvedAgent]:
+    profile, agents = profile_file.profile, {}
     for name, agent in profile.agents.items():
         env = profile.env | agent.env
-        choices = {Role.PRIMARY: agent.primary, Role.FALLBACK: agent.fallback}
+        choices = {ModelRole.PRIMARY: agent.primary, ModelRole.FALLBACK: agent.fallback}
         try:
             endpoints = [_endpoint(role, c, agent, env) for role, c in choices.items() if c]
-            players[name] = Player(name, agent, tuple(endpoints), profile.name, env)
+            agents[name] = ResolvedAgent(name, agent, tuple(endpoints), profile.name, env)
         except CiagentError as error:
-            raise profile_file.placed(error, "agents", name) from None
-    return players
+            raise profile_file.error_at(error, "agents", name) from None
+    return agents
 
 
 def _endpoint(
-    role: Role, choice: ModelChoice, agent: AgentProfile, env: Mapping[str, str]
+    role: ModelRole, choice: ModelChoice, agent: AgentProfile, env: Mapping[str, str]
 ) -> ModelEndpoint:
     def value_of(variable: str) -> str | None:
         written = env.get(variable, "")
         is_ours = re.search(r"\$\{(primary|fallback)\.", written)
-        return _filled(written, os.environ) if written and not is_ours else os.environ.get(variable)
+        return (
+            fill_placeholders(written, os.environ)
+            if written and not is_ours
+            else os.environ.get(variable)
+        )
 
     provider, _, model = choice.model.partition(":")
     sdk = _SDKS.get(provider, _Sdk())
     url_variables = (choice.base_url_env,) if choice.base_url_env else sdk.url_variables
-    url = choice.base_url and _filled(choice.base_url, os.environ)
+    url = choice.base_url and fill_placeholders(choice.base_url, os.environ)
     url = url or next(filter(None, map(value_of, url_variables)), sdk.url)
     if url and not _is_address(url := url.strip().rstrip("/")):
-        raise CiagentError(f"the address of {choice.model} is no http:// or https:// URL")
+        raise CiagentError(f"the address of {choice.model} is not an http:// or https:// URL")
     key_variables = sdk.key_variables if choice.key_env is None else (choice.key_env,)
     key_env = next(filter(value_of, key_variables), "".join(key_variables[:1])) or None
     return ModelEndpoint(
