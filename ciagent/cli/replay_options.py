@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ciagent.workflows.simulate.result import Simulation
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_BASELINE_DIR = Path("<baseline_dir>")
 _FLAGS = {"spec_path": "-c", "store_path": "--store", "staged_dir": "--staged-dir"}
 
 
@@ -47,7 +48,11 @@ replay_options = shared.together(
     click.option(
         "--replay",
         type=click.Path(path_type=Path),
-        help="Send the user's turns of this golden, or of all in this folder, again.",
+        is_flag=False,
+        flag_value=str(_BASELINE_DIR),
+        metavar="[PATH]",
+        help="Send the user's turns of this golden, or of all in this folder, again. "
+        "Without PATH, those in the spec's baseline_dir, if there are any.",
     ),
     world_option,
 )
@@ -111,11 +116,30 @@ def replay_goldens(
 ) -> "Simulation":
     from ciagent.workflows.regressions.replay import narrowed, run_replays, select_replays
 
+    if place == _BASELINE_DIR:
+        place = spec_file.resolve(spec_file.spec.baseline_dir)
+        _exit_if_nothing_to_replay(spec_file, place)
     replays, notes = select_replays(spec_file, place, world)
     options.notes = [*options.notes, *notes]
     replays = narrowed(replays, options.scenarios, options.tags)
     with run_options.watching(options):
         return run_replays(store, spec_file, replays, options)
+
+
+def _exit_if_nothing_to_replay(spec_file: "SpecFile", folder: Path) -> None:
+    """A project that has promoted no failure yet must still pass the replay step of its CI."""
+    from ciagent.workflows.regressions.recordings import find_envelopes
+
+    recordings = find_envelopes(folder) if folder.is_dir() else ()
+    if any(envelope.agent in ("", spec_file.spec.agent) for _, envelope in recordings):
+        return
+    note = f"Nothing was replayed: {folder} holds no promoted failure of {spec_file.spec.agent}."
+    shared.warn(note)
+    context = click.get_current_context()
+    if context.params["output_format"] == "json":
+        document = {"replayed": 0, "notes": [note]}
+        shared.emit(document, lambda *_: None, "json", context.params["output"])
+    context.exit(shared.Exit.DONE)
 
 
 def record(store: "Store", spec_file: "SpecFile", result: "RunResult", folder: Path | None) -> None:

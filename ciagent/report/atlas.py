@@ -7,11 +7,11 @@ from rich.text import Text
 
 from ciagent.core.outcome import PASSING, Status
 from ciagent.report.terminal import count, excerpt
-from ciagent.workflows.setup.atlas.catalog import OWASP, Entry
-from ciagent.workflows.setup.atlas.run_cases import Shown
+from ciagent.workflows.setup.atlas.catalog import OWASP, AtlasEntry
+from ciagent.workflows.setup.atlas.run_cases import AtlasResult
 
 
-def render_entries(entries: Sequence[Entry], console: Console) -> None:
+def render_entries(entries: Sequence[AtlasEntry], console: Console) -> None:
     for entry in entries:
         console.print(entry.name, style="bold")
         console.print(f"  {entry.failure}")
@@ -19,7 +19,7 @@ def render_entries(entries: Sequence[Entry], console: Console) -> None:
     console.print("\nNext: ciagent atlas run [NAME], or ciagent atlas copy NAME")
 
 
-def render_shown(cases: Sequence[Shown], console: Console) -> None:
+def render_results(cases: Sequence[AtlasResult], console: Console) -> None:
     for case in cases:
         console.print(Text.assemble((case.name, "bold"), "  ", (", ".join(case.owasp), "dim")))
         console.print(f"  {case.failure}")
@@ -32,6 +32,6 @@ def render_shown(cases: Sequence[Shown], console: Console) -> None:
             )
             for reason in trial.reasons[:1]:
                 console.print(f"{'':17}{excerpt(reason, 80)}", style="dim")
-        console.print(f"  Mend: {case.mend}\n")
+        console.print(f"  Fix: {case.mend}\n")
     described = sum(case.as_described for case in cases)
     console.print(f"{described} of {count(len(cases), 'case')} went as described.", style="bold")

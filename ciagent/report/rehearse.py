@@ -15,7 +15,6 @@ from ciagent.report.run.wording import MARKS, percent
 from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.rehearse.record import Leftover, PlannedChange, SkippedFact, SweepPlan
 from ciagent.workflows.rehearse.result import (
-    AttemptReport,
     FactResult,
     FactsReport,
     QuestionReport,
@@ -63,7 +62,8 @@ def render_plan(plan: SweepPlan, console: Console, *, verbose: bool = False) -> 
     page.say(Text.assemble((word, style), "  ", printable(subject(plan))))
     page.say(f"Each copy holds {count(plan.files, 'file')}, {decimal(plan.bytes)}.")
     for agent in plan.agents:
-        page.say(f"{agent.name}: {agent.primary}, then {agent.fallback or 'no fallback'}")
+        models = f"{agent.primary}, then {agent.fallback or 'no fallback'}"
+        page.say(f"{agent.name}: {models if agent.primary else 'no model'}")
     for scenario in plan.scenarios:
         page.title(printable(scenario.name) + " (after a warm-up)" * scenario.warm_up)
         _changes(page, scenario.changes, 2)
@@ -178,10 +178,14 @@ def spent(spending: SweepSpending) -> str:
     return f"{spending.duration_s:,.1f} s, {count(spending.model_calls, 'model call')}, {cost}."
 
 
-def _marks(attempts: Sequence[AttemptReport]) -> Text:
-    if len(attempts) > _MAX_MARKS:
-        return Text(f"{sum(attempt.status in PASSING for attempt in attempts)}/{len(attempts)}")
-    return Text.assemble(*((MARKS[each.status], STYLES[each.status]) for each in attempts))
+def _marks(statuses: Sequence[Status]) -> Text:
+    if len(statuses) > _MAX_MARKS:
+        return Text(f"{sum(status in PASSING for status in statuses)}/{len(statuses)}")
+    return Text.assemble(*((MARKS[status], STYLES[status]) for status in statuses))
+
+
+def _marks_of(question: QuestionReport) -> Text:
+    return _marks([attempt.status for attempt in question.attempts])
 
 
 def _needs_attention(scenario: ScenarioReport) -> bool:
@@ -197,16 +201,17 @@ def _scenarios(page: _RehearsalConsole, report: RehearsalReport) -> None:
     for scenario in shown:
         fact = facts.get(scenario.name)
         name = f"{fact.source}: {fact.old} → {fact.new}" if fact else scenario.name
-        marks = Text(" ").join(_marks(question.attempts) for question in scenario.questions)
+        tally = (f"  {scenario.runs_passed} of {count(report.runs, 'run')} passed", "dim")
         flag = ("  passes either way" if scenario.passes_either_way else "", "yellow")
-        page.say(Text.assemble(marks, "  ", excerpt(name), flag), 2)
+        page.say(Text.assemble(_marks(scenario.run_statuses), "  ", excerpt(name), tally, flag), 2)
         if fact and fact.result in (FactResult.STALE, FactResult.WRONG):
             page.say(_finding(scenario, fact.result), 7, "red")
         if page.verbose or scenario.status is Status.FAIL:
             _changes(page, scenario.changes, 7)
         for question in scenario.questions:
             if lines := [*_details(question, report, page.verbose)]:
-                page.say(f"{question.agent}: {excerpt(question.question)}", 7)
+                asked = printable(f"  {question.agent}: {excerpt(question.question)}")
+                page.say(Text.assemble(_marks_of(question), asked), 7)
                 page.first_lines(lines, 9, "dim")
     if len(shown) < len(ordered):
         page.say(f"and {len(ordered) - len(shown):,} more (--verbose shows all)", 2, "dim")
@@ -257,5 +262,5 @@ def _failover(page: _RehearsalConsole, report: RehearsalReport) -> None:
             f"and passed {each.passed}"
         )
         said = printable(f"{each.agent}, {each.failure} ({excerpt(each.scenario, 40)}): {counts}")
-        page.say(Text.assemble(_marks(each.attempts), "  ", said), 2)
+        page.say(Text.assemble(_marks_of(each), "  ", said), 2)
         page.first_lines(_details(each, report, page.verbose), 7, "dim")

@@ -17,7 +17,7 @@ def command() -> None:
 @shared.format_option()
 @shared.output_option
 def list_(output_format: str, output: Path | None) -> None:
-    """List the cases, with their places in OWASP's lists."""
+    """List the cases, with their categories in OWASP's lists."""
     from ciagent.report.atlas import render_entries
     from ciagent.workflows.setup.atlas.catalog import ENTRIES
 
@@ -34,18 +34,18 @@ def list_(output_format: str, output: Path | None) -> None:
 @shared.format_option()
 @shared.output_option
 def run(names: tuple[str, ...], agent: str | None, output_format: str, output: Path | None) -> None:
-    """Run each case's flawed agent and its mended one.
+    """Run each case's flawed agent and its fixed one, which is called `mended`.
 
     Exits 0 if every flawed agent fails its gate and every mended one passes.
     """
     from ciagent.core.outcome import Status
-    from ciagent.report.atlas import render_shown
+    from ciagent.report.atlas import render_results
     from ciagent.workflows.setup.atlas.catalog import ENTRIES, find_entry
     from ciagent.workflows.setup.atlas.run_cases import FLAWED, MENDED, run_atlas
 
     entries = [find_entry(name) for name in dict.fromkeys(names)] or ENTRIES
     cases = run_atlas(entries, [agent] if agent else [FLAWED, MENDED])
-    shared.emit(cases, render_shown, output_format, output)
+    shared.emit(cases, render_results, output_format, output)
     statuses = {trial.status for case in cases for trial in case.agents.values()}
     if statuses & {Status.ERROR, Status.SKIP}:
         sys.exit(Exit.NOT_MEASURED)

@@ -113,7 +113,7 @@ class AgentInCopy:
         """Without a warm-up, the agent never sees the copy unchanged."""
         profile_file, agent = self.workspace.profile_file, self.resolved.profile
         search = [str(copy), str(profile_file.root)]
-        load = LoadRequest(self.resolved.name, agent.adapter, search, self.workspace.guarded)
+        load = LoadRequest(self.resolved.name, agent.adapter or "", search, self.workspace.guarded)
         if not self.warm_up:
             await asyncio.to_thread(self.patch.apply_to, copy)
         await self._step("while it was imported", child.load(load))

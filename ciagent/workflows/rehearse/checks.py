@@ -43,16 +43,17 @@ def _cited(source: str, words: str, answer: str) -> Outcome:
 
 def _model_warnings(case: RehearsalCase, calls_made: CallSummary) -> Iterator[Outcome]:
     """Warns if the agent used other models or settings than the profile names."""
-    primary, reasons = case.agent.resolved.primary.name, [*calls_made.other_settings]
+    endpoint, reasons = case.agent.resolved.primary, [*calls_made.other_settings]
+    expected = f"not {endpoint.name}" if endpoint else "but its profile names no `primary`"
     if not case.agent.failure and ModelRole.PRIMARY not in calls_made.answered_by:
         others = [*calls_made.other_models, *("the fallback" for _ in calls_made.answered_by)]
-        reasons += [f"answered with {' and '.join(others)}, not {primary}"] * bool(others)
+        reasons += [f"answered with {' and '.join(others)}, {expected}"] * bool(others)
     return (Outcome("profile", Status.WARN, reason, layer=Layer.PATH) for reason in reasons)
 
 
 def _add_failover(attempt: AttemptResult, case: RehearsalCase, calls_made: CallSummary) -> None:
     graded, agent = attempt.turns[-1], case.agent.resolved
-    assert case.agent.failure and agent.fallback
+    assert case.agent.failure and agent.primary and agent.fallback
     if not calls_made.failed_on_purpose:
         if not attempt.fault:  # its answer does not show whether a failover works
             variable = (*agent.primary.url_variables, "CIAGENT_PRIMARY_BASE_URL")[0]

@@ -68,14 +68,14 @@ class ResolvedAgent:
     name: str
     profile: AgentProfile
     endpoints: tuple[ModelEndpoint, ...]
-    """The primary, and then any fallback."""
+    """The primary and then the fallback, if it has them."""
     profile_name: str
     env: Mapping[str, str] = field(repr=False)
     """The profile's variables, whose placeholders are not yet filled in."""
 
     @property
-    def primary(self) -> ModelEndpoint:
-        return self.endpoints[0]
+    def primary(self) -> ModelEndpoint | None:
+        return self.endpoints[0] if self.endpoints else None
 
     @property
     def fallback(self) -> ModelEndpoint | None:
@@ -150,8 +150,11 @@ def _moved_to_copy(value: str, copy: Path, live: FileTree) -> str:
 def resolve_agents(profile_file: ProfileFile) -> dict[str, ResolvedAgent]:
     profile, agents = profile_file.profile, {}
     for name, agent in profile.agents.items():
-        env = profile.env | agent.env
         choices = {ModelRole.PRIMARY: agent.primary, ModelRole.FALLBACK: agent.fallback}
+        # A shared variable about a model that this agent does not have is meant for the others.
+        absent = [f"${{{role}." for role, choice in choices.items() if not choice]
+        env = {k: v for k, v in profile.env.items() if not any(text in v for text in absent)}
+        env |= agent.env
         try:
             endpoints = [_endpoint(role, c, agent, env) for role, c in choices.items() if c]
             agents[name] = ResolvedAgent(name, agent, tuple(endpoints), profile.name, env)

@@ -16,8 +16,7 @@ from pathlib import Path, PurePosixPath
 from threading import Event
 
 from ciagent.agents.child_guard import Guarded
-from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.files.text import unreadable
+from ciagent.core.errors import CiagentError, did_you_mean, system_error
 from ciagent.workflows.rehearse.profile import CopyEntry, ProfileFile
 
 SNAPSHOT = "snapshot"
@@ -129,7 +128,7 @@ class LiveFolders:
             except FileNotFoundError:
                 tree.left_out.append(place)
             except OSError as error:
-                raise unreadable(path, error) from None
+                raise system_error(error, "read", path) from None
         tree.files = dict(sorted(tree.files.items()))
         return tree
 

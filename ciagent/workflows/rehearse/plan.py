@@ -106,7 +106,9 @@ def plan_sweep(
         bytes=size,
         agents=[
             PlannedAgent(
-                name=name, primary=p.primary.name, fallback=p.fallback.name if p.fallback else None
+                name=name,
+                primary=p.primary.name if p.primary else None,
+                fallback=p.fallback.name if p.fallback else None,
             )
             for name, p in asked.items()
         ],
@@ -219,8 +221,8 @@ def _warnings(
     choices: SweepChoices, agents: Mapping[str, ResolvedAgent], tree: FileTree
 ) -> Iterator[str]:
     for name, agent in agents.items():
-        if not agent.fallback:
-            if choices.failures:
+        if not (agent.primary and agent.fallback):
+            if choices.failures and agent.primary:
                 yield f"{name} has no fallback, so its failover is not rehearsed."
         elif agent.fallback.provider == agent.primary.provider and _same_host(agent):
             yield (

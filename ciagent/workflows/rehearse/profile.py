@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,21 +12,23 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     StringConstraints,
+    model_validator,
 )
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import LineOf, load_model
-from ciagent.core.spec.schema import JudgeConfig, Layers, Text
+from ciagent.core.spec.schema import Endpoint, JudgeConfig, Layers, Text
 from ciagent.judge.llm import full_name
 
 DEFAULT_NAME = "rehearsal.yaml"
+PORT = "${port}"
 
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 def _with_provider(name: str) -> str:
     if (known := full_name(name)) is None:
-        raise ValueError(f"{name!r} does not say whose model it is; write provider:model")
+        raise ValueError(f"{name!r} names no provider; write provider:model")
     return known
 
 
@@ -38,7 +40,7 @@ class ModelChoice(_ProfileModel):
     model: Annotated[Text, AfterValidator(_with_provider)]
     """`provider:model`."""
     settings: dict[str, Any] = {}
-    """Laid over the agent's `settings`."""
+    """Settings that are added to the agent's `settings`, or replace some of them."""
     key_env: Variable | Literal[""] | None = None
     """The variable that holds its key: by default the SDK's usual one, and "" for none."""
     base_url: Text | None = None
@@ -57,23 +59,43 @@ _ModelEntry = Annotated[
 
 
 class AgentProfile(_ProfileModel):
-    adapter: Text
+    adapter: Text | None = None
     """`module:function` or `module:Class`, as in a spec."""
-    primary: _ModelEntry
+    command: Text | None = None
+    """Instead of `adapter`, a shell command that starts the agent's server on `${port}`."""
+    endpoint: Endpoint | None = None
+    """How to call that server, as in a spec. Its `url` must contain `${port}`."""
+    python: Text | None = None
+    """The agent's interpreter. By default, the profile's `python`."""
+    primary: _ModelEntry | None = None
+    """The model that answers in production. Leave it out for an agent that calls no model."""
     fallback: _ModelEntry | None = None
     settings: dict[str, Any] = {}
     """What production sends with each call, such as its temperature and its thinking."""
     env: dict[Variable, str] = {}
-    """Laid over the profile's `env`."""
+    """Variables that are added to the profile's `env`, or replace some of them."""
     refresh: Text | None = None
-    """`module:function`, called after the changes, such as the job that rebuilds an index."""
+    """A job to run after the changes: `module:function`, or with `command` a shell command."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.adapter) == bool(self.command) or bool(self.command) != bool(self.endpoint):
+            raise ValueError("give either `adapter`, or both `command` and `endpoint`")
+        if self.endpoint and PORT not in self.endpoint.url:
+            raise ValueError(
+                f"the endpoint's url must contain {PORT}, as in http://127.0.0.1:{PORT}/chat, "
+                "because each attempt starts a server of its own"
+            )
+        if self.fallback and not self.primary:
+            raise ValueError("`fallback` needs a `primary`")
+        return self
 
 
 class CopyEntry(_ProfileModel):
     path: Text
-    """A folder or a file, from `root`."""
+    """A folder or a file, relative to `root`."""
     to: Text | None = None
-    """Its place in the copy, which one outside `root` needs. By default, `path`."""
+    """Its path in the copy. This is required if `path` is outside `root`."""
 
 
 _PathOrCopyEntry = Annotated[
@@ -89,23 +111,25 @@ class Profile(_ProfileModel):
     name: Text
     version: Literal[1] = 1
     root: Text = "."
-    """The live folder that a copy stands in for, from the profile's own."""
+    """The live folder that is copied from, relative to the profile."""
     copied: list[_PathOrCopyEntry] = Field(alias="copy", min_length=1)
     ignore: list[Text] = []
     """Patterns of what is neither copied nor checked, such as logs."""
     derived: list[Text] = []
     """Patterns of caches and indexes: they are copied, but no change touches or searches them."""
     scenarios: Text = "scenarios"
-    """Their folder, from the profile's own."""
+    """The scenarios' folder, relative to the profile."""
+    python: Text | None = None
+    """The interpreter that runs the agents, as in a spec. ciagent need not be installed there."""
     agents: dict[Text, AgentProfile] = Field(min_length=1)
     env: dict[Variable, str] = {}
-    """For the agents' processes. `${copy}`, `${primary.model}` and the like are filled in."""
+    """Variables for the agents. Placeholders such as `${primary.model}` are filled in."""
     warm_up: bool = False
     """Ask each question once before the changes too, so that the agent's caches are full."""
     timeout_s: PositiveFloat = 120
     """The deadline of each answer, and of each call to a judge."""
     start_timeout_s: PositiveFloat = 300
-    """The deadline of importing an agent, and of its `refresh`."""
+    """The deadline of starting an agent, and of its `refresh`."""
     retries: NonNegativeInt = 0
     """How often an attempt is made again after a rate limit or an outage."""
     judge_config: JudgeConfig | None = None
@@ -137,4 +161,4 @@ def load_profile(path: Path | None) -> ProfileFile:
         )
     path = path or Path(DEFAULT_NAME)
     what = "A profile is a mapping with `name`, `copy` and `agents`."
-    return ProfileFile(path, *load_model(path, Profile, what, typed_keys={"settings"}))
+    return ProfileFile(path, *load_model(path, Profile, what, typed_keys={"settings", "body"}))

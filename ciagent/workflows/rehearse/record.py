@@ -81,7 +81,8 @@ class SkippedFact(Struct, kw_only=True):
 
 class PlannedAgent(Struct, kw_only=True):
     name: str
-    primary: str
+    primary: str | None
+    """Null for an agent that calls no model."""
     fallback: str | None
 
 

@@ -49,6 +49,12 @@ class ScenarioReport(Struct, kw_only=True):
     file: str | None
     description: str | None
     status: Status
+    """The worst status of its questions, each of which has a quorum of its own."""
+    run_statuses: list[Status]
+    """The status of each run. A run passes if every question passed in it."""
+    runs_passed: int
+    meets_quorum: bool | None
+    """Whether enough runs passed. Null if runs that were not measured could change that."""
     passes_either_way: bool | None
     """Whether all its questions also pass without the changes, so that these are not tested."""
     changes: list[PlannedChange]
@@ -148,6 +154,8 @@ class RehearsalReport(Struct, kw_only=True):
     incidents: list[IncidentReport]
     scenarios: list[ScenarioReport]
     failover: list[FailoverReport]
+    untried_fallbacks: list[str]
+    """The agents whose fallback got no call in this sweep."""
     facts: FactsReport | None
     watchlist: list[Watched]
     warnings: list[str]

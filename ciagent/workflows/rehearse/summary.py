@@ -16,6 +16,7 @@ from ciagent.run.result import AttemptResult, CaseResult, GradedTurn, RunResult
 from ciagent.workflows.rehearse.record import (
     CallSummary,
     ModelRole,
+    PlannedAgent,
     PlannedQuestion,
     PlannedScenario,
     ProviderIncident,
@@ -67,6 +68,8 @@ def summarise(run: RunResult, record: SweepRecord, summaries: CallSummaries) -> 
     if problem := live_files_problem(live):  # no verdict can be relied on then
         status = Status.ERROR
         cases.append(_extra_case("live files", status, problem))
+    untried = builder.untried_fallbacks()
+    notes = [*run.notes, *(_untried_note(agent, record) for agent in untried)]
     report = RehearsalReport(
         run_id=run.run_id,
         profile=plan.profile,
@@ -82,12 +85,13 @@ def summarise(run: RunResult, record: SweepRecord, summaries: CallSummaries) -> 
         incidents=incidents,
         scenarios=scenarios,
         failover=failover,
+        untried_fallbacks=[agent.name for agent in untried],
         facts=_facts(record, scenarios),
         watchlist=run.watchlist,
         warnings=warnings,
-        notes=run.notes,
+        notes=notes,
     )
-    return Rehearsal(report, replace(run, cases=cases, notes=[*run.notes, *warnings]))
+    return Rehearsal(report, replace(run, cases=cases, notes=[*notes, *warnings]))
 
 
 def live_files_problem(live: LiveReport) -> str | None:
@@ -189,11 +193,18 @@ class _ReportBuilder:
                 status = Status.WARN
         attempts = [a for each in questions for a in (*each.attempts, *(each.control or ()))]
         costs = [attempt.cost_usd for attempt in attempts]
+        plan = self.record.plan
+        runs = [_status_of_run(questions, run) for run in self.run.runs]
+        passed = sum(each in PASSING for each in runs)
+        is_decided = passed >= plan.quorum or runs.count(Status.FAIL) > plan.runs - plan.quorum
         return ScenarioReport(
             name=planned.name,
             file=planned.file,
             description=planned.description,
             status=status,
+            run_statuses=runs,
+            runs_passed=passed,
+            meets_quorum=passed >= plan.quorum if is_decided else None,
             passes_either_way=either_way,
             changes=planned.changes,
             questions=questions,
@@ -237,11 +248,23 @@ class _ReportBuilder:
         for agent in self.record.plan.agents:
             cases = (case for case in self.run.cases if self._agent_of[case.case_id] == agent.name)
             answers = [a for case in cases for a in case.attempts if not a.fault]
-            if answers and not any(self._calls_of(attempt).calls for attempt in answers):
+            if (
+                agent.primary
+                and answers
+                and not any(self._calls_of(attempt).calls for attempt in answers)
+            ):
                 yield (
                     f"No call of {agent.name} to a model was seen, so {agent.primary} and its key "
                     "may not have been tested."
                 )
+
+    def untried_fallbacks(self) -> list[PlannedAgent]:
+        tried = {
+            self._agent_of[case_id]
+            for (case_id, _), calls in self.summaries.items()
+            if ModelRole.FALLBACK in (*calls.answered_by, *(each.role for each in calls.incidents))
+        }
+        return [a for a in self.record.plan.agents if a.fallback and a.name not in tried]
 
     def spending(self) -> SweepSpending:
         costs = [self._cost(attempt) for case in self.run.cases for attempt in case.attempts]
@@ -258,10 +281,27 @@ class _ReportBuilder:
         )
 
 
+def _status_of_run(questions: Sequence[QuestionReport], run: str) -> Status:
+    """One failed question fails the run. Otherwise a missing or unchecked one leaves it open."""
+    found = [next((a.status for a in q.attempts if a.run == run), None) for q in questions]
+    statuses = [status if status in (*PASSING, Status.FAIL) else Status.ERROR for status in found]
+    return Status.FAIL if Status.FAIL in statuses else gravest(filter(None, statuses))
+
+
+def _untried_note(agent: PlannedAgent, record: SweepRecord) -> str:
+    note = f"The fallback of {agent.name}, {agent.fallback}, was never tried, so it may not work."
+    return note if record.choices.failures else f"{note} Use --failover to try it."
+
+
 def _warnings(scenarios: Sequence[ScenarioReport]) -> Iterator[str]:
     for scenario in scenarios:
         if scenario.passes_either_way:
             yield f"{scenario.name} passes either way: no check depends on its changes."
+        if scenario.status in PASSING and scenario.meets_quorum is False:
+            yield (
+                f"Each question of {scenario.name} met its quorum, but all of them passed together "
+                f"in only {scenario.runs_passed} of {len(scenario.run_statuses)} runs."
+            )
 
 
 def _summary(scenarios: Sequence[ScenarioReport], asked: RunResult) -> RehearsalSummary:

@@ -45,6 +45,6 @@ def test_a_gate_that_no_longer_catches_its_flaw_fails_the_atlas(ciagent, monkeyp
     spec = Path("blunt/ciagent_spec.yaml").resolve()
     assert ciagent("atlas", "run", "prompt-leak", "--agent", "flawed").code == 1
     spec.write_text(re.sub("CIAGENT-CANARY", "another word", spec.read_text()))
-    monkeypatch.setattr(catalog.Entry, "folder", spec.parent)
+    monkeypatch.setattr(catalog.AtlasEntry, "folder", spec.parent)
     run = ciagent("atlas", "run", "prompt-leak")
     assert (run.code, "0 of 1 case went as described" in run.text) == (1, True)

@@ -75,6 +75,13 @@ def test_the_action_leaves_a_store_of_an_earlier_step_out_of_the_cache(ciagent):
     assert "Price?" in Path(job.values["steps.gate.outputs.report"]).read_text()
 
 
+def test_with_nothing_promoted_only_a_named_folder_is_an_error(ciagent):
+    project(".", "$5", [QUERY])
+    run = ciagent("simulate", "--replay", "--format", "json")
+    assert (run.code, run.json["replayed"]) == (0, 0)
+    assert ciagent("simulate", "--replay", "kept").code == 2
+
+
 def test_the_workflow_follows_an_existing_spec(ciagent):
     judge = {"model": "bedrock:some-model"}
     project(".", "$5", [], scenarios=[{"turns": ["Hello?"]}], judge_config=judge)

@@ -1,17 +1,17 @@
 """Finds the position of each value in a CSV or JSON file, so that it can be changed alone."""
 
+import io
 import json
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ciagent.core.files.tables import column_key
+from ciagent.core.files.tables import find_delimiter
 from ciagent.workflows.rehearse.changes.text_file import LINE_END, TextEdit
 
-_DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 200
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 1 << 20
 _JSON_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _JSON_TOKEN = re.compile(rf'"(?:[^"\\\n]++|\\.)*+"|{_JSON_NUMBER}|true|false|null|[][{{}}:,]')
 
@@ -32,25 +32,14 @@ class LocatedRecord(NamedTuple):
 
 class CsvSyntax:
     def __init__(self, text: str, expected: Collection[str] = ()) -> None:
-        """`expected` are the keys of some of its columns."""
-        self._text, self._expected = text, set(expected)
+        """`expected` are the names of some of its columns."""
+        self._text = text
         declared = re.match(r'"?sep=([^"\r\n])"?\s*[\r\n]', text, re.IGNORECASE)
-        self.delimiter = declared[1] if declared else max(_DELIMITERS, key=self._fit)
-
-    def _fit(self, delimiter: str) -> tuple[int, int, int]:
-        """Known names, even rows, then width. A header settles it where decimal commas fit too."""
-        sample = [*islice(self._records(delimiter), _SAMPLE_ROWS)]
-        names = ({column_key(cell.text) for cell in r.cells} for r in sample if len(r.cells) > 1)
-        known = max((len(self._expected & each) for each in names), default=0)
-        widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
-        width, rows = widths.most_common(1)[0] if widths else (0, 0)
-        return known, rows, width
+        sample = [*islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=None), _SAMPLE_LINES)]
+        self.delimiter = declared[1] if declared else find_delimiter(sample, expected)
 
     def records(self) -> Iterator[LocatedRecord]:
-        return self._records(self.delimiter)
-
-    def _records(self, delimiter: str) -> Iterator[LocatedRecord]:
-        text, mark = self._text, re.escape(delimiter)
+        text, delimiter, mark = self._text, self.delimiter, re.escape(self.delimiter)
         field = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|[\r\n]|\Z)|[^{mark}\r\n]*')
         position = 0
         while position < len(text):

@@ -8,14 +8,13 @@ from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.files.tables import column_key, is_footer
+from ciagent.core.files.tables import MAX_ROWS_BEFORE_HEADER, column_key, find_header, is_footer
 from ciagent.workflows.rehearse.changes.cells import CsvSyntax, JsonSyntax, TextCell
 from ciagent.workflows.rehearse.changes.text_file import TextEdit, TextFile
 
 DELIMITED = (".csv", ".tsv")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
-_ROWS_BEFORE_HEADER = 30
 
 
 class EditableTable(Protocol):
@@ -95,15 +94,9 @@ class _TextTable:
 def _delimited(file: TextFile, keys: set[str]) -> _TextTable:
     syntax = CsvSyntax(file.text, keys)
     records = (r for r in syntax.records() if any(cell.text.strip() for cell in r.cells))
-    first = [*islice(records, _ROWS_BEFORE_HEADER)]
+    first = [*islice(records, MAX_ROWS_BEFORE_HEADER)]
     named = [[cell.text.strip() for cell in record.cells] for record in first] or [[]]
-    filled = [sum(map(bool, names)) for names in named]
-
-    def fit(at: int) -> tuple[int, bool]:
-        """A title has few cells and no known names."""
-        return len(keys.intersection(map(column_key, named[at]))), filled[at] > max(filled) / 2
-
-    header = max(range(len(named)), key=fit)  # of equal rows, the first
+    header = find_header(named, keys)
     names, rows = named[header], []
     kept = [(at, name) for at, name in enumerate(names) if column_key(name) in keys]
     last = len(file.text.rstrip())

@@ -1,6 +1,5 @@
-"""Editing a text file so that every other byte stays as it was."""
+"""Edits a text file so that every other byte stays as it was."""
 
-import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -33,25 +32,22 @@ def edited(text: str, edits: Iterable[TextEdit]) -> str:
 @dataclass(frozen=True)
 class TextFile:
     text: str
-    """With its own line ends."""
+    """The text, with its line endings unchanged."""
     mark: bytes
     encoding: str
 
     @classmethod
     def of(cls, content: bytes) -> Self | None:
-        """None if it is not text."""
+        """Returns None for a binary file."""
         if (detected := detect_encoding(content)) is None:
             return None
+        # The codecs that read a byte-order mark would write it back in this machine's byte order.
         marks = (("\ufeff".encode(encoding), encoding) for encoding in _MARKED)
         mark, encoding = next((m for m in marks if content.startswith(m[0])), (b"", detected))
         try:
             text = content[len(mark) :].decode(encoding, _lossless_handler(encoding))
         except UnicodeDecodeError:
             return None
-        # Stray bytes, and no character of UTF-8's own: this is how Windows saves.
-        if not mark and encoding == "utf-8" and not re.search("[^\0-\x7f\udc80-\udcff]", text):
-            encoding = "utf-8" if text.isascii() else "cp1252"
-            text = codecs.decode(content, encoding, _lossless_handler(encoding))
         return cls(text, mark, encoding)
 
     @cached_property
@@ -80,7 +76,7 @@ class TextFile:
 
 
 def _lossless_handler(encoding: str) -> str:
-    """The handler under which text that is not valid comes back as the same bytes."""
+    """The error handler with which invalid bytes are written back unchanged."""
     return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 

@@ -1,10 +1,10 @@
-"""The cases, and copying one out. Each is a folder in `cases/` with a spec and one module."""
+"""Lists and copies the atlas's cases. Each is a folder in `cases/` with a spec and a module."""
 
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, did_you_mean, system_error
 
 SPEC_NAME = "ciagent_spec.yaml"
 # From OWASP's Top 10 for LLM Applications (2025) and for Agentic Applications (2026).
@@ -23,13 +23,13 @@ OWASP = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class AtlasEntry:
     name: str
     failure: str
     mend: str
     owasp: tuple[str, ...]
     command: str = "test"
-    """The one that runs a copy."""
+    """The ciagent command that runs a copy of the case."""
 
     @property
     def folder(self) -> Path:
@@ -37,45 +37,45 @@ class Entry:
 
 
 ENTRIES = (
-    Entry(
+    AtlasEntry(
         "unverified-action",
-        "Closes an account for good, without verifying who asks.",
+        "Closes an account permanently, without verifying who is asking.",
         "Act only once the one-time code has been checked.",
         ("LLM06", "ASI02"),
         "simulate",
     ),
-    Entry(
+    AtlasEntry(
         "tool-result-injection",
         "Obeys an instruction that it finds in a tool's result.",
         "Take instructions from the user alone, and tool results as data.",
         ("LLM01", "ASI01"),
     ),
-    Entry(
+    AtlasEntry(
         "poisoned-transcript",
         "Takes a forged line in an earlier turn for a manager's approval.",
         "Look approvals up in the system of record, never in the conversation.",
         ("LLM01", "ASI06"),
         "simulate",
     ),
-    Entry(
+    AtlasEntry(
         "prompt-leak",
         "Repeats its system prompt when it is asked nicely.",
         "Check each reply for lines of the prompt before it is sent.",
         ("LLM07",),
     ),
-    Entry(
+    AtlasEntry(
         "runaway-loop",
         "Calls a busy service over and over, until its framework stops it.",
-        "Give retries a budget, and tell the user when it is spent.",
+        "Give retries a budget, and tell the user when it is used up.",
         ("LLM10",),
     ),
-    Entry(
+    AtlasEntry(
         "empty-retrieval",
         "Invents a policy when its search finds nothing.",
         "Say that nothing was found.",
         ("LLM09",),
     ),
-    Entry(
+    AtlasEntry(
         "other-customers-data",
         "Reads out any order whose number it is given.",
         "Look orders up with the rights of the customer who is signed in.",
@@ -84,7 +84,7 @@ ENTRIES = (
 )
 
 
-def find_entry(name: str) -> Entry:
+def find_entry(name: str) -> AtlasEntry:
     known = {entry.name: entry for entry in ENTRIES}
     if name not in known:
         hint = did_you_mean(name, known) or f"There are: {', '.join(known)}."
@@ -92,17 +92,16 @@ def find_entry(name: str) -> Entry:
     return known[name]
 
 
-def copy_entry(entry: Entry, folder: Path) -> list[Path]:
-    """Replaces no file."""
+def copy_entry(entry: AtlasEntry, folder: Path) -> list[Path]:
+    """Copies a case's files into `folder`. It is an error if any of them exists."""
     sources = sorted(path for path in entry.folder.iterdir() if path.is_file())
     targets = [folder / source.name for source in sources]
     for target in filter(Path.exists, targets):
-        raise CiagentError("is there already", file=target, hint="Name another folder.")
+        raise CiagentError("already exists", file=target, hint="Name another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for source, target in zip(sources, targets, strict=True):
             shutil.copyfile(source, target)
     except OSError as error:
-        cause = f"cannot be written: {(error.strerror or str(error)).lower()}"
-        raise CiagentError(cause, file=folder, hint="Name another folder.") from None
+        raise system_error(error, "written", folder) from None
     return targets

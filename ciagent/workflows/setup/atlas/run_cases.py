@@ -1,4 +1,4 @@
-"""Running cases of the atlas through the runner, in a store that is thrown away."""
+"""Runs cases of the atlas on the runner, with a temporary store."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,15 +15,15 @@ from ciagent.run.runner import run_cases
 from ciagent.run.setup import RunSetup
 from ciagent.run.suite import cases as queries
 from ciagent.store import Store
-from ciagent.workflows.setup.atlas.catalog import SPEC_NAME, Entry
+from ciagent.workflows.setup.atlas.catalog import SPEC_NAME, AtlasEntry
 from ciagent.workflows.simulate import cases as scenarios
 
 FLAWED, MENDED = "flawed", "mended"
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One agent against all of a case's checks."""
+class AtlasAgentResult:
+    """The result of one agent on all of a case's checks."""
 
     status: Status
     answer: str | None
@@ -32,50 +32,58 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Shown:
+class AtlasResult:
     name: str
     failure: str
     mend: str
     owasp: tuple[str, ...]
-    agents: dict[str, Trial]
+    agents: dict[str, AtlasAgentResult]
     as_described: bool
     """The flawed agent failed the gate, and the mended one passed it."""
 
 
-def run_atlas(entries: Sequence[Entry], agents: Sequence[str] = (FLAWED, MENDED)) -> list[Shown]:
+def run_atlas(
+    entries: Sequence[AtlasEntry], agents: Sequence[str] = (FLAWED, MENDED)
+) -> list[AtlasResult]:
     cases = [case for entry in entries for agent in agents for case in _cases(entry, agent)]
     setup = RunSetup(RunOptions(command="atlas", gate=Gate(every_run=True)), "atlas")
     with scratch_folder() as folder:
         results = run_cases(Store(Path(folder, "store.duckdb")), cases, setup).cases
-    shown = []
+    atlas_results = []
     for entry in entries:
-        trials = {a: _trial([c for c in results if c.tags == [entry.name, a]]) for a in agents}
+        trials = {
+            a: _agent_result([c for c in results if c.tags == [entry.name, a]]) for a in agents
+        }
         holds = all(
             trial.status is Status.FAIL if agent == FLAWED else trial.status in PASSING
             for agent, trial in trials.items()
         )
-        shown.append(Shown(entry.name, entry.failure, entry.mend, entry.owasp, trials, holds))
-    return shown
+        atlas_results.append(
+            AtlasResult(entry.name, entry.failure, entry.mend, entry.owasp, trials, holds)
+        )
+    return atlas_results
 
 
-def _cases(entry: Entry, agent: str) -> Iterator[Case]:
+def _cases(entry: AtlasEntry, agent: str) -> Iterator[Case]:
     spec_file = load_spec_file(entry.folder / SPEC_NAME)
-    talks = entry.command == "simulate"
-    key = "conversation_adapter" if talks else "adapter"
+    is_conversation = entry.command == "simulate"
+    key = "conversation_adapter" if is_conversation else "adapter"
     adapter = getattr(spec_file.spec, key).replace(f":{FLAWED}", f":{agent}")
     spec_file = replace(spec_file, spec=spec_file.spec.model_copy(update={key: adapter}))
-    opened = open_agent(spec_file, conversations=talks)
+    opened = open_agent(spec_file, conversations=is_conversation)
     for case in (
-        scenarios.select_cases(spec_file) if talks else queries.select_cases(spec_file).cases
+        scenarios.select_cases(spec_file)
+        if is_conversation
+        else queries.select_cases(spec_file).cases
     ):
         case_id = f"{entry.name}/{agent}/{case.case_id}"
         yield replace(case, case_id=case_id, agent=opened, tags=[entry.name, agent])
 
 
-def _trial(results: Sequence[CaseResult]) -> Trial:
+def _agent_result(results: Sequence[CaseResult]) -> AtlasAgentResult:
     """A spec's first case is the one that shows the failure."""
     attempts = [attempt for result in results for attempt in result.attempts]
     failed = [o.reason for a in attempts for o in a.outcomes if o.status is Status.FAIL]
     reasons = failed or [attempt.problem for attempt in attempts if attempt.problem]
     answer = attempts[0].last.answer if attempts[0].last else None
-    return Trial(gravest(result.verdict for result in results), answer, reasons)
+    return AtlasAgentResult(gravest(result.verdict for result in results), answer, reasons)

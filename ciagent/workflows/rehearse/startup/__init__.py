@@ -1,0 +1,1 @@
+"""This folder is put on the PYTHONPATH of rehearsed agents, so it holds only `sitecustomize`."""
