@@ -1,4 +1,4 @@
-"""How often fact checks, mined checks and the screen are right.
+"""Measures how often fact checks and mined checks are right.
 
     CIAGENT_CORPUS=... python benchmarks/facts/accuracy.py [--misses] [PART...]
 
@@ -19,7 +19,7 @@ from ciagent.checks.fact_check import check_facts
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import load_spec_file
 from ciagent.core.spec.schema import FactCheck
-from ciagent.mine import Standing, mine_checks, screen_answer
+from ciagent.mine import Standing, mine_spec, screen_answer
 from ciagent.mine.kb import read_kb
 
 HERE = Path(__file__).parent
@@ -27,7 +27,7 @@ CORPUS = Path(os.environ["CIAGENT_CORPUS"]) if os.environ.get("CIAGENT_CORPUS") 
 
 
 class Tally:
-    """Shares, each under a name, and the cases that went the wrong way."""
+    """Counts hits under several names, and lists the cases that were decided wrongly."""
 
     def __init__(self):
         self.hits, self.totals, self.misses = Counter(), Counter(), []
@@ -50,13 +50,15 @@ def read_cases(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def passes(checks, answer):
-    return all(outcome.status is Status.PASS for outcome in check_facts(checks, answer))
+def passes(checks, answer, question=""):
+    return all(outcome.status is Status.PASS for outcome in check_facts(checks, answer, question))
 
 
 @cache
 def kb_named(name):
-    return read_kb(HERE / "kb" / name if (HERE / "kb" / name).exists() else CORPUS / "kb" / name)
+    """Return a knowledge base of this benchmark, of the screen's benchmark, or of the corpus."""
+    paths = [*HERE.glob(f"kb/{name}"), *HERE.parent.glob(f"screen/sets/**/{name}/kb")]
+    return read_kb(paths[0] if paths else CORPUS / "kb" / name)
 
 
 def score_facts(cases):
@@ -72,14 +74,14 @@ def score_facts(cases):
 
 
 def mined(cases, standing, fields):
-    """Each case with the checks of that standing, mined through a real spec file."""
+    """Yield each case with its checks of that standing, mined through a real spec file."""
     for name in dict.fromkeys(case["kb"] for case in cases):
         own = [case for case in cases if case["kb"] == name]
         queries = [{key: case[field] for key, field in fields.items()} for case in own]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "spec.yaml")
             path.write_text(json.dumps({"agent": name, "queries": queries}))
-            mining = mine_checks(load_spec_file(path), kb_named(name))
+            mining = mine_spec(load_spec_file(path), kb_named(name))
         for case, query in zip(own, mining.queries, strict=True):
             yield case, [c.check for c in query.candidates if c.status is standing]
 
@@ -91,10 +93,10 @@ def score_miner(cases):
     ):
         note = f"{case['id']} {[(check.value, check.about) for check in checks]}"
         for wrong in case["wrong"]:
-            caught = not passes(checks, wrong["answer"])
+            caught = not passes(checks, wrong["answer"], case["question"])
             tally.add("wrong answers caught", caught, note=f"{note} {wrong['answer']}")
         for right in case["right"]:
-            failed = not passes(checks, right)
+            failed = not passes(checks, right, case["question"])
             tally.add("right answers failed", failed, wanted=False, note=f"{note} {right}")
         if case["checkable"]:
             tally.add("checkable questions with a check", checks, note=note)
@@ -106,23 +108,6 @@ def score_miner(cases):
             tally.add(
                 "right guesses with no reference", passes(checks, case["reference"]), note=note
             )
-    return tally
-
-
-def score_screen(cases):
-    """The miner's cases again, with no spec, no reference and no retrieved context."""
-    tally = Tally()
-    for case in cases:
-        wrong = [entry["answer"] for entry in case["wrong"] if entry["kind"] != "evasion"]
-        for answer in (case["reference"], *case["right"], *wrong):
-            outcomes = screen_answer(answer, case["question"], None, kb_named(case["kb"]))
-            flags = [outcome.reason for outcome in outcomes if outcome.status is Status.FAIL]
-            if answer in wrong:
-                tally.add("wrong values flagged", flags)
-            else:
-                tally.add(
-                    "right answers flagged", flags, wanted=False, note=f"{case['id']} {flags}"
-                )
     return tally
 
 
@@ -167,25 +152,13 @@ def naive_figures(*keys):
     return f"  naive, {' '.join(keys[-2:])}: caught {caught}, false alarms {alarms}"
 
 
-NAIVE = {
-    "evouna": [("evouna_nq", "checks", "numeric_gold_subset", "gold_numbers_missing")],
-    "mtrag": [
-        ("mtrag", rows, "number_not_in_source") for rows in ("all_rows", "model_answers_only")
-    ],
-}
-
-
 def parts():
-    """Name, scorer, file, and whether the corpus is needed."""
+    """Yield each part's name, scorer and file, and whether it needs the corpus."""
     for path in sorted((HERE / "cases").glob("facts*.jsonl")):
         yield path.stem, score_facts, path, False
     for path in sorted((HERE / "cases").glob("miner*.jsonl")):
-        public = not all((HERE / "kb" / case["kb"]).exists() for case in read_cases(path))
-        yield path.stem, score_miner, path, public
-        yield path.stem.replace("miner", "screen"), score_screen, path, public
-    judged = (CORPUS or HERE) / "judged"
-    yield "evouna", score_evouna, judged / "evouna_nq.jsonl", True
-    yield "mtrag", score_mtrag, judged / "mtrag_answers.jsonl", True
+        yield path.stem, score_miner, path, path.stem == "miner"
+    yield "evouna", score_evouna, (CORPUS or HERE) / "judged/evouna_nq.jsonl", True
 
 
 def main(arguments):
@@ -197,9 +170,11 @@ def main(arguments):
             print(f"{name}: skipped, CIAGENT_CORPUS is unset")
             continue
         tally = score(read_cases(path))
-        print(
-            name, *tally.lines(), *(naive_figures(*keys) for keys in NAIVE.get(name, ())), sep="\n"
-        )
+        print(name, *tally.lines(), sep="\n")
+        if name == "evouna":
+            print(
+                naive_figures("evouna_nq", "checks", "numeric_gold_subset", "gold_numbers_missing")
+            )
         for miss in tally.misses if "--misses" in arguments else ():
             print(f"    {miss}")
 

@@ -1,4 +1,4 @@
-"""Every check of `correctness` that needs no judge."""
+"""Runs every check of `correctness` that needs no judge."""
 
 from collections.abc import Iterator
 

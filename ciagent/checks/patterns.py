@@ -1,4 +1,4 @@
-"""Users' patterns, which run under a deadline because one can backtrack for ever."""
+"""Checks regular expressions and JSON schemas, with a time limit against endless backtracking."""
 
 import json
 import time
@@ -33,14 +33,14 @@ def check_json_schema(schema: dict[str, Any], answer: str) -> Outcome:
     except (ValueError, RecursionError) as error:
         return Outcome("json_schema", Status.FAIL, f"is not JSON: {error}")
     try:
-        fault = best_match(_validator(schema).iter_errors(document))
+        error_found = best_match(_validator(schema).iter_errors(document))
     except TimeoutError:
         return _too_slow("json_schema", None)
     except (Unresolvable, RecursionError, regex.error) as error:
         return Outcome("json_schema", Status.ERROR, f"the schema cannot be applied: {error}")
-    if fault is None:
-        return Outcome("json_schema", Status.PASS, "fits the schema")
-    reason = f"does not fit the schema at {fault.json_path}: {fault.message[:300]}"
+    if error_found is None:
+        return Outcome("json_schema", Status.PASS, "matches the schema")
+    reason = f"does not match the schema at {error_found.json_path}: {error_found.message[:300]}"
     return Outcome("json_schema", Status.FAIL, reason)
 
 
@@ -49,7 +49,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _validator(schema: dict[str, Any]) -> Any:
-    """The schema's validator, with its patterns under the deadline and no fetching of `$ref`."""
+    """Return a validator that limits the time of patterns and never fetches a `$ref`."""
     from jsonschema import ValidationError, validators
     from referencing import Registry
 

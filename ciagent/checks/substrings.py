@@ -1,4 +1,4 @@
-"""Substrings that ignore case, and never match inside a longer number."""
+"""Finds substrings, ignoring case and never matching inside a longer number."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 # A full stop after a word ends a sentence; anywhere else it is a decimal point.
 _STARTS_A_NUMBER = r"(?<!\d)(?<!(?<![^\W\d])\.)"
-# how the wanted text starts or ends -> what must hold of the answer at that place
+# These map how the wanted text starts or ends to what the answer must have at that place.
 _STARTS = {
     # "500" is inside "1,500", while "2" in "1,2,3" stands alone.
     re.compile(r"\d\d"): re.compile(_STARTS_A_NUMBER + r"(?<!\d,)"),

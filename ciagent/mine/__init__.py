@@ -1,22 +1,26 @@
-"""Mining fact checks from a knowledge base, keeping them fresh, and screening answers.
+"""Mines fact checks from a knowledge base, finds stale ones, and screens stored answers.
 
-mining = mine_checks(spec_file, read_kb("kb"), store=Store())
-mining.write(mining.new(Standing.VALIDATED))
+`job.mine_checks` does all that the command does. `mine_spec` and `find_stale` take a loaded spec.
 """
 
-from ciagent.mine.mining import Mining, mine_checks
-from ciagent.mine.screen import Screening, screen_answer, screen_store
+from ciagent.mine.job import FactListing
+from ciagent.mine.mining import Mining, mine_spec
+from ciagent.mine.screen import Screening, screen_answer, screen_answers
 from ciagent.mine.stale import Staleness, find_stale
 from ciagent.mine.validation import Candidate, Standing
 
+mine_checks = mine_spec
+
 __all__ = [
     "Candidate",
+    "FactListing",
     "Mining",
     "Screening",
     "Staleness",
     "Standing",
     "find_stale",
     "mine_checks",
+    "mine_spec",
     "screen_answer",
-    "screen_store",
+    "screen_answers",
 ]

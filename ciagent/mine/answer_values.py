@@ -1,9 +1,9 @@
-"""The values of a reference that answer the question, as against those it mentions in passing."""
+"""Picks the values of a reference that answer the question, and leaves those it only mentions."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 from ciagent.checks.facts import Statement, Value, ValueKind, family, states
 from ciagent.checks.facts.clauses import Surroundings
@@ -11,21 +11,21 @@ from ciagent.checks.facts.find import find_written, is_year
 from ciagent.checks.facts.subject import closeness
 from ciagent.checks.facts.value import Amount
 from ciagent.checks.facts.words import subject_terms, terms, word_set
-from ciagent.mine.kb.index import Names
+from ciagent.mine.proof import ReferenceClaims
 from ciagent.mine.question_kind import QuestionPart, question_parts
 
 _CONDITION = re.compile(r"^\W*(?:if|when|once|unless|for example|e\.g)\b", re.IGNORECASE)
 _IS = re.compile(r"\b(?:is|be|comes to|pay|costs) $")
 _SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b")
-_MANNER_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
+_FIGURE_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
 _HOW = re.compile(r"\bhow \w+")
 _WORD = re.compile(r"[^\W\d_][\w-]*|[,.?!;:]|\d\S*")
 _LIGHT_VERBS = word_set("get take takes cost costs use give make go come run last put set")
-_COURTESIES = (
+_GREETINGS = (
     "absolutely certainly course glad great hear news problem question asking thank worries"
 )
-_MOST_ABOUT_WORDS = 3
-_MOST_VALUES = 200
+_MAX_ABOUT_WORDS = 3
+_MAX_VALUES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,39 +38,52 @@ class AnswerValue:
     """The question's own words for what the value is said of."""
 
 
-def asked_values(question: Statement, reference: Statement, names: Names) -> list[AnswerValue]:
-    text = question.plain.text
-    named = names.within(text)
-    values = [value for value in reference.values[:_MOST_VALUES] if not value.denied]
-    for name in names.within(reference.plain.text):
-        if name not in named:
-            values += [v for v in find_written(reference.plain, name) if not v.denied][:1]
-    values.sort(key=lambda value: value.start)
+def asked_values(question: Statement, reference: ReferenceClaims) -> list[AnswerValue]:
+    lookup, text = reference.lookup, question.plain.text
+    named = lookup.names_in(text)
+    values = _values_of(reference, named)
     chosen: dict[Value, AnswerValue] = {}
-    for ask in question_parts(text):
-        own = names.within(ask.words) or named
-        for subject in (own if _SIDE_BY_SIDE.search(ask.words) else own[-1:]) or [""]:
-            choice = _Choice(ask, subject or None, values, question, reference)
+    for part in question_parts(text):
+        own = [name for name in named if name.lower() in part.words] or named
+        for subject in (own if _SIDE_BY_SIDE.search(part.words) else own[-1:]) or [""]:
+            choice = _Choice(part, subject or None, values, question, reference)
             chosen |= {asked.value: asked for asked in choice.answers(taken=list(chosen))}
     return list(chosen.values())
 
 
+def _values_of(reference: ReferenceClaims, named_in_question: Sequence[str]) -> list[Value]:
+    """Return the values, names and code words that a reference states, in order."""
+    plain, lookup = reference.statement.plain, reference.lookup
+    values = [
+        v for v in reference.statement.values[:_MAX_VALUES] if not reference.is_part_of_name(v)
+    ]
+    for name in lookup.names_in(plain.text):
+        if name not in named_in_question:
+            values += islice(find_written(plain, name), 1)
+    for code in lookup.codes_in(plain.original):
+        for value in islice(find_written(plain, code, ValueKind.IDENTIFIER), 1):
+            if not any(other.start < value.end and value.start < other.end for other in values):
+                values.append(value)
+    return sorted((value for value in values if not value.denied), key=lambda value: value.start)
+
+
 class _Choice:
-    """Among a reference's values, for one thing that is asked."""
+    """Chooses among a reference's values for one part of the question."""
 
     def __init__(
         self,
-        ask: QuestionPart,
+        part: QuestionPart,
         name: str | None,
         values: Sequence[Value],
         question: Statement,
-        reference: Statement,
+        claims: ReferenceClaims,
     ) -> None:
-        self._ask, self._name, self._question, self._reference = ask, name, question, reference
-        self._values = [value for value in values if self._kind_of(value) in ask.kinds]
+        self._claims, reference = claims, claims.statement
+        self._part, self._name, self._question, self._reference = part, name, question, reference
+        self._values = [value for value in values if self._kind_of(value) in part.kinds]
         settings = reference.clauses.settings(self._values)
         self._settings = dict(zip(self._values, settings, strict=True))
-        self._wanted = set(terms(ask.words))
+        self._wanted = set(terms(part.words))
 
     def answers(self, taken: Sequence[Value]) -> Iterator[AnswerValue]:
         # A question asked twice over ("Is there a limit? How big?") still wants one value.
@@ -80,16 +93,16 @@ class _Choice:
             for value in self._values
             if value not in taken and (family(value) not in families or self._adds_to(value, taken))
         ]
-        best = max(free, key=self._merit, default=None)
-        if best is None or not self._is_the_point(best, is_further=bool(taken)):
+        best = max(free, key=self._score, default=None)
+        if best is None or not self._is_the_answer(best, is_further=bool(taken)):
             return
         alike = [v for v in free if v is not best and family(v) == family(best) and not self._name]
-        if _SIDE_BY_SIDE.search(self._ask.words):
-            alike = [v for v in alike if self._adds_to(v, [best]) and not self._echoes(v)]
+        if _SIDE_BY_SIDE.search(self._part.words):
+            alike = [v for v in alike if self._adds_to(v, [best]) and not self._repeats_question(v)]
         else:
             sentence = self._reference.clauses.sentence_number
-            alike = [v for v in alike if self._ask.several and sentence(v) == sentence(best)]
-        is_one_list = bool(alike) and not _SIDE_BY_SIDE.search(self._ask.words)
+            alike = [v for v in alike if self._part.several and sentence(v) == sentence(best)]
+        is_one_list = bool(alike) and not _SIDE_BY_SIDE.search(self._part.words)
         for value in sorted([best, *alike], key=lambda value: value.start):
             words = None if is_one_list else self._shared_words(value)
             yield AnswerValue(value, self._settings[value], self._own_name(words), words)
@@ -97,56 +110,65 @@ class _Choice:
     def _own_name(self, words: str | None) -> str | None:
         """In "I am on Pro. What is my total?" the plan is only the background."""
         name = self._name or ""
-        is_subject = name.lower() in self._ask.words or name in self._reference.plain.text
+        is_subject = name.lower() in self._part.words or name in self._reference.plain.text
         return self._name if is_subject or not words else None
 
-    def _kind_of(self, value: Value) -> ValueKind:
-        return (
-            ValueKind.DATE if is_year(value) and ValueKind.DATE in self._ask.kinds else value.kind
-        )
+    def _kind_of(self, value: Value) -> ValueKind | None:
+        """A bare year answers only a question that asks for a date."""
+        if not is_year(value):
+            return value.kind
+        return ValueKind.DATE if self._part.kinds[0] is ValueKind.DATE else None
 
     def _near(self, value: Value) -> set[str]:
         setting = self._settings.get(value)
         return set(terms(f"{setting.clause} {value.text}")) if setting else set()
 
     def _adds_to(self, value: Value, others: Sequence[Value]) -> bool:
-        """Whether its clause has something that was asked about, and that theirs lack."""
-        asked = set(subject_terms(self._name or self._ask.words))
+        """Return whether the value's clause has a word of the question that the others lack."""
+        asked = set(subject_terms(self._name or self._part.words))
         return bool(asked & self._near(value).difference(*map(self._near, others)))
 
-    def _merit(self, value: Value) -> float:
-        ask, setting = self._ask, self._settings[value]
+    def _score(self, value: Value) -> float:
+        part, setting = self._part, self._settings[value]
         sentence = self._reference.clauses.sentence_number
         counted = value.meaning.counted[-1:] if isinstance(value.meaning, Amount) else ()
         return (
-            (1.0 if ask.explicit and self._kind_of(value) is ask.kinds[0] else 0)
+            (1.0 if part.explicit and self._kind_of(value) is part.kinds[0] else 0)
             + (1.0 if self._wanted.intersection(counted) else 0)
             + 1.2 * len(self._wanted & self._near(value)) / max(len(self._wanted), 1)
             + (1.5 * closeness(self._name, setting) if self._name else 0)
             + (1.2 if sentence(value) == sentence(self._values[0]) else 0)
+            - (0.8 if value.kind is ValueKind.NUMBER and value.kind is not part.kinds[0] else 0)
+            + (2.0 if self._is_result(value) else 0)
             - 0.3 * min(self._values.index(value), 4)
             - (1.5 if _CONDITION.match(setting.before) else 0)
-            - (1.5 if _MANNER_OF_SPEECH.match(value.text) else 0)
-            - (2.5 if self._echoes(value) and not _IS.search(setting.before) else 0)
+            - (1.5 if _FIGURE_OF_SPEECH.match(value.text) else 0)
+            - (2.5 if self._repeats_question(value) and not _IS.search(setting.before) else 0)
         )
 
-    def _echoes(self, value: Value) -> bool:
+    def _is_result(self, value: Value) -> bool:
+        """Return whether the reference calculates the value from figures that the user gave."""
+        given = (v for v in self._question.values if isinstance(v.meaning, Amount))
+        has_figures = any(v.text.lower() not in (self._name or "").lower() for v in given)
+        return has_figures and self._claims.is_calculated(value)
+
+    def _repeats_question(self, value: Value) -> bool:
         return any(states(value, given) for given in self._question.values)
 
-    def _is_the_point(self, value: Value, *, is_further: bool) -> bool:
-        if self._echoes(value):  # "Your total is $7" may happen to repeat the question
-            return self._ask.explicit and bool(_IS.search(self._settings[value].before))
-        if self._ask.explicit and self._kind_of(value) in self._ask.kinds[:3]:
+    def _is_the_answer(self, value: Value, *, is_further: bool) -> bool:
+        if self._repeats_question(value):  # "Your total is $7" may happen to repeat the question
+            return self._part.explicit and bool(_IS.search(self._settings[value].before))
+        if self._part.explicit and self._kind_of(value) in self._part.kinds[:3]:
             return True
         if is_further:
             return self._adds_to(value, [])
         # An open question is answered by how the reference opens, greetings apart.
         earlier = re.split(r"(?<=[.!?])\s", self._reference.plain.original[: value.start])[:-1]
-        opens = set(subject_terms(" ".join(earlier))) <= set(terms(_COURTESIES))
-        return (opens or self._adds_to(value, [])) and not _MANNER_OF_SPEECH.match(value.text)
+        opens = set(subject_terms(" ".join(earlier))) <= set(terms(_GREETINGS))
+        return (opens or self._adds_to(value, [])) and not _FIGURE_OF_SPEECH.match(value.text)
 
     def _shared_words(self, value: Value) -> str | None:
-        """The question's phrase that has the most in common with the value's clause."""
+        """Return the question's phrase that has the most in common with the value's clause."""
         near = set(terms(self._settings[value].clause)) - set(terms(f"{value.text} {self._name}"))
         text = _HOW.sub(" how ", self._question.plain.text.lower())
         phrases = [
@@ -161,8 +183,8 @@ class _Choice:
             if has_terms
         ]
         best = max(phrases, key=lambda words: _in_common(" ".join(words), near), default=[])
-        if len(best) > _MOST_ABOUT_WORDS:
-            best = [word for word in best if near.intersection(terms(word))][:_MOST_ABOUT_WORDS]
+        if len(best) > _MAX_ABOUT_WORDS:
+            best = [word for word in best if near.intersection(terms(word))][:_MAX_ABOUT_WORDS]
         phrase = " ".join(word for word in best if word not in _LIGHT_VERBS)
         return phrase if subject_terms(phrase) and near.intersection(terms(phrase)) else None
 

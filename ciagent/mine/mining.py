@@ -1,7 +1,7 @@
-"""Mining a spec: candidates for every query, and writing the accepted ones."""
+"""Mines a spec: finds candidate checks for every query, and writes the accepted ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import FactCheck, Query, question_key
 from ciagent.mine.conflicts import KbConflict, find_conflicts
 from ciagent.mine.kb import KnowledgeBase
-from ciagent.mine.propose import MOST_REFERENCES_MINED, Proposer, ReferenceConflict, same_fact
+from ciagent.mine.proof import KbLookup
+from ciagent.mine.propose import Proposer, ReferenceConflict, same_fact
 from ciagent.mine.references import Reference, gather_references
-from ciagent.mine.screen import contradictions
 from ciagent.mine.suggest import suggest
 from ciagent.mine.validation import Candidate, Standing
 from ciagent.store import Store
@@ -28,7 +28,7 @@ DECLINED = "it was rejected in `ciagent ui`, which can also restore it"
 @dataclass(frozen=True, slots=True)
 class MinedQuery:
     position: int
-    """In the spec's `queries`."""
+    """The query's position in the spec's `queries`."""
     query: Query
     references: Sequence[Reference]
     candidates: list[Candidate]
@@ -62,7 +62,7 @@ class Mining:
     written: int = 0
 
     def new(self, *statuses: Standing) -> list[Choice]:
-        """The candidates with one of these statuses that the spec does not have yet."""
+        """Return the candidates with these statuses that the spec does not have yet."""
         return [
             (mined, candidate)
             for mined in self.queries
@@ -105,7 +105,7 @@ class Mining:
         }
 
 
-def mine_checks(
+def mine_spec(
     spec_file: SpecFile,
     kb: KnowledgeBase,
     *,
@@ -120,8 +120,9 @@ def mine_checks(
     """
     spec = spec_file.spec
     gathered = gather_references(spec_file, store, baseline_dir)
+    lookup = KbLookup(kb)
     proposers = {
-        position: Proposer(query.query, references, kb)
+        position: Proposer(query.query, references, lookup)
         for position, (query, references) in enumerate(zip(spec.queries, gathered, strict=True))
         if _is_checkable(query)
     }
@@ -131,11 +132,10 @@ def mine_checks(
     declined = declined_checks(store, spec.agent) if store else set()
     mined = []
     for position, (query, references) in enumerate(zip(spec.queries, gathered, strict=True)):
-        proposer = proposers.get(position) or Proposer(query.query, references, kb)
+        proposer = proposers.get(position) or Proposer(query.query, references, lookup)
         candidates = [_against_spec(c, query, references) for c in proposer.candidates]
         candidates = [_unless_declined(c, query, declined) for c in candidates]
-        conflicts = [*proposer.conflicts, *_conflicts_in_passing(proposer)]
-        mined.append(MinedQuery(position, query, references, candidates, conflicts))
+        mined.append(MinedQuery(position, query, references, candidates, proposer.conflicts))
     return Mining(spec_file, kb, mined, find_conflicts(kb), errors)
 
 
@@ -144,20 +144,8 @@ def _is_checkable(query: Query) -> bool:
     return not (refutes_premise or query.query.startswith("TODO"))
 
 
-def _conflicts_in_passing(proposer: Proposer) -> Iterator[ReferenceConflict]:
-    """Wrong values that a reference gives beside those that were asked for."""
-    reported = {conflict.said for conflict in proposer.conflicts}
-    settled = [parse_fact(c.check.value)[0] for c in proposer.candidates if c.wrong_answers]
-    for reference in proposer.references[:MOST_REFERENCES_MINED]:
-        for value, fact in contradictions(
-            reference.answer, proposer.question, proposer.kb, settled
-        ):
-            if value.text not in reported:
-                yield ReferenceConflict(reference, value.text, fact)
-
-
 def _against_spec(candidate: Candidate, query: Query, references: Sequence[Reference]) -> Candidate:
-    """The user's own checks win: a candidate neither repeats nor fights them."""
+    """Mark a candidate that repeats one of the user's checks, and reject one that conflicts."""
     own = query.correctness.facts if query.correctness else []
     if any(same_fact(candidate.check, check) for check in own):
         return replace(candidate, in_spec=True)

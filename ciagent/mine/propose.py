@@ -1,4 +1,4 @@
-"""Candidate checks for one query, each tied to the place in the knowledge base that backs it."""
+"""Proposes checks for one query, each tied to the place in the knowledge base that supports it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ciagent.checks.facts import Statement, Value, ValueKind, family, likeness, parse_fact, states
 from ciagent.checks.facts.arithmetic import follows_from
+from ciagent.checks.facts.names import name_in
 from ciagent.checks.facts.value import Amount
 from ciagent.checks.facts.words import subject_terms, terms, words_of
 from ciagent.core.redact import Redactor
@@ -13,16 +14,16 @@ from ciagent.core.spec.schema import FactCheck
 from ciagent.mine.answer_values import AnswerValue, asked_values
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import Match, Ranking
+from ciagent.mine.proof import KbLookup, ReferenceClaims
 from ciagent.mine.question_kind import QuestionPart, question_parts
 from ciagent.mine.references import Reference
-from ciagent.mine.validation import Candidate, Standing, run_gate
+from ciagent.mine.validation import Candidate, Standing, validate
 
-RELATED = 0.08
-"""Below this score a fact shares a value with the question by chance."""
-ON_TOPIC = 0.3
-OUTWEIGHED = 0.5
-"""A fact with less than this share of a rival's score does not stand against it."""
-MOST_REFERENCES_MINED = 5
+_MIN_SCORE_WITHOUT_REFERENCE = 0.3
+_MAX_REFERENCES = 5
+_MAX_ABOUT_WORDS = 2
+# These may be one customer's details, and a spec gets committed.
+_PERSONAL_KINDS = (ValueKind.EMAIL, ValueKind.PHONE, ValueKind.IDENTIFIER, ValueKind.NAME)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,114 +39,99 @@ class ReferenceConflict:
 class Proposer:
     question: str
     references: Sequence[Reference]
-    kb: KnowledgeBase
+    lookup: KbLookup
     candidates: list[Candidate] = field(default_factory=list)
     conflicts: list[ReferenceConflict] = field(default_factory=list)
+
+    @property
+    def kb(self) -> KnowledgeBase:
+        return self.lookup.kb
 
     def propose(self) -> None:
         question = Statement(self.question)
         answered = False
-        for reference in self.references[:MOST_REFERENCES_MINED]:
-            statement = Statement(reference.answer)
-            for asked in asked_values(question, statement, self.kb.index.names):
+        for reference in self.references[:_MAX_REFERENCES]:
+            claims = ReferenceClaims(reference.answer, self.question, self.lookup)
+            self.conflicts += [ReferenceConflict(reference, *c) for c in claims.contradictions()]
+            for asked in asked_values(question, claims):
                 answered = True
-                self._from_reference(asked, question, reference, statement)
+                self._from_reference(asked, question, reference, claims)
         if not answered:
-            for ask in question_parts(self.question):
-                self._from_kb_alone(ask, question)
+            for part in question_parts(self.question):
+                self._from_kb_alone(part, question)
 
     def add_suggestion(self, value: str) -> None:
-        """Put a model's suggestion through the same gate."""
+        """Add a model's suggestion, which is proved and validated like any other candidate."""
         wanted = parse_fact(value)[0]
-        about = next(reversed(self.kb.index.names.within(self.question)), None)
-        support, _ = weigh(self.kb.index.search({self.question: 1}), wanted)
-        fact = support.fact if support else None
-        if fact is None and wanted.kind is ValueKind.NAME:
-            fact = self.kb.find_phrase(wanted.text)
+        about = next(reversed(self.lookup.names_in(self.question)), None)
+        fact = ReferenceClaims(value, self.question, self.lookup).prove(wanted).support
         check = _check(value, about, fact)
         if fact is None:
-            candidate = Candidate(check, Standing.REJECTED, "the knowledge base does not state it")
+            reason = "the knowledge base does not state it for what the question asks about"
+            candidate = Candidate(check, Standing.REJECTED, reason)
         elif Statement(self.question).mentions(wanted):
             reason = "an answer that only repeats the question passes it"
             candidate = Candidate(check, Standing.REJECTED, reason, self.question)
         else:
-            candidate = run_gate(check, self.question, self.references, self.kb)
+            candidate = self._validated([check])
         self._add(replace(candidate, proposed_by="llm"))
 
     def _from_reference(
-        self, asked: AnswerValue, question: Statement, reference: Reference, statement: Statement
+        self, asked: AnswerValue, question: Statement, reference: Reference, claims: ReferenceClaims
     ) -> None:
         value = asked.value
-        setting = f"{asked.setting.lead} {asked.setting.clause}"
-        ranking = self.kb.index.search({asked.name or "": 1, self.question: 1, setting: 0.8})
-        support, rival = weigh(ranking, value)
-        if rival is None and support:
-            self._try(
-                _spelling(value, support.fact.value),
-                _subjects(asked, self.question, support.fact),
-                support.fact,
-            )
-        elif follows_from(value, question.values, _operands(value, statement, ranking)):
-            self._try(value.text, _subjects(asked, self.question, None), None)
-        elif rival:
-            self.conflicts.append(ReferenceConflict(reference, value.text, rival.fact))
-            check = _check(rival.fact.value.text, asked.name, rival.fact)
+        proof = claims.prove(value)
+        if fact := proof.contradiction:
             reason = f'the reference ({reference.origin}) says "{value.text}"'
+            check = _check(fact.value.text, asked.name, fact)
             self._add(Candidate(check, Standing.REJECTED, reason, reference.answer))
-        elif value.kind not in (
-            ValueKind.EMAIL,
-            ValueKind.PHONE,
-            ValueKind.IDENTIFIER,
-            ValueKind.NAME,
-        ):
-            # Those may be one customer's details, and a spec gets committed.
-            candidate = self._gated(value.text, _subjects(asked, self.question, None), None)
+            return
+        fact = proof.support
+        spelling = _spelling(value, fact.value) if fact else value.text
+        checks = [_check(spelling, about, fact) for about in _subjects(asked, self.question, fact)]
+        if fact:
+            self._add(self._validated(checks))
+        elif proof.is_calculated or self._follows_from_question(value, question, claims.statement):
+            tolerance = {"tolerance": _rounding_of(value)}
+            self._add(self._validated([check.model_copy(update=tolerance) for check in checks]))
+        elif value.kind not in _PERSONAL_KINDS:
+            candidate = self._validated(checks)
             if candidate.status is Standing.VALIDATED:
-                reason = "the reference states it, but the knowledge base does not"
+                reason = "the reference states it, but the knowledge base does not for this subject"
                 candidate = Candidate(candidate.check, Standing.UNVALIDATED, reason)
             self._add(candidate)
 
-    def _from_kb_alone(self, ask: QuestionPart, question: Statement) -> None:
-        if self.references and not ask.explicit:
+    def _follows_from_question(
+        self, value: Value, question: Statement, reference: Statement
+    ) -> bool:
+        """Return whether one step of arithmetic on the question's figures gives `value`."""
+        ranking = self.kb.index.search({self.question: 1})
+        cited = [other for other in reference.values[:20] if ranking.stating(other)]
+        if not any(other != value and likeness(other, value) for other in reference.values):
+            cited += [match.fact.value for match in ranking.differing(value)[:3]]
+        return follows_from(value, question.values, [v for v in cited if not states(v, value)])
+
+    def _from_kb_alone(self, part: QuestionPart, question: Statement) -> None:
+        if self.references and not part.explicit:
             return
-        ranking = self.kb.index.search({ask.words: 1, self.question: 0.8})
-        best = max(_fitting(ranking, ask, question), key=lambda match: match.score, default=None)
-        if best and best.score >= ON_TOPIC:
-            named = self.kb.index.names.within(self.question)
-            self._try(best.fact.value.text, named[-1:] or [None], best.fact)
+        ranking = self.kb.index.search({part.words: 1, self.question: 0.8})
+        matches = self.lookup.without_rivals(_fitting(ranking, part, question), self.question)
+        best = max(matches, key=lambda match: match.score, default=None)
+        if best and best.score >= _MIN_SCORE_WITHOUT_REFERENCE:
+            about = next(reversed(self.lookup.names_in(self.question)), None)
+            self._add(self._validated([_check(best.fact.value.text, about, best.fact)]))
 
-    def _try(self, value: str, subjects: Sequence[str | None], fact: KbFact | None) -> None:
-        self._add(self._gated(value, subjects, fact))
-
-    def _gated(self, value: str, subjects: Sequence[str | None], fact: KbFact | None) -> Candidate:
-        for about in subjects:
-            check = _check(value, about, fact)
-            candidate = run_gate(check, self.question, self.references, self.kb)
-            if candidate.status is not Standing.REJECTED:
-                break
-        return candidate
+    def _validated(self, checks: Sequence[FactCheck]) -> Candidate:
+        return validate(checks, self.question, self.references, self.kb)
 
     def _add(self, candidate: Candidate) -> None:
         if not any(same_fact(candidate.check, other.check) for other in self.candidates):
             self.candidates.append(candidate)
 
 
-def weigh(ranking: Ranking, value: Value) -> tuple[Match | None, Match | None]:
-    """The best fact that gives `value`, and one that gives another and clearly outweighs it."""
-    supporting = [match for match in ranking.stating(value) if match.score >= RELATED]
-    support = max(supporting, key=lambda m: _fit(m, value), default=None)
-    rival = max(ranking.differing(value), key=lambda m: _fit(m, value), default=None)
-    if rival and rival.score < ON_TOPIC:
-        rival = None
-    if rival and support and _fit(support, value) >= OUTWEIGHED * _fit(rival, value):
-        is_mix_up = rival.score > support.score and ranking.tells_apart(rival.fact, support.fact)
-        rival = rival if is_mix_up else None
-    return support, rival
-
-
 def same_fact(first: FactCheck, second: FactCheck) -> bool:
-    names = [{w for w in words_of(check.about or "") if w.istitle()} for check in (first, second)]
-    if all(names) and not names[0] & names[1]:
+    one_name, other_name = (name_in(check.about or "") for check in (first, second))
+    if one_name and other_name and one_name[-1] != other_name[-1]:
         return False
     return any(
         states(one, other) or states(other, one)
@@ -154,44 +140,49 @@ def same_fact(first: FactCheck, second: FactCheck) -> bool:
     )
 
 
-def _fit(match: Match, value: Value) -> float:
-    return match.score * (1 if likeness(match.fact.value, value) == 2 else 0.8)
+def _rounding_of(value: Value) -> float | None:
+    """Return half a unit of the last decimal place, by which a calculated figure may be rounded."""
+    decimals = re.search(r"\d\.(\d*[1-9]\d*)(?! ?[a-z]*illion| ?[kmb]n?\b)\b", value.text, re.I)
+    return float(f"5e-{len(decimals[1]) + 1}") if decimals else None
 
 
-def _fitting(ranking: Ranking, ask: QuestionPart, question: Statement) -> Iterator[Match]:
-    """The facts of a kind that is asked for, the likelier kinds ahead."""
-    asked = set(terms(ask.words))
-    for rank, kind in enumerate(dict.fromkeys(ask.kinds)):
+def _fitting(ranking: Ranking, part: QuestionPart, question: Statement) -> Iterator[Match]:
+    """Yield the facts of the kinds that are asked for. The likelier kinds score higher."""
+    asked = set(terms(part.words))
+    for rank, kind in enumerate(dict.fromkeys(part.kinds)):
         for match in ranking.of_kind(kind):
             value = match.fact.value
             counted = value.meaning.counted if isinstance(value.meaning, Amount) else ()
-            must_name_it = rank or "how many" in ask.words
+            must_name_it = rank or "how many" in part.words
             if question.mentions(value) or (must_name_it and counted and asked.isdisjoint(counted)):
                 continue
-            weight = 0.6 if rank and ask.explicit else 1
+            weight = 0.6 if rank and part.explicit else 1
             yield Match(match.fact, match.score * weight * (1.3 if asked & {*counted[-1:]} else 1))
 
 
-def _operands(value: Value, reference: Statement, ranking: Ranking) -> list[Value]:
-    """The knowledge base's values from which the reference may have worked `value` out."""
-    cited = [other for other in reference.values[:20] if ranking.stating(other)]
-    near = [match.fact.value for match in ranking.differing(value)[:3]]
-    shown = [other for other in reference.values if other != value and likeness(other, value)]
-    return [other for other in (cited if shown else cited + near) if not states(other, value)]
-
-
 def _subjects(asked: AnswerValue, question: str, fact: KbFact | None) -> list[str | None]:
-    """What `about` may be, the strictest first. A name is never dropped to get a check through."""
-    if asked.name is None:
-        return [asked.words, None] if asked.words else [None]
-    label = words_of(fact.label) if fact else []
-    asked_for = set(subject_terms(question)) - set(terms(f"{asked.name} {asked.value.text}"))
+    """Return the choices for `about`, in order of preference. A name is in every one of them."""
+    name = [asked.name] if asked.name else []
+    known = set(terms(f"{asked.name or ''} {asked.value.text}"))
+    asked_for = set(subject_terms(question)) - known
+    label = words_of(fact.label) if fact and name else []
     column = [w if w.isupper() else w.lower() for w in label if asked_for.intersection(terms(w))]
-    return [" ".join([asked.name, *column]), asked.name] if column else [asked.name]
+    first = column if name else (asked.words or "").split()
+    # The words beside the value in the reference tell it from the reference's other values.
+    clause = words_of(f"{asked.setting.lead} {asked.setting.clause}".lower())
+    own = [word for word in dict.fromkeys(clause) if set(subject_terms(word)) - known]
+    in_question = [word for word in own if asked_for.intersection(terms(word))]
+    choices = (
+        first,
+        [],
+        in_question[:_MAX_ABOUT_WORDS],
+        *([word] for word in [*in_question, *own][:6]),
+    )
+    return list(dict.fromkeys(" ".join([*name, *words]) or None for words in choices))
 
 
 def redacted_quote(fact: KbFact) -> str:
-    """A spec gets committed, so any key or address beside the fact is hidden."""
+    """Return the fact's quote without keys or addresses, because a spec gets committed."""
     redact = Redactor().redact
     if fact.value.kind in (ValueKind.EMAIL, ValueKind.PHONE):
         return fact.value.text.join(map(redact, fact.quote.split(fact.value.text)))
@@ -205,9 +196,9 @@ def _check(value: str, about: str | None, fact: KbFact | None) -> FactCheck:
 
 
 def _spelling(said: Value, known: Value) -> str:
-    """The knowledge base's spelling, unless the reference's says more or reads better."""
+    """Return the knowledge base's spelling, unless the reference's says more or reads better."""
 
-    def merit(value: Value) -> tuple[bool, int, bool, bool]:
+    def quality(value: Value) -> tuple[bool, int, bool, bool]:
         amount = value.meaning if isinstance(value.meaning, Amount) else None
         return (
             value.kind is not ValueKind.NUMBER,
@@ -217,4 +208,4 @@ def _spelling(said: Value, known: Value) -> str:
         )
 
     interchangeable = family(said) == family(known) and states(said, known)
-    return max(known, said, key=merit).text if interchangeable else said.text
+    return max(known, said, key=quality).text if interchangeable else said.text

@@ -1,4 +1,4 @@
-"""What sort of value a question asks for."""
+"""Works out which kind of value a question asks for."""
 
 import re
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ _AMOUNTS = (
     ValueKind.PERCENT,
     ValueKind.NUMBER,
 )
+_BARE = (ValueKind.COUNT, ValueKind.NUMBER)
 _CONTACTS = (ValueKind.EMAIL, ValueKind.PHONE, ValueKind.URL)
 _WHICH = r"\b(?:what|which)(?:'s| is| are)?(?: [\w'-]+){0,3}? "
 _AUXILIARY = "(?:is|are|am|was|were|do|does|did|can|could|will|would|should|must|may|has|have)"
@@ -24,7 +25,7 @@ _CUES: list[tuple[str, tuple[ValueKind, ...]]] = [
     (r"\bhow much (?:time|notice|longer|advance)", (ValueKind.DURATION,)),
     (
         r"\bhow (?:long|soon|fast|quick|often|old|early|late|frequent|far (?:back|ahead|in adv))",
-        (ValueKind.DURATION, ValueKind.TIME, ValueKind.DATE, ValueKind.QUANTITY, ValueKind.COUNT),
+        (ValueKind.DURATION, ValueKind.TIME, ValueKind.DATE, ValueKind.QUANTITY, *_BARE),
     ),
     (
         r"\bhow (?:big|large|small|heavy|far|tall|wide|high|deep|hot|cold)",
@@ -62,7 +63,7 @@ _NOUN_CUES: list[tuple[str, tuple[ValueKind, ...]]] = [
     (r"\bphone number|\bnumber (?:\w+ ){0,3}(?:call|ring|dial)|\bhotline", (ValueKind.PHONE,)),
     (rf"{_WHICH}e-?mail\b|\be-?mail address", (ValueKind.EMAIL,)),
     (rf"{_WHICH}(?:url|link|website|endpoint|domain)\b", (ValueKind.URL,)),
-    (rf"{_WHICH}(?:code|sku|header|variable|form|id|part number|model number|port|status)\b",
+    (rf"{_WHICH}(?:code|sku|header|variable|flag|form|id|(?:part|model) number|port|status)\b",
      (ValueKind.IDENTIFIER, ValueKind.NUMBER, ValueKind.COUNT)),
     (r"\bnumber of\b", (ValueKind.COUNT, ValueKind.NUMBER)),
     (r"\b(?:price|pricing|costs?|fees?|charges?|bill|fare|fine|owe|compensation|refund amount)\b",
@@ -75,15 +76,15 @@ _NOUN_CUES: list[tuple[str, tuple[ValueKind, ...]]] = [
      _AMOUNTS),
 ]  # fmt: skip
 _ANYTHING = (
-    *_AMOUNTS[:-1],
+    *_AMOUNTS,
     ValueKind.DATE,
     ValueKind.TIME,
     ValueKind.VERSION,
     ValueKind.IDENTIFIER,
     *_CONTACTS,
 )
-_MOST_PARTS = 8
-_LONGEST_PART = 1000
+_MAX_PARTS = 8
+_MAX_PART_CHARS = 1000
 _PARTS = re.compile(r"(?<=[?.!])\s+|(?:,| and|, and|;) (?=(?:how|what|when|which|where|who)\b)")
 _POLITE = re.compile(
     r"^(?:(?:hi|hello|hey|please|ok|so|also|and)\W+)*"
@@ -104,7 +105,7 @@ _SEVERAL = re.compile(r"\b(?:what|which) (?:are\b|(?!is\b|does\b|was\b|has\b)\w+
 class QuestionPart:
     words: str
     kinds: tuple[ValueKind, ...]
-    """From the likeliest."""
+    """The kinds of value that could answer it, the likeliest first."""
     explicit: bool
     """False for an open question, such as "What is your return policy?"."""
 
@@ -114,13 +115,13 @@ class QuestionPart:
 
 
 def question_parts(question: str) -> list[QuestionPart]:
-    """One for each part of the question that wants a value. Yes or no, how and why want none."""
+    """Return the parts that ask for a value. Questions of yes or no, how and why ask for none."""
     parts = [_POLITE.sub("", part) for part in _PARTS.split(plain_text(question).text.lower())]
     asking = [part for part in parts if part.endswith("?") or _WH.search(part)] or parts[-1:]
-    return [ask for part in asking[:_MOST_PARTS] if (ask := _ask(part[:_LONGEST_PART]))]
+    return [read for part in asking[:_MAX_PARTS] if (read := _read_part(part[:_MAX_PART_CHARS]))]
 
 
-def _ask(part: str) -> QuestionPart | None:
+def _read_part(part: str) -> QuestionPart | None:
     if (counted := re.search(r"\bhow many (?:business |working )?(\w+)", part)) and (
         unit := UNITS.get(counted[1])
     ):
@@ -135,5 +136,5 @@ def _ask(part: str) -> QuestionPart | None:
     if is_way:
         return QuestionPart(part, _CONTACTS, explicit=True) if _WAY_TO_REACH.search(part) else None
     if cued := [kind for cue, kinds in _NOUN_CUES if re.search(cue, part) for kind in kinds]:
-        return QuestionPart(part, tuple(dict.fromkeys([*cued, *_AMOUNTS[:-1]])), explicit=True)
+        return QuestionPart(part, tuple(dict.fromkeys([*cued, *_AMOUNTS])), explicit=True)
     return None if is_yes_or_no else QuestionPart(part, _ANYTHING, explicit=False)

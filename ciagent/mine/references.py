@@ -1,4 +1,4 @@
-"""The known-good answers to a spec's queries."""
+"""Collects the known-good answers to a spec's queries."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -22,10 +22,12 @@ class Reference:
 def gather_references(
     spec_file: SpecFile, store: Store | None = None, baseline_dir: Path | None = None
 ) -> list[list[Reference]]:
-    """For each query in order: its `reference`, its golden, and stored answers labelled right."""
+    """Return each query's `reference`, its golden, and the stored answers labelled right."""
     spec = spec_file.spec
     if baseline_dir and not baseline_dir.is_dir():
-        raise CiagentError("there is no such folder", file=baseline_dir, hint="Check the path.")
+        raise CiagentError(
+            "there is no such folder", file=baseline_dir, hint="Check --baseline-dir."
+        )
     found: dict[str, list[Reference]] = defaultdict(list)
     for golden in read_goldens(baseline_dir or spec_file.resolve(spec.baseline_dir), spec.agent):
         found[question_key(golden.query)].append(

@@ -1,4 +1,4 @@
-"""Whether the knowledge base still supports the checks that were mined from it."""
+"""Finds the mined checks that the knowledge base no longer supports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,18 +6,22 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import Any
 
-from ciagent.checks.facts import ValueKind, family, find_values, likeness, parse_fact
+from ciagent.checks.facts import Value, ValueKind, family, find_values, likeness, parse_fact
 from ciagent.checks.facts.numbers import NUMBER_WORDS
 from ciagent.checks.facts.words import subject_terms, terms, words_of
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import FactCheck, Query
+from ciagent.mine.claims.wording import terms_of
 from ciagent.mine.kb import KbFact, KnowledgeBase
-from ciagent.mine.kb.index import Match, agrees
-from ciagent.mine.propose import redacted_quote, weigh
+from ciagent.mine.kb.index import Match, Ranking, agrees
+from ciagent.mine.proof import KbLookup
+from ciagent.mine.propose import redacted_quote
 
-_SAME_PASSAGE = 0.8
-_STILL_SAID = 0.2
+_MIN_PASSAGE_SIMILARITY = 0.8
+_MIN_REWORDING_SCORE = 0.2
+_MIN_SUPPORT_SCORE = 0.08
+_MIN_RIVAL_SCORE = 0.3
 
 
 class Freshness(StrEnum):
@@ -86,7 +90,8 @@ def find_stale(spec_file: SpecFile, kb: KnowledgeBase) -> Staleness:
         for query in spec_file.spec.queries
         for check in (query.correctness.facts if query.correctness else ())
     ]
-    checks = [_look_up(query, check, kb) for query, check in facts if check.source]
+    lookup = KbLookup(kb)
+    checks = [_look_up(query, check, lookup) for query, check in facts if check.source]
     if not checks:
         raise CiagentError(
             "no fact has a `source`, so there is nothing to check",
@@ -96,9 +101,9 @@ def find_stale(spec_file: SpecFile, kb: KnowledgeBase) -> Staleness:
     return Staleness(kb, checks, len(facts) - len(checks))
 
 
-def _look_up(query: Query, check: FactCheck, kb: KnowledgeBase) -> CheckedFact:
-    search = _Search(query, check, kb)
-    if any(file.unreadable and file.path == search.path for file in kb.skipped):
+def _look_up(query: Query, check: FactCheck, lookup: KbLookup) -> CheckedFact:
+    search = _Search(query, check, lookup)
+    if any(file.unreadable and file.path == search.path for file in lookup.kb.skipped):
         return CheckedFact(query, check, Freshness.UNKNOWN, None)
     now = search.by_quote() or search.by_subject()
     if now is None:
@@ -111,12 +116,15 @@ def _look_up(query: Query, check: FactCheck, kb: KnowledgeBase) -> CheckedFact:
 
 
 class _Search:
-    """For the fact that stands now where a check's fact once stood."""
+    """Searches today's knowledge base for the fact that a check was mined from."""
 
-    def __init__(self, query: Query, check: FactCheck, kb: KnowledgeBase) -> None:
+    def __init__(self, query: Query, check: FactCheck, lookup: KbLookup) -> None:
+        kb = lookup.kb
         self._query, self._check, self._kb = query, check, kb
         self._quote = check.quote or ""
         self._passage = _passage(self._quote)
+        self._asked = f"{check.about or ''} {query.query}"
+        self._lookup = lookup
         self.value = parse_fact(check.value)[0]
         path, _, line = (check.source or "").rpartition(":")
         self._line = int(line) if path and line.isdecimal() else None
@@ -129,9 +137,9 @@ class _Search:
         return fact.path == self.path and self._line in (None, fact.line)
 
     def by_quote(self) -> KbFact | None:
-        """In the quoted words, wherever they have gone."""
-        ranking = self._kb.index.search({self._quote: 1, self.path: 0.5})
-        matches = [*ranking.of_family(self.value), *ranking.stating(self.value)]
+        """Find the fact by its quote, which may have moved to another line or document."""
+        ranking = self._kb.index.search({self._quote: 1, self.path: 0.5, self._asked: 0.3})
+        matches = self._own([*ranking.of_family(self.value), *ranking.stating(self.value)])
         for match in matches:
             if (
                 self.is_in_place(match.fact)
@@ -145,7 +153,7 @@ class _Search:
             for match in matches
             if self._has_same_subject(match.fact)
             and (share := _similarity(quoted, _wording(redacted_quote(match.fact))))
-            >= _SAME_PASSAGE
+            >= _MIN_PASSAGE_SIMILARITY
         }
         if self.path in self._kb.documents:  # a look-alike elsewhere is another product's
             alike = {f: s for f, s in alike.items() if f.path == self.path or self._agrees(f)}
@@ -161,18 +169,24 @@ class _Search:
                 self._agrees(f),
             ),
         )
-        return self._heir([f for f in alike if f.block is best.block and f.quote == best.quote])
+        return self._successor(
+            [f for f in alike if f.block is best.block and f.quote == best.quote]
+        )
 
     def by_subject(self) -> KbFact | None:
-        """For a passage that was reworded, or never quoted."""
+        """Find the fact by its subject, if its passage was reworded or never quoted."""
         words = {self._check.about or "": 1, self._query.query: 1, self._passage: 0.8}
         ranking = self._kb.index.search(words)
-        stating = [m for m in ranking.stating(self.value) if self._has_same_names(m.fact)]
-        support, rival = weigh(ranking, self.value)
+        stating = [
+            m for m in self._own(ranking.stating(self.value)) if self._has_same_names(m.fact)
+        ]
+        support, rival = _support_and_rival(ranking, self.value)
         unmoved = next((m for m in stating if self.is_in_place(m.fact) and m.score > 0), None)
         if unmoved and not (rival and ranking.tells_apart(rival.fact, unmoved.fact)):
             return unmoved.fact
-        differing = [m for m in ranking.differing(self.value) if self._has_same_names(m.fact)]
+        differing = [
+            m for m in self._own(ranking.differing(self.value)) if self._has_same_names(m.fact)
+        ]
         for match in differing[:3]:
             if self.is_in_place(match.fact) and match.score > (support.score if support else 0):
                 return match.fact
@@ -182,12 +196,28 @@ class _Search:
             return self._kb.find_phrase(self.value.text)
         return rival.fact if rival and rival in differing else None
 
+    def _own(self, matches: list[Match]) -> list[Match]:
+        """Leave out the facts of other products, which may now have the value that was mined."""
+        subject = self._check.about or self._query.query
+        row, is_cell, _ = self._passage.partition(": ")[0].partition(" · ")
+        label = terms_of(row) if is_cell else frozenset()
+        return [
+            match
+            for match in self._lookup.without_rivals(matches, subject)
+            if not match.fact.block.row
+            or label <= terms_of(f"{match.fact.label} {match.fact.block.row_text}")
+        ]
+
     def _is_rewording(self, match: Match) -> bool:
         """ "Pro includes $20 of credit" does not stand in for "Pro is $20 a month"."""
         known = set(terms(f"{self._quote} {self._query.query} {self._query.reference or ''}"))
         said = set(subject_terms(f"{match.fact.label} {match.fact.clause}"))
-        is_close = match.score >= 2 * _STILL_SAID and likeness(match.fact.value, self.value) == 2
-        return is_close or (match.score >= _STILL_SAID and 2 * len(said & known) >= len(said))
+        is_close = (
+            match.score >= 2 * _MIN_REWORDING_SCORE and likeness(match.fact.value, self.value) == 2
+        )
+        return is_close or (
+            match.score >= _MIN_REWORDING_SCORE and 2 * len(said & known) >= len(said)
+        )
 
     def _agrees(self, fact: KbFact) -> bool:
         return agrees(fact.value, self.value)
@@ -209,16 +239,33 @@ class _Search:
         was, now = was - spelling - NUMBER_WORDS, now - spelling - NUMBER_WORDS
         return was <= now or now <= was
 
-    def _heir(self, facts: list[KbFact]) -> KbFact:
-        """Of one sentence's values, the one in the position that the check's value had."""
+    def _successor(self, facts: list[KbFact]) -> KbFact:
+        """Return the value of a sentence that is now where the check's value used to be."""
         facts.sort(key=lambda fact: fact.value.start)
         sentence = self._passage.removeprefix(f"{facts[0].label}: ")
         was = [v for v in find_values(sentence) if family(v) == family(self.value) and not v.denied]
         if len(was) != len(facts):
             return next(filter(self._agrees, facts), facts[0])
-        heirs = [fact for old, fact in zip(was, facts, strict=True) if agrees(old, self.value)]
+        successors = [fact for old, fact in zip(was, facts, strict=True) if agrees(old, self.value)]
         asked = set(terms(f"{self._query.query} {self._check.about or ''}"))
-        return max(heirs or facts, key=lambda fact: _similarity_of_terms(asked, fact.clause))
+        return max(successors or facts, key=lambda fact: _similarity_of_terms(asked, fact.clause))
+
+
+def _support_and_rival(ranking: Ranking, value: Value) -> tuple[Match | None, Match | None]:
+    """Return the best fact that gives `value`, and a clearly better one that gives another."""
+
+    def fit(match: Match) -> float:
+        return match.score * (1 if likeness(match.fact.value, value) == 2 else 0.8)
+
+    supporting = [match for match in ranking.stating(value) if match.score >= _MIN_SUPPORT_SCORE]
+    support = max(supporting, key=fit, default=None)
+    rival = max(ranking.differing(value), key=fit, default=None)
+    if rival and rival.score < _MIN_RIVAL_SCORE:
+        rival = None
+    if rival and support and 2 * fit(support) >= fit(rival):
+        is_mix_up = rival.score > support.score and ranking.tells_apart(rival.fact, support.fact)
+        rival = rival if is_mix_up else None
+    return support, rival
 
 
 def _similarity_of_terms(asked: set[str], words: str) -> float:

@@ -1,17 +1,17 @@
-"""What `mine-checks` found."""
+"""Console reports of `mine-checks`: mined checks, stale checks and the list of facts."""
 
 from rich.console import Console
 from rich.text import Text
 
-from ciagent.mine import Candidate, Mining, Screening, Staleness, Standing
+from ciagent.mine import Candidate, FactListing, Mining, Staleness, Standing
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.mining import MinedQuery
 from ciagent.mine.stale import CheckedFact, Freshness
 from ciagent.report.terminal import count, excerpt, printable
 
 _STYLES = {Standing.VALIDATED: "green", Standing.REJECTED: "red", Standing.UNVALIDATED: "yellow"}
-_MOST_LISTED = 10
-_LONG = 240
+_MAX_LISTED = 10
+_MAX_LINE_CHARS = 240
 
 
 def render_mining(mining: Mining, console: Console) -> None:
@@ -24,17 +24,17 @@ def render_after_review(mining: Mining, console: Console) -> None:
 
 
 def _render_mining(mining: Mining, shown: set[Standing], console: Console) -> None:
-    _render_kb(mining.kb, console)
+    render_kb(mining.kb, console)
     for mined in mining.queries:
         if candidates := [c for c in mined.candidates if c.status in shown]:
             console.print()
-            console.print(excerpt(mined.query.query, _LONG), style="bold")
+            console.print(excerpt(mined.query.query, _MAX_LINE_CHARS), style="bold")
             for candidate in candidates:
                 render_candidate(candidate, console)
     unmined = [mined for mined in mining.queries if not mined.candidates and not mined.is_covered]
     if unmined:
-        _heading(console, "No checkable fact")
-        for mined in unmined[:_MOST_LISTED]:
+        _heading(console, "Queries for which no checkable fact was found")
+        for mined in unmined[:_MAX_LISTED]:
             _indented(console, excerpt(mined.query.query))
         _and_more(console, len(unmined))
     _render_reference_conflicts(mining, console)
@@ -49,15 +49,15 @@ def _render_reference_conflicts(mining: Mining, console: Console) -> None:
     for mined, conflict in conflicts:
         _indented(console, excerpt(mined.query.query))
         said = f'the reference ({conflict.reference.origin}) says "{conflict.said}"'
-        _indented(console, excerpt(said, _LONG), 4)
+        _indented(console, excerpt(said, _MAX_LINE_CHARS), 4)
         _indented(console, _says(conflict.fact), 4)
 
 
 def _render_totals(mining: Mining, console: Console) -> None:
     if mining.model_errors:
         _heading(console, f"{count(len(mining.model_errors), 'model call')} failed", "red")
-        for error in mining.model_errors[:_MOST_LISTED]:
-            _indented(console, excerpt(error, _LONG))
+        for error in mining.model_errors[:_MAX_LISTED]:
+            _indented(console, excerpt(error, _MAX_LINE_CHARS))
     covered = sum(mined.is_covered for mined in mining.queries)
     totals = [f"{len(mining.new(status)):,} {status}" for status in Standing]
     console.print()
@@ -77,9 +77,9 @@ def _render_totals(mining: Mining, console: Console) -> None:
 
 def render_question(mined: MinedQuery, number: int, total: int, console: Console) -> None:
     console.print()
-    console.print(f"[{number}/{total}] {excerpt(mined.query.query, _LONG)}", style="bold")
+    console.print(f"[{number}/{total}] {excerpt(mined.query.query, _MAX_LINE_CHARS)}", style="bold")
     for reference in mined.references[:1]:
-        _indented(console, f"reference: {excerpt(reference.answer, _LONG)}", style="dim")
+        _indented(console, f"reference: {excerpt(reference.answer, _MAX_LINE_CHARS)}", style="dim")
 
 
 def render_candidate(candidate: Candidate, console: Console, *, evidence: bool = False) -> None:
@@ -89,8 +89,8 @@ def render_candidate(candidate: Candidate, console: Console, *, evidence: bool =
     line = Text.assemble((f"{label:<12}", "dim" if is_kept else _STYLES[candidate.status]))
     line.append(excerpt(check.value), "bold")
     line.append(f"  about {excerpt(check.about)}" if check.about else "")
-    worked_out = candidate.status is Standing.VALIDATED and "worked out from the question"
-    line.append(f"  {excerpt(check.source or worked_out or '')}", "cyan")
+    calculated = candidate.status is Standing.VALIDATED and "calculated from other figures"
+    line.append(f"  {excerpt(check.source or calculated or '')}", "cyan")
     line.append("  suggested by the model" if candidate.proposed_by == "llm" else "", "dim")
     line.rstrip()
     console.print(Text("  ") + line)
@@ -101,11 +101,11 @@ def render_candidate(candidate: Candidate, console: Console, *, evidence: bool =
     details += [f"answer: {candidate.answer}"] if candidate.answer else []
     details += [f"fails: {wrong}" for wrong in candidate.wrong_answers[:3] if evidence]
     for detail in details:
-        _indented(console, excerpt(detail, _LONG), 14, style="dim")
+        _indented(console, excerpt(detail, _MAX_LINE_CHARS), 14, style="dim")
 
 
-def render_facts(kb: KnowledgeBase, console: Console) -> None:
-    path = None
+def render_facts(listing: FactListing, console: Console) -> None:
+    kb, path = listing.kb, None
     for fact in kb.facts:
         if fact.path != path:
             console.print(printable(path := fact.path), style="bold")
@@ -115,11 +115,11 @@ def render_facts(kb: KnowledgeBase, console: Console) -> None:
         line.append(f"  {excerpt(fact.label or fact.sentence, room)}", "dim")
         console.print(line, soft_wrap=True)
     console.print()
-    _render_kb(kb, console)
+    render_kb(kb, console)
 
 
 def render_staleness(staleness: Staleness, console: Console) -> None:
-    _render_kb(staleness.kb, console)
+    render_kb(staleness.kb, console)
     for checked in staleness.checks:
         if checked.is_stale or checked.status is Freshness.UNKNOWN:
             _render_stale(checked, console)
@@ -141,54 +141,40 @@ def _render_stale(checked: CheckedFact, console: Console) -> None:
     console.print()
     label = "stale" if checked.is_stale else "not checked"
     console.print(Text.assemble((label, "red"), "  ", (excerpt(checked.query.query), "bold")))
-    _indented(console, excerpt(f"was: {checked.check.value}  {checked.check.source}", _LONG))
+    _indented(
+        console, excerpt(f"was: {checked.check.value}  {checked.check.source}", _MAX_LINE_CHARS)
+    )
     if checked.now:
-        _indented(console, excerpt(f"now: {checked.now.value.text}  {checked.now.source}", _LONG))
-        _indented(console, excerpt(checked.now.passage, _LONG), 7, style="dim")
+        _indented(
+            console,
+            excerpt(f"now: {checked.now.value.text}  {checked.now.source}", _MAX_LINE_CHARS),
+        )
+        _indented(console, excerpt(checked.now.passage, _MAX_LINE_CHARS), 7, style="dim")
     else:
         _indented(console, "now: not stated" if checked.is_stale else "its document was skipped")
 
 
-def render_screening(screening: Screening, console: Console) -> None:
-    if screening.kb:
-        _render_kb(screening.kb, console)
-    else:
-        console.print("No knowledge base: answers are held against what they retrieved.")
-    for flagged in screening.findings[:_MOST_LISTED]:
-        console.print()
-        question = excerpt(flagged.answer.question or "(no question)")
-        console.print(Text.assemble((f"{flagged.outcome.cause}  ", "red"), (question, "bold")))
-        _indented(console, excerpt(flagged.outcome.reason, _LONG))
-        _indented(console, excerpt(flagged.answer.trace_id), style="dim")
-    counts = screening.counts
-    console.print()
-    console.print(
-        f"Screened {count(counts.total(), 'answer')}: {counts['contradicted']:,} contradicted, "
-        f"{counts['unsupported']:,} unsupported, {counts['supported']:,} supported, "
-        f"{counts['unchecked']:,} with no fact that could be checked."
-    )
-    if screening.saved:
-        console.print("Every outcome is in the `outcomes` view, and `judge-audit` will use it.")
-    else:
-        console.print("Nothing was saved.")
-
-
-def _render_kb(kb: KnowledgeBase, console: Console) -> None:
+def render_kb(kb: KnowledgeBase, console: Console) -> None:
     console.print(
         f"Read {count(len(kb.documents), 'document')} in {printable(str(kb.root))}: "
         f"{count(len(kb.facts), 'hard fact')}."
     )
     others = [file for file in kb.skipped if not file.unreadable]
-    for file in [file for file in kb.skipped if file.unreadable] + others[:_MOST_LISTED]:
+    for file in [file for file in kb.skipped if file.unreadable] + others[:_MAX_LISTED]:
         style = "yellow" if file.unreadable else "dim"
-        _indented(console, excerpt(f"skipped {file.path}: {file.cause}", _LONG), style=style)
+        _indented(
+            console, excerpt(f"skipped {file.path}: {file.cause}", _MAX_LINE_CHARS), style=style
+        )
     _and_more(console, len(others))
+
+
+_render_kb = render_kb
 
 
 def _render_kb_conflicts(mining: Mining, console: Console) -> None:
     if mining.kb_conflicts:
         _heading(console, "The knowledge base contradicts itself", "yellow")
-    for number, conflict in enumerate(mining.kb_conflicts[:_MOST_LISTED]):
+    for number, conflict in enumerate(mining.kb_conflicts[:_MAX_LISTED]):
         if number:
             console.print()
         _indented(console, _says(conflict.first))
@@ -197,7 +183,7 @@ def _render_kb_conflicts(mining: Mining, console: Console) -> None:
 
 
 def _says(fact: KbFact) -> str:
-    return excerpt(f'{fact.source} says "{fact.value.text}": {fact.passage}', _LONG)
+    return excerpt(f'{fact.source} says "{fact.value.text}": {fact.passage}', _MAX_LINE_CHARS)
 
 
 def _heading(console: Console, title: str, colour: str = "") -> None:
@@ -212,5 +198,5 @@ def _indented(console: Console, text: str, indent: int = 2, style: str = "") -> 
 
 
 def _and_more(console: Console, total: int) -> None:
-    if total > _MOST_LISTED:
-        _indented(console, f"and {total - _MOST_LISTED:,} more; --format json lists all")
+    if total > _MAX_LISTED:
+        _indented(console, f"and {total - _MAX_LISTED:,} more. Use --format json to see all.")

@@ -1,16 +1,16 @@
-"""Mined checks that a person turned down."""
+"""Stores the mined checks that a user has rejected."""
 
 from ciagent.core.spec.schema import question_key
 from ciagent.store.connection import Store
 
 
 def declined_checks(store: Store, agent: str) -> set[tuple[str, str]]:
-    """The `question_key` and the value of each."""
+    """Return the `question_key` and the value of each rejected check."""
     if not store.exists():
         return set()
     with store.read() as db:
-        rows = db.execute("SELECT agent, question, value FROM data.declined_checks").fetchall()
-    return {(question, value) for whose, question, value in rows if whose == agent}
+        query = "SELECT question, value FROM data.declined_checks WHERE agent = ?"
+        return set(db.execute(query, [agent]).fetchall())
 
 
 def set_declined(store: Store, agent: str, question: str, value: str, *, declined: bool) -> None:

@@ -1,4 +1,4 @@
-"""Hard facts in text, compared by value.
+"""Finds prices, durations, dates and other values in text, and compares them.
 
 `find_values(text)` lists the values; `Statement(text).find("$20", about="Pro")` says whether the
 text states one. `variants` makes wrong and harmless copies of an answer.

@@ -37,6 +37,8 @@ _THEN_SMALLER = re.compile(r",? (?:and )?")
 _AND_A_HALF = re.compile(r" and a half\b", re.IGNORECASE)
 _INCHES = re.compile(r" (\d\d?) ?in\b")
 _INCHES_ALONE = re.compile(r'"(?= [a-z]| x )|in\b| in\.(?= [a-z]|$)| in(?=[,)]|$| x )')
+# Without a rate, "30c" may be a temperature.
+_COIN = re.compile(r"(?<=\d)(?:p\b(?!\.m)|c(?=/| (?:an?|per|each)\b))")
 _COMPACT_DURATION = re.compile(r"(\d{1,3})h ?(\d\d?)(?:m|min)?\b")
 _NOUN = re.compile(r"[ -]([^\W\d_]{2,}(?:-[^\W\d_]+)?)\b(?!')")
 _PER = re.compile(
@@ -63,7 +65,7 @@ _SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
 
 @dataclass(slots=True)
 class _Term:
-    """One end of a range."""
+    """A number with its unit, alone or as one end of a range."""
 
     number: Decimal
     unit: Unit | None
@@ -163,7 +165,7 @@ _LARGER_UNITS = {larger for larger, _ in _COMPOUNDS}
 
 
 def _spoken_cents(text: str, start: int, end: int) -> tuple[Decimal, int] | None:
-    """The "fifty" of "five pounds fifty"."""
+    """Read the "fifty" of "five pounds fifty"."""
     is_spoken = text[start].isalpha() and text[end - 1].isalpha()
     read = read_number(text, end + 1) if is_spoken and text[end : end + 1] == " " else None
     return read if read and 10 <= read[0] < 100 and text[read[1] : read[1] + 1] in ".,!" else None
@@ -193,6 +195,8 @@ def _read_simple_term(text: str, start: int) -> _Term | None:
     number = -number if negative else number
     if unit:
         return _Term(number, unit, end, magnitude)
+    if number < 100 and (coin := _COIN.match(text, end)):  # 720p is a resolution
+        return _Term(number, UNITS["pence" if coin[0] == "p" else "cent"], coin.end())
     inches = _INCHES_ALONE.match(text, end)
     if inches and not text.count('"', max(0, start - 200), start) % 2:  # not a closing quote
         return _Term(number, UNITS["inch"], inches.end(), magnitude)
@@ -219,7 +223,7 @@ def _unit_after(
         return currency, end
     unit, unit_end = read
     spelling = text[gap.end() : unit_end]
-    if currency:  # "$20 CAD" says whose dollars
+    if currency:  # "$20 CAD" names the currency
         names_currency = unit.kind is ValueKind.MONEY and spelling.isalpha() and unit.name != "cent"
         return (unit if currency.name == "$" else currency, unit_end) if names_currency else (
             currency, end)  # fmt: skip

@@ -1,4 +1,4 @@
-"""Sentences and clauses: the words that a value is said with."""
+"""Splits text into sentences and clauses, to find the words around each value."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -21,12 +21,12 @@ _BREAK = re.compile(
 _LIST_LINK = re.compile(r",|(?:, )?(?:and|or)")
 _FOR = re.compile(r"\b(?:for|on|with|in|if)\b")
 _PRONOUN = re.compile(r"\s*(?:It|They|That plan|This plan)\b")
-_LONGEST_REACH = 300
-_MOST_CLAUSES = 6
+_MAX_CONTEXT_CHARS = 300
+_MAX_CLAUSES = 6
 
 
 def sentences(text: str) -> Iterator[tuple[int, str]]:
-    """Each sentence of a paragraph, with its position."""
+    """Yield each sentence of a paragraph with its position."""
     start = 0
     for found in _SENTENCE_END.finditer(text):
         yield start, text[start : found.end()].rstrip()
@@ -56,7 +56,7 @@ def _sharing_subject(previous: Surroundings, own: Surroundings) -> Surroundings:
     if subject_terms(own.before) or (_FOR.search(own.after) and not _FOR.search(previous.after)):
         return own
     return replace(
-        own, before=f"{previous.before[-_LONGEST_REACH:]} {own.before}", lead=previous.lead
+        own, before=f"{previous.before[-_MAX_CONTEXT_CHARS:]} {own.before}", lead=previous.lead
     )
 
 
@@ -81,7 +81,7 @@ class Clauses:
         return self._sentence_of[self._clause_of(value)]
 
     def settings(self, values: Sequence[Value]) -> list[Surroundings]:
-        """The setting of each of `values`, which compete for the clauses that hold none."""
+        """Return the words around each value. A clause without a value goes to one of them."""
         taken = {self._clause_of(value) for value in values}
         paired = self._paired_in_order(values)
         settings: list[Surroundings] = []
@@ -106,15 +106,15 @@ class Clauses:
 
     def _words(self, clause: int) -> str:
         start = self._starts[clause]
-        return self._text[start : min(self._ends[clause], start + _LONGEST_REACH)]
+        return self._text[start : min(self._ends[clause], start + _MAX_CONTEXT_CHARS)]
 
     def _setting(self, value: Value, taken: set[int]) -> Surroundings:
         start, end = self._span(value)
         if (cell := self._cell_setting(start, end)) is not None:
             return cell
         clause = self._clause_of(value)
-        before = self._text[max(self._starts[clause], start - _LONGEST_REACH) : start]
-        after = self._text[end : min(self._ends[clause], end + _LONGEST_REACH)]
+        before = self._text[max(self._starts[clause], start - _MAX_CONTEXT_CHARS) : start]
+        after = self._text[end : min(self._ends[clause], end + _MAX_CONTEXT_CHARS)]
         lead = self._free_run(clause, -1, taken)
         tail = self._free_run(clause, 1, taken)
         if tail and tail[-1] + 1 in taken and self._same_sentence(tail[-1] + 1, clause):
@@ -128,7 +128,7 @@ class Clauses:
         return Surroundings(before, after, ", ".join(lead_words), ", ".join(map(self._words, tail)))
 
     def _last_subject(self, clause: int, taken: set[int]) -> str:
-        """How the sentence before opens, which is what a pronoun most often stands for."""
+        """Return the start of the previous sentence, which a pronoun usually refers to."""
         sentence = self._sentence_of[clause] - 1
         opening = bisect_left(self._sentence_of, sentence)
         is_free = sentence >= 0 and opening not in taken
@@ -140,7 +140,7 @@ class Clauses:
     def _free_run(self, clause: int, step: int, taken: set[int]) -> list[int]:
         run: list[int] = []
         other = clause + step
-        while 0 <= other < len(self._starts) and len(run) < _MOST_CLAUSES:
+        while 0 <= other < len(self._starts) and len(run) < _MAX_CLAUSES:
             if other in taken or not self._same_sentence(other, clause):
                 break
             run.append(other)
@@ -148,7 +148,7 @@ class Clauses:
         return run
 
     def _lines_above(self, position: int) -> list[str]:
-        """The line up to `position` first, then those above it."""
+        """Return the line up to `position`, and then the lines above it."""
         return self._text[max(0, position - 2000) : position].split("\n")[::-1]
 
     def _heading(self, position: int) -> str | None:
@@ -170,14 +170,14 @@ class Clauses:
             if "|" not in line:
                 break
             header = line.strip().removeprefix("|").split("|")
-        after = re.split(r"[|\n]", self._text[end : end + _LONGEST_REACH])[0]
+        after = re.split(r"[|\n]", self._text[end : end + _MAX_CONTEXT_CHARS])[0]
         if not header and not own.lstrip().startswith("|"):  # bars between items, not a table
             return Surroundings(cells[-1], after, "", "")
         column = header[len(cells) - 1] if len(cells) <= len(header) else ""
         return Surroundings(f"{cells[0].strip()}: {cells[-1]}", after, column, "")
 
     def _paired_in_order(self, values: Sequence[Value]) -> dict[int, Surroundings]:
-        """The settings in "Hobby and Pro cost $5 and $20, respectively"."""
+        """Pair subjects with values in "Hobby and Pro cost $5 and $20, respectively"."""
         if "respectively" not in self._text:
             return {}
         by_sentence: dict[int, list[Value]] = {}

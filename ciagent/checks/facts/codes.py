@@ -1,4 +1,4 @@
-"""Reads what is compared letter by letter: addresses, phones, versions and identifiers."""
+"""Reads the values that are compared as text: addresses, phones, versions and identifiers."""
 
 import re
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ _MONTH = rf"(?P<month>{_MONTH_NAMES})\b\.?"
 _DAY_NUMBER = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _DAY = rf"(?P<day>{_DAY_NUMBER}|{'|'.join(sorted(ORDINALS, key=len, reverse=True))})"
 _LAST_DAY = rf"(?:(?: ?- ?| to | and | through )(?P<last>{_DAY_NUMBER})\b(?! ?[ap]\.?m|:))?"
-# After a month, a fifth digit can only be a footnote's mark that lost its raised type.
+# After a month, a fifth digit can only be a footnote number that lost its superscript.
 _YEAR_NUMBER = r"(?P<year>[12]\d{3})(?:(?!\d)|(?P<footnote>\d\d?)(?=\.))"
 _SHORT_YEAR = r"(?:,? '|-(?<=[a-z]-))(?P<short_year>\d\d)\b(?! [A-Z])"
 _YEAR = rf"(?:(?: ?, ?| of |[ /-]){_YEAR_NUMBER}|{_SHORT_YEAR})?"
@@ -155,7 +155,7 @@ def _is_time(point: re.Match[str]) -> bool:
 def _single_time(point: re.Match[str]) -> Found | None:
     if not _is_time(point) or point["minute"] == "0":  # "3:0" alone is a score
         return None
-    clock = Clock((_minutes(point),), _zone(point), _is_open(point))
+    clock = Clock((_minutes(point),), _zone(point), _is_am_or_pm(point))
     return point.start(), point.end(), ValueKind.TIME, clock
 
 
@@ -176,18 +176,18 @@ def _time_range(text: str, first: re.Match[str]) -> Found | None:
     if last is None or not _is_time(last) or tells_of_change(text, first.start()):
         return None
     opens, closes = _minutes(first), _minutes(last)
-    if _is_open(first) and last["half"] and opens % _HALF_DAY + _HALF_DAY < closes:
+    if _is_am_or_pm(first) and last["half"] and opens % _HALF_DAY + _HALF_DAY < closes:
         opens = opens % _HALF_DAY + _HALF_DAY  # "1-5pm"
     # "18:0-2:0" is written by a program, which uses the 24-hour clock.
-    is_short = _is_open(last) and closes < opens < closes + _HALF_DAY
+    is_short = _is_am_or_pm(last) and closes < opens < closes + _HALF_DAY
     if is_short and "0" not in (first["minute"], last["minute"]):
         closes += _HALF_DAY  # "9:00-5:00"
     clock = Clock((opens, closes), _zone(last) or _zone(first))
     return first.start(), last.end(), ValueKind.TIME, clock
 
 
-def _is_open(point: re.Match[str]) -> bool:
-    """Whether the time leaves open which half of the day it is in."""
+def _is_am_or_pm(point: re.Match[str]) -> bool:
+    """Return whether a time could be am or pm."""
     if point["word"] or point["half"]:
         return False
     return not point["hour"].startswith("0") and _hour(point) <= 12

@@ -1,11 +1,11 @@
-"""Whether a value is negated or superseded, and so mentioned without being stated."""
+"""Finds values that are negated or superseded, as in "no longer $9.95"."""
 
 import re
 from collections.abc import Iterable
 
 from ciagent.checks.facts.words import word_set
 
-_REACH = 90
+_CONTEXT_CHARS = 90
 # Every pattern below needs one of these words, so a text without them denies nothing.
 _CUE_WORDS = word_set(
     """t no not never neither nor cannot unable instead rather opposed used was were previous old
@@ -55,8 +55,8 @@ _CHANGE = re.compile(
 
 
 def tells_of_change(text: str, start: int) -> bool:
-    """Whether "from X to Y", with X at `start`, is a change and not a range."""
-    return bool(_CHANGE.search(text[max(0, start - _REACH) : start].lower()))
+    """Return whether "from X to Y", with X at `start`, is a change and not a range."""
+    return bool(_CHANGE.search(text[max(0, start - _CONTEXT_CHARS) : start].lower()))
 
 
 def may_deny(text: str, words: Iterable[str]) -> bool:
@@ -65,8 +65,8 @@ def may_deny(text: str, words: Iterable[str]) -> bool:
 
 
 def is_denied(text: str, start: int, end: int, *, is_date: bool = False) -> bool:
-    before = text[max(0, start - _REACH) : start].lower()
-    after = text[end : end + _REACH].lower()
+    before = text[max(0, start - _CONTEXT_CHARS) : start].lower()
+    after = text[end : end + _CONTEXT_CHARS].lower()
     retracted = _AFTER.match(after)
     if retracted and not _ENDS_SUBJECT.search(retracted[0]) and not _LIMIT.search(before):
         return True

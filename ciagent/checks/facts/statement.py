@@ -1,4 +1,4 @@
-"""Whether an answer states a fact."""
+"""Decides whether an answer states a fact."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from ciagent.checks.facts.value import Amount, Clock, Code, Day, Value, ValueKin
 from ciagent.checks.facts.words import subject_terms
 
 _LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
+_MAX_RIVALS = 200
 _FALL = re.compile(
     r"\b(?:loss|lost|de(?:creas|clin|ficit)|drop|fell|down|minus|below|outflow)", re.I
 )
@@ -35,7 +36,7 @@ class Stance(StrEnum):
 class FactMatch:
     stance: Stance
     value: Value | None = None
-    """The answer's value that decided it. With `MISSING`, one said of another subject."""
+    """The answer's value that decided the stance. With `MISSING`, it has another subject."""
 
 
 @lru_cache(maxsize=4096)
@@ -179,6 +180,9 @@ class Statement:
         expected: Sequence[Value],
         subjects: Sequence[str],
     ) -> FactMatch:
+        if len(rivals) > _MAX_RIVALS:  # a long price list: only the nearest can compete
+            anchor = (given or rivals)[0].start
+            rivals = sorted(rivals, key=lambda value: abs(value.start - anchor))[:_MAX_RIVALS]
         everything = sorted([*given, *rivals], key=lambda value: value.start)
         settings: dict[Value, Surroundings] = dict(
             zip(everything, self.clauses.settings(everything), strict=True)

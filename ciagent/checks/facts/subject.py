@@ -1,16 +1,19 @@
-"""Whether a value is said of a given subject, or of another."""
+"""Decides whether a value is said of a given subject, or of another one."""
 
 import re
 from collections.abc import Sequence
 
 from ciagent.checks.facts.clauses import Surroundings
+from ciagent.checks.facts.names import Mention, mention_of, name_in
 from ciagent.checks.facts.words import stem, subject_terms, terms, word_set, words_of
 
 _SET_ASIDE = re.compile(
-    r"\b(?:unlike|not|than|instead of|except|compared (?:to|with))(?: (?:on|for|the))* \w+", re.I
+    r"\b(?:unlike|not|than|instead of|except|compared (?:to|with))(?: (?:on|for|the))* \w+"
+    r"(?-i:(?: [A-Z\d]\w*){0,3})",
+    re.IGNORECASE,
 )
 _PLAN = re.compile(r"\b([A-Z][\w+]*) (?:[Pp]lan|[Tt]ier|[Ee]dition|[Pp]ackage)\b")
-# A check is run without its knowledge base, so these are the rivals it can know unaided.
+# A check runs without its knowledge base, so it knows only these common names of rival plans.
 _USUAL_PLANS = word_set(
     """Free Trial Hobby Starter Basic Lite Essential Essentials Personal Individual Family Standard
     Plus Pro Professional Premium Advanced Growth Team Business Enterprise Ultimate Bronze Silver
@@ -31,7 +34,7 @@ _PRICED = re.compile(
 
 
 def closeness(about: str, setting: Surroundings) -> float:
-    """How much of `about` stands with the value; its own clause counts for most."""
+    """Return a score for how much of `about` is near the value. Its own clause counts most."""
     telling = set(subject_terms(about))
     wanted = (set(terms(about)) - {stem("plan"), stem("tier")}) or set(terms(about))
     if _name_in(about):
@@ -43,24 +46,25 @@ def closeness(about: str, setting: Surroundings) -> float:
         wanted -= present
     name = set(terms(_name_in(about)))
     is_of_another = name and name <= wanted and _INNER_CAPITAL.search(setting.before)
+    score += 0.5 * (mention_of(name_in(about), _SET_ASIDE.sub(" ", setting.clause)) is Mention.OWN)
     return score / 2 if is_of_another else score
 
 
 def has_subject(setting: Surroundings) -> bool:
-    """False for "It is $20 a month", which can only be about what was asked."""
+    """Return False for "It is $20 a month", which can only be about what was asked."""
     return bool(subject_terms(f"{setting.lead} {setting.clause}"))
 
 
 def names_another(
     about: str, setting: Surroundings, rivals: Sequence[str], *, priced: bool
 ) -> bool:
-    """Whether the value is plainly given to another subject, such as one of `rivals`."""
+    """Return whether the value clearly belongs to another subject, such as one of `rivals`."""
     name = _name_in(about)
     wanted = set(subject_terms(name) or subject_terms(about) or terms(about))
     for words in (setting.clause, setting.lead):
         words = _SET_ASIDE.sub(" ", words)
         present = set(terms(words))
-        if _has_opposite(about, words):
+        if _has_opposite(about, words) or mention_of(name_in(about), words) is Mention.NEIGHBOUR:
             return True
         if wanted <= present:
             return False

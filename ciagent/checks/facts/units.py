@@ -125,7 +125,8 @@ def _read_table(kind: ValueKind, table: str) -> dict[str, Unit]:
         unit = Unit(kind, spellings[0], scales)
         for spelling in spellings:
             units[spelling] = unit
-            if len(spelling) > 1 and spelling[-1].isalpha():
+            is_code = kind is ValueKind.MONEY and len(spelling) == 3  # Gbps is no plural of GBP
+            if len(spelling) > 1 and spelling[-1].isalpha() and not is_code:
                 units.setdefault(spelling + "s", unit)
     return units
 

@@ -1,4 +1,4 @@
-"""A hard fact as it was written, with the meaning by which it is compared."""
+"""The types of a value: its text as it was written, and the meaning by which it is compared."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -26,7 +26,7 @@ class ValueKind(StrEnum):
 class Unit:
     kind: ValueKind
     name: str
-    """The singular, or a currency's code."""
+    """The unit's name in the singular, or a currency's code."""
     scales: tuple[tuple[str, Decimal], ...]
     """Its size in each dimension that it converts to exactly: a year is 12 months or 365 days."""
 
@@ -49,16 +49,16 @@ class Day:
     month: int | None
     day: int | None
     swappable: bool = False
-    """03/04/2026 is in March or in April."""
+    """Whether day and month could be the other way round, as in 03/04/2026."""
 
 
 @dataclass(frozen=True, slots=True)
 class Clock:
     minutes: tuple[int, ...]
-    """Since midnight: one time, or the two ends of a range."""
+    """Minutes since midnight: one time, or the two ends of a range."""
     zone: str | None = None
     either_half: bool = False
-    """2:30 may be in the night or in the afternoon."""
+    """Whether the time could be am or pm, as "2:30" could."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Code:
 
     key: str
     label: str | None = None
-    """What a version is a version of."""
+    """The name before a version number, such as "TLS"."""
 
 
 Meaning = Amount | Day | Clock | Code

@@ -31,7 +31,7 @@ _FACTORS = tuple(map(Decimal, ("1.5", "2", "3", "5", "7")))
 
 
 def change_value(answer: str, value: Value) -> str | None:
-    """`answer` with a plausible wrong value, one that it does not already hold."""
+    """Return `answer` with a plausible wrong value that it does not already hold."""
     present = Statement(answer).values
     for wrong in _wrong_spellings(value):
         is_new = not all(any(states(old, new) for old in present) for new in parse_fact(wrong))
@@ -41,14 +41,22 @@ def change_value(answer: str, value: Value) -> str | None:
 
 
 def replace_value(answer: str, value: Value, other: str) -> str | None:
-    """`answer` with `other` in the place of `value`; None if that is the same value."""
+    """Return `answer` with `other` in the place of `value`; None if that is the same value."""
     if any(states(new, value) or states(value, new) for new in parse_fact(other)):
         return None
     return _rewrite(answer, Statement(answer).mentions(value) or [value], other)
 
 
+def swap_values(answer: str, one: Value, other: Value) -> str | None:
+    """Return `answer` with two values in each other's place; None if they are the same value."""
+    if states(one, other) or states(other, one):
+        return None
+    first, second = sorted((one, other), key=lambda value: value.start)
+    return _rewrite(_rewrite(answer, [second], first.text), [first], second.text)
+
+
 def respell_value(answer: str, value: Value) -> str | None:
-    """`answer` with `value` written another way."""
+    """Return `answer` with `value` written another way."""
     for spelling in _other_spellings(value):
         new = parse_fact(spelling)[0]
         if spelling != value.text and states(new, value) and states(value, new):
@@ -58,13 +66,13 @@ def respell_value(answer: str, value: Value) -> str | None:
 
 
 def evasion(question: str = "") -> str:
-    """A polite reply that answers nothing. The question only picks the wording."""
+    """Return a polite reply that answers nothing. The question only picks the wording."""
     return _EVASIONS[zlib.crc32(question.encode("utf-8", "replace")) % len(_EVASIONS)]
 
 
 def _rewrite(answer: str, places: list[Value], new: str) -> str:
     for place in sorted(places, key=lambda value: -value.start):
-        # In "**90** days" the closing marks are inside the value, and must outlive it.
+        # In "**90** days" the closing marks are inside the value, and must be kept.
         marks = "".join(re.findall(r"[*`]+", answer[place.start : place.end]))
         answer = answer[: place.start] + new + marks + answer[place.end :]
     return answer
@@ -119,7 +127,7 @@ def _wrong_amounts(value: Value) -> Iterator[str]:
 
 
 def _in_digits(text: str) -> str:
-    """`text` with its leading number words, and those after "to" or "and", as digits."""
+    """Return `text` with its leading number words, and those after "to" or "and", as digits."""
     for start in reversed([0, *(m.end() for m in re.finditer(r" to |-to-", text))]):
         read = None if text[start].isdigit() else read_number(text, start)
         if read:

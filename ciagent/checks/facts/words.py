@@ -1,4 +1,4 @@
-"""English words, reduced to what they say about a subject."""
+"""Reduces English words to stems, by which subjects are compared."""
 
 import re
 from functools import lru_cache
@@ -24,6 +24,7 @@ FUNCTION_WORDS = word_set(
     whereas whether which while who whom whose why will with within without won would yes yet you
     your yours"""
 )
+_IGNORED = FUNCTION_WORDS - {"late", "early"}  # a late fee is not any fee
 # The first word of a line stands for the rest.
 _SYNONYMS = """
     person people user seat member passenger traveler traveller guest attendee employee staff
@@ -52,7 +53,7 @@ _WORD = re.compile(r"[^\W\d_][^\W_]*")
 
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
-    """What a lower-case word shares with its inflections and its closest synonyms."""
+    """Return the stem that a lower-case word shares with its inflections and close synonyms."""
     root = _root(word)
     return _synonyms().get(root, root)
 
@@ -60,7 +61,7 @@ def stem(word: str) -> str:
 def _root(word: str) -> str:
     from snowballstemmer import stemmer
 
-    return str(stemmer("english").stemWord(word[:40]))  # a stemmer holds state: one a call
+    return str(stemmer("english").stemWord(word[:40]))  # a shared stemmer is not thread-safe
 
 
 @lru_cache(maxsize=1)
@@ -74,8 +75,8 @@ def words_of(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """The stems of the words that carry meaning, in order."""
-    return [stem(word) for word in _WORD.findall(text.lower()) if word not in FUNCTION_WORDS]
+    """Return the stems of the words that carry meaning, in order."""
+    return [stem(word) for word in _WORD.findall(text.lower()) if word not in _IGNORED]
 
 
 @lru_cache(maxsize=1)
@@ -92,6 +93,6 @@ def _generic_terms() -> frozenset[str]:
 
 
 def subject_terms(text: str) -> list[str]:
-    """The terms that could tell one subject from another: not "price", "plan" or "get"."""
+    """Return the terms that can tell subjects apart: not "price", "plan" or "get"."""
     generic = _generic_terms()
     return [term for term in terms(text) if term not in generic]

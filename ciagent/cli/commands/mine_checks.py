@@ -1,18 +1,17 @@
 import sys
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from ciagent.cli import shared
-from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
-    from ciagent.core.spec.load import SpecFile
-    from ciagent.mine.kb import KnowledgeBase
     from ciagent.mine.mining import Choice, Mining
+    from ciagent.report.html.page import Page
 
 
 @click.command("mine-checks")
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Show the result, and write nothing.")
 @click.option("--facts", "list_facts", is_flag=True, help="List the knowledge base's hard facts.")
 @click.option("--check", is_flag=True, help="Exit 1 if a mined check has gone stale.")
-@click.option("--traces", is_flag=True, help="Screen the stored answers. Needs no spec.")
+@click.option("--traces", is_flag=True, help="Screen the stored answers, even if there is a spec.")
 @click.option(
     "--llm",
     metavar="[MODEL]",
@@ -57,10 +56,14 @@ def command(
     output: Path | None,
     yes: bool,
 ) -> None:
-    """Turn a knowledge base's hard facts into checks of the spec's queries, without a model.
+    """Find wrong facts in stored answers, or turn a knowledge base into checks. Uses no model.
 
-    A check is validated if the query's reference answers pass it, and fail it once the value is
-    changed. In a terminal you review each one; --yes accepts the validated ones.
+    Without a spec, or with --traces, this screens the stored answers against the knowledge base
+    and what they retrieved.
+
+    With a spec, it mines checks for the spec's queries. A check is validated if the query's
+    reference answers pass it, and fail it once the value is changed. In a terminal you review
+    each one; --yes accepts the validated ones.
 
     \b
     Examples:
@@ -69,86 +72,51 @@ def command(
       ciagent mine-checks --traces
     """
     from ciagent import mine
-    from ciagent.core.spec.load import find_spec
-    from ciagent.mine.kb import read_kb
+    from ciagent.mine.job import mine_checks
     from ciagent.report import mine as report
     from ciagent.report.html import mine as pages
+    from ciagent.report.html.screen import screening_page
     from ciagent.report.progress import progress
-    from ciagent.store import Store
-    from ciagent.store.checks import replace_facts
+    from ciagent.report.screen import render_screening
 
-    if list_facts + check + traces + (llm is not None) > 1:
-        raise CiagentError("--facts, --check, --traces and --llm do not combine", hint="Give one.")
-    spec_file = None if kb_path and (list_facts or traces) else find_spec(spec_path)
-    if spec_file is None and not (list_facts or traces):
-        raise CiagentError(
-            "there is no ciagent_spec.yaml here",
-            hint="`ciagent import --golden` writes one from the stored traces, and `ciagent init` "
-            "a new one. Or name one with --config; --facts and --traces need none.",
+    reviewing = shared.can_prompt() and not (dry_run or yes)
+    with ExitStack() as stack:
+        # The bar appears with the first screened answer, so that it never covers a review.
+        bar = cache(lambda: stack.enter_context(progress("Screening", "answers")))
+        result = mine_checks(
+            kb=kb_path,
+            config=spec_path,
+            store=store_path,
+            yes=yes,
+            dry_run=dry_run,
+            facts=list_facts,
+            check=check,
+            traces=traces,
+            llm=llm,
+            baseline_dir=baseline_dir,
+            review=_review if reviewing else None,
+            progress=lambda done, total: bar()(done, total),
         )
-    kb_path = kb_path or _usual_kb(spec_file)
-    if kb_path is None and not traces:
-        raise CiagentError("no knowledge base was found", hint="Name its folder with --kb.")
-    kb = read_kb(kb_path) if kb_path else None
-    store = Store(store_path)
-    code = shared.Exit.DONE
-    if traces:
-        with progress("Screening", "answers") as show:
-            screening = mine.screen_store(store, kb, save=not dry_run, progress=show)
-        page = partial(pages.screening_page, screening)
-        shared.emit(screening, report.render_screening, output_format, output, page)
-    elif kb and list_facts:
-        show_facts, page = partial(report.render_facts, kb), partial(pages.facts_page, kb)
-        shared.emit(_FactListing(kb), lambda _, to: show_facts(to), output_format, output, page)
-    elif kb and spec_file and check:
-        staleness = mine.find_stale(spec_file, kb)
-        page = partial(pages.staleness_page, staleness)
-        shared.emit(staleness, report.render_staleness, output_format, output, page)
-        code = shared.Exit.NOT_MEASURED if staleness.unknown else code
-        sys.exit(shared.Exit.GATE_FAILED if staleness.stale else code)
-    elif kb and spec_file:
-        model = None if llm is None else llm or _default_model(spec_file)
-        mining = mine.mine_checks(
-            spec_file, kb, store=store, baseline_dir=baseline_dir, model=model
-        )
-        reviewing = not (dry_run or yes) and shared.can_prompt()
-        reviewing &= bool(mining.new(mine.Standing.VALIDATED, mine.Standing.UNVALIDATED))
-        if reviewing:
-            mining.write(_review(mining))
-        elif yes and not dry_run:
-            mining.write(mining.new(mine.Standing.VALIDATED))
-        render = report.render_after_review if reviewing and not output else report.render_mining
-        shared.emit(mining, render, output_format, output, partial(pages.mining_page, mining))
-        code = shared.Exit.NOT_MEASURED if mining.model_errors else code
-    if kb and not dry_run:
-        try:
-            replace_facts(store, str(kb.root.resolve()), [fact.to_json() for fact in kb.facts])
-        except CiagentError as error:  # the job itself is done, and has been reported
-            shared.warn(f"The `facts` view was not updated: {error}")
-    sys.exit(code)
 
+    def emit(render: Callable[..., None], page: Callable[..., "Page"]) -> None:
+        shared.emit(result, render, output_format, output, partial(page, result))
 
-@dataclass(frozen=True)
-class _FactListing:
-    kb: "KnowledgeBase"
-
-    def to_json(self) -> dict[str, Any]:
-        return {"kb": self.kb.summary(), "facts": [fact.to_json() for fact in self.kb.facts]}
-
-
-def _usual_kb(spec_file: "SpecFile | None") -> Path | None:
-    from ciagent.mine.kb import usual_kb
-
-    if spec_file and spec_file.spec.kb:
-        return spec_file.resolve(spec_file.spec.kb)
-    return usual_kb(spec_file.path.parent if spec_file else Path())
-
-
-def _default_model(spec_file: "SpecFile") -> str:
-    config = spec_file.spec.judge_config
-    if config is None or config.model is None:
-        raise CiagentError("--llm names no model", hint="Write --llm provider:model.")
-    return config.model
+    match result:
+        case mine.Screening():
+            emit(render_screening, screening_page)
+        case mine.FactListing():
+            emit(report.render_facts, pages.facts_page)
+        case mine.Staleness():
+            emit(report.render_staleness, pages.staleness_page)
+            if result.stale or result.unknown:
+                sys.exit(shared.Exit.GATE_FAILED if result.stale else shared.Exit.NOT_MEASURED)
+        case mine.Mining():
+            was_shown = reviewing and not output
+            emit(
+                report.render_after_review if was_shown else report.render_mining, pages.mining_page
+            )
+            if result.model_errors:
+                sys.exit(shared.Exit.NOT_MEASURED)
 
 
 def _review(mining: "Mining") -> "list[Choice]":

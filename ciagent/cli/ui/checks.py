@@ -1,12 +1,13 @@
-"""Reviewing mined checks. An accepted one goes into the spec, and a rejected one into the store."""
+"""The review page. An accepted check goes into the spec, and a rejected one into the store."""
 
 from starlette.responses import RedirectResponse, Response
 
 from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import Fields, go_to, key_of, one_of, pick
 from ciagent.core.errors import CiagentError
-from ciagent.mine import Candidate, Mining, Standing, mine_checks
-from ciagent.mine.kb import read_kb, usual_kb
+from ciagent.mine import Candidate, Mining, Standing, mine_spec
+from ciagent.mine.job import default_kb
+from ciagent.mine.kb import read_kb
 from ciagent.mine.mining import DECLINED, MinedQuery
 from ciagent.report.html.mine import mining_page
 from ciagent.report.html.page import Page
@@ -34,13 +35,13 @@ def decide(project: UiProject, fields: Fields) -> Response:
     else:
         place = (mining.spec_file.spec.agent, mined.query.query, candidate.check.value)
         set_declined(project.store, *place, declined=decision == "reject")
-    # The page opens where the work goes on.
+    # Scroll the page to the next check that is waiting.
     onward = keys[keys.index(fields["id"]) + (decision != "restore") :]
     return RedirectResponse(f"/checks#check-{onward[0]}" if onward else "/checks", 303)
 
 
 def _waiting(mining: Mining) -> list[tuple[MinedQuery, Candidate]]:
-    """In the order of the page."""
+    """Return the checks that wait for a decision, in the order of the page."""
     return [choice for status in _OPEN for choice in mining.new(status)]
 
 
@@ -52,10 +53,10 @@ def _mine(project: UiProject) -> Mining:
     spec_file = project.require_spec()
     spec, path = spec_file.spec, project.kb_path
     if path is None:
-        path = spec_file.resolve(spec.kb) if spec.kb else usual_kb(spec_file.path.parent)
+        path = default_kb(spec_file)
         if path is None:
             hint = "Name its folder as `kb` in the spec, or start `ciagent ui` with --kb."
             raise CiagentError("no knowledge base was found", hint=hint)
         project.inside(path)
     project.inside(spec_file.resolve(spec.baseline_dir))
-    return mine_checks(spec_file, read_kb(path), store=project.store)
+    return mine_spec(spec_file, read_kb(path), store=project.store)

@@ -1,6 +1,6 @@
-"""What `mine-checks` found, as pages."""
+"""HTML reports of `mine-checks`: mined checks, stale checks and the list of facts."""
 
-from ciagent.mine import Mining, Screening, Staleness, Standing
+from ciagent.mine import FactListing, Mining, Staleness, Standing
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.report.html.page import Page
 from ciagent.store.passages import Passages
@@ -23,18 +23,12 @@ def mining_page(mining: Mining) -> Page:
     return Page(f"Mined checks · {mining.spec_file.spec.agent}", "mining.html", context)
 
 
-def facts_page(kb: KnowledgeBase) -> Page:
-    return Page("Hard facts", "facts.html", {"kb": kb})
+def facts_page(listing: FactListing) -> Page:
+    return Page("Hard facts", "facts.html", {"kb": listing.kb})
 
 
 def staleness_page(staleness: Staleness) -> Page:
     return Page("Stale checks", "staleness.html", {"staleness": staleness, "kb": staleness.kb})
-
-
-def screening_page(screening: Screening) -> Page:
-    kb = screening.kb
-    context = {"screening": screening, "kb": kb, "passages": passages_of(kb) if kb else {}}
-    return Page("Screened answers", "screening.html", context)
 
 
 def passages_of(kb: KnowledgeBase) -> Passages:

@@ -1,4 +1,4 @@
-"""Queries for a new spec, from the user's list or from a knowledge base."""
+"""Makes the queries of a new spec, from the user's list or from a knowledge base."""
 
 import json
 import re
@@ -17,6 +17,7 @@ from ciagent.core.spec.schema import question_key
 from ciagent.mine.kb.fact import KbFact, tidy
 from ciagent.mine.kb.outline import Block
 from ciagent.mine.kb.read import KnowledgeBase
+from ciagent.mine.proof import KbLookup
 
 Entry = dict[str, Any]
 """A query as a spec writes it."""
@@ -25,16 +26,19 @@ _QUESTION = ("query", "question", "input", "prompt")
 _ANSWER = ("reference", "answer", "expected", "expected_answer", "output")
 _COMMENT = re.compile(r"#+ ")
 _LIST_MARK = re.compile(r"^([-*•]|\d+[.)])\s+")
-_MOST_OF_A_KIND = 40
-_LONGEST_LABEL = 6
-# Unlike "Want to know more?", which the page asks its reader.
+_MAX_OF_A_KIND = 40
+_MAX_LABEL_WORDS = 6
+_MAX_EXTRA_WORDS = 2
+_VALUE_COLUMNS = ("value", "detail", "details", "specification")
+_NOT_ASKED_FOR = (ValueKind.NAME, ValueKind.URL, ValueKind.NUMBER)
+# This leaves out headings such as "Want to know more?", which the page asks its reader.
 _ASKED_BY_A_USER = re.compile(
     r"(.*[.,] )?(how|wh\w+|can|could|do|does|is|are|am|will|should|may|must) (\S+ )+\S+\?", re.I
 )
 
 
 def read_questions(path: Path) -> list[Entry]:
-    """One question a line; or a table, JSON or YAML of questions, with or without answers."""
+    """Read one question per line, or a table, JSON or YAML of questions and optional answers."""
     entries: dict[str, Entry] = {}
     for number, (line, record) in enumerate(_records(path), 1):
         cells = {"query": record} if isinstance(record, str) else record
@@ -45,7 +49,9 @@ def read_questions(path: Path) -> list[Entry]:
                 raise CiagentError("this entry has no question", hint=hint)
             question, answer = _text(named, _QUESTION), _text(named, _ANSWER)
             if answer and not question:
-                raise CiagentError("an answer without a question", hint="Add one, or remove it.")
+                raise CiagentError(
+                    "this entry has an answer but no question", hint="Add one, or remove it."
+                )
         except CiagentError as error:
             cause = error.cause if line else f"entry {number:,}: {error.cause}"
             raise CiagentError(cause, file=path, line=line, hint=error.hint) from None
@@ -53,7 +59,7 @@ def read_questions(path: Path) -> list[Entry]:
             entry = entries.setdefault(question_key(question), {"query": question})
             entry |= {"reference": answer} if answer and "reference" not in entry else {}
     if not entries:
-        raise CiagentError("it holds no question", file=path, hint="Write one on each line.")
+        raise CiagentError("the file has no questions", file=path, hint="Write one on each line.")
     return list(entries.values())
 
 
@@ -86,7 +92,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
 
 
 def _json_records(path: Path) -> list[tuple[int | None, object]]:
-    """One document or one on each line, whichever ending the file was given."""
+    """Read JSON or JSON Lines, whichever extension the file has."""
     lines = _lines(text := read_text(path))
     first = lines[0][1] if lines else ""
     has_more = len(lines) > 1 and first.endswith("}")
@@ -101,11 +107,11 @@ def _parsed(text: str, path: Path, first_line: int) -> object:
     except (json.JSONDecodeError, RecursionError) as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         cause = f"not valid JSON: {getattr(error, 'msg', 'it is nested too deeply')}"
-        raise CiagentError(cause, file=path, line=line, hint="Mend that line.") from None
+        raise CiagentError(cause, file=path, line=line, hint="Fix the JSON on that line.") from None
 
 
 def _listed(data: object) -> list[object]:
-    """A list, a mapping that wraps one, a single record, or a mapping from question to answer."""
+    """Return the records of a list, a wrapped list, one record, or a question-to-answer mapping."""
     if not isinstance(data, dict):
         return data if isinstance(data, list) else [data] * (data is not None)
     lists = [value for value in data.values() if isinstance(value, list)]
@@ -115,38 +121,68 @@ def _listed(data: object) -> list[object]:
 
 
 def draft_questions(kb: KnowledgeBase) -> list[Entry]:
-    """The questions that it asks itself, those that its tables answer, and TODOs for other facts.
+    """Draft queries from a knowledge base: its FAQ headings, its tables, and TODOs for the rest.
 
-    The documents and the kinds take turns, so that a long one does not crowd out the others.
+    Documents and kinds of query alternate, so that a long document does not crowd out the others.
     """
-    ranks: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in range(3)]
-    seen = set()
-    openings: dict[object, Block] = {}
+    lookup = KbLookup(kb)
+    first_blocks: dict[object, Block] = {}
     for path, block in kb.blocks:
-        if tidy(block.text) != tidy("".join(block.headings[-1:])):
-            openings.setdefault((path, block.headings), block)
-    for fact in kb.facts:
-        rank, entry = _draft(fact, openings.get((fact.path, fact.block.headings)) == fact.block)
-        if entry and (key := question_key(entry["query"])) not in seen:
+        if tidy(block.text) != _heading_of(block):
+            first_blocks.setdefault((path, block.headings), block)
+    facts = [f for f in kb.facts if f.value.kind not in _NOT_ASKED_FOR]
+    facts = [f for f in facts if tidy(f.block.text) != _heading_of(f.block)]
+    from_cells = {fact: question for fact in facts if (question := _cell_question(fact, lookup))}
+    blocks = defaultdict(set)
+    for fact, question in from_cells.items():
+        blocks[question].add((fact.path, fact.block))
+    kinds: list[dict[str, list[Entry]]] = [defaultdict(list) for _ in range(3)]
+    seen = set()
+    for fact in facts:
+        block, heading, reference = fact.block, _heading_of(fact.block), fact.passage
+        is_first = first_blocks.get((fact.path, block.headings)) == block and not block.row_text
+        if is_first and _ASKED_BY_A_USER.fullmatch(heading):
+            kind, query, reference = 0, heading, tidy(block.text)
+        elif fact in from_cells:
+            kind, query = 1, from_cells[fact]
+            if len(blocks[query]) > 1:  # several tables answer it, so say which one is meant
+                query = f"{', '.join(map(tidy, block.headings)) or fact.path}: {query}"
+        else:
+            kind, query = 2, f"TODO: ask what this answers: {fact.passage}"
+        if (key := question_key(query)) not in seen:
             seen.add(key)
-            ranks[rank][fact.path].append(entry | {"description": f"From {fact.source}"})
-    return _in_turns(_in_turns(rank.values())[:_MOST_OF_A_KIND] for rank in ranks)
+            entry = {"query": query, "reference": reference, "description": f"From {fact.source}"}
+            kinds[kind][fact.path].append(entry)
+    return _interleave(_interleave(kind.values())[:_MAX_OF_A_KIND] for kind in kinds)
 
 
-def _in_turns(lists: Iterable[list[Entry]]) -> list[Entry]:
+def _interleave(lists: Iterable[list[Entry]]) -> list[Entry]:
     return [entry for turn in zip_longest(*lists) for entry in turn if entry]
 
 
-def _draft(fact: KbFact, opens_section: bool) -> tuple[int, Entry | None]:
-    block, heading = fact.block, tidy("".join(fact.block.headings[-1:]))
-    if (
-        fact.value.kind in (ValueKind.NAME, ValueKind.URL, ValueKind.NUMBER)
-        or tidy(block.text) == heading
-    ):
-        return 0, None
-    row, column = tidy(block.row), tidy(block.column)
-    if row and column and max(len(row.split()), len(column.split())) <= _LONGEST_LABEL:
-        return 1, {"query": f'What is the "{column}" for {row}?', "reference": fact.passage}
-    if _ASKED_BY_A_USER.fullmatch(heading) and opens_section and not block.row_text:
-        return 0, {"query": heading, "reference": tidy(block.text)}
-    return 2, {"query": f"TODO: ask what this answers: {fact.passage}", "reference": fact.passage}
+def _heading_of(block: Block) -> str:
+    return tidy("".join(block.headings[-1:]))
+
+
+def _cell_question(fact: KbFact, lookup: KbLookup) -> str | None:
+    """Return the question that a table cell answers, if its labels make one that a user would ask.
+
+    The cell must be little more than one value, and neither label may be a value itself.
+    """
+    block = fact.block
+    subject, attribute = tidy(block.row), tidy(block.column)
+    extra_words = len(tidy(block.text).split()) - len(fact.value.text.split())
+    if extra_words > _MAX_EXTRA_WORDS or not (_is_label(subject) and _is_label(attribute)):
+        return None
+    if attribute.lower() in _VALUE_COLUMNS:  # a list of properties, whose subject is the title
+        subject, attribute = tidy("".join(block.headings[:1])), subject
+    elif lookup.names_in(attribute) and not lookup.names_in(subject):  # a column for each plan
+        subject, attribute = attribute, subject
+    words = (w.lower() if w.istitle() else w for w in attribute.replace("_", " ").split())
+    attribute = " ".join(words)
+    verb = "are" if re.search(r"[^su]s$", attribute) else "is"
+    return f"What {verb} the {attribute} for {subject}?" if _is_label(subject) else None
+
+
+def _is_label(text: str) -> bool:
+    return text[:1].isalpha() and len(text.split()) <= _MAX_LABEL_WORDS

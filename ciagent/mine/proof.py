@@ -1,0 +1,166 @@
+"""Proves that the knowledge base gives a reference's value for the subject that was asked about.
+
+Subjects and attributes are matched by `ciagent.mine.claims`, as they are when answers are screened.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ciagent.checks.facts import Statement, Value, ValueKind, language_of
+from ciagent.checks.facts.names import name_in
+from ciagent.checks.facts.value import Amount
+from ciagent.core.outcome import Status
+from ciagent.mine.claims.agreement import gives_same_value, is_comparable
+from ciagent.mine.claims.figures import Figure, read_figures
+from ciagent.mine.claims.matching import Claim
+from ciagent.mine.claims.subjects import Subjects
+from ciagent.mine.claims.wording import terms_of, tokens
+from ciagent.mine.kb import KbFact, KnowledgeBase
+from ciagent.mine.kb.index import Match
+from ciagent.mine.kb.markdown import read_markdown
+from ciagent.mine.screen.one_answer import library_of, screen_answer
+
+_MIN_SCORE = 0.15
+_MIN_SHARE_OF_BEST = 0.5
+"""A fact proves nothing if it matches the question less than half as well as another one does."""
+_CODE_SPAN = re.compile(r"`([^`\s]{2,60})`")
+_CAPITALS = re.compile(r"[A-Z]{2,10}")
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What the knowledge base says of one value. At most one field is set."""
+
+    support: KbFact | None = None
+    contradiction: KbFact | None = None
+    is_calculated: bool = False
+
+
+class KbLookup:
+    """A knowledge base, prepared for proving the values of many references."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self.kb = kb
+        self.sources = library_of(kb).sources([])
+        self._facts = {(fact.source, fact.value.text): fact for fact in reversed(kb.facts)}
+
+    def fact_at(self, source: str | None, value: str | None) -> KbFact | None:
+        return self._facts.get((source or "", value or ""))
+
+    def names_in(self, text: str) -> list[str]:
+        """Return the plans and products that a text names, in order and as far as it names them."""
+        words = tokens(text)
+        mentions = self.sources.names.mentions(words)
+        written = (" ".join(words[start : start + len(alias)]) for start, alias in mentions)
+        names = [name for name in map(self._proper_name, written) if name]
+        # A plan that has no rival in the knowledge base is known only to the word index.
+        taken = {word.lower() for name in names for word in tokens(name)}
+        names += [
+            n for n in self.kb.index.names.within(text) if taken.isdisjoint(tokens(n.lower()))
+        ]
+        return sorted(dict.fromkeys(names), key=lambda name: text.lower().rfind(name.lower()))
+
+    def _proper_name(self, written: str) -> str | None:
+        """Return a subject in the knowledge base's spelling, or None for one like "Late fee"."""
+        named = self.sources.names.named_in(written).values()
+        spelling = {w.lower(): w for names in named for n in sorted(names) for w in tokens(n)}
+        words = [spelling.get(word.lower(), word) for word in written.split()]
+        name = " ".join(word for word in words if not word.islower()).replace(" +", "+")
+        case = library_of(self.kb).index.case
+        is_proper = any(case.get(word, 0) > 0 or not word.isalpha() for word in name_in(name))
+        return name if is_proper else None
+
+    def without_rivals(self, matches: Iterable[Match], question: str) -> Iterator[Match]:
+        """Yield the matches that are not about a rival of a subject that the question names."""
+        named = self.sources.names.named_in(question)
+        asked = Subjects(named, named)
+        for match in matches:
+            same = (
+                f for f in self.sources.with_value(match.fact.value) if f.block is match.fact.block
+            )
+            if not any(self.sources.subjects_of(figure).excludes(asked) for figure in same):
+                yield match
+
+    def codes_in(self, text: str) -> list[str]:
+        """Return the words of a text that the knowledge base writes as code, such as `iad`."""
+        words = re.findall(r"[\w./:-]*\w", text)
+        written = {*_CODE_SPAN.findall(text), *filter(_CAPITALS.fullmatch, words)}
+        return [code for code in sorted(written) if code in self._codes]
+
+    @cached_property
+    def _codes(self) -> set[str]:
+        spans = {code for _, block in self.kb.blocks for code in _CODE_SPAN.findall(block.text)}
+        return spans | {block.text.strip("` *") for _, block in self.kb.blocks if block.column}
+
+
+class ReferenceClaims:
+    """The claims of one reference answer."""
+
+    def __init__(self, reference: str, question: str, lookup: KbLookup) -> None:
+        self.lookup, self._question = lookup, question
+        self.statement = Statement(reference)
+        self._outcomes = screen_answer(reference, question, None, lookup.kb)
+        language = language_of(reference)
+        blocks = read_markdown(reference).blocks
+        self._figures = [f for block in blocks for f in read_figures(None, block, language)]
+        self._figures = [figure for figure in self._figures if figure.is_asserted]
+
+    def is_part_of_name(self, value: Value) -> bool:
+        """Return whether a value only occurs in a name, as 14 does in "Aero 14"."""
+        figures = self._figures_of(value)
+        return bool(figures) and all(map(self.lookup.sources.names.holds, figures))
+
+    def contradictions(self) -> list[tuple[str, KbFact]]:
+        """Return each value that the knowledge base contradicts, with the fact that does."""
+        cited = ((o.found, self.lookup.fact_at(o.source, o.expected)) for o in self._outcomes)
+        return [(said, fact) for said, fact in cited if said and fact]
+
+    def prove(self, value: Value) -> Proof:
+        if fact := dict(self.contradictions()).get(value.text):
+            return Proof(contradiction=fact)
+        if self.is_calculated(value):
+            return Proof(is_calculated=True)
+        for figure in self._figures_of(value):
+            if fact := self._support(Claim(figure, [], [self._question], self.lookup.sources)):
+                return Proof(support=fact)
+        if value.kind in (ValueKind.NAME, ValueKind.IDENTIFIER) and not self._figures_of(value):
+            return Proof(support=self._word_fact(value))
+        return Proof()
+
+    def is_calculated(self, value: Value) -> bool:
+        passed = (o for o in self._outcomes if o.status is Status.PASS and o.source is None)
+        return any(outcome.found == value.text for outcome in passed)
+
+    def _word_fact(self, value: Value) -> KbFact | None:
+        """Return where the knowledge base has a name or a code, unless it is another row's."""
+        kb = self.lookup.kb
+        matches = kb.index.search({self._question: 1}).stating(value)
+        fact = matches[0].fact if matches else kb.find_phrase(value.text)
+        if fact is None or not fact.block.row or value.kind is ValueKind.NAME:
+            return fact
+        asked, cell = terms_of(self._question), fact.block
+        rows = (b for path, b in kb.blocks if path == fact.path and b.column == cell.column)
+        best = max(rows, key=lambda b: (len(asked & terms_of(b.row_text)), b.text == cell.text))
+        return fact if best.text == cell.text else None
+
+    def _figures_of(self, value: Value) -> list[Figure]:
+        return [figure for figure in self._figures if figure.value.text == value.text]
+
+    def _support(self, claim: Claim) -> KbFact | None:
+        others = (
+            fact
+            for fact in claim.related
+            if is_comparable(fact, claim.figure)
+            and not fact.is_example
+            and not any(gives_same_value(fact, figure.value) for figure in self._figures)
+        )
+        best_other = max(map(claim.score, others), default=0)
+        # An address or a code hardly ever matches by chance, but an amount often does.
+        floor = _MIN_SCORE if isinstance(claim.value.meaning, Amount) else 0
+        for figure in claim.support:
+            fact = self.lookup.fact_at(figure.source, figure.value.text)
+            if fact and claim.score(figure) >= max(floor, _MIN_SHARE_OF_BEST * best_other):
+                return fact
+        return None
