@@ -12,7 +12,7 @@ from ciagent.audit.align.proof import label_fit
 from ciagent.audit.align.split import LabelledSet, group_hash
 from ciagent.audit.answers import Answer, shuffle_key
 from ciagent.audit.collect import JudgeEvidence
-from ciagent.audit.judges import versioned_name
+from ciagent.audit.judges import NAME_A_JUDGE, NothingToAudit, versioned_name
 from ciagent.audit.load import load_audit
 from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError
@@ -57,7 +57,10 @@ def load_inputs(store: Store, options: AuditOptions) -> AlignInputs:
     loading = replace(options, offline=True, keep_answers=True, sample=None, repeats=1)
     if len(named) == 1:
         loading = _with_other_recorded(store, loading, named[0])
-    judges = _comparable(load_audit(store, loading).judges, bool(named))
+    try:
+        judges = _comparable(load_audit(store, loading).judges, bool(named))
+    except NothingToAudit as nothing:
+        raise CiagentError(nothing.cause, hint=nothing.hint or NAME_A_JUDGE) from None
     first = judges[0]
     answers = [first.details[row].answer for row in range(len(first.evidence))]
     all_labels = convert.label_values(first.evidence)
