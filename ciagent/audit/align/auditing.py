@@ -33,11 +33,7 @@ def load_aligned_audit(store: Store, options: AuditOptions) -> LoadedAudit:
     files = {str(n): read_aligned(find_file(str(n), folders)) for n in names if is_aligned_file(n)}
     left_out = _fitted_ids(store, list(files.values()))
     options = replace(options, leave_out={*options.leave_out, *left_out})
-    by_rule = {
-        name: file
-        for name, file in files.items()
-        if not (file.live and file.rule.binary and (file.live.rubric or len(names) > 1))
-    }
+    by_rule = {name: file for name, file in files.items() if not _is_asked(file, len(names))}
     plain = [name for name in names if name not in by_rule]
     if by_rule:
         voters = [voter.judge for file in by_rule.values() for voter in file.rule.voters]
@@ -51,6 +47,13 @@ def load_aligned_audit(store: Store, options: AuditOptions) -> LoadedAudit:
     note = f"{len(left_out):,} answers were left out, because the aligned judge was fitted on them."
     notes = [note] if left_out else []
     return replace(loaded, judges=[replace(j, notes=[*notes, *j.notes]) for j in found])
+
+
+def _is_asked(file: AlignedFile, judges: int) -> bool:
+    """Return whether the judge must be asked itself, because it needs settings of its own."""
+    if file.live is None or not file.rule.binary or file.rule.checks_first:
+        return False
+    return file.live.rubric is not None or judges > 1
 
 
 def _fitted_ids(store: Store, files: list[AlignedFile]) -> list[str]:

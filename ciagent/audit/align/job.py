@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,7 @@ from ciagent.judge.aligned_file import (
     write_aligned,
 )
 from ciagent.judge.prompt import with_rubric
+from ciagent.judge.service import CallCounts
 from ciagent.mine.kb import read_kb
 from ciagent.store import Store
 from ciagent.store.alignments import count_held_out_uses, save_alignment
@@ -48,80 +50,97 @@ _MIN_USEFUL_GAIN = 0.03
 
 def align(store: Store, options: AlignOptions) -> Alignment:
     """Align a judge, store the result, and write the aligned judge's file if it improved."""
-    _check_save_path(options.save)
-    if not 0 < options.target_agreement < 1:
-        cause = f"--target-agreement is {options.target_agreement:g}"
-        raise CiagentError(cause, hint="Give a number between 0 and 1, such as 0.9.")
+    _check_options(options)
     inputs = load_inputs(store, options.audit)
     notes = list(inputs.notes)
     working, held_out = inputs.labelled.split()
     enough = _is_large_enough(working) and _is_large_enough(held_out)
     candidates = _candidates(inputs, working, notes) if enough else []
     winner = best_candidate(candidates)
+    test = _test(inputs, winner, held_out, options.audit.spec_file, notes)
+    adopted = winner if test.improved else None
 
-    before = held_out.decisions(inputs.original)
-    after = _decisions(inputs, winner, held_out) if winner else before
-    gain = Estimate(None, why_undefined="no candidate was scored on the held-out labels")
-    proven, planted = False, None
-    if winner:
-        gain = kappa_gain(before, after, held_out)
-        proven = is_proven(gain, label_fit(before, held_out), label_fit(after, held_out))
-    if winner and proven:
-        passed_by_both = held_out[(held_out.labels == 1) & (before == 1) & (after == 1)]
-        planted = _planted(inputs, winner, passed_by_both, options.audit.spec_file, notes)
-    improved = proven and (planted is None or planted.caught_after >= planted.caught_before)
-
-    needed = None
-    if not enough:
-        needed = max(_SUGGESTED_LABELS, 2 * len(inputs.labelled))
-    elif gain.interval and gain.interval[0] <= 0 and (gain.value or 0) >= _MIN_USEFUL_GAIN:
-        needed = labels_needed(gain, len(inputs.labelled))
+    needed = _labels_needed(test.held_out.kappa_gain, len(inputs.labelled), enough)
     outcome = AlignOutcome.MORE_LABELS if needed else AlignOutcome.NO_BETTER
-    used = hash_texts(held_out.groups.tolist())
+    clusters = hash_texts(held_out.groups.tolist())
     with store.read() as db:
-        uses = count_held_out_uses(db, inputs.label_name, used) + bool(winner)
-    kept_rule = winner.rule if winner and improved else inputs.original
-    counts = inputs.live.service.counts if inputs.live else None
+        uses = count_held_out_uses(db, inputs.label_name, clusters) + bool(winner)
+    counts = inputs.live.service.counts if inputs.live else CallCounts()
     result = Alignment(
-        improved=improved,
-        outcome=AlignOutcome.IMPROVED if improved else outcome,
+        improved=test.improved,
+        outcome=AlignOutcome.IMPROVED if test.improved else outcome,
         method=winner.method if winner else "none",
         judge=inputs.original.voters[0].judge,
-        held_out=HeldOut(
-            len(held_out),
-            len(used),
-            before=_fit(before, held_out, inputs.original.binary),
-            after=_fit(after, held_out, inputs.original.binary),
-            kappa_gain=gain,
-            uses=uses,
-        ),
+        held_out=replace(test.held_out, uses=uses),
         working_answers=len(working),
         tried=[TriedMethod(each.method, each.before, each.after) for each in candidates],
         labels_needed=needed,
-        planted=planted,
+        planted=test.planted,
         change=wording.change(inputs.original, winner) if winner else None,
-        calls=counts.calls if counts else 0,
-        cost_usd=counts.cost_usd if counts else 0.0,
+        calls=counts.calls,
+        cost_usd=counts.cost_usd,
         warnings=wording.reuse_warnings(uses) if winner else [],
-        notes=notes,
+        notes=[*notes, wording.NOT_STORED] if store.is_export else notes,
     )
-    if not (winner and improved and winner.rubric):  # a new rubric has not rated the other answers
-        parts, target = (working, held_out), options.target_agreement
-        found = triage(kept_rule, inputs.grids, parts, inputs.unlabelled_ids, target)
-        result = replace(result, triage=found if enough else None)
-    if winner and improved:
-        result = _with_file(result, inputs, winner, working, options.save)
+    if enough and not (adopted and adopted.rubric):  # a new rubric has not rated the other answers
+        rule, target = adopted.rule if adopted else inputs.original, options.target_agreement
+        found = triage(rule, inputs.grids, (working, held_out), inputs.unlabelled_ids, target)
+        result = replace(result, triage=found)
+    if adopted:
+        result = _with_file(result, inputs, adopted, working, options.save)
     result = replace(result, summary=wording.summary(result), next_step=wording.next_step(result))
-    if store.is_export:
-        return replace(result, notes=[*notes, wording.NOT_STORED])
-    with store.write() as db:
-        save_alignment(
-            db, result.judge, inputs.label_name, used if winner else [], json_text(result)
-        )
+    if not store.is_export:
+        with store.write() as db:
+            used = clusters if winner else []
+            save_alignment(db, result.judge, inputs.label_name, used, json_text(result))
     return result
 
 
-def _check_save_path(path: Path) -> None:
+class _TestResult(NamedTuple):
+    improved: bool
+    held_out: HeldOut
+    planted: PlantedComparison | None
+
+
+def _test(
+    inputs: AlignInputs,
+    winner: AlignCandidate | None,
+    data: LabelledSet,
+    spec: SpecFile | None,
+    notes: list[str],
+) -> _TestResult:
+    """Compare the winner with the original on the held-out labels, and then on planted errors."""
+    before = after = data.decisions(inputs.original)
+    gain = Estimate(None, why_undefined="no candidate was scored on the held-out labels")
+    proven, planted = False, None
+    if winner:
+        after = _decisions(inputs, winner, data)
+        gain = kappa_gain(before, after, data)
+        proven = is_proven(gain, label_fit(before, data), label_fit(after, data))
+    if winner and proven:
+        passed_by_both = data[(data.labels == 1) & (before == 1) & (after == 1)]
+        planted = _planted(inputs, winner, passed_by_both, spec, notes)
+    fits = [_fit(decisions, data, inputs.original.binary) for decisions in (before, after)]
+    return _TestResult(
+        proven and (planted is None or planted.caught_after >= planted.caught_before),
+        HeldOut(len(data), len(np.unique(data.groups)), fits[0], fits[1], gain),
+        planted,
+    )
+
+
+def _labels_needed(gain: Estimate, labels: int, enough: bool) -> int | None:
+    if not enough:
+        return max(_SUGGESTED_LABELS, 2 * labels)
+    if gain.interval and gain.interval[0] <= 0 and (gain.value or 0) >= _MIN_USEFUL_GAIN:
+        return labels_needed(gain, labels)
+    return None
+
+
+def _check_options(options: AlignOptions) -> None:
+    if not 0 < options.target_agreement < 1:
+        cause = f"--target-agreement is {options.target_agreement:g}"
+        raise CiagentError(cause, hint="Give a number between 0 and 1, such as 0.9.")
+    path = options.save
     if not is_aligned_file(path.name):
         raise CiagentError("an aligned judge is a YAML file", file=path, hint="End it in .yaml.")
     if path.exists():

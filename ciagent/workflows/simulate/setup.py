@@ -6,6 +6,7 @@ from dataclasses import replace
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Scenario
+from ciagent.judge.aligned_file import is_aligned_file
 from ciagent.judge.llm import full_name
 from ciagent.judge.rubrics import judge_names_of, settings_of
 from ciagent.mine.kb import KnowledgeBase
@@ -30,9 +31,10 @@ _SCRIPTED = "a plain script is scored only with --judge or metrics_to_run"
 
 
 def judge_model(spec_file: SpecFile, options: SimulateOptions) -> str | None:
-    """Return the first judge that is a model. A Python judge grades rubrics but gives no scores."""
+    """Return the first judge that is a model. Other judges grade rubrics but give no scores."""
     named = options.judges or judge_names_of(spec_file)
-    return next(filter(None, (full_name(n) for n in named if not n.startswith("python:"))), None)
+    models = (name for name in named if not (name.startswith("python:") or is_aligned_file(name)))
+    return next(filter(None, map(full_name, models)), None)
 
 
 def make_evaluator(
