@@ -1,5 +1,7 @@
 """Find out whether your agent's evals can be believed."""
 
+import sys
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ciagent.core.errors import CiagentError
@@ -8,6 +10,19 @@ from ciagent.core.version import __version__
 if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
+    from ciagent.api.upstream.decorators import test
+    from ciagent.api.upstream.runner import (
+        CIAgentSpec,
+        GoldenQuery,
+        LayerResult,
+        LayerStatus,
+        QueryResult,
+        evaluate_query,
+        evaluate_spec,
+        load_spec,
+        resolve_runner,
+        run_spec,
+    )
     from ciagent.audit.frames import audit_judge
     from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
@@ -25,41 +40,77 @@ __all__ = [
     "AgentConfig",
     "AgentResponse",
     "BaseAgent",
+    "CIAgentSpec",
     "ChatMessage",
     "CiagentError",
+    "GoldenQuery",
+    "LayerResult",
+    "LayerStatus",
     "QualResult",
     "QualitativeMetric",
     "QuantResult",
     "QuantitativeMetric",
+    "QueryResult",
     "ScoreInput",
     "ToolCall",
     "TraceContext",
     "__version__",
     "audit_judge",
+    "evaluate_query",
+    "evaluate_spec",
     "format_chat_history",
     "langgraph_trace",
+    "load_spec",
+    "resolve_runner",
+    "run_spec",
+    "test",
 ]
 
-# Loaded on first use, so that the command line starts at once.
-_MODULE_OF = {
-    **dict.fromkeys(
-        ("AgentConfig", "AgentResponse", "BaseAgent", "ToolCall"), "ciagent.agents.interface"
-    ),
-    **dict.fromkeys(("TraceContext", "langgraph_trace"), "ciagent.agents.capture.context"),
-    "audit_judge": "ciagent.audit.frames",
-    **dict.fromkeys(
-        (
-            *("QuantitativeMetric", "QuantResult", "QualitativeMetric", "QualResult"),
-            *("ScoreInput", "ChatMessage", "format_chat_history", "LLM"),
-        ),
-        "ciagent.workflows.simulate.arksim.metrics",
-    ),
+# Each name is imported on first use, so that the command line starts quickly.
+_NAMES_BY_MODULE = {
+    "agents.capture.context": "TraceContext langgraph_trace",
+    "agents.interface": "AgentConfig AgentResponse BaseAgent ToolCall",
+    "api.upstream.decorators": "test",
+    "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
+    "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
+    "audit.frames": "audit_judge",
+    "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
+    "QuantitativeMetric QuantResult ScoreInput format_chat_history",
+}
+# Upstream CIAgent's names and modules that we do not have, by what to use instead.
+_LEFT_OUT = {
+    "Use the command `ciagent save` or `ciagent record`.": "save_baseline",
+    "Use the command `ciagent baselines --format json`.": "list_baselines load_baseline "
+    "load_versioned_baseline baselines",
+    "Use the command `ciagent diff --format json`.": "diff diff_baselines DiffReport diff_engine",
+    "Model and tool calls are captured without an adapter; see ciagent.TraceContext.": "adapters",
+    "Freeze tools with ciagent.world, or try a spec with `ciagent test --mock`.": "mocks",
+    "Import its names from `ciagent` itself.": "capture engine exceptions loader runner schema",
 }
 
 
-def __getattr__(name: str) -> Any:
-    from importlib import import_module
+def _refuse_if_left_out(name: str) -> None:
+    for instead, names in _LEFT_OUT.items():
+        if name in names.split():
+            # `from ciagent import name` would discard the message of an AttributeError.
+            raise ImportError(f"Upstream CIAgent's ciagent.{name} is not available here. {instead}")
 
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'ciagent' has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name]), name)
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names.split():
+            return getattr(import_module(f"ciagent.{module}"), name)
+    _refuse_if_left_out(name)
+    raise AttributeError(f"module 'ciagent' has no attribute {name!r}")
+
+
+class _LeftOutModules:
+    """The last import finder, which explains `import ciagent.mocks` and the like."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name.startswith("ciagent."):
+            _refuse_if_left_out(name.removeprefix("ciagent."))
+
+
+sys.meta_path.append(_LeftOutModules)

@@ -1,1 +1,1 @@
-"""The public Python functions."""
+"""The Python interface. `ciagent/__init__.py` exports its public names."""

@@ -22,7 +22,7 @@ from ciagent.run.grade import Grader
 from ciagent.run.rejudge import by_rubrics, rejudge
 from ciagent.run.result import CaseResult, RunResult
 from ciagent.run.resume import settings_to_store
-from ciagent.run.setup import RunSetup
+from ciagent.run.setup import RunSetup, require_judges
 from ciagent.store import Store
 from ciagent.store.run_lock import holding_run, remove_lock
 from ciagent.store.runs import Row, recent_usage, record_spending, rows_of
@@ -135,14 +135,7 @@ def _new_run(setup: RunSetup, runs: list[str]) -> RunResult:
 def _grader(cases: Sequence[Case], setup: RunSetup) -> Grader:
     """Raises now, before the agent is paid for, if anything would stop the grading later."""
     grader = Grader(cases, setup.folder)
-    if not setup.options.mock and (case := grader.first_to_need_a_judge()):
-        if setup.panel is None and not setup.options.skip_rubrics:
-            raise CiagentError(
-                f"{case.title!r} has a rubric, but no judge is named",
-                hint="Set judge_config.model in the spec, or give --judge provider:model.",
-            )
-        for judge in setup.panel.judges if setup.panel else ():
-            judge.prepare()
+    require_judges(grader, setup)
     return grader
 
 

@@ -12,6 +12,7 @@ from ciagent.judge.lookup import open_judge
 from ciagent.judge.rubrics import judge_names_of, settings_of
 from ciagent.judge.service import JudgeService
 from ciagent.run.conversation import Limits
+from ciagent.run.grade import Grader
 from ciagent.run.judging import Panel
 from ciagent.run.options import JUDGE_CALLS, RunOptions
 from ciagent.run.rejudge import JudgeAgain
@@ -46,6 +47,19 @@ def set_up_run(
         _panel(spec_file, options, service),
         service.budget,
     )
+
+
+def require_judges(grader: Grader, setup: RunSetup) -> None:
+    """Raises if a case has a rubric that no judge can grade."""
+    if setup.options.mock or not (case := grader.first_to_need_a_judge()):
+        return
+    if setup.panel is None and not setup.options.skip_rubrics:
+        raise CiagentError(
+            f"{case.title!r} has a rubric, but no judge is named",
+            hint="Set judge_config.model in the spec, or give --judge provider:model.",
+        )
+    for judge in setup.panel.judges if setup.panel else ():
+        judge.prepare()
 
 
 def judge_service(options: RunOptions) -> JudgeService:

@@ -102,9 +102,7 @@ class Store:
 
         `wait_s` replaces the usual time to wait for another process that holds the store.
         """
-        self.require_writable()
-        if not self.exists():
-            self._create()
+        self.create()
         with self._connect(read_only=False, wait_s=wait_s) as db:
             self._remove_leftovers()
             migrate.upgrade(db, self.path)
@@ -112,6 +110,12 @@ class Store:
             yield db
             if commit:
                 db.commit()
+
+    def create(self) -> None:
+        """Creates an empty store, unless there is one."""
+        self.require_writable()
+        if not self.exists():
+            self._create()
 
     def require_writable(self) -> None:
         if self.is_export:

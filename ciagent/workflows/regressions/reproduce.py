@@ -106,8 +106,7 @@ def _grade(
     with scratch_folder() as folder:
         store = Store(folder / "store.duckdb")
         if judged:
-            with store.write():
-                pass
+            store.create()
         Grader([case], spec_file.path.parent).grade(store, [attempt], panel, {}, {"1": 1})
         scored = spec_file if gated else without_scores(spec_file)
         options = SimulateOptions(no_scores=not gated)
