@@ -10,6 +10,8 @@ from ciagent.core.version import __version__
 if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
+    from ciagent.api.audit import audit_judge
+    from ciagent.api.sql import sql
     from ciagent.api.upstream.decorators import test
     from ciagent.api.upstream.runner import (
         CIAgentSpec,
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
         resolve_runner,
         run_spec,
     )
-    from ciagent.audit.frames import audit_judge
     from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
         ChatMessage,
@@ -63,6 +64,7 @@ __all__ = [
     "load_spec",
     "resolve_runner",
     "run_spec",
+    "sql",
     "test",
 ]
 
@@ -73,7 +75,8 @@ _NAMES_BY_MODULE = {
     "api.upstream.decorators": "test",
     "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
-    "audit.frames": "audit_judge",
+    "api.audit": "audit_judge",
+    "api.sql": "sql",
     "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
     "QuantitativeMetric QuantResult ScoreInput format_chat_history",
 }

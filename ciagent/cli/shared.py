@@ -171,6 +171,8 @@ def _write(report: "Report", output_format: str, output: Path | None) -> None:
 
     if output_format == "html" and report.page:
         write_page(report.page(), output)
+    elif output_format not in ("console", *report.texts):
+        raise CiagentError(f"this report has no {output_format} format", hint="Use --format json.")
     elif output_format == "github":
         report.console(make_console(text := io.StringIO()))
         write_output(without_commands(text.getvalue()) + report.texts["github"](), output)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from ciagent.checks.retrieval import retrievals
+from ciagent.core.context import DocumentOrigin
 from ciagent.core.messages import result_text
 from ciagent.core.outcome import PASSING, Status
+from ciagent.core.turn import Turn
 from ciagent.run.result import AttemptResult, CaseResult, Flip, FlipSource
 
 FIXES = {
@@ -116,10 +118,15 @@ def _failed_by_judge_alone(failed: AttemptResult) -> bool:
 def _same_output(passed: AttemptResult, failed: AttemptResult) -> bool:
     def output(attempt: AttemptResult) -> list[object]:
         turns = (graded.turn for graded in attempt.turns)
-        return [(turn.answer, turn.context, _calls(attempt)) for turn in turns]
+        return [(turn.answer, _retrieved(turn), _calls(attempt)) for turn in turns]
 
     answered = all(graded.turn.answer is not None for graded in passed.turns)
     return answered and output(passed) == output(failed)
+
+
+def _retrieved(turn: Turn) -> list[str]:
+    """Leaves out the system prompt, which may hold something like today's date."""
+    return [each.text for each in turn.documents if each.origin is not DocumentOrigin.SYSTEM]
 
 
 def _also_by_checks(pairs: list[_Pair]) -> str:

@@ -1,14 +1,19 @@
 """The user's own SQL, read-only."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from ciagent.core.errors import CiagentError
 from ciagent.store.connection import Store
 from ciagent.store.sql import Connection
+
+if TYPE_CHECKING:
+    import pandas
 
 _EXPLAIN = re.compile(r"\A\s*EXPLAIN\s+(ANALY[SZ]E\s+|\(FORMAT \w+\))?", re.IGNORECASE)
 
@@ -23,6 +28,17 @@ class QueryResult:
 
 
 def run_query(store: Store, sql: str) -> QueryResult:
+    with _result_of(store, sql) as result:
+        return QueryResult(result.columns, _with_plain_times(result).fetchall())
+
+
+def query_frame(store: Store, sql: str) -> "pandas.DataFrame":
+    with _result_of(store, sql) as result:
+        return result.df()
+
+
+@contextmanager
+def _result_of(store: Store, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
     with store.read() as db:
         try:
             db.execute("SET TimeZone = 'UTC'")
@@ -33,8 +49,7 @@ def run_query(store: Store, sql: str) -> QueryResult:
                     "`ciagent sql` is read-only and runs one query", hint="Give it one SELECT."
                 )
             # Selecting from the result makes repeated column names unique.
-            result = db.sql(sql).select("*")
-            return QueryResult(result.columns, _with_plain_times(result).fetchall())
+            yield db.sql(sql).select("*")
         except duckdb.InterruptException:
             raise
         except duckdb.Error as error:
@@ -44,7 +59,7 @@ def run_query(store: Store, sql: str) -> QueryResult:
 
 
 def _only_reads(db: Connection, sql: str) -> bool:
-    """The files of an export must stay open to a query, so that it could write over them."""
+    """Whether the query only reads. DuckDB alone would let it overwrite an export's files."""
     query = _EXPLAIN.sub("", sql)  # EXPLAIN ANALYZE runs what it explains
     if [each.type for each in db.extract_statements(query)] != [duckdb.StatementType.SELECT]:
         return False

@@ -10,6 +10,7 @@ from ciagent.store import Store
 from ciagent.store.simulations import read_details
 
 if TYPE_CHECKING:
+    from ciagent.audit.result import Audit
     from ciagent.workflows.rehearse.result import Rehearsal
     from ciagent.workflows.simulate.result import Simulation
 
@@ -48,3 +49,15 @@ def load_stored_run(store: Store, name: str) -> StoredRun:
     simulation = load_simulation(store, head.run_id)
     simulation.run = replace(simulation.run, notes=head.notes)
     return StoredRun(simulation.run, simulation=simulation)
+
+
+def audit_named(store: Store, name: str) -> "Audit | None":
+    """The past audit that `name` stands for, or None if it names a run."""
+    is_audit = name == "audit" or name.startswith("audit-")
+    if not is_audit and (name != stored.LATEST or stored.stored_runs(store)):
+        return None
+    from ciagent.audit.history import list_audits, load_past_audit
+
+    if is_audit or list_audits(store, 1):
+        return load_past_audit(store, name if name.startswith("audit-") else "")
+    return None

@@ -123,7 +123,8 @@ def _handoffs(wanted: Assertion, trace: Trace) -> _Result:
 def _judged(wanted: Assertion, trace: Trace) -> _Result:
     """Uses the model in JUDGE_MODEL_NAME, or else the judge of the working folder's spec."""
     model, spec_file = os.environ.get("JUDGE_MODEL_NAME"), find_spec(None, may_be_empty=True)
-    config = {"model": model} if model else spec_file and spec_file.spec.judge_config
+    of_spec = spec_file.spec.judge_config if spec_file else None
+    config = {"model": model} if model else of_spec
     threshold = {} if wanted.threshold is None else {"threshold": wanted.threshold}
     checks = {"llm_judge": [{"rule": str(wanted.value), **threshold}]}
     query = Query.model_validate({"query": trace.test_name or "(none)", "correctness": checks})

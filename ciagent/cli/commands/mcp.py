@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.install import install_hint
 
 
 @click.command("mcp")
@@ -31,6 +32,6 @@ def command(ctx: click.Context, project: Path, timeout: float) -> None:
     except ImportError as error:
         if (error.name or "").partition(".")[0] not in ("mcp", "anyio"):
             raise
-        hint = "Run `pip install 'mcp>=2.4'`."
+        hint = install_hint("mcp>=2.4")
         raise CiagentError("`ciagent mcp` needs the MCP SDK", hint=hint) from None
     serve(make_server(ctx.find_root().command, project, timeout))

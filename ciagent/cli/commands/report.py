@@ -1,8 +1,12 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ciagent.cli import run_options, shared
+
+if TYPE_CHECKING:
+    from ciagent.store import Store
 
 
 @click.command("report")
@@ -14,20 +18,38 @@ from ciagent.cli import run_options, shared
 def command(
     *, name: str, verbose: bool, store_path: Path | None, output_format: str, output: Path | None
 ) -> None:
-    """Show a stored run again, by default as one self-contained page. Nothing is run.
+    """Show a stored run or audit again, by default as one self-contained page. Nothing is run.
 
-    RUN is a run's id, the start of it, or an imported dataset's name; by default the latest.
-    Exits 0 whatever the run's verdict was.
+    RUN is the id of a run or an audit, the start of one, or an imported dataset's name. The
+    default is the latest run, or the latest audit if there is no run. `audit` names the latest
+    audit, and `audits` lists them all. Exits 0 whatever the verdict was.
 
     \b
     Examples:
       ciagent report --open
+      ciagent report audits
       ciagent report 20260105-0930 --format junit -o results.xml
     """
     from ciagent.report.run.reports import stored_report
     from ciagent.store import Store
-    from ciagent.workflows.stored_runs import load_stored_run
+    from ciagent.workflows.stored_runs import audit_named, load_stored_run
 
     store = Store(store_path)
-    report = stored_report(load_stored_run(store, name), run_options.history_in(store), verbose)
+    if name == "audits":
+        _list_audits(store, output_format, output)
+        return
+    if audit := audit_named(store, name):
+        from ciagent.report.audit.formats import audit_report
+
+        report = audit_report(audit, is_gate=False)
+    else:
+        report = stored_report(load_stored_run(store, name), run_options.history_in(store), verbose)
     shared.show(report, output_format, output)
+
+
+def _list_audits(store: "Store", output_format: str, output: Path | None) -> None:
+    from ciagent.audit.history import list_audits
+    from ciagent.report.past_audits import render_past_audits
+
+    listing_format = "json" if output_format == "json" else "console"
+    shared.emit(list_audits(store), render_past_audits, listing_format, output)

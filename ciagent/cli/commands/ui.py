@@ -8,6 +8,7 @@ import click
 
 from ciagent.cli import shared
 from ciagent.core.errors import CiagentError
+from ciagent.core.install import install_hint
 
 
 @click.command("ui")
@@ -50,7 +51,7 @@ def command(
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise CiagentError(
-            "the UI needs Starlette and uvicorn", hint="Run `pip install starlette uvicorn`."
+            "the UI needs Starlette and uvicorn", hint=install_hint("starlette", "uvicorn")
         )
     from ciagent.cli.ui.project import UiProject
     from ciagent.cli.ui.server import UiServer
