@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         resolve_runner,
         run_spec,
     )
+    from ciagent.workflows.importing import import_traces
     from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
         ChatMessage,
@@ -60,6 +61,7 @@ __all__ = [
     "evaluate_query",
     "evaluate_spec",
     "format_chat_history",
+    "import_traces",
     "langgraph_trace",
     "load_spec",
     "resolve_runner",
@@ -77,6 +79,7 @@ _NAMES_BY_MODULE = {
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
     "api.audit": "audit_judge",
     "api.sql": "sql",
+    "workflows.importing": "import_traces",
     "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
     "QuantitativeMetric QuantResult ScoreInput format_chat_history",
 }
