@@ -34,7 +34,8 @@ def run_query(store: Store, sql: str) -> QueryResult:
 
 def query_frame(store: Store, sql: str) -> "pandas.DataFrame":
     with _result_of(store, sql) as result:
-        return result.df()
+        frame: pandas.DataFrame = result.df()
+    return frame
 
 
 @contextmanager
