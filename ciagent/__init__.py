@@ -10,8 +10,10 @@ from ciagent.core.version import __version__
 if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
+    from ciagent.api.align import align_judge
     from ciagent.api.audit import audit_judge
     from ciagent.api.sql import sql
+    from ciagent.api.trend import trend
     from ciagent.api.upstream.decorators import test
     from ciagent.api.upstream.runner import (
         CIAgentSpec,
@@ -57,6 +59,7 @@ __all__ = [
     "ToolCall",
     "TraceContext",
     "__version__",
+    "align_judge",
     "audit_judge",
     "evaluate_query",
     "evaluate_spec",
@@ -68,6 +71,7 @@ __all__ = [
     "run_spec",
     "sql",
     "test",
+    "trend",
 ]
 
 # Each name is imported on first use, so that the command line starts quickly.
@@ -77,8 +81,10 @@ _NAMES_BY_MODULE = {
     "api.upstream.decorators": "test",
     "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
+    "api.align": "align_judge",
     "api.audit": "audit_judge",
     "api.sql": "sql",
+    "api.trend": "trend",
     "workflows.importing": "import_traces",
     "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
     "QuantitativeMetric QuantResult ScoreInput format_chat_history",

@@ -84,7 +84,8 @@ def main():
         "days, checked daily": (runs[::5], lambda: false_alarm(rng, 365, 71, 14)),
     }
     for name, (years, year) in stable.items():
-        print(f"False alarms in {len(years)} years of {name}: {np.mean([year() for _ in years]):.1%}")
+        share = np.mean([year() for _ in years])
+        print(f"False alarms in {len(years)} years of {name}: {share:.1%}")
     for name, (cause, change) in CHANGES.items():
         found = Counter(str(cause_after_two_weeks(rng, change)) for _ in runs)
         print(f"Right cause when {name}: {found[cause] / len(runs):.1%} {dict(found)}")

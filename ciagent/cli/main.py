@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 SECTIONS = {
     "Core": {
         "import": ("import_", "Read traces or a table of results into the store."),
-        "mine-checks": ("mine_checks", "Turn a knowledge base's hard facts into checks."),
+        "mine-checks": ("mine_checks", "Find wrong facts in answers, and mine checks."),
         "judge-audit": ("judge_audit", "Find out whether an LLM judge can be believed."),
+        "judge-align": ("judge_align", "Improve a judge, and prove the gain on held-out labels."),
+        "trend": ("trend", "See whether the agent or the judge has changed over time."),
     },
     "Run the agent": {
         "test": ("test", "Run the spec's queries, and name the cause of each flip."),
@@ -32,7 +34,7 @@ SECTIONS = {
         "simulate-evaluate": ("simulate_evaluate", "Run an ArkSim config.yaml."),
         "rehearse": ("rehearse", "Change a copy of the agent's files, and ask it there."),
     },
-    "Keep what was learned": {
+    "Guard against regressions": {
         "record": ("record", "Keep the agent's passing answers as goldens."),
         "save": ("save", "Keep a trace file as a golden."),
         "baselines": ("baselines", "List the goldens."),
@@ -42,10 +44,10 @@ SECTIONS = {
         "world": ("world", "Freeze what tools returned, and mutate it."),
         "atlas": ("atlas", "Run or copy small cases of known failure modes."),
     },
-    "Look": {
+    "Look at results": {
         "sql": ("sql", "Query the store."),
         "export": ("export", "Write the store as date-partitioned Parquet."),
-        "report": ("report", "Show a stored run again, as a page or in another format."),
+        "report": ("report", "Show a stored run or audit again, in any format."),
         "ui": ("ui", "Browse, label and review in a browser."),
     },
     "Set up": {

@@ -8,7 +8,9 @@ from typing import Any
 import msgspec
 
 from ciagent.agents.world.file import World
+from ciagent.audit.align.result import Alignment
 from ciagent.audit.result import AuditReport
+from ciagent.audit.trend.result import Trend
 from ciagent.core.spec.schema import Spec
 from ciagent.core.upstream.conversations import Envelope
 from ciagent.report.run.document import RunDocument, StabilityDocument
@@ -24,6 +26,8 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 def schemas() -> dict[str, dict[str, Any]]:
     return {
         "arksim-config.schema.json": _DIALECT | ArkSimConfig.model_json_schema(),
+        "judge-align.schema.json": _DIALECT | msgspec.json.schema(Alignment),
+        "trend.schema.json": _DIALECT | msgspec.json.schema(Trend),
         "judge-audit.schema.json": _DIALECT | msgspec.json.schema(AuditReport),
         "rehearsal-profile.schema.json": _DIALECT | Profile.model_json_schema(),
         "rehearsal-scenario.schema.json": _DIALECT | RehearsalScenario.model_json_schema(),

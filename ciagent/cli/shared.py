@@ -41,12 +41,25 @@ class Exit(IntEnum):
 _R = TypeVar("_R")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+
+def _open_store(ctx: click.Context, _: click.Parameter, value: str | None) -> Path | str | None:
+    """Also stores the traces that an `import --listen` acknowledged before it was killed."""
+    if not ctx.resilient_parsing:
+        from ciagent.store import Store
+
+        if any((store := Store(value)).side_files("listen", "*.complete")):
+            from ciagent.ingest.listen import import_leftover_requests
+
+            import_leftover_requests(store)
+    # A Path would drop one of a URL's slashes. `Store` takes either.
+    return Path(value) if value and "://" not in value else value
+
+
 store_option = click.option(
     "--store",
     "store_path",
     type=click.Path(),
-    # A Path would drop one of a URL's slashes. `Store` takes either.
-    callback=lambda ctx, option, value: Path(value) if value and "://" not in value else value,
+    callback=_open_store,
     help="The store. An exported folder or URL can be read too.  "
     "[default: $CIAGENT_STORE, else .ciagent/store.duckdb]",
 )

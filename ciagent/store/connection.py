@@ -132,6 +132,12 @@ class Store:
         self._make_folder(folder)
         return folder
 
+    def side_files(self, purpose: str, pattern: str) -> list[Path]:
+        """The files in a side folder. Unlike `side_folder`, this creates nothing."""
+        if self.is_export:
+            return []
+        return list(self.path.with_name(f"{self.path.name}.{purpose}").glob(pattern))
+
     def _make_folder(self, folder: Path) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)

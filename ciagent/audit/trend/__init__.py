@@ -1,1 +1,1 @@
-"""`ciagent trend`: how the pass rates change over time, and whether the agent or judge did it."""
+"""`ciagent trend`: the pass rates over time, and the cause of a change in them."""

@@ -110,7 +110,9 @@ def _spread(hits: Numbers, totals: Numbers) -> float:
     return max(1.0, float(steps.sum() / chdtri(len(steps), 0.3)))
 
 
-def _deviance(hits: Numbers, totals: Numbers, later_hits: Numbers, later_totals: Numbers) -> Numbers:
+def _deviance(
+    hits: Numbers, totals: Numbers, later_hits: Numbers, later_totals: Numbers
+) -> Numbers:
     """The likelihood-ratio statistic for two binomial rates being equal. It is 0 without data."""
     apart = _best_fit(hits, totals) + _best_fit(later_hits, later_totals)
     return np.maximum(2 * (apart - _best_fit(hits + later_hits, totals + later_totals)), 0)
@@ -175,7 +177,9 @@ def _signals(parameters: Numbers) -> Numbers:
     """From the true pass rate, false-pass rate and false-fail rate to the first three signals."""
     right, false_pass, false_fail = parameters.T
     passed = right * (1 - false_fail) + (1 - right) * false_pass
-    return np.array([passed, right * (1 - false_fail) / passed, right * false_fail / (1 - passed)]).T
+    return np.array(
+        [passed, right * (1 - false_fail) / passed, right * false_fail / (1 - passed)]
+    ).T
 
 
 def _parameters(signals: Numbers) -> Numbers:
@@ -187,7 +191,7 @@ def _parameters(signals: Numbers) -> Numbers:
 
 
 def _labels_needed(sides: Series) -> int:
-    """Random labels on each side that give 80% power to see a true change as large as the judge's."""
+    """The labels on each side that have 80% power for a true change as large as the judge's."""
     column = Signal.JUDGE_PASSED
     before, after = sides.hits[:, column] / np.maximum(sides.totals[:, column], 1e-12)
     variance = max(before * (1 - before) + after * (1 - after), 0.2)

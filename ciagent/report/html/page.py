@@ -46,7 +46,7 @@ def environment(*more_templates: Path) -> "Environment":
 
 
 def standalone(page: Page) -> str:
-    """One file. Its policy admits our style and script by their hashes, and nothing else."""
+    """The page as one file. Its security policy allows only our own style and script."""
     style, script = ((STATIC / name).read_text("utf-8") for name in ("report.css", "report.js"))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -56,6 +56,12 @@ def standalone(page: Page) -> str:
     return frame.render(
         page.context, page=page, policy=policy, style=Markup(style), script=Markup(script)
     )
+
+
+def notebook_frame(page: Page) -> str:
+    """The page inside a frame, which keeps its style apart from a notebook's."""
+    frame = Markup('<iframe srcdoc="{}" style="width: 100%; height: 640px; border: 0"></iframe>')
+    return str(frame.format(str(standalone(page))))
 
 
 def _hash(source: str) -> str:

@@ -7,6 +7,7 @@ from ciagent.agents.base import Agent
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import PersonaConfig, Scenario
+from ciagent.judge.budget import Budget
 from ciagent.judge.llm import open_model
 from ciagent.run.case import Case, Script
 from ciagent.run.mock import mocked
@@ -14,7 +15,7 @@ from ciagent.run.resume import resumed
 from ciagent.run.runner import run_cases
 from ciagent.store import Store
 from ciagent.workflows.simulate.assemble import conclude
-from ciagent.workflows.simulate.budget import Budget, PaidAgent
+from ciagent.workflows.simulate.budget import PaidAgent
 from ciagent.workflows.simulate.cases import played, scenario_of, select_cases, with_agent_context
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.result import Details, Simulation
