@@ -27,6 +27,8 @@ if TYPE_CHECKING:
         resolve_runner,
         run_spec,
     )
+    from ciagent.mine.job import mine_checks
+    from ciagent.mine.screen import screen_answers
     from ciagent.workflows.importing import import_traces
     from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
@@ -67,8 +69,10 @@ __all__ = [
     "import_traces",
     "langgraph_trace",
     "load_spec",
+    "mine_checks",
     "resolve_runner",
     "run_spec",
+    "screen_answers",
     "sql",
     "test",
     "trend",
@@ -85,6 +89,8 @@ _NAMES_BY_MODULE = {
     "api.audit": "audit_judge",
     "api.sql": "sql",
     "api.trend": "trend",
+    "mine.job": "mine_checks",
+    "mine.screen": "screen_answers",
     "workflows.importing": "import_traces",
     "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
     "QuantitativeMetric QuantResult ScoreInput format_chat_history",

@@ -4,8 +4,9 @@ import asyncio
 import statistics
 import time
 
+from ciagent.agents.adapters import FunctionAdapter
 from ciagent.agents.base import Message
-from ciagent.agents.function import FunctionAgent
+from ciagent.agents.local import LocalAgent
 
 COMPLETION = {
     "id": "1",
@@ -16,7 +17,7 @@ COMPLETION = {
 
 
 async def cpu_ms(function, calls):
-    async with FunctionAgent(function).conversation("1", 1) as respond:
+    async with LocalAgent(FunctionAdapter(function)).conversation("1", 1) as respond:
         rounds = []
         for _ in range(5):
             started = time.process_time()

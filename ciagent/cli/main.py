@@ -53,6 +53,7 @@ SECTIONS = {
     "Set up": {
         "demo": ("demo", "Run the core commands on a bundled example, offline."),
         "init": ("init", "Write a first spec, an adapter and a CI workflow."),
+        "examples": ("examples", "List the example projects, or copy one."),
         "bootstrap": ("bootstrap", "Turn a list of questions into a spec with goldens."),
         "validate": ("validate", "Check a spec without running anything."),
         "calibrate": ("calibrate", "Set each query's budgets from what it really uses."),

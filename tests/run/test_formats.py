@@ -66,7 +66,7 @@ def test_pytest_collects_a_spec_with_every_layer():
     shown = run_pytest("-k", "not slow", "-m", "ciagent")
     assert "1 failed, 2 passed, 1 deselected, 1 warning, 1 error" in shown, shown
     assert "FAILED ciagent_spec.yaml::02_refunds" in shown
-    assert "find found nothing, and the agent answered all the same" in shown
+    assert "find found nothing, and the agent answered anyway" in shown
 
 
 def test_the_plug_in_loads_nothing_heavy_when_unused():

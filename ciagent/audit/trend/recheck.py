@@ -46,7 +46,8 @@ class Rechecks:
 def recheck(store: Store, found: JudgeEvidence, options: AuditOptions) -> Rechecks:
     """Makes today's calls, unless `options.offline`, and compares every day with the first."""
     e = found.evidence
-    rows = {found.details[row].answer.trace_id: row for row in np.flatnonzero(e.labelled & e.real)}
+    labelled: list[int] = np.flatnonzero(e.labelled & e.real).tolist()
+    rows = {found.details[row].answer.trace_id: row for row in labelled}
     answers = [found.details[row].answer for row in rows.values()]
     calls = _calls_by_answer(found, options, [each for each in answers if each.text is not None])
     judge_ids = {judge_id_of(c.judge, c.case.criterion) for own in calls.values() for c in own}

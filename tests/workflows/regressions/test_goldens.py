@@ -87,7 +87,7 @@ def test_rescoring_keeps_the_gate_and_takes_no_quorum_of_other_runs(ciagent):
     plan(a=["30 days", "90 days", "90 days"], b=["anything"])
     run = ciagent("test", "--quorum", "2/3", "--no-stage", *JSON)
     unchecked, left = run.json["notes"]
-    assert "answer nothing checks" in unchecked and "ciagent simulate" in left
+    assert "no check on the answer" in unchecked and "ciagent simulate" in left
     assert (run.code, ciagent("test", "--rescore", "latest").code) == (1, 1)
     laxer = ciagent("test", "--rescore", "latest", "--quorum", "1/1")
     assert (laxer.code, "Write it as K/3" in laxer.text) == (2, True)

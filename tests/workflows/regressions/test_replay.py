@@ -128,7 +128,7 @@ def test_a_replay_that_would_reach_a_real_tool_is_stopped(ciagent, kettle_shop, 
     edit("shop_agent.py", "def bare_search", "def hidden")
     edit("shop_agent.py", "bare_search(q", "hidden(q")
     late = ciagent("simulate", "--replay", GOLDEN, "--world", WORLD)
-    assert (late.code, "bare_search is no world_tool" in late.text) == (1, True)
+    assert (late.code, "bare_search is not wrapped" in late.text) == (1, True)
 
 
 POLLING = """
