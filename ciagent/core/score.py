@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ciagent.core.outcome import Status, parse_verdict
+from ciagent.core.outcome import Layer, Status, parse_verdict
 from ciagent.core.scale import YES_OR_NO, Scale, category_name, parse_score
 
 MAX_CATEGORY_CHARACTERS = 100
@@ -81,7 +81,8 @@ class Attempt(Struct, kw_only=True, gc=False):
     trace_id: str
     dataset: str
     case_id: str
-    run: str
+    run: str | None
+    """If None, the attempts at a case are numbered in the order of their trace ids."""
     status: Status
 
 
@@ -103,6 +104,7 @@ class RecordedCheck(Struct, kw_only=True, gc=False):
     status: Status
     reason: str
     expected: str | None = None
+    layer: Layer = Layer.CORRECTNESS
 
 
 Recorded = Score | Attempt | AnswerPair | RecordedCheck

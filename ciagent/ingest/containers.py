@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -30,7 +29,8 @@ from ciagent.ingest.bundles import Found, RawRecord
 from ciagent.ingest.inputs import InputFile, SkippedInput, skip_reason
 from ciagent.ingest.plugin.importer import Note
 from ciagent.ingest.protobuf import OtlpMessage, starts_like_otlp
-from ciagent.ingest.streams import FORMATS_HINT, Stream
+from ciagent.ingest.streams import FORMATS_HINT, Stream, read_whole
+from ciagent.ingest.zip_members import ZIP_ERRORS, inspect_samples, is_inspect_log, member_stream
 
 MAX_WRAPPINGS = 4
 
@@ -77,7 +77,7 @@ class Unpacker:
         elif _is_framed(head):
             yield from _frames(name, stream)
         elif starts_like_otlp(head):
-            yield RawRecord(name, None, OtlpMessage(_whole(stream)))
+            yield RawRecord(name, None, OtlpMessage(read_whole(stream)))
         else:
             yield from self._text(name, stream)
 
@@ -111,7 +111,7 @@ class Unpacker:
     def _zip(self, name: str, file: IO[bytes], wrappings: int) -> Iterator[Found]:
         try:
             archive = zipfile.ZipFile(file)
-        except (*_ZIP_ERRORS, ValueError):
+        except ZIP_ERRORS:
             raise CiagentError(
                 "the zip is truncated or corrupt", hint="Download it again."
             ) from None
@@ -123,12 +123,15 @@ class Unpacker:
         if any(PurePosixPath(member.filename).name == MANIFEST for member in members):
             raise CiagentError("the zip holds a ciagent export", hint="Unpack it first.")
         refuse_expansion(file.seek(0, 2), sum(member.file_size for member in members))
+        if is_inspect_log(archive):
+            yield from inspect_samples(name, archive)
+            return
         for member in (member for member in members if not member.filename.endswith("/")):
             inner = f"{name}/{member.filename}"
             if reason := skip_reason(PurePosixPath(member.filename)):
                 yield SkippedInput(inner, reason)
             else:
-                stream = Stream(_member_blocks(archive, member))
+                stream = member_stream(archive, member)
                 yield from self.records(inner, stream, None, wrappings + 1)
 
 
@@ -156,18 +159,6 @@ def _is_json(name: str, head: bytes) -> bool:
     return bool(
         _JSON_START.match(head) or (_JSON_LINE.search(head) and not _TABLE_NAME.search(name))
     )
-
-
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
-
-
-def _member_blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    try:
-        with archive.open(member) as file:
-            yield from iter(lambda: file.read(2**20), b"")
-    except (*_ZIP_ERRORS, ValueError) as error:
-        cause = "it is encrypted" if member.flag_bits & 1 else error
-        raise CiagentError(f"cannot be unpacked: {cause}", hint="Unpack it first.") from None
 
 
 @contextmanager
@@ -233,19 +224,12 @@ def _frames(name: str, stream: Stream) -> Iterator[Found]:
             )
         try:
             body = (
-                _whole(Stream(streams.unzstd(Stream(iter([body]))))) if body[:4] == _ZSTD else body
+                read_whole(Stream(streams.unzstd(Stream(iter([body])))))
+                if body[:4] == _ZSTD
+                else body
             )
         except CiagentError as error:
             yield error.at(name, number)
             continue
         if body:
             yield RawRecord(name, number, body if body.startswith(b"{") else OtlpMessage(body))
-
-
-def _whole(stream: Stream) -> bytes:
-    body = stream.take(MAX_RECORD_BYTES + 1)
-    if len(body) > MAX_RECORD_BYTES:
-        raise CiagentError(f"a message is larger than the limit of {MAX_RECORD_BYTES >> 20} MB")
-    if stream.fault:
-        raise stream.fault
-    return body

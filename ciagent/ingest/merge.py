@@ -41,7 +41,7 @@ def merge(
                 result.set_aside(error, rows)
             result.records[export.name, EXPORT] = sum(file.rows for file in export.manifest.files)
         if parts:
-            stage_parts(db, SCHEMAS, parts, refused_files)
+            stage_parts(db, SCHEMAS, parts, refused_files, {source for _, source in result.records})
             _merge_parts(db, set(parts), options, result)
         end_merge(db)
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.expansion import refuse_expansion
+from ciagent.core.files.json_stream import MAX_RECORD_BYTES
 from ciagent.core.files.text import UTF_8, describe_encoding, detect_encoding
 
 FORMATS_HINT = "`ciagent import --help` lists the formats that are read."
@@ -152,3 +153,13 @@ def _decompressed(
                 data, member = (member.unused_data, None) if member.eof else (b"", member)
     if member:
         raise CiagentError(f"the {name} data is truncated", hint=_EXPORT_AGAIN)
+
+
+def read_whole(stream: Stream) -> bytes:
+    body = stream.take(MAX_RECORD_BYTES + 1)
+    if len(body) > MAX_RECORD_BYTES:
+        cause = f"a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MB"
+        raise CiagentError(cause, hint="Export it in smaller batches.")
+    if stream.fault:
+        raise stream.fault
+    return body

@@ -118,6 +118,7 @@ def command(
       Langfuse       trace downloads, API pages, UI and blob exports
       LangSmith      runs, post/patch batches, feedback, bulk exports
       ATIF           versions 1.0 to 1.8
+      Eval tools     promptfoo, Inspect, DeepEval, Ragas, MLflow, Harbor
       Tables         CSV, TSV, JSON Lines, Parquet, xlsx
       ciagent        a folder that `ciagent export` wrote, or several to merge
 

@@ -26,11 +26,12 @@ def rows_in_object(record: _Record, is_column: Callable[[str], bool]) -> list[_R
     by_column = any(map(is_column, record))
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         inner = list(values[0])
-        if by_column and (len(inner) > 1 or inner[0].isdigit()):
+        by_row = not by_column and any(map(is_column, inner))
+        if not by_row and (inner[0].isdigit() or (by_column and len(inner) > 1)):
             return _with_index(
                 [{name: record[name][key] for name in record} for key in inner], inner
             )
-        if not by_column and any(map(is_column, inner)):
+        if by_row:
             return _with_index(values, list(record))
     length = len(values[0]) if isinstance(values[0], list) else -1
     if by_column and all(_is_list_of(value, length) for value in values):

@@ -1,12 +1,13 @@
 """Merging the Parquet parts that an import has staged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow
 
 from ciagent.core.errors import CiagentError
 from ciagent.store import Connection, sql_literal
+from ciagent.store.merge.scripts import run_script
 
 
 def begin_merge(db: Connection) -> None:
@@ -23,8 +24,25 @@ def stage_parts(
     schemas: Mapping[str, pyarrow.Schema],
     parts: Mapping[str, Sequence[Path]],
     refused_files: Sequence[str],
+    sources: Collection[str],
 ) -> None:
     """Creates a view `NAME_parts` for each table, without the rows of refused files."""
+    _create_views(db, schemas, parts, refused_files, "*", "")
+    if "harbor" in sources and "atif" in sources:
+        run_script(db, "link_trials")
+        linked = "* EXCLUDE (trajectory_id) REPLACE (coalesce(trajectory_id, trace_id) AS trace_id)"
+        join = "LEFT JOIN trial_links USING (trace_id)"
+        _create_views(db, schemas, parts, refused_files, linked, join)
+
+
+def _create_views(
+    db: Connection,
+    schemas: Mapping[str, pyarrow.Schema],
+    parts: Mapping[str, Sequence[Path]],
+    refused_files: Sequence[str],
+    columns: str,
+    join: str,
+) -> None:
     for table, schema in schemas.items():
         if table not in parts:
             db.register(f"{table}_parts", pyarrow.Table.from_batches([], schema))
@@ -34,8 +52,8 @@ def stage_parts(
         refused = ", ".join(map(sql_literal, refused_files))
         kept = f"file NOT IN ({refused})" if refused else "true"
         db.execute(
-            f"CREATE TEMP VIEW {table}_parts AS "
-            f"FROM read_parquet([{paths}], hive_partitioning = false) WHERE {kept}"
+            f"CREATE OR REPLACE TEMP VIEW {table}_parts AS SELECT {columns} "
+            f"FROM read_parquet([{paths}], hive_partitioning = false) {join} WHERE {kept}"
         )
 
 

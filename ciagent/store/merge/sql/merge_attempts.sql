@@ -1,11 +1,27 @@
 -- A dataset's attempts form one run.
 
+CREATE TEMP VIEW arriving_attempt_rows AS
+SELECT *, 'import:' || dataset AS run_id FROM attempts_parts ANTI JOIN conflicts USING (file, record);
+
+-- An attempt without a run keeps the number that it was stored with, or gets the next free one.
+CREATE TEMP TABLE numbered_attempts AS
+WITH stored AS (
+    SELECT run_id, case_id, trace_ids[1] AS trace_id, run AS stored_run FROM data.attempts
+    WHERE run_id IN (SELECT run_id FROM arriving_attempt_rows WHERE run IS NULL)
+), taken AS (
+    SELECT run_id, case_id, max(try_cast(stored_run AS INTEGER)) AS last_run FROM stored GROUP BY ALL
+)
+SELECT * EXCLUDE (stored_run, last_run) REPLACE (coalesce(run, stored_run, (coalesce(last_run, 0)
+           + dense_rank() OVER (PARTITION BY run_id, case_id, stored_run ORDER BY trace_id)
+       )::VARCHAR) AS run)
+FROM arriving_attempt_rows LEFT JOIN stored USING (run_id, case_id, trace_id)
+LEFT JOIN taken USING (run_id, case_id);
+
 CREATE TEMP TABLE attempt_plan AS
 SELECT n.*, CASE WHEN n.status <> coalesce(s.status, first(n.status) OVER tries) THEN 'conflict'
                  WHEN seq <> first(seq) OVER tries THEN 'repeated'
                  WHEN s.status IS NULL THEN 'new' ELSE 'already_stored' END AS change
-FROM (SELECT *, 'import:' || dataset AS run_id
-      FROM attempts_parts ANTI JOIN conflicts USING (file, record)) n
+FROM numbered_attempts n
 LEFT JOIN data.attempts s USING (run_id, case_id, run)
 WINDOW tries AS (PARTITION BY run_id, case_id, run ORDER BY seq);
 

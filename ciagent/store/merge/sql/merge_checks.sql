@@ -14,5 +14,5 @@ WHERE origin = 'import' AND trace_id IN (SELECT trace_id FROM staged_checks);
 
 INSERT INTO data.outcomes BY NAME
 SELECT trace_id, position, check_name, status, reason, expected, 'import' AS origin,
-       'correctness' AS layer, false AS by_judge
+       layer, false AS by_judge
 FROM staged_checks;

@@ -1,0 +1,1 @@
+"""Importers for the result files of eval tools."""
