@@ -1,7 +1,7 @@
 """`ciagent import` as a function: read files or pull from a service, then make goldens if asked."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -45,6 +45,7 @@ def import_traces(
     since: str | datetime | None = None,
     refetch: bool = False,
     environment: str | Iterable[str] = (),
+    listen: int | None = None,
     column: Setting = None,
     dataset: str | None = None,
     encoding: str | None = None,
@@ -69,6 +70,7 @@ def import_traces(
     no_redact: bool = False,
     config: _Path | None = None,
     show_progress: ShowProgress = lambda done, total: None,
+    show_message: Callable[[str], None] = lambda line: None,
 ) -> ImportResult:
     """Read traces or tables into the store. The arguments are the options of `ciagent import`.
 
@@ -102,7 +104,7 @@ def import_traces(
         staging=staging,
         environments=_several(environment),
     )
-    golden = golden or bool(version)
+    golden, listens = golden or bool(version), listen is not None
     of_goldens: dict[str, Any] = {
         "where": where,
         "limit": limit,
@@ -118,7 +120,11 @@ def import_traces(
         "--scheduler goes with paths.": scheduler and not places,
         "--where, --limit and the goldens' options go with --golden.": not golden
         and (no_redact or any(of_goldens.values())),
-        "Name a file or folder to import, or pipe one in.": not (places or from_ or golden),
+        "--listen takes no paths, --from, --golden, --dry-run or --strict.": listens
+        and (places or from_ or golden or dry_run or strict),
+        "Name a file or folder to import, or pipe one in.": not (
+            places or from_ or golden or listens
+        ),
     }
     for message in (message for message, is_made in mistakes.items() if is_made):
         raise CiagentError(message)
@@ -146,6 +152,10 @@ def import_traces(
             refetch=refetch,
             show_progress=show_progress,
         )
+    elif listen is not None:
+        from ciagent.ingest.listen import listen as receive
+
+        result = receive(target, listen, options, show_message)
     elif goldens and not places:
         with target.read() as db:
             goldens.choose(db, whole_store=True)

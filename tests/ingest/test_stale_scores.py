@@ -1,7 +1,10 @@
 import json
 from pathlib import Path
 
+import duckdb
 import pytest
+
+from ciagent.store import migrate
 
 STALE = """SELECT (SELECT list(stale) FROM judgments) AS judgments,
                   (SELECT list(stale) FROM labels) AS labels"""
@@ -62,3 +65,31 @@ def test_merging_stores_keeps_scores_with_the_text_they_rated(into, exported, fi
     assert ciagent("export", "out", "--store", exported).code == 0
     assert ciagent("import", "out", "--store", into).code == 0
     assert sql(STALE, "--store", into) == [{"judgments": [True], "labels": [True]}]
+
+
+def test_a_version_1_store_is_marked_where_it_proves_an_earlier_text(sql):
+    with duckdb.connect("old.duckdb") as db:
+        migrate.apply_steps(db, 0, 1)
+        db.execute("""
+            INSERT INTO data.traces (trace_id, source, answer)
+            VALUES ('t', 'otel', 'It is **$7**.'), ('u', 'otel', 'It is **$7**.');
+            INSERT INTO data.spans (trace_id, span_id, source, ended_at, answer, digests)
+            VALUES ('t', 's', 'otel', '2026-03-02', 'It is **$7**.', []);
+            INSERT INTO data.judges (judge_id, name) SELECT j, j FROM unnest(['a', 'b', 'c']) t(j);
+            INSERT INTO data.judgments
+                (trace_id, judge_id, repeat, verdict, judged_at, content_hash)
+            VALUES ('t', 'a', 1, 'pass', '2026-03-01', 'x'),
+                   ('t', 'b', 1, 'pass', '2026-03-03', 'x'),
+                   ('t', 'b', 2, 'pass', '2026-03-04', 'y'),
+                   ('t', 'c', 1, 'pass', '2026-03-01', NULL);
+            INSERT INTO data.outcomes
+                (trace_id, found, origin, check_name, status, reason, layer, by_judge)
+            SELECT *, 'screen', 'facts', 'fail', '', 'correctness', false
+            FROM (VALUES ('t', '$9'), ('u', 'is $7'));
+        """)
+
+    def stale(query):
+        return [row["stale"] for row in sql(query, "--store", "old.duckdb")]
+
+    assert stale("SELECT stale FROM judgments ORDER BY judge, repeat") == [True, True, False, False]
+    assert stale("SELECT stale FROM outcomes ORDER BY trace_id") == [True, False]

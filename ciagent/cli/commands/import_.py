@@ -26,6 +26,14 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 @click.option("--refetch", is_flag=True, help="With --from: fetch again what was fetched before.")
 @click.option(
+    "--listen",
+    is_flag=False,
+    flag_value=4318,
+    type=click.IntRange(0, 65535),
+    metavar="[PORT]",
+    help="Receive OTLP over HTTP on this machine until stopped.  [default port: 4318]",
+)
+@click.option(
     "--environment",
     multiple=True,
     metavar="NAME",
@@ -132,7 +140,7 @@ def command(
     from ciagent.workflows.importing import NothingImportedError, import_traces
 
     has_input = paths or any(options[name] for name in ("from_", "golden", "version"))
-    if not has_input and not sys.stdin.isatty():
+    if not has_input and options["listen"] is None and not sys.stdin.isatty():
         paths = (STANDARD_INPUT,)
     title, unit, size = (
         ("Pulling", "records", 1) if options["from_"] else ("Importing", "MB", 10**6)
@@ -145,6 +153,7 @@ def command(
                 config=spec_path,
                 force_save=force,
                 show_progress=lambda done, total: show(done // size, total and total // size),
+                show_message=lambda line: click.echo(line, err=True),
                 **options,
             )
         code = Exit.GATE_FAILED if result.left_out else Exit.DONE

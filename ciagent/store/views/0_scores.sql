@@ -35,7 +35,7 @@ CREATE OR REPLACE MACRO data.verdict_of(score, category, own, rule) AS
 
 -- True if a judgment, label or check outcome was given to an earlier text of the answer.
 CREATE OR REPLACE MACRO data.is_stale(answer_hash, answer) AS
-    coalesce(answer_hash <> '' AND answer_hash <> coalesce(md5(answer), ''), false);
+    CASE WHEN answer_hash <> '' THEN answer_hash IS DISTINCT FROM md5(answer) ELSE false END;
 
 CREATE OR REPLACE MACRO data.level_of(about_answer, session_id) AS
     CASE WHEN about_answer THEN 'answer' WHEN session_id IS NULL THEN 'step' ELSE 'session' END;
@@ -67,17 +67,25 @@ SELECT trace_id, span_id, about_answer, judges.name AS judge, judge_id, repeat,
 FROM placed j JOIN data.judges USING (judge_id) LEFT JOIN data.named_scales n ON n.name = judge_id;
 
 CREATE OR REPLACE VIEW labels AS
-SELECT trace_id, span_id,
-       l.session_id IS NULL
-       AND (span_id IS NULL OR coalesce(list_contains(answer_span_ids, span_id), false))
-           AS about_answer,
-       name, rater, coalesce(l.label, data.verdict_of(score, category, l.scale, rule)) AS label,
+WITH placed AS (
+    SELECT *, session_id IS NULL AS about_answer, false AS stale
+    FROM data.labels WHERE span_id IS NULL AND answer_hash IS NULL
+    UNION ALL
+    SELECT l.*,
+           l.session_id IS NULL
+           AND (span_id IS NULL OR coalesce(list_contains(answer_span_ids, span_id), false))
+               AS about_answer,
+           about_answer AND t.trace_id IS NOT NULL AND data.is_stale(answer_hash, t.answer)
+    FROM data.labels l LEFT JOIN data.traces t USING (trace_id)
+    WHERE span_id IS NOT NULL OR answer_hash IS NOT NULL
+)
+SELECT trace_id, span_id, about_answer, name, rater,
+       coalesce(l.label, data.verdict_of(score, category, l.scale, rule)) AS label,
        score, reason, labelled_at, attributes,
        category, data.is_readable(l.label, score, l.scale, rule) AS readable,
        data.scale_of(l.label, category, l.scale, rule) AS scale, criterion,
-       data.level_of(about_answer, l.session_id) AS level,
-       if(about_answer, trace_id, concat_ws('/', trace_id, span_id)) AS subject_id, l.session_id,
-       about_answer AND t.trace_id IS NOT NULL AND data.is_stale(answer_hash, t.answer) AS stale
-FROM data.labels l LEFT JOIN data.traces t USING (trace_id) LEFT JOIN data.named_scales USING (name);
+       data.level_of(about_answer, session_id) AS level,
+       if(about_answer, trace_id, concat_ws('/', trace_id, span_id)) AS subject_id, session_id, stale
+FROM placed l LEFT JOIN data.named_scales USING (name);
 
 CREATE OR REPLACE VIEW pairs AS SELECT trace_id, answer_a, answer_b FROM data.pairs;
