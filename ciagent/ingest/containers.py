@@ -89,7 +89,7 @@ class Unpacker:
             raise CiagentError("a DuckDB database", hint=hint)
         recoder = streams.Utf8Recoder(name, stream, self._encoding)
         text = Stream(recoder.blocks())
-        yield from _explained(name, text, self._text_records(name, text))
+        yield from _explained(name, text, self._text_records(name, text, stream))
         if recoder.description:
             advice = (
                 " If that looks wrong, import it again with --encoding NAME, into a new store or "
@@ -97,15 +97,20 @@ class Unpacker:
             )
             yield Note(recoder.description + ("" if self._encoding else advice))
 
-    def _text_records(self, name: str, text: Stream) -> Iterator[Found]:
+    def _text_records(self, name: str, text: Stream, source: Stream) -> Iterator[Found]:
         if not text.head.removeprefix(b"\xef\xbb\xbf").strip():
             return _or_error(_json(name, text), "the file is empty")
         if _is_json(name, text.head):
             return _or_error(_json(name, text), "the file holds no records")
-        return _or_error(self._delimited(name, text), "neither JSON nor a table with rows")
+        return _or_error(self._delimited(name, text, source), "neither JSON nor a table with rows")
 
-    def _delimited(self, name: str, text: Stream) -> Iterator[Found]:
-        lines = text.lines(MAX_LINE_CHARACTERS)
+    def _delimited(self, name: str, text: Stream, source: Stream) -> Iterator[Found]:
+        # A line that an error cut short could pass for a row with a shorter last cell.
+        lines = (
+            line
+            for line in text.lines(MAX_LINE_CHARACTERS)
+            if line.endswith("\n") or not (text.fault or source.fault)
+        )
         yield from _rows(name, delimited_rows(lines, self._expected_columns, keep_unnamed=True))
 
     def _zip(self, name: str, file: IO[bytes], wrappings: int) -> Iterator[Found]:

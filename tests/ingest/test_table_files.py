@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 from pathlib import Path
 
 import openpyxl
@@ -148,3 +149,12 @@ def test_a_line_of_millions_of_cells_costs_that_line(ciagent, sql):
     Path("t.csv.zst").write_bytes(zstandard.compress(text))
     run = ciagent("import", "t.csv.zst", "--format=json")
     assert (run.json["left_out"][0]["lines"], len(sql("FROM answers"))) == ([3], 2)
+
+
+def test_a_line_that_unpacks_past_the_limit_is_not_stored_in_part(ciagent, sql, monkeypatch):
+    monkeypatch.setattr(expansion, "ALLOWED_TEXT_BYTES", 2**20)
+    noise = random.Random(0).randbytes(3000).hex().encode()
+    text = b"id,answer\n1,A\n2," + noise + b"x" * 10**7 + b"\n"
+    Path("t.csv.zst").write_bytes(zstandard.compress(text[:7000]) + zstandard.compress(text[7000:]))
+    assert ciagent("import", "t.csv.zst").code == 1
+    assert sql("SELECT answer FROM answers") == [{"answer": "A"}]

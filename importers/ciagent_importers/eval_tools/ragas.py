@@ -12,8 +12,11 @@ from ciagent_importers import table
 
 # Ragas' names for our roles, now and before its version 0.2.
 _ROLE_OF = {
-    "user_input": "question", "response": "answer", "retrieved_contexts": "context",
-    "contexts": "context", "ground_truth": "reference",
+    "user_input": "question",
+    "response": "answer",
+    "retrieved_contexts": "context",
+    "contexts": "context",
+    "ground_truth": "reference",
 }
 _OTHER_SAMPLE_FIELDS = {
     *("reference_contexts", "retrieved_context_ids", "reference_context_ids", "multi_responses"),
