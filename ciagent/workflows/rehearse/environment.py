@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.usercode.interpreter import find_python
 from ciagent.workflows.rehearse.live import FileTree
 from ciagent.workflows.rehearse.profile import AgentProfile, ModelChoice, ProfileFile
 from ciagent.workflows.rehearse.record import ModelRole
@@ -72,21 +73,31 @@ class ResolvedAgent:
     profile_name: str
     env: Mapping[str, str] = field(repr=False)
     """The profile's variables, whose placeholders are not yet filled in."""
+    python: Path | None = None
 
     @property
     def primary(self) -> ModelEndpoint | None:
         return self.endpoints[0] if self.endpoints else None
 
     @property
+    def venv(self) -> Path | None:
+        """The virtual or conda environment that `python` belongs to."""
+        folder = self.python.parent.parent if self.python else None
+        is_venv = folder and any((folder / name).exists() for name in ("pyvenv.cfg", "conda-meta"))
+        return folder if is_venv else None
+
+    @property
     def fallback(self) -> ModelEndpoint | None:
         return self.endpoints[1] if len(self.endpoints) > 1 else None
 
     def environment(
-        self, copy: Path, live: FileTree, urls: Mapping[ModelRole, str]
+        self, copy: Path, live: FileTree, urls: Mapping[ModelRole, str], port: int
     ) -> dict[str, str]:
         """The variables of the agent's process. `urls` replace the models' own addresses."""
         values = {"copy": str(copy), "agent": self.name, "profile": self.profile_name}
         sdk_variables: dict[str, str] = {}
+        if self.profile.command:
+            values["port"] = sdk_variables["PORT"] = str(port)
         for endpoint in reversed(self.endpoints):  # the primary wins a variable that both use
             role, url = endpoint.role, urls.get(endpoint.role) or endpoint.url or ""
             values |= {
@@ -99,34 +110,37 @@ class ResolvedAgent:
             sdk_variables |= dict.fromkeys(endpoint.url_variables if url else (), url)
             variables = _SDKS.get(endpoint.provider, _Sdk()).key_variables
             if endpoint.key and variables:
-                sdk_variables[
-                    endpoint.key_env if endpoint.key_env in variables else variables[0]
-                ] = endpoint.key
+                name = endpoint.key_env if endpoint.key_env in variables else variables[0]
+                sdk_variables[name] = endpoint.key
         known = {**os.environ, **values}
         for endpoint in self.endpoints:
             for name, value in endpoint.settings.items():
                 text = value if isinstance(value, str) else json.dumps(value)
                 known[f"{endpoint.role}.settings.{name}"] = text
-        own = {name: fill_placeholders(value, known) for name, value in self.env.items()}
+        own = {name: _fill_placeholders(value, known) for name, value in self.env.items()}
         inherited = {
             name: value for name, value in os.environ.items() if not _is_model_variable(name)
         }
         environment = {
             name: _moved_to_copy(text, copy, live) for name, text in (inherited | own).items()
         }
-        environment |= {f"CIAGENT_{k.upper().replace('.', '_')}": v for k, v in values.items()}
+        environment |= {variable_of(name): value for name, value in values.items()}
         direct = environment.get("no_proxy") or environment.get("NO_PROXY")
         direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-        return (
-            environment | sdk_variables | {"PWD": str(copy), "NO_PROXY": direct, "no_proxy": direct}
-        )
+        environment |= sdk_variables | {"PWD": str(copy), "NO_PROXY": direct, "no_proxy": direct}
+        return environment
+
+
+def variable_of(placeholder: str) -> str:
+    """The environment variable that has a placeholder's value."""
+    return f"CIAGENT_{placeholder.upper().replace('.', '_')}"
 
 
 def _is_model_variable(variable: str) -> bool:
     return variable.startswith(("CIAGENT_PRIMARY_", "CIAGENT_FALLBACK_"))
 
 
-def fill_placeholders(text: str, known: Mapping[str, str]) -> str:
+def _fill_placeholders(text: str, known: Mapping[str, str]) -> str:
     def value(found: re.Match[str]) -> str:
         if found[1] not in known:
             hint = did_you_mean(found[1], known) or "Set it in your shell or in .env."
@@ -156,8 +170,9 @@ def resolve_agents(profile_file: ProfileFile) -> dict[str, ResolvedAgent]:
         env = {k: v for k, v in profile.env.items() if not any(text in v for text in absent)}
         env |= agent.env
         try:
+            python = find_python(agent.python or profile.python, profile_file.path.parent)
             endpoints = [_endpoint(role, c, agent, env) for role, c in choices.items() if c]
-            agents[name] = ResolvedAgent(name, agent, tuple(endpoints), profile.name, env)
+            agents[name] = ResolvedAgent(name, agent, tuple(endpoints), profile.name, env, python)
         except CiagentError as error:
             raise profile_file.error_at(error, "agents", name) from None
     return agents
@@ -170,7 +185,7 @@ def _endpoint(
         written = env.get(variable, "")
         is_ours = re.search(r"\$\{(primary|fallback)\.", written)
         return (
-            fill_placeholders(written, os.environ)
+            _fill_placeholders(written, os.environ)
             if written and not is_ours
             else os.environ.get(variable)
         )
@@ -178,7 +193,7 @@ def _endpoint(
     provider, _, model = choice.model.partition(":")
     sdk = _SDKS.get(provider, _Sdk())
     url_variables = (choice.base_url_env,) if choice.base_url_env else sdk.url_variables
-    url = choice.base_url and fill_placeholders(choice.base_url, os.environ)
+    url = choice.base_url and _fill_placeholders(choice.base_url, os.environ)
     url = url or next(filter(None, map(value_of, url_variables)), sdk.url)
     if url and not _is_address(url := url.strip().rstrip("/")):
         raise CiagentError(f"the address of {choice.model} is not an http:// or https:// URL")

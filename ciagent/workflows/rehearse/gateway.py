@@ -18,12 +18,14 @@ from typing import Any, Self
 import h11
 import httpx2
 
+from ciagent.agents.capture.bodies import read_body
 from ciagent.agents.capture.recording import new_id, now_us
-from ciagent.agents.faults import kind_of_status, shortened
-from ciagent.agents.payloads import error_in, model_call, read_body, said
+from ciagent.agents.faults import kind_of_status
+from ciagent.agents.payloads import error_in, model_call, said
 from ciagent.core.outcome import FaultKind
 from ciagent.core.secrets import without_secrets
 from ciagent.core.trace import Span
+from ciagent.core.usercode.loading import shortened
 from ciagent.workflows.rehearse.environment import ModelEndpoint
 from ciagent.workflows.rehearse.record import ModelRole, ProviderFailure
 

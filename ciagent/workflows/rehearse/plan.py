@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ciagent.agents.remote.agent import RemoteAgent
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import DEFAULT_NAMES, require_spec
 from ciagent.core.usercode.loading import find_reference
@@ -40,6 +41,9 @@ from ciagent.workflows.rehearse.record import (
     SweepPlan,
 )
 from ciagent.workflows.rehearse.scenario import load_scenarios
+from ciagent.workflows.rehearse.server import endpoint_on
+
+_ANY_PORT = 8000  # for checking the settings; nothing connects to it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +76,7 @@ def plan_sweep(
         files = load_scenarios(profile_file.scenarios, choices.scenarios, choices.tags)
     specs = [profile_file.root / name for name in DEFAULT_NAMES]
     ours = [store_path, options.report_path, folder, *specs, *(file.path for file in files)]
+    ours += [agent.venv for agent in agents.values()]
     live = LiveFolders(profile_file, [path for path in ours if path])
     tree = live.scan()
     size = _size_that_fits(tree, options.workers, folder)
@@ -177,8 +182,12 @@ def _problems(
             key: partial(find_reference, reference, search, "module:function")
             for key in ("adapter", "refresh")
             if (reference := getattr(agent.profile, key))
+            # With its own Python, a module may be installed only there. The start will tell.
+            and not (agent.python or agent.profile.command)
         }
-        checks["env"] = partial(agent.environment, root, tree, {})
+        if endpoint := agent.profile.endpoint:
+            checks["endpoint"] = partial(RemoteAgent, endpoint_on(endpoint, _ANY_PORT))
+        checks["env"] = partial(agent.environment, root, tree, {}, _ANY_PORT)
         if choices.failures and agent.fallback:
             checks["fallback"] = partial(_check_failover, agent)
         for key, check in checks.items():

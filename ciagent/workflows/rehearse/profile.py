@@ -1,5 +1,6 @@
 """A profile: the agents as production runs them, and the folders that they live in."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,6 +23,7 @@ from ciagent.judge.llm import full_name
 
 DEFAULT_NAME = "rehearsal.yaml"
 PORT = "${port}"
+_LOCAL_URL = re.compile(rf"https?://(127\.0\.0\.1|localhost|\[::1]):{re.escape(PORT)}(/|$)")
 
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -64,7 +66,7 @@ class AgentProfile(_ProfileModel):
     command: Text | None = None
     """Instead of `adapter`, a shell command that starts the agent's server on `${port}`."""
     endpoint: Endpoint | None = None
-    """How to call that server, as in a spec. Its `url` must contain `${port}`."""
+    """How to call that server, as in a spec. Its `url` begins with `http://127.0.0.1:${port}`."""
     python: Text | None = None
     """The agent's interpreter. By default, the profile's `python`."""
     primary: _ModelEntry | None = None
@@ -81,9 +83,9 @@ class AgentProfile(_ProfileModel):
     def _is_complete(self) -> Self:
         if bool(self.adapter) == bool(self.command) or bool(self.command) != bool(self.endpoint):
             raise ValueError("give either `adapter`, or both `command` and `endpoint`")
-        if self.endpoint and PORT not in self.endpoint.url:
+        if self.endpoint and not _LOCAL_URL.match(self.endpoint.url):
             raise ValueError(
-                f"the endpoint's url must contain {PORT}, as in http://127.0.0.1:{PORT}/chat, "
+                f"the endpoint's url must begin with http://127.0.0.1:{PORT}, "
                 "because each attempt starts a server of its own"
             )
         if self.fallback and not self.primary:

@@ -187,10 +187,10 @@ def _read_kb(draft: _SpecDraft, options: InitOptions) -> None:
 
 
 def _add_checks(entries: list[Entry], kb: KnowledgeBase) -> None:
-    from ciagent.mine import Standing, mine_checks
+    from ciagent.mine import Standing, mine_spec
 
     spec = Spec.model_validate({"agent": "draft", "queries": entries})
-    for mined, candidate in mine_checks(SpecFile(usual_spec_path(), spec), kb).new(
+    for mined, candidate in mine_spec(SpecFile(usual_spec_path(), spec), kb).new(
         Standing.VALIDATED
     ):
         checks = entries[mined.position].setdefault("correctness", {"facts": []})

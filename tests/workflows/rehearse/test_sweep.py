@@ -41,6 +41,24 @@ def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live,
     assert "Watchlist shorter · support" in second.text and "2 of the last 2 sweeps" in second.text
 
 
+def test_a_scenario_can_miss_the_quorum_that_each_of_its_questions_meets(live, provider):
+    replies = iter(["14 days", "30 days", "30 days", "14 days", "14 days", "14 days"])
+
+    def respond(request):
+        request.body["messages"][0]["content"] = next(replies)
+        return model(request)
+
+    provider.respond = respond
+    live.profile(agent={"fallback": "claude-haiku-4-5"}, env={"ANTHROPIC_API_KEY": "unused"})
+    questions = [{"ask": ask, "must_contain": "14 days"} for ask in ("How long?", "Till when?")]
+    live.write("scenarios/both.json", json.dumps({"questions": questions}))
+    code, report = live.report("--workers", 1)
+    [scenario] = report["scenarios"]
+    assert [question["status"] for question in scenario["questions"]] == ["pass", "pass"]
+    assert (scenario["run_statuses"], scenario["meets_quorum"]) == (["fail", "fail", "pass"], False)
+    assert (code, len(report["warnings"]), report["untried_fallbacks"]) == (0, 1, ["support"])
+
+
 def test_a_stale_cache_is_caught_in_memory_and_on_disk_until_it_is_refreshed(live):
     live.write("index/pages.txt", RETURNS)
     agents = {

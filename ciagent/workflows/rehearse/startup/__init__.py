@@ -1,1 +1,1 @@
-"""This folder is put on the PYTHONPATH of rehearsed agents, so it holds only `sitecustomize`."""
+"""This folder is put on the PYTHONPATH of agents' servers, so it holds only `sitecustomize`."""

@@ -1,89 +1,49 @@
-"""Python runs this file at start-up in every process of a rehearsed agent.
+"""Python runs this file at start-up in every process of a rehearsed agent's server.
 
-Its folder is on the agent's PYTHONPATH. It uses only the standard library, because ciagent may not
-be installed there. It makes imports of live code load the copy's files: an editable install points
-at the live folder, where the agent would not see a scenario's changes.
+It does for a server what `agents.child_host` does for a function: it imports live code from the
+copy, and guards the live files. ciagent may not be installed there, so it loads modules by path.
 """
-
-from __future__ import annotations
 
 import json
 import os
-import runpy
 import sys
-from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 SETTINGS_VARIABLE = "CIAGENT_REHEARSAL"
+_AGENTS_PACKAGE = Path(__file__).parents[3] / "agents"
 
 
-class CopyFinder:
-    """Asks the other finders for a module, and swaps a live file for the same file in the copy."""
-
-    def __init__(self, copies: dict[str, str]) -> None:
-        self._copies = {Path(live): Path(copy) for live, copy in copies.items()}
-
-    def _in_copy(self, path: str) -> str:
-        real = Path(os.path.realpath(path))
-        for live in (real, *real.parents):
-            if live in self._copies:
-                moved = self._copies[live] / real.relative_to(live)
-                return str(moved) if moved.exists() else path
-        return path
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
-        spec = next(filter(None, specs), None)
-        if not (spec and spec.has_location and spec.origin):
-            return spec
-        if (origin := self._in_copy(spec.origin)) == spec.origin:
-            return spec
-        folders = spec.submodule_search_locations
-        folders = folders and [self._in_copy(folder) for folder in folders]
-        return spec_from_file_location(name, origin, submodule_search_locations=folders)
+def _run(spec: ModuleSpec) -> Any:
+    module = module_from_spec(spec)
+    sys.modules.setdefault(spec.name, module)
+    assert spec.loader
+    spec.loader.exec_module(module)
+    return module
 
 
-class _LoggedPaths(set):  # type: ignore[type-arg]
-    """A set that appends each new path to a file, which ciagent reads after the attempt."""
-
-    def __init__(self, log: str, kind: str) -> None:
-        self._log, self._kind = Path(log), kind
-
-    def add(self, path: str) -> None:
-        if path not in self:
-            super().add(path)
-            with self._log.open("a", encoding="utf-8") as file:
-                file.write(json.dumps([self._kind, path]) + "\n")
+def _load(name: str) -> Any:
+    spec = spec_from_file_location(f"_ciagent_{name}", _AGENTS_PACKAGE / f"{name}.py")
+    assert spec
+    return _run(spec)
 
 
-def _guard_live_files(settings: dict[str, Any]) -> None:
-    module = runpy.run_path(settings["module"])
-    accesses = module["guard"](settings["paths"], settings["exempt"])
-    for kind in ("read", "refused"):
-        setattr(accesses, kind, _LoggedPaths(settings["log"], kind))
+def _protect_live_files(settings: Any) -> None:
+    def report(path: str, writes: bool) -> None:
+        with Path(settings["log"]).open("a", encoding="utf-8") as log:
+            log.write(json.dumps([path, writes]) + "\n")
 
-
-def _run_hidden_sitecustomize() -> None:
-    """Runs the `sitecustomize` that this file hides, such as OpenTelemetry's."""
-    others = [folder for folder in sys.path if Path(folder) != Path(__file__).parent]
-    if (spec := PathFinder.find_spec(__name__, others)) and spec.loader:
-        spec.loader.exec_module(module_from_spec(spec))
-
-
-def _start() -> None:
-    settings = json.loads(os.environ.get(SETTINGS_VARIABLE) or "{}")
-    sys.meta_path.insert(0, CopyFinder(settings.get("copies", {})))
-    if "guard" in settings and sys.version_info[:2] >= (3, 10):
-        _guard_live_files(settings["guard"])
-    _run_hidden_sitecustomize()
+    _load("child_imports").import_from_copies(settings["copies"])
+    child_guard = _load("child_guard")
+    child_guard.guard(child_guard.Guarded(**settings["guarded"]), report)
 
 
 if __name__ == "sitecustomize":
-    _start()
+    if SETTINGS_VARIABLE in os.environ and sys.version_info.minor >= 10:
+        _protect_live_files(json.loads(os.environ[SETTINGS_VARIABLE]))
+    # This file hides any other `sitecustomize`, such as OpenTelemetry's, so that one is run too.
+    _others = [folder for folder in sys.path if Path(folder) != Path(__file__).parent]
+    if _hidden := PathFinder.find_spec(__name__, _others):
+        _run(_hidden)
