@@ -21,6 +21,8 @@ _ENVELOPE_KEYS = {
     *("additional_kwargs", "response_metadata", "metadata", "score", "source"),
 }
 _SOURCE_KEYS = ("source", "url", "uri", "doc_uri", "file_path", "file_name", "filename", "title")
+_DOCUMENTS_KEY = "retrieval.documents"
+_NUMBERED_DOCUMENT = re.compile(r"retrieval\.documents\.(\d{1,9})\.(.+)")
 
 # Shorter text counts as a document only if its layout or its figures show that it is one.
 LONG_TEXT = 200
@@ -80,6 +82,26 @@ def result_documents(
             return result_documents(value[key], origin, source)
     text = _without_files(value if isinstance(value, str) else json_text(value))
     return [] if text.strip() in _EMPTY_RESULTS else [ContextDocument(text, source, origin)]
+
+
+def documents_in_attributes(attributes: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Reads OpenInference's `retrieval.documents`, given as numbered attributes or as JSON."""
+    numbered: dict[int, dict[str, Any]] = {}
+    for key, value in attributes.items():
+        if found := _NUMBERED_DOCUMENT.fullmatch(key):
+            numbered.setdefault(int(found[1]), {})[found[2]] = value
+    entries = [numbered[n] for n in sorted(numbered)] or decoded(attributes.get(_DOCUMENTS_KEY))
+    documents = []
+    for entry in entries if isinstance(entries, list) else ():
+        if not isinstance(entry, dict):
+            entry = {"content": entry}
+        elif isinstance(entry.get("document"), dict):
+            entry = entry["document"]
+        fields = {name.removeprefix("document."): value for name, value in entry.items()}
+        if content := fields.get("content") or fields.get("page_content") or fields.get("text"):
+            kept = {name: fields.get(name) for name in ("id", "source", "metadata")}
+            documents.append({"content": content, **kept})
+    return documents
 
 
 @lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""What a model call costs at list price, from genai-prices' bundled table."""
+"""Computes the list price of a model call from genai-prices' bundled table."""
 
 import re
 from collections.abc import Iterator
@@ -20,12 +20,12 @@ class Rates:
 
 
 def cost_usd(model: str, input_tokens: int, output_tokens: int) -> float | None:
-    """None for a model whose price is unknown."""
+    """Returns None for a model whose price is unknown."""
     return _price(model, None, input_tokens=input_tokens, output_tokens=output_tokens)
 
 
 def rates(model: str, day: date | None, input_tokens: int) -> Rates | None:
-    """The rates of a call of this size on this day, so that SQL can price many calls at once."""
+    """Returns the rates for a call of this size on this day, so that SQL can price many calls."""
     size = max(input_tokens, _PROBE_TOKENS)
     plain = _price(model, day, input_tokens=size)
     if plain is None:

@@ -1,4 +1,4 @@
-"""Replacing secrets and personal details with placeholders that stay the same for one value."""
+"""Replaces secrets and personal details with placeholders that stay the same for one value."""
 
 import hashlib
 import re
@@ -45,17 +45,17 @@ class PatternTimeoutError(CiagentError):
 
 
 class Redactor:
-    """Whoever lacks `key` cannot test a guess against a placeholder."""
+    """Redacts text. Without `key`, nobody can test a guessed value against a placeholder."""
 
     def __init__(self, patterns: Sequence[str] = (), key: str = "", public: str = "") -> None:
-        """An email or a phone number that stands in `public`, such as a help desk's, is kept."""
+        """Emails and phone numbers that appear in `public`, such as a help desk's, are kept."""
         self._public = {("EMAIL", found[0].casefold()) for found in _EMAIL.finditer(public)}
         self._public |= {("PHONE", _number(found[0])) for found in _PHONE.finditer(public)}
         self._key = hashlib.sha256(key.encode()).digest()
         self._patterns = [_compiled(pattern) for pattern in patterns]
 
     def redact(self, value: Any) -> Any:
-        """A copy of text or decoded JSON, with every string redacted."""
+        """Returns a copy of text or decoded JSON, with every string redacted."""
         if isinstance(value, str):
             return self._string(value)
         if isinstance(value, list | tuple):
@@ -98,8 +98,8 @@ class Redactor:
     def _replacer(self, kind: str, identity: Callable[[str], str] = str) -> Callable[[Any], str]:
         def replace(found: Any) -> str:
             text: str = found[0]
-            stays = not text or (kind, identity(text)) in self._public
-            return text if stays else self._placeholder(kind, identity(text))
+            is_kept = not text or (kind, identity(text)) in self._public
+            return text if is_kept else self._placeholder(kind, identity(text))
 
         return replace
 
@@ -123,7 +123,9 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
     try:
         return regex.compile(pattern)
     except regex.error as error:
-        raise CiagentError(f"{pattern!r} is not a regular expression: {error}") from None
+        raise CiagentError(
+            f"{pattern!r} is not a regular expression: {error}", hint="Fix --redact-pattern."
+        ) from None
 
 
 def _digits(text: str) -> str:
@@ -131,7 +133,7 @@ def _digits(text: str) -> str:
 
 
 def _number(phone: str) -> str:
-    """The same with and without its country code."""
+    """Returns digits that are the same with and without the country code."""
     return _digits(phone)[-10:]
 
 

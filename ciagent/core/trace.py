@@ -1,4 +1,4 @@
-"""The spans of a trace, which every source is translated to."""
+"""The span type that every source is translated to."""
 
 from enum import StrEnum
 from typing import Any
@@ -19,17 +19,17 @@ class SpanKind(StrEnum):
     GUARDRAIL = "guardrail"
     EVALUATOR = "evaluator"
     HANDOFF = "handoff"
-    """Its attribute `to_agent` names who took over; `handoffs` on any span, who could have."""
+    """Its attribute `to_agent` names the agent that took over."""
     MESSAGE = "message"
     """A turn of the user or the system in a recorded conversation."""
     TRACE = "trace"
-    """No step, but what the source says of the whole trace, such as a row of a table."""
+    """Not a step: it holds what the source says about the whole trace, such as a table's row."""
 
 
 class Span(Struct, kw_only=True, gc=False):
-    """One step of a trace. None is unknown; records with the same ids fill each other's gaps.
+    """One step of a trace. None means unknown. Records with the same ids are merged.
 
-    An importer says what the source says. `question`, `answer`, `context` and `requested_tools`
+    An importer sets what the source records. `question`, `answer`, `context` and `requested_tools`
     are found in `input` and `output` during the import, unless the importer has set them.
     """
 
@@ -56,14 +56,14 @@ class Span(Struct, kw_only=True, gc=False):
 
     tool_name: str | None = None
     call_id: str | None = None
-    """The provider's id of this model response or tool call, by which duplicates are known."""
+    """The provider's id of this model response or tool call, used to find duplicates."""
     model: str | None = None
     llm_calls: int | None = None
-    """For a span that stands for several model calls."""
+    """The number of model calls, if the span stands for more than one."""
     input_tokens: int | None = None
-    """Cached tokens included."""
+    """Includes cached tokens."""
     output_tokens: int | None = None
-    """Reasoning tokens included."""
+    """Includes reasoning tokens."""
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -71,11 +71,11 @@ class Span(Struct, kw_only=True, gc=False):
     in_totals: bool = True
     """False for work that belongs to another run, such as copied context."""
     has_children: bool | None = None
-    """True if the source says so; should none be exported, tool use is unknown."""
+    """True if the source says so. If the children are not exported, tool use is unknown."""
     parent_by_time: bool = False
     """For a source without ids: the parent is the shortest span that encloses this one."""
     trace_by_parent: bool = False
-    """For a span that names no trace: `trace_id` is its parent's id, and its root decides."""
+    """For a span that names no trace: `trace_id` holds its parent's id until the root is found."""
     position: int | None = None
     """The order of spans without times. By default, their order in the input."""
     document_key: str | None = None

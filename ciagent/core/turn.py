@@ -1,4 +1,4 @@
-"""One exchange with an agent, as checks see it."""
+"""One question and answer with its steps, which is what checks and judges work on."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,18 +15,18 @@ class ToolUse:
     """None if it was not captured."""
     error: str | None = None
     attributes: dict[str, Any] | None = None
-    """Of the span that recorded the call, if it has one of its own."""
+    """The attributes of the call's own span, if it has one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """A trace, live or imported, with its totals. None is unknown."""
+    """A trace, live or imported, with its totals. None means unknown."""
 
     trace_id: str
     question: str | None
     answer: str | None
     tools: tuple[ToolUse, ...] | None = None
-    """In start order."""
+    """The tool calls, in start order."""
     context: str | None = None
     """All that the model was given to answer from; "" if a search found nothing."""
     llm_calls: int | None = None
@@ -37,7 +37,7 @@ class Turn:
     model: str | None = None
     error: str | None = None
     spans: tuple[Span, ...] = ()
-    """In start order. Wrappers repeat their children's usage, so never add these up."""
+    """The spans, in start order. Do not sum their usage: wrappers repeat their children's."""
     documents: tuple[ContextDocument, ...] = ()
     """`context`, split into its documents."""
     history: tuple[HistoryMessage, ...] = ()

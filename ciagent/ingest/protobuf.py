@@ -1,4 +1,4 @@
-"""OTLP protobuf, turned into the OTLP JSON that an importer reads."""
+"""Converts OTLP protobuf to the OTLP JSON that the importer reads."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +18,8 @@ class OtlpMessage:
         from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
         from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-        # These are the export requests' twins on the wire, and need no gRPC. Neither names its
-        # signal, but a log record read as a span has no span id.
+        # These messages have the same wire format as the export requests. The bytes do not say
+        # whether they are traces or logs, but a log record read as a span has no span id.
         try:
             traces = TracesData.FromString(self.body)
             scopes = (scope for resource in traces.resource_spans for scope in resource.scope_spans)
@@ -31,12 +31,12 @@ class OtlpMessage:
             return MessageToDict(LogsData.FromString(self.body), use_integers_for_enums=True)
         except DecodeError:
             raise CiagentError(
-                "binary data that is not OTLP protobuf, or is truncated", hint="Export it again."
+                "the binary data is not OTLP protobuf, or is truncated", hint="Export it again."
             ) from None
 
 
 def starts_like_otlp(head: bytes) -> bool:
-    """Whether `head` opens field 1, and within it a resource or a scope."""
+    """Whether `head` starts protobuf field 1, and inside it a resource or a scope."""
     if not head.startswith(b"\n"):
         return False
     inside = next((at + 1 for at in range(1, min(6, len(head))) if head[at] < 0x80), None)

@@ -1,4 +1,4 @@
-"""Spans, scores and attempts as the column batches that the store merges."""
+"""Converts spans and scores to the column batches that the store merges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ _SPAN = {
     "requested_tools": _TEXTS,
     **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
 }
-_FOUND = {
+_DERIVED = {
     **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
     # These follow the fields of `SpanContent`.
     **dict.fromkeys(("question_is_raw", "answer_is_raw"), _FLAG),
@@ -52,7 +52,7 @@ _FOUND = {
     "digest": pa.uint64(),
 }
 SCHEMAS = {
-    "spans": pa.schema(_SPAN | _FOUND | _PLACE),
+    "spans": pa.schema(_SPAN | _DERIVED | _PLACE),
     **{table: pa.schema(columns | _PLACE) for table, columns in COLUMNS.items()},
 }
 
@@ -66,14 +66,14 @@ _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
 
 _Row = tuple[tuple[Any, ...], tuple[Any, ...]]
-"""Its object's fields, and the columns after them. Joining the two would copy both."""
+"""An object's fields, and the columns after them. They stay apart to save a copy."""
 Place = tuple[str, int | None, int]
 """File, line and record number."""
 
 
 @dataclass
 class RowBuilder:
-    """Collects the rows of one bundle. The objects that it is given are used up."""
+    """Collects the rows of one bundle. It modifies the objects that it is given."""
 
     first_seq: int
     redactor: Redactor | None = None
@@ -135,7 +135,7 @@ class RowBuilder:
 
 
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:
-    """The value or a pointer to it. Prompts are most of an export's bytes, so are stored once."""
+    """Returns the value, or a pointer if an attribute holds it, so that it is stored once."""
     if not isinstance(value, str):
         return json_bytes(value), None
     if attributes:
@@ -165,6 +165,6 @@ def _fits(row: tuple[Any, ...], schema: pa.Schema, problems: list[CiagentError])
         except _WRONG_TYPE:
             file, line = row[-len(_PLACE) :][:2]
             cause = f"{column.name} cannot be {str(value)[:40]!r}"
-            problems.append(CiagentError(cause, file=file, line=line))
+            problems.append(CiagentError(cause, file=file, line=line, hint="Fix that value."))
             return False
     return True

@@ -1,7 +1,7 @@
 """The store's format version, and the forward-only steps that reach it.
 
 Each folder in `migrations/` is one step: never edit one that has been released. `views/` is
-applied afresh after the last step, so a change to a view needs a step too, if only an empty one.
+applied again after the last step, so a change to a view needs a step too, if only an empty one.
 """
 
 from functools import cache
@@ -19,7 +19,7 @@ _FIRST_VERSION_WITH_DOCUMENTS = 2
 
 
 def stored_version(db: DuckDBPyConnection, path: Path) -> int:
-    """0 for an empty database. Refuses a newer format, and another program's database."""
+    """Returns 0 for an empty database. Refuses a newer format, and another program's database."""
     tables = db.sql(
         "SELECT schema_name, table_name FROM duckdb_tables() "
         "WHERE database_name = current_database()"
@@ -28,7 +28,9 @@ def stored_version(db: DuckDBPyConnection, path: Path) -> int:
         return 0
     if ("data", "migrations") not in tables:
         raise CiagentError(
-            "a DuckDB database, but not a ciagent store", file=path, hint="Choose another --store."
+            "the file is a DuckDB database, but not a ciagent store",
+            file=path,
+            hint="Choose another --store.",
         )
     [(version, writer)] = db.sql(
         "SELECT version, ciagent_version FROM data.migrations ORDER BY version DESC LIMIT 1"
@@ -66,7 +68,7 @@ def apply_steps(db: DuckDBPyConnection, current: int, wanted: int) -> None:
     for version, step in enumerate(STEPS[current:wanted], current + 1):
         _run_folder(db, step)
         db.execute(
-            f"INSERT INTO data.migrations VALUES ({version}, '{step.name}', '{__version__}')"
+            "INSERT INTO data.migrations VALUES (?, ?, ?)", [version, step.name, __version__]
         )
 
 
@@ -76,7 +78,7 @@ def apply_views(db: DuckDBPyConnection) -> None:
 
 @cache
 def tables(version: int) -> dict[str, dict[str, str]]:
-    """The tables that hold data in this format version, each with its columns and their types."""
+    """Returns the data tables of this format version, each with its columns and their types."""
     found: dict[str, dict[str, str]] = {}
     with connect() as db:
         apply_steps(db, 0, version)

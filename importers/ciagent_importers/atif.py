@@ -31,7 +31,7 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         raise CiagentError(f"{version[0]} is not ATIF 1.x", hint="Upgrade ciagent.")
     steps = [step for step in listed(record.get("steps")) if isinstance(step, dict)]
     if not steps:
-        raise CiagentError("the ATIF trajectory has no steps")
+        raise CiagentError("the ATIF trajectory has no steps", hint="Export it again.")
     own = [step for step in steps if not step.get("is_copied_context")]
     replies = [step for step in own if step.get("source") in _AGENT_SOURCES]
     # A session id is shared by sub-agents and continuations, which begin differently. The key
@@ -155,7 +155,7 @@ class _Trajectory:
     trace_id: str
     record: dict[str, Any]
     prefix: str = ""
-    """Of an embedded sub-agent, whose work is its own run's and stays out of the totals."""
+    """The id prefix of an embedded sub-agent, whose work stays out of the totals."""
 
     def spans(self) -> Iterator[Translated]:
         yield from translate_each(enumerate(self.record["steps"], 1), self._step, "an ATIF step")

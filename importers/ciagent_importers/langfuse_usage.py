@@ -1,4 +1,4 @@
-"""Langfuse's types, usage and cost, which come in its exports and on its OpenTelemetry spans."""
+"""Reads Langfuse's types, usage and cost, from its exports and its OpenTelemetry spans."""
 
 from typing import Any
 
@@ -32,16 +32,16 @@ def set_usage(span: Span, usage: dict[str, Any]) -> None:
     def within(*marks: str) -> int:
         return sum(n for name, n in buckets.items() if any(mark in name for mark in marks))
 
-    more_given = within("input", "prompt", "cache")
-    more_made = within("output", "completion", "reasoning", "thought")
-    if total and total < given + made + more_given + more_made:
+    extra_input = within("input", "prompt", "cache")
+    extra_output = within("output", "completion", "reasoning", "thought")
+    if total and total < given + made + extra_input + extra_output:
         # The total says which of the extra buckets are really extra.
         spare = total - given - made
-        more_given, more_made = (
-            more_given if spare == more_given else 0,
-            more_made if spare == more_made and spare != more_given else 0,
+        extra_input, extra_output = (
+            extra_input if spare == extra_input else 0,
+            extra_output if spare == extra_output and spare != extra_input else 0,
         )
-    fields.set_tokens(span, given + more_given, made + more_made)
+    fields.set_tokens(span, given + extra_input, made + extra_output)
     span.cache_write_tokens = within("cache_creation", "cache_write") or None
     span.cache_read_tokens = within("cache_read", "cached") or None
     span.reasoning_tokens = within("reasoning", "thought") or None

@@ -1,4 +1,4 @@
-"""What pulling from any service needs."""
+"""Helpers that every pull from a service uses."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ TIMEOUT_S = 60
 
 
 def host_of(url: str) -> str:
-    """Without the user and password that a URL may carry."""
+    """Returns the host and port, without a user name or password."""
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
@@ -23,8 +23,8 @@ def missing_sdk(package: str) -> CiagentError:
 
 
 @contextmanager
-def explained(service: str, key_variables: tuple[str, ...]) -> Iterator[None]:
-    """Turns an SDK's failure into our error. A server may quote the key, so that is cut out."""
+def service_errors(service: str, key_variables: tuple[str, ...]) -> Iterator[None]:
+    """Turns an SDK's failure into our error. A server may quote the key, so the key is removed."""
     try:
         yield
     except CiagentError:

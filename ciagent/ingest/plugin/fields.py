@@ -1,4 +1,4 @@
-"""Ids, times, counts and usage, in the many spellings that exporters use."""
+"""Reads ids, times, counts and usage in the many spellings that exporters use."""
 
 import math
 import re
@@ -19,13 +19,13 @@ _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _EPOCH_COUNT = re.compile(r"\d{1,30}(\.\d+)?([eE]\+?\d\d?)?")
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_MICROSECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
-_MOST_TOKENS = 10**12
+_MAX_TOKENS = 10**12
 _GEMINI_CACHE = "cached_content_token_count"
 _canonical = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
 def first(record: Mapping[str, Any], *keys: str) -> Any:
-    """The first of these fields that is set. Exporters write an unset one as null or ""."""
+    """Returns the first of these fields that is set. Both null and "" count as unset."""
     for key in keys:
         if key in record and (value := record[key]) is not None and value != "":
             return value
@@ -41,7 +41,7 @@ def text(value: Any) -> str | None:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    """A field that holds an object, or JSON text of one; {} for anything else."""
+    """Returns the object in a field, decoding JSON text. Anything else gives {}."""
     if isinstance(value, str):
         value = decoded(value)
     return value if isinstance(value, dict) else {}
@@ -58,7 +58,7 @@ def tags(value: Any) -> list[str] | None:
 
 
 def without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    """The fields that are set, but for those stored elsewhere."""
+    """Returns the fields that are set, except for `keys`."""
     kept = {key: value for key, value in record.items() if value is not None}
     for key in keys:
         kept.pop(key, None)
@@ -66,7 +66,7 @@ def without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def content_key(value: Any) -> str:
-    """An id for something that has none, whatever its file's layout."""
+    """Returns an id made from the content, which does not depend on the order of keys."""
     return xxhash.xxh3_128_hexdigest(_canonical(value))
 
 
@@ -84,11 +84,11 @@ def count(value: Any) -> int | None:
     if value is None:
         return None
     parsed = value if type(value) is int else number(value)
-    return int(parsed) if parsed is not None and 0 <= parsed < _MOST_TOKENS else None
+    return int(parsed) if parsed is not None and 0 <= parsed < _MAX_TOKENS else None
 
 
 def microseconds(value: Any) -> int | None:
-    """A time as ISO text (UTC unless it says otherwise), or as an epoch count in any unit."""
+    """Reads ISO text (UTC unless it has a zone), or an epoch count in any unit."""
     if not value:
         return None
     if isinstance(value, str):
@@ -110,7 +110,10 @@ def from_nanoseconds(value: Any) -> int | None:
     except ValueError:
         return microseconds(value)
     if not 0 <= time <= _LAST_MICROSECOND:
-        raise CiagentError(f"the time {str(value)[:40]} is out of range")
+        raise CiagentError(
+            f"the time {str(value)[:40]} is out of range",
+            hint="Export it as an epoch count or as ISO text.",
+        )
     return time or None
 
 
@@ -126,7 +129,7 @@ def _parse_time(spelled: str) -> datetime | Decimal:
 
 
 def set_tokens(span: Span, input_tokens: Any, output_tokens: Any) -> None:
-    """Zero for both is how many writers say that they do not know."""
+    """Sets both counts, unless both are zero: many exporters write that for "unknown"."""
     tokens = count(input_tokens), count(output_tokens)
     if any(tokens):
         span.input_tokens, span.output_tokens = tokens
@@ -153,7 +156,7 @@ def add_tokens_missing_from_parts(span: Span, total: Any) -> None:
 
 
 def set_provider_usage(span: Span, usage: Mapping[str, Any]) -> None:
-    """Read a usage object as OpenAI, Anthropic, Gemini or LangChain write it."""
+    """Reads a usage object as OpenAI, Anthropic, Gemini or LangChain write it."""
     if not usage:
         return
     inputs = mapping(

@@ -7,6 +7,7 @@ prompt that arrives as separate log records, and a store that an earlier format 
 from collections.abc import Iterator
 from typing import Any
 
+from ciagent.core.documents import documents_in_attributes
 from ciagent.core.jsontext import decoded
 from ciagent.core.span_content import find_content
 from ciagent.core.trace import Span, SpanKind
@@ -116,6 +117,8 @@ def _content(
         output=returned,
     )
     span.input = given if given is not None else _messages(span.events or []) or None
+    if span.kind is SpanKind.RETRIEVER:
+        span.documents = documents_in_attributes(span.attributes or {}) or None
     try:
         content = find_content(span)
     except RecursionError:

@@ -1,4 +1,4 @@
-"""The steps of a merge that make whole spans and traces, whatever the rows came from."""
+"""The steps of a merge that build whole spans and traces, for files and for exports."""
 
 from dataclasses import asdict
 
@@ -9,7 +9,7 @@ from ciagent.store.merge.scripts import count_changes, run_script
 from ciagent.store.merge.tally import Tally
 
 _SPANS_PER_MERGE = 25_000
-_MERGED_APART = ("trace_id", "span_id", "attributes", "events", "digests", "position")
+_COLUMNS_WITH_OWN_RULE = ("trace_id", "span_id", "attributes", "events", "digests", "position")
 
 
 def plan_spans(db: Connection) -> int:
@@ -32,25 +32,25 @@ def plan_spans(db: Connection) -> int:
 
 
 def finish_traces(db: Connection, traces: Tally, spans: Tally, to_rebuild: str) -> None:
-    """Follows a plan that left `staged_spans`, `fresh`, `span_changes` and the `known` traces.
+    """Runs after a plan has created `staged_spans`, `fresh`, `span_changes` and `known`.
 
     `to_rebuild` is the condition on `trace_changes` for a trace whose row must be made again.
     """
-    _merge_contested_spans(db)
+    _merge_repeated_spans(db)
     run_script(db, "plan_traces")
     _rebuild(db, to_rebuild)
     count_changes(db, "trace_changes", traces)
     count_changes(db, "span_changes", spans)
 
 
-def _merge_contested_spans(db: Connection) -> None:
+def _merge_repeated_spans(db: Connection) -> None:
     [(contested,)] = db.sql("SELECT count(*) FROM span_changes WHERE contested").fetchall()
     names = db.table("data.spans").columns if contested else []
     # A finished record beats an unfinished one, and then a later one an earlier.
     latest = ", ".join(
-        f"arg_max({name}, rank) AS {name}" for name in names if name not in _MERGED_APART
+        f"arg_max({name}, rank) AS {name}" for name in names if name not in _COLUMNS_WITH_OWN_RULE
     )
-    # Grouping long texts cannot spill to disk, so it is done a share at a time.
+    # Grouping long texts cannot spill to disk, so it is done in batches.
     shares = -(-contested // _SPANS_PER_MERGE)
     for share in range(shares):
         run_script(db, "merge_spans", latest=latest, shares=shares, share=share)

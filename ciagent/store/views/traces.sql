@@ -11,8 +11,8 @@ CREATE OR REPLACE MACRO data.documents_in(context, marks) AS CASE
     WHEN context IS NOT NULL THEN [{'text': context, 'source': NULL::VARCHAR, 'origin': 'given'}]
 END;
 
--- What an audit needs to know of each trace. A table may record verdicts without any text.
--- What `--mock` made up is no answer of any agent.
+-- What an audit needs to know about each trace. A table may record verdicts without any text.
+-- Traces that `--mock` made up are not answers of an agent, so they are left out.
 CREATE OR REPLACE VIEW answers AS
 SELECT trace_id, source, dataset, session_id, started_at, question, answer, context,
        retrieval_empty, reference, cluster, model, tags,
@@ -34,7 +34,7 @@ SELECT trace_id, span_id, parent_id, coalesce(kind, 'other') AS kind, name, star
        cache_write_tokens, reasoning_tokens, cost_usd, error, dropped_attributes, in_totals
 FROM data.spans WHERE kind IS DISTINCT FROM 'trace';
 
--- What the source says of a whole trace: a Langfuse trace, an ATIF root, a table's row.
+-- What the source says about a whole trace: a Langfuse trace, an ATIF root, a table's row.
 CREATE OR REPLACE VIEW trace_attributes AS
 SELECT trace_id, name, input, output, coalesce(attributes, '{}')::JSON AS attributes
 FROM data.spans WHERE kind = 'trace';

@@ -1,4 +1,4 @@
-"""Langfuse's traces and observations."""
+"""Translates Langfuse's traces and observations to spans."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from ciagent_importers.otel.dialects import identify
 
 _TOOL_NAME = re.compile(r"(?:execute_tool |running tool: |ai\.toolCall )(.+)")
 _OLDER_USAGE = {"usage", "promptTokens", "completionTokens", "inputUsage", "outputUsage"}
-_LONGEST_MS = 10**11
+_MAX_LATENCY_MS = 10**11
 _VERCEL_WRAPPER = re.compile(r"ai\.(?:generate|stream)(?:Text|Object)")
 
 
@@ -40,7 +40,7 @@ def trace_records(trace: dict[str, Any]) -> Iterator[Span | Score]:
 
 
 def _set_totals(span: Span, trace: dict[str, Any]) -> None:
-    """A row of the traces table sums up the observations that it comes without."""
+    """A row of the traces table has no observations, but has their totals."""
     usage = trace | mapping(trace.get("usage"))
     fields.set_tokens(
         span,
@@ -49,7 +49,7 @@ def _set_totals(span: Span, trace: dict[str, Any]) -> None:
     )
     seconds = fields.number(trace.get("latency")) or 0
     milliseconds = fields.number(trace.get("latencyMs")) or seconds * 1000
-    if span.started_us and 0 < milliseconds < _LONGEST_MS:
+    if span.started_us and 0 < milliseconds < _MAX_LATENCY_MS:
         span.ended_us = span.started_us + round(milliseconds * 1000)
 
 

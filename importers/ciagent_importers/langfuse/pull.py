@@ -10,7 +10,7 @@ from typing import Any
 from ciagent import CiagentError
 from ciagent.importer import Feed, Source, Window
 from ciagent.ingest.plugin.fields import microseconds
-from ciagent_importers.service import RETRIES, TIMEOUT_S, explained, host_of, missing_sdk
+from ciagent_importers.service import RETRIES, TIMEOUT_S, host_of, missing_sdk, service_errors
 
 _SDK = "langfuse>=5"
 _KEYS = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
@@ -38,7 +38,7 @@ def _connect(project: str | None) -> Feed:
     url = (url or "https://cloud.langfuse.com").rstrip("/")
     api = LangfuseAPI(base_url=url, username=public_key, password=secret_key, timeout=TIMEOUT_S)
     if project:
-        with explained("Langfuse", _KEYS):
+        with service_errors("Langfuse", _KEYS):
             reachable = api.projects.get().data
         if not any(project in (own.id, own.name) for own in reachable):
             raise CiagentError(
@@ -50,7 +50,7 @@ def _connect(project: str | None) -> Feed:
 
 
 def _records(api: Any, window: Window) -> Iterator[dict[str, Any]]:
-    with explained("Langfuse", _KEYS):
+    with service_errors("Langfuse", _KEYS):
         yield from _pages(
             api.observations.get_many,
             limit=1000,

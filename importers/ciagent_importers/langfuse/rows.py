@@ -1,4 +1,4 @@
-"""Telling Langfuse's rows apart, and giving all their spellings one set of keys."""
+"""Tells Langfuse's kinds of rows apart, and gives all their spellings one set of keys."""
 
 import re
 from enum import Enum, auto
@@ -27,7 +27,7 @@ def camel(key: str) -> str:
 
 @lru_cache(maxsize=256)
 def _possible_kind(spelled: tuple[str, ...]) -> tuple[RowKind | None, bool]:
-    """What a row with these keys is, and whether a score's `source` would make it a score."""
+    """Returns the kind of a row with these keys, and whether `source` could make it a score."""
     keys = set(map(camel, spelled))
     if {"traceId", "type", "startTime"} <= keys and keys.isdisjoint(("runType", "spanId")):
         return RowKind.OBSERVATION, False
@@ -52,7 +52,7 @@ def _respelled(keys: tuple[str, ...]) -> dict[str, str]:
 
 
 def normalised(row: dict[str, Any]) -> dict[str, Any]:
-    """With camelCase keys, and None for unset. Older CSV exports JSON-encoded every cell."""
+    """Gives the row camelCase keys and None for unset. Older CSVs JSON-encode every cell."""
     if str(row.get("id")).startswith('"'):
         row = {key: None if cell == "null" else decoded(cell) for key, cell in row.items()}
     if names := _respelled(tuple(row)):

@@ -11,7 +11,7 @@ from typing import Any
 
 from ciagent import CiagentError
 from ciagent.importer import Feed, Source, Window
-from ciagent_importers.service import RETRIES, explained, host_of, missing_sdk
+from ciagent_importers.service import RETRIES, host_of, missing_sdk, service_errors
 
 _SDK = "langsmith>=0.18"
 _KEYS = ("LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")
@@ -41,7 +41,7 @@ def _connect(project: str | None) -> Feed:
     if not (endpoint or any(map(os.environ.get, _KEYS))):
         raise CiagentError("the LangSmith key is not set", hint=f"Set {_KEYS[0]}.")
     name = project or os.environ.get("LANGSMITH_PROJECT") or os.environ.get("LANGCHAIN_PROJECT")
-    with explained("LangSmith", _KEYS):
+    with service_errors("LangSmith", _KEYS):
         client = Client(auto_batch_tracing=False)
         try:
             found = client.read_project(project_name=name or "default", include_stats=True)
@@ -56,7 +56,7 @@ def _connect(project: str | None) -> Feed:
 def _records(
     client: Any, project_id: str, feedback_keys: Collection[str] | None, window: Window
 ) -> Iterator[dict[str, Any]]:
-    with explained("LangSmith", _KEYS), asyncio.Runner() as loop:
+    with service_errors("LangSmith", _KEYS), asyncio.Runner() as loop:
         runs = partial(_runs, loop, client.runs, project_ids=[project_id])
         keys = set(feedback_keys or ())
         rated = []

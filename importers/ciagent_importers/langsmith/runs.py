@@ -1,4 +1,4 @@
-"""LangSmith's runs. A post and its patch each give a part of one span, which the store merges."""
+"""Translates LangSmith's runs. A post and its patch give parts of one span, merged later."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -98,7 +98,7 @@ def _set_token_details(span: Span, run: dict[str, Any]) -> None:
 
 
 def _time(stamp: str) -> str:
-    """20260214T235927524920 as ISO text."""
+    """Converts a time such as 20260214T235927524920 to ISO text."""
     return f"{stamp[:15]}.{stamp[15:] or 0}"
 
 

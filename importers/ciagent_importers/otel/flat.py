@@ -1,4 +1,4 @@
-"""Spans outside OTLP: the console exporter's, SDK dumps and plain lists, with or without ids."""
+"""Translates spans outside OTLP: console output, SDK dumps and lists, with or without ids."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""GenAI log records. Each is an event of its span, and the store merges it into that span."""
+"""Translates GenAI log records. The store merges each one into its span as an event."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,14 +32,14 @@ def log_records(raw: dict[str, Any]) -> Iterator[Translated]:
     if not name.startswith("gen_ai."):
         return  # an application's own logs are not part of its traces
     body = values.any_value(raw.get("body"))
-    said = mapping(body) or ({} if body is None else {"content": body})
+    details = mapping(body) or ({} if body is None else {"content": body})
     event = {
         "name": name,
         "time_us": microseconds(first(raw, *_TIME)),
-        "attributes": attributes | said,
+        "attributes": attributes | details,
     }
     if not (trace_id and span_id):
-        if name == EVALUATION_EVENT and "gen_ai.response.id" in attributes | said:
+        if name == EVALUATION_EVENT and "gen_ai.response.id" in attributes | details:
             yield evaluation_score(event, None, None)
         else:
             yield Note(_NO_SPAN, dropped=True)

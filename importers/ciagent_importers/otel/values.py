@@ -1,4 +1,4 @@
-"""Ids, attribute values, events and statuses, as each container spells them."""
+"""Reads ids, attribute values, events and statuses in each container's spelling."""
 
 import base64
 import binascii
@@ -12,7 +12,7 @@ _is_hex = re.compile(r"[0-9a-f]+").fullmatch
 
 
 def hex_id(value: Any, digits: int) -> str | None:
-    """Lower-case hex of full length. An id of no known spelling stays as it is."""
+    """Returns lower-case hex of full length. An id in an unknown spelling is unchanged."""
     if not value:
         return None
     if isinstance(value, int):
@@ -38,7 +38,7 @@ def _respelled(value: str, digits: int) -> str:
 
 
 def attributes(pairs: Any) -> dict[str, Any]:
-    """From OTLP's list of key and value, or from a plain object."""
+    """Reads OTLP's list of keys and values, or a plain object."""
     if not isinstance(pairs, list):
         return mapping(pairs)
     found = {}
@@ -86,7 +86,7 @@ def events(listed: Any) -> list[dict[str, Any]] | None:
 
 
 def failure(status: Any) -> str | None:
-    """The message of an error status."""
+    """Returns the message of an error status, and None for any other status."""
     if not status:
         return None
     code = (

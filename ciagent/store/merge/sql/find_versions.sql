@@ -1,9 +1,9 @@
--- Each distinct record of a span, and what the store has of those spans. Keys only.
+-- Lists the keys of each distinct record of a span, and of the stored spans of those traces.
 
 CREATE TEMP TABLE versions AS
 SELECT trace_id, span_id, digest, min(seq) AS seq FROM staged_spans GROUP BY ALL;
 
--- Asked first, so that an import of new traces never reads the store's spans.
+-- This comes first, so that an import of new traces never reads the store's spans.
 CREATE OR REPLACE TEMP TABLE known AS
 SELECT trace_id FROM data.traces SEMI JOIN versions USING (trace_id);
 

@@ -1,4 +1,4 @@
--- Merges one share of the spans that have several records: a post and its patch, a span and its
+-- Merges one batch of the spans that have several records: a post and its patch, a span and its
 -- log records, an export made while the span was open and one made later.
 
 CREATE OR REPLACE TEMP TABLE share AS

@@ -1,4 +1,4 @@
--- Decides what each staged span changes, and inserts those that stand alone.
+-- Decides what each staged span changes, and inserts the new spans that have only one record.
 
 CREATE OR REPLACE TEMP VIEW fresh AS
 SELECT trace_id, span_id, seq FROM versions LEFT JOIN stored USING (trace_id, span_id)

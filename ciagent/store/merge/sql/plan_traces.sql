@@ -1,3 +1,4 @@
+-- Decides for each trace whether it is new, updated or already stored.
 CREATE OR REPLACE TEMP TABLE trace_changes AS
 SELECT trace_id, count(*) AS spans,
        CASE WHEN trace_id NOT IN (FROM known) THEN 'new'

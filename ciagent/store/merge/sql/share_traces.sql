@@ -1,5 +1,5 @@
--- Numbers the traces to rebuild, and finds their spans' rows. A share's traces came in together,
--- so its rows lie together, and the later steps read only that stretch of the store.
+-- Numbers the traces to rebuild, and finds their spans' rows. `share` is the number of a batch.
+-- A batch's traces were imported together, so later steps read only one range of the store.
 
 CREATE OR REPLACE TEMP TABLE all_rebuilt AS
 SELECT rowid AS trace, trace_id, change <> 'new' AS was_stored,

@@ -110,7 +110,7 @@ SELECT
         context_length = 0, NULL)) AS retrieval_empty
 FROM steps GROUP BY trace, question_node, answer_node, unknown_dialect, first_step;
 
--- The tools that ran, or failing that those that were asked for.
+-- The tools that ran, or otherwise those that the model asked for.
 CREATE OR REPLACE TEMP TABLE tool_lists AS
 WITH uses AS (
     SELECT trace, list_sort(list({'step': step, 'span_id': span_id,

@@ -1,4 +1,4 @@
-"""What a span's attributes mean. One span can speak several dialects: the first to speak wins.
+"""Reads a span's attributes. A span can mix dialects: the first one to set a field wins.
 
 To add one, write a module with a `Dialect` and list it here.
 """
@@ -23,7 +23,7 @@ from ciagent_importers.otel.dialects import (
 )
 from ciagent_importers.otel.dialects.dialect import Dialect
 
-# The specific before the general: many frameworks add GenAI attributes that say less.
+# Specific dialects come first, because many frameworks add less detailed GenAI attributes too.
 DIALECTS = (
     langfuse.DIALECT,
     mlflow.DIALECT,
@@ -41,10 +41,10 @@ _SESSION_KEYS = ("session.id", "gen_ai.conversation.id", "session_id")
 
 
 def interpret(span: Span) -> list[Span | Score]:
-    """The span, filled in from its attributes and events, and the scores that it carries."""
+    """Returns the span, filled in from its attributes and events, and the scores in it."""
     attributes = span.attributes or {}
     event_names = [str(event["name"]) for event in span.events] if span.events else ()
-    dialects = _spoken((*attributes, *event_names))
+    dialects = _dialects_for((*attributes, *event_names))
     for dialect in dialects:
         dialect.read(span, attributes)
     if span.session_id is None:
@@ -66,25 +66,25 @@ def interpret(span: Span) -> list[Span | Score]:
 
 
 def identify(name: str | None, attributes: dict[str, Any]) -> Span:
-    """What these attributes say, for a format that keeps a span's original ones."""
+    """Returns a span filled in from these attributes, for formats that keep the originals."""
     span = Span(trace_id="", span_id="", name=name)
-    for dialect in _spoken(tuple(attributes)):
+    for dialect in _dialects_for(tuple(attributes)):
         dialect.read(span, attributes)
     return span
 
 
 @lru_cache(maxsize=4096)
-def _spoken(keys: tuple[str, ...]) -> tuple[Dialect, ...]:
-    spoken = (d for d in DIALECTS if any(key.startswith(d.marks) for key in keys))
-    return tuple(dialect.narrowed(set(keys)) for dialect in spoken)
+def _dialects_for(keys: tuple[str, ...]) -> tuple[Dialect, ...]:
+    used = (d for d in DIALECTS if any(key.startswith(d.prefixes) for key in keys))
+    return tuple(dialect.narrowed(set(keys)) for dialect in used)
 
 
 def _note_exception(span: Span, events: list[dict[str, Any]]) -> None:
-    # On plumbing, such as a cancelled queue read, an exception is not a failure.
+    # On a span of no known kind, such as a cancelled queue read, an exception is not a failure.
     if span.error == "error" or (span.error is None and span.kind is not None):
         for event in events:
             if event["name"] == "exception":
-                said = (
+                details = (
                     event["attributes"].get(f"exception.{part}") for part in ("type", "message")
                 )
-                span.error = ": ".join(map(str, filter(None, said))) or "error"
+                span.error = ": ".join(map(str, filter(None, details))) or "error"

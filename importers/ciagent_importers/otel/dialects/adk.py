@@ -36,5 +36,5 @@ def _before(span: Span, attributes: Attributes) -> None:
 
 
 DIALECT = Dialect(
-    marks=(_PREFIX,), before=_before, fields={"session_id": (_PREFIX + "session_id",)}
+    prefixes=(_PREFIX,), before=_before, fields={"session_id": (_PREFIX + "session_id",)}
 )

@@ -12,4 +12,4 @@ def _tasks(span: Span, attributes: Attributes) -> None:
     span.question = "\n\n".join(filter(None, tasks)) or None
 
 
-DIALECT = Dialect(marks=("crew_tasks",), before=_tasks)
+DIALECT = Dialect(prefixes=("crew_tasks",), before=_tasks)

@@ -1,4 +1,4 @@
-"""A dialect: a table from attributes to a span's fields, and code for what a table cannot say."""
+"""A dialect maps attributes to a span's fields with a table, and with code for the rest."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,13 +16,13 @@ _CONVERT: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("tool_name", "call_id", "model", "session_id"), text),
     "cost_usd": lambda value: number(value) or None,
 }
-_MOST_LEVELS = 12
+_MAX_LEVELS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Dialect:
-    marks: tuple[str, ...]
-    """A span speaks the dialect if an attribute's or an event's name starts with one of these."""
+    prefixes: tuple[str, ...]
+    """A span uses the dialect if an attribute's or an event's name starts with one of these."""
     kinds: Mapping[str, Mapping[str, SpanKind]] = field(default_factory=dict)
     """For each attribute that tells the kind, what its values mean, in lower case."""
     fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Dialect:
         ]
 
     def narrowed(self, present: Collection[str]) -> "Dialect":
-        """For spans with only these attributes, so that the others are not looked for."""
+        """Returns a faster copy that looks only for the attributes in `present`."""
         kinds = {key: kinds for key, kinds in self.kinds.items() if key in present}
         fields = {
             name: kept
@@ -80,12 +80,12 @@ def fill(span: Span, name: str, value: Any) -> bool:
 
 
 def unflatten(attributes: Attributes, prefix: str) -> list[Any]:
-    """The list that was flattened to `prefix.0.role`, `prefix.0.content`, `prefix.1.role` …"""
+    """Rebuilds the list that was flattened to `prefix.0.role`, `prefix.0.content`, `prefix.1.role` …"""
     tree: dict[str, Any] = {}
     prefix += "."
     for key, value in attributes.items():
         if key.startswith(prefix):
-            *steps, last = key[len(prefix) :].split(".", _MOST_LEVELS)
+            *steps, last = key[len(prefix) :].split(".", _MAX_LEVELS)
             node = tree
             for step in steps:
                 if not isinstance(node.get(step), dict):

@@ -52,7 +52,7 @@ def _after(span: Span, attributes: Attributes) -> None:
 
 
 def _infer_kind(span: Span, attributes: Attributes) -> None:
-    """For a span with no operation name, or with one of its writer's own."""
+    """Infers the kind of a span whose operation name is missing or not a standard one."""
     if "gen_ai.tool.name" in attributes:
         span.kind = SpanKind.TOOL
     elif span.input_tokens is None and attributes.keys() & {"rpc.system", "gen_ai.operation.name"}:
@@ -64,23 +64,23 @@ def _infer_kind(span: Span, attributes: Attributes) -> None:
 def read_events(span: Span, events: list[dict[str, Any]]) -> None:
     messages, choices = [], []
     for event in events:
-        name, said = event["name"], event["attributes"]
-        said = mapping(said.get("gen_ai.event.content")) or said
+        name, body = event["name"], event["attributes"]
+        body = mapping(body.get("gen_ai.event.content")) or body
         if name in _MESSAGE_EVENTS:
-            messages.append(_message(_MESSAGE_EVENTS[name], said, said.get("content")))
+            messages.append(_message(_MESSAGE_EVENTS[name], body, body.get("content")))
         elif name == "gen_ai.choice":
-            inner = decoded(said.get("message"))
+            inner = decoded(body.get("message"))
             is_message = isinstance(inner, dict) and not inner.keys().isdisjoint(
                 ("role", "content", "tool_calls")
             )
             choices.append(
                 _message("assistant", inner, inner.get("content"))
                 if is_message
-                else _message("assistant", said, first(said, "message", "content"))
+                else _message("assistant", body, first(body, "message", "content"))
             )
         else:
-            fill(span, "input", first(said, "gen_ai.input.messages", "gen_ai.prompt"))
-            fill(span, "output", first(said, "gen_ai.output.messages", "gen_ai.completion"))
+            fill(span, "input", first(body, "gen_ai.input.messages", "gen_ai.prompt"))
+            fill(span, "output", first(body, "gen_ai.output.messages", "gen_ai.completion"))
     if span.kind is SpanKind.TOOL:
         fill(span, "input", messages[-1]["content"] if messages else None)
         fill(span, "output", choices[0]["content"] if choices else None)
@@ -89,13 +89,13 @@ def read_events(span: Span, events: list[dict[str, Any]]) -> None:
         fill(span, "output", choices[:1] or None)
 
 
-def _message(role: str, said: dict[str, Any], content: Any) -> dict[str, Any]:
-    calls = {"tool_calls": said["tool_calls"]} if said.get("tool_calls") else {}
+def _message(role: str, body: dict[str, Any], content: Any) -> dict[str, Any]:
+    calls = {"tool_calls": body["tool_calls"]} if body.get("tool_calls") else {}
     return {"role": role, "content": with_blocks(content), **calls}
 
 
 def with_blocks(content: Any) -> Any:
-    """A message's content, decoded if it is a provider's content blocks as JSON text."""
+    """Returns a message's content, decoded if it is a provider's blocks as JSON text."""
     blocks = decoded(content)
     if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict):
         return content if blocks[0].keys().isdisjoint(_BLOCK_KEYS) else blocks
@@ -126,7 +126,7 @@ def evaluation_score(event: dict[str, Any], trace_id: str | None, span_id: str |
 
 
 DIALECT = Dialect(
-    marks=("gen_ai.",),
+    prefixes=("gen_ai.",),
     kinds={"gen_ai.operation.name": _OPERATIONS},
     fields={
         "input": (*_INPUTS, "gen_ai.prompt", "gen_ai.tool.args"),

@@ -18,7 +18,7 @@ def _before(span: Span, attributes: Attributes) -> None:
 
 
 DIALECT = Dialect(
-    marks=("langfuse.",),
+    prefixes=("langfuse.",),
     kinds={_PREFIX + "type": KINDS},
     before=_before,
     fields={

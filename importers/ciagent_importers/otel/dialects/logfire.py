@@ -1,4 +1,4 @@
-"""Logfire, and pydantic-ai's agent and tool spans. Its model spans speak GenAI."""
+"""Logfire, and pydantic-ai's agent and tool spans. Its model spans use GenAI keys."""
 
 from ciagent.core.damaged_text import is_placeholder
 from ciagent.core.jsontext import decoded
@@ -29,7 +29,7 @@ def _before(span: Span, attributes: Attributes) -> None:
 
 
 DIALECT = Dialect(
-    marks=("logfire.", "pydantic_ai.", "final_result", "all_messages_events", "tool_arguments"),
+    prefixes=("logfire.", "pydantic_ai.", "final_result", "all_messages_events", "tool_arguments"),
     before=_before,
     fields={
         "input": (

@@ -45,4 +45,4 @@ def _value(attributes: Attributes, *keys: str) -> Any:
     return None if value == "null" else value
 
 
-DIALECT = Dialect(marks=("mlflow.",), before=_read)
+DIALECT = Dialect(prefixes=("mlflow.",), before=_read)

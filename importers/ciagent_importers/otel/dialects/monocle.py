@@ -10,11 +10,11 @@ from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill
 
 def _events(span: Span, attributes: Attributes) -> None:
     for event in span.events or ():
-        said = event["attributes"]
+        body = event["attributes"]
         if event["name"] == "metadata":
-            set_provider_usage(span, said)
+            set_provider_usage(span, body)
         elif event["name"] in ("data.input", "data.output"):
-            content = first(said, "input", "query", "response")
+            content = first(body, "input", "query", "response")
             if span.kind is SpanKind.LLM and content:
                 content = [
                     _message(entry)
@@ -24,16 +24,16 @@ def _events(span: Span, attributes: Attributes) -> None:
 
 
 def _message(entry: Any) -> Any:
-    """Each is {role: text}, as JSON."""
-    said = decoded(entry)
-    if isinstance(said, dict) and len(said) == 1:
-        [(role, content)] = said.items()
+    """Monocle writes each message as the JSON object {role: text}."""
+    body = decoded(entry)
+    if isinstance(body, dict) and len(body) == 1:
+        [(role, content)] = body.items()
         return {"role": role, "content": content}
     return entry
 
 
 DIALECT = Dialect(
-    marks=("monocle_apptrace.",),
+    prefixes=("monocle_apptrace.",),
     kinds={
         "span.type": {
             **dict.fromkeys(("inference", "inference.framework"), SpanKind.LLM),

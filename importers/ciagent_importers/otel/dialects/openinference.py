@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ciagent.core.documents import documents_in_attributes
 from ciagent.importer import Score, Span, SpanKind
 from ciagent.ingest.plugin import fields
 from ciagent.ingest.plugin.fields import first, listed, mapping, text
@@ -22,23 +23,8 @@ def _before(span: Span, attributes: Attributes) -> None:
         entries = unflatten(attributes, f"llm.{name}_messages")
         fill(span, name, [_message(mapping(entry).get("message")) for entry in entries] or None)
     if span.kind is SpanKind.RETRIEVER:
-        span.documents = _documents(attributes) or None
+        span.documents = documents_in_attributes(attributes) or None
     span.tags = span.tags or fields.tags(attributes.get("tag.tags"))
-
-
-def _documents(attributes: Attributes) -> list[dict[str, Any]]:
-    """Retrieved documents come as numbered attributes, or as one JSON list."""
-    key = "retrieval.documents"
-    documents = []
-    for entry in unflatten(attributes, key) or listed(attributes.get(key)):
-        if not isinstance(entry, dict):
-            entry = {"content": entry}
-        entry = mapping(entry.get("document")) or entry
-        document = {name.removeprefix("document."): value for name, value in entry.items()}
-        if content := first(document, "content", "page_content", "text"):
-            kept = {name: document.get(name) for name in ("id", "source", "metadata")}
-            documents.append({"content": content, **kept})
-    return documents
 
 
 def _message(flattened: Any) -> dict[str, Any]:
@@ -60,25 +46,27 @@ def _scores(span: Span, attributes: Attributes) -> Iterator[Score]:
     for plural in ("evaluations", "annotations"):
         entries = unflatten(attributes, plural) or listed(attributes.get(plural))
         for place, entry in enumerate(map(mapping, entries)):
-            said = mapping(entry.get(plural[:-1])) or entry
+            evaluation = mapping(entry.get(plural[:-1])) or entry
             score = Score(
                 trace_id=span.trace_id,
                 span_id=span.span_id,
-                name=text(said.get("name")) or plural[:-1],
-                human=str(said.get("annotator_kind")).upper() == "HUMAN",
-                rater=text(said.get("identifier")),
-                reason=text(said.get("explanation")),
+                name=text(evaluation.get("name")) or plural[:-1],
+                human=str(evaluation.get("annotator_kind")).upper() == "HUMAN",
+                rater=text(evaluation.get("identifier")),
+                reason=text(evaluation.get("explanation")),
                 score_id=f"{span.span_id}:{plural}:{place}",
-                attributes=said,
+                attributes=evaluation,
             )
-            score.set_value(first(said, "score"), first(said, "label"))
-            direction = first(said, "direction") or mapping(said.get("metadata")).get("direction")
+            score.set_value(first(evaluation, "score"), first(evaluation, "label"))
+            direction = first(evaluation, "direction") or mapping(evaluation.get("metadata")).get(
+                "direction"
+            )
             score.lower_is_better = {"minimize": True, "maximize": False}.get(str(direction))
             yield score
 
 
 DIALECT = Dialect(
-    marks=(
+    prefixes=(
         *("openinference.", "llm.token_count.", "llm.input_messages.", "llm.output_messages."),
         *("input.value", "output.value", "evaluations", "annotations"),
     ),

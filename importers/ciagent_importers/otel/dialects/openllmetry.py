@@ -1,4 +1,4 @@
-"""OpenLLMetry (Traceloop). Its newer releases speak GenAI; the older ones number their messages."""
+"""OpenLLMetry (Traceloop). Its newer releases use GenAI keys; older ones number their messages."""
 
 from ciagent.importer import Span, SpanKind
 from ciagent.ingest.plugin.fields import tags
@@ -26,7 +26,7 @@ def _messages(span: Span, attributes: Attributes) -> None:
 
 
 DIALECT = Dialect(
-    marks=("traceloop.", "llm.request.type", "gen_ai.prompt.", "gen_ai.completion."),
+    prefixes=("traceloop.", "llm.request.type", "gen_ai.prompt.", "gen_ai.completion."),
     kinds={
         "llm.request.type": {
             "chat": SpanKind.LLM,

@@ -16,7 +16,7 @@ def _reply(span: Span, attributes: Attributes) -> None:
 
 
 DIALECT = Dialect(
-    marks=("ai.operationId", "ai.toolCall."),
+    prefixes=("ai.operationId", "ai.toolCall."),
     kinds={
         "ai.operationId": {
             **{f"ai.{name}": SpanKind.CHAIN for name in (*_WRAPPERS, "embed", "embedmany")},
