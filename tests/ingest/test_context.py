@@ -198,7 +198,7 @@ def test_real_sdks_all_give_the_documents_and_the_earlier_turns(ciagent, sql):
     captures = Path(__file__).parents[2] / "fixtures" / "captures" / "rag"
     assert ciagent("import", captures).code == 0
     rows = sql("FROM answers JOIN (SELECT trace_id, input_tokens FROM traces) USING (trace_id)")
-    assert len(rows) == 29
+    assert len(rows) == 30
     for row in rows:
         assert (row["answer"], row["input_tokens"]) == ("It is covered for 2 years.", 100)
         assert row["question"].endswith("And how long is the warranty?")

@@ -80,7 +80,7 @@ def fill(span: Span, name: str, value: Any) -> bool:
 
 
 def unflatten(attributes: Attributes, prefix: str) -> list[Any]:
-    """Rebuilds the list that was flattened to `prefix.0.role`, `prefix.0.content`, `prefix.1.role` …"""
+    """Rebuilds the list that was flattened to keys such as `prefix.0.role`."""
     tree: dict[str, Any] = {}
     prefix += "."
     for key, value in attributes.items():

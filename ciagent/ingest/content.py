@@ -1,3 +1,0 @@
-from ciagent.core.span_content import find_content
-
-__all__ = ["find_content"]
