@@ -119,6 +119,8 @@ class JudgeSettings:
     template: str | None = None
     """The user's own prompt, which replaces the built-in one."""
     timeout_s: float = 120
+    python: str | None = None
+    """The spec's `python`: the interpreter under which a Python judge runs."""
 
 
 class Judge(Protocol):

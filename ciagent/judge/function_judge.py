@@ -18,10 +18,12 @@ from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import Status
 from ciagent.core.scale import OffScaleError, Scale
 from ciagent.core.secrets import without_secrets
+from ciagent.core.usercode.interpreter import find_python
 from ciagent.core.usercode.loading import UserModule, accepts, describe, find_reference
 from ciagent.core.usercode.threads import PATIENCE_S, Raised, run_user_code
-from ciagent.judge.base import CallFailure, JudgeInput, Judgment, digest
+from ciagent.judge.base import CallFailure, JudgeInput, JudgeSettings, Judgment, digest
 
+_NAME_FORMAT = "python:module:function"
 JudgeFunction = Callable[[JudgeInput], object]
 
 
@@ -37,12 +39,20 @@ class FunctionJudge:
         self._timeout_s = timeout_s
 
     @classmethod
-    def named(cls, name: str, folders: Sequence[Path], timeout_s: float) -> Self:
+    def named(cls, name: str, folders: Sequence[Path], settings: JudgeSettings) -> Self:
         """Find `python:module:function`. Editing the module's file makes it a new judge."""
         reference = name.removeprefix("python:")
-        module, attribute = find_reference(reference, folders, "python:module:function")
-        source = digest(read_bytes(module.file).replace(b"\r\n", b"\n").decode("latin-1"))
-        return cls(name, source, lambda: _imported(module, attribute), timeout_s)
+        load: Callable[[], JudgeFunction]
+        if python := find_python(settings.python, folders[0]):
+            from ciagent.core.usercode.hosted import HostedFunction
+
+            hosted = HostedFunction(python, reference, folders, _NAME_FORMAT)
+            file, load = hosted.file, hosted.load
+        else:
+            module, attribute = find_reference(reference, folders, _NAME_FORMAT)
+            file, load = module.file, partial(_imported, module, attribute)
+        source = digest(read_bytes(file).replace(b"\r\n", b"\n").decode("latin-1"))
+        return cls(name, source, load, settings.timeout_s)
 
     @classmethod
     def of(cls, function: JudgeFunction, timeout_s: float) -> Self:

@@ -18,7 +18,7 @@ def open_judge(name: str, settings: JudgeSettings, folders: Sequence[Path] = ())
     an installed one.
     """
     if name.startswith("python:"):
-        return FunctionJudge.named(name, [*folders, Path()], settings.timeout_s)
+        return FunctionJudge.named(name, [*folders, Path()], settings)
     if is_aligned_file(name):
         return _open_aligned(name, settings, folders)
     model = full_name(name)

@@ -50,13 +50,15 @@ def _criterion(rubric: Rubric, folder: Path) -> Criterion:
 
 def settings_of(spec_file: SpecFile) -> JudgeSettings:
     config, timeout_s = spec_file.spec.judge_config, spec_file.spec.timeout_s
+    python = spec_file.spec.python
     if config is None:
-        return JudgeSettings(timeout_s=timeout_s)
+        return JudgeSettings(timeout_s=timeout_s, python=python)
     return JudgeSettings(
         temperature=config.temperature,
         max_tokens=config.max_tokens or JudgeSettings().max_tokens,
         template=config.prompt_file and read_template(spec_file.resolve(config.prompt_file)),
         timeout_s=timeout_s,
+        python=python,
     )
 
 

@@ -174,7 +174,7 @@ def _candidates(
         if found[-1] is None:
             notes.append("No rewritten rubric did better than the original on the working labels.")
     else:
-        notes.append("Rewriting the rubric needs the package gepa.")
+        notes.append("Rewriting the rubric needs gepa: run `pip install gepa`.")
     return [*candidates, *filter(None, found)]
 
 

@@ -30,6 +30,10 @@ def open_model(name: str, *, timeout_s: float = 120) -> ChatModel:
             f"the model {name!r} has no provider in its name",
             hint=f"Write openai:{name}, anthropic:{name} or google:{name}.",
         )
-    from ciagent.judge.llm.provider import ProviderModel
+    try:
+        from ciagent.judge.llm.provider import ProviderModel
+    except ImportError:
+        from ciagent.core.requirements import missing_sdk
 
+        raise missing_sdk(known) from None
     return ProviderModel(known, timeout_s)

@@ -18,6 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from ciagent.core import prices
 from ciagent.core.consent import refuse_without_consent
 from ciagent.core.errors import CiagentError
+from ciagent.core.requirements import missing_sdk
 from ciagent.core.secrets import without_secrets
 from ciagent.judge.llm.lookup import OPENAI_MODEL
 from ciagent.judge.llm.model import CallFailed, ModelRefused, ModelReply, ModelRequest
@@ -31,7 +32,6 @@ _RETRIED_STATUSES = (408, 409, 425, 429)
 # pydantic-ai cuts thinking tags out of a reply, and drops a tag that is never closed, so that a
 # draft would look final. With tags that no reply contains, the text arrives unchanged.
 _UNUSED_THINKING_TAGS = ("<\0unused>", "</\0unused>")
-_SDK_PACKAGES = {"openai": "openai", "anthropic": "anthropic", "google": "google-genai"}
 _KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
@@ -67,11 +67,7 @@ class ProviderModel:
         try:
             return models.infer_model(f"{provider}:{self._model_name}")
         except ImportError:
-            package = _SDK_PACKAGES.get(self._provider, f"pydantic-ai-slim[{self._provider}]")
-            raise CiagentError(
-                f"{self.name} needs its provider's SDK, which is not installed",
-                hint=f"Run `pip install {package}`.",
-            ) from None
+            raise missing_sdk(self.name, self._provider) from None
         except Exception as error:  # each SDK has its own errors for a bad environment
             if "Unknown model" in str(error):
                 hint = "Use openai:, anthropic:, google:, ollama:, azure: or bedrock:."

@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import json
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -171,7 +172,11 @@ def test_a_missing_sdk_is_named(monkeypatch):
         monkeypatch.delitem(sys.modules, module)
     for module in ("google.genai", "google.genai.client", "google.genai.types"):
         monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(CiagentError, match="pip install google-genai"):
+    monkeypatch.setattr(
+        "ciagent.core.requirements._installed_version",
+        lambda name: None if name == "google-genai" else metadata.version(name),
+    )
+    with pytest.raises(CiagentError, match="pip install 'google-genai"):
         open_model(MODELS[2])
 
 

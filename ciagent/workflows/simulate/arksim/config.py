@@ -64,7 +64,8 @@ class Config(BaseModel):
     score_threshold: float | None = None
     numeric_thresholds: dict[str, float] = {}
     qualitative_failure_labels: dict[str, list[Text]] = {}
-    # ArkSim does not have these two keys.
+    # ArkSim does not have these keys.
+    python: Text | None = None
     send_agent_context: bool = False
     timeout_s: Annotated[float, Field(gt=0)] = 120
 
@@ -151,7 +152,7 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkS
     old = {} if config.score_threshold is None else {"overall_score": config.score_threshold}
     model = _model_of(config)
     fields = {
-        **config.model_dump(include={*_LISTS, "qualitative_failure_labels", "timeout_s"}),
+        **config.model_dump(include={*_LISTS, "qualitative_failure_labels", "timeout_s", "python"}),
         "agent": str((agent_config or {}).get("agent_name") or "agent"),
         "scenarios": scenarios,
         "numeric_thresholds": old | config.numeric_thresholds,
