@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -28,13 +29,40 @@ print(json.dumps({
 }))
 """
 
+GRADED_BASELINE = """
+import json, pandas
+from scipy.stats import kendalltau, pearsonr, spearmanr
+from sklearn import metrics
+rows = pandas.read_parquet("rows.parquet", columns=["id", "verdict", "label"])
+answers = rows.groupby("id").agg(
+    score=("verdict", "mean"), variance=("verdict", "var"), label=("label", "first")
+)
+score, label, grade = answers.score, answers.label, (answers.score + 0.5).astype(int)
+print(json.dumps({
+    "cohens_kappa": metrics.cohen_kappa_score(label, grade),
+    "weighted": metrics.cohen_kappa_score(label, grade, weights="quadratic"),
+    "matrix": metrics.confusion_matrix(label, grade).tolist(),
+    "spearman": spearmanr(score, label)[0],
+    "kendall": kendalltau(score, label)[0],
+    "pearson": pearsonr(score, label)[0],
+    "mae": metrics.mean_absolute_error(label, score),
+    "rmse": metrics.root_mean_squared_error(label, score),
+    "retest_spread": answers.variance.mean() ** 0.5,
+}))
+"""
 
-def offline(bench):
-    answers = bench.scaled(ANSWERS)
+
+def verdict_table(answers, graded):
     random = np.random.default_rng(0)
     number = np.repeat(np.arange(answers), REPEATS)
-    right = (random.random(answers) < 0.7)[number]
-    passed = right ^ (random.random(answers) < 0.08)[number] ^ (random.random(len(number)) < 0.01)
+    if graded:
+        label = random.integers(1, 6, answers)[number]
+        noise = random.normal(0, 0.6, answers)[number] + random.normal(0, 0.3, len(number))
+        verdict = np.clip(np.round(label + noise), 1, 5).astype(int)
+    else:
+        right = (random.random(answers) < 0.7)[number]
+        errs = (random.random(answers) < 0.08)[number] ^ (random.random(len(number)) < 0.01)
+        verdict, label = (np.where(side, "pass", "fail") for side in (right ^ errs, right))
     text = pandas.Series(number).astype(str)
     rows = {
         "id": "answer-" + text,
@@ -42,19 +70,23 @@ def offline(bench):
         "answer": "Item " + text + " costs $9.95, and ships within 3-5 business days.",
         "cluster": number // 4,
         "repeat": np.tile(np.arange(1, REPEATS + 1), answers),
-        "verdict": np.where(passed, "pass", "fail"),
-        "label": np.where(right, "pass", "fail"),
     }
-    pandas.DataFrame(rows).to_parquet(bench.folder / "rows.parquet")
-    bench.run([*CIAGENT, "import", "rows.parquet"])
+    return pandas.DataFrame(rows | {"verdict": verdict, "label": label})
+
+
+def offline(bench, graded=False):
+    answers, store = bench.scaled(ANSWERS), ["--store", f"graded-{graded}.duckdb"]
+    verdict_table(answers, graded).to_parquet(bench.folder / "rows.parquet")
+    bench.run([*CIAGENT, "import", "rows.parquet", *store, *(["--scale", "1-5"] if graded else [])])
+    command = [*CIAGENT, "judge-audit", "--offline", "--format", "json", *store]
     ours, theirs = bench.alternate(
-        lambda: bench.run([*CIAGENT, "judge-audit", "--offline", "--format", "json"], codes=(0, 1)),
-        lambda: bench.run([sys.executable, "-c", BASELINE]),
+        lambda: bench.run(command, codes=(0, 1)),
+        lambda: bench.run([sys.executable, "-c", GRADED_BASELINE if graded else BASELINE]),
     )
-    audit, expected = json.loads(ours.stdout), json.loads(theirs.stdout)
-    if any(abs(audit[key] - expected[key]) > 1e-9 for key in ("cohens_kappa", "flip_rate")):
+    measures, expected = json.loads(ours.stdout)["measures"], json.loads(theirs.stdout)
+    if any(abs(measures[k]["value"] - expected[k]) > 1e-9 for k in expected.keys() & measures):
         raise Unmeasured("the audit's figures are not scikit-learn's")
-    work = f"`judge-audit --offline`, {answers:,} answers × {REPEATS}"
+    work = f"`judge-audit --offline`, {answers:,} answers × {REPEATS}{', graded' * graded}"
     yield compare(work, ours, "pandas and scikit-learn", theirs, must=1.0, aim=0.5)
 
 
@@ -79,4 +111,4 @@ def calls(bench):
     yield compare(work, ours, "the ideal", Run(total * LATENCY_S / WORKERS), must=1.25, aim=1.1)
 
 
-ROWS = {"audit": offline, "calls": calls}
+ROWS = {"audit": offline, "graded": partial(offline, graded=True), "calls": calls}
