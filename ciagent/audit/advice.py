@@ -149,8 +149,7 @@ def next_step(decision: Decision, measures: Measures, *, can_ask: bool) -> NextS
     if any(reading.limits is CONSISTENCY for reading in decision.at_fault):
         return NextStep(f"{first}Ask it in both orders, and count a disagreement as a tie.")
     return NextStep(
-        f"{first}Read its mistakes, change the rubric or the model, and compare the versions "
-        "with --judge OLD --judge NEW."
+        f"{first}Read its mistakes, then run `ciagent judge-align` to look for a better version."
     )
 
 

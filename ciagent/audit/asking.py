@@ -143,7 +143,7 @@ def _rubrics(
     judge: AuditedJudge, options: AuditOptions, answers: Sequence[Answer]
 ) -> tuple[list[tuple[Criterion, ...]], list[str]]:
     """The rubrics of each answer, and a note if they are not what the user may expect."""
-    rubrics = list(map(_rubric_finder(judge, options), answers))
+    rubrics = list(map(rubric_finder(judge, options), answers))
     if answers and not any(rubrics):
         if any(member.needs_rubric for member in judge.members):
             raise CiagentError(
@@ -158,7 +158,7 @@ def _rubrics(
     return rubrics, []
 
 
-def _rubric_finder(
+def rubric_finder(
     judge: AuditedJudge, options: AuditOptions
 ) -> Callable[[Answer], tuple[Criterion, ...]]:
     """An answer has its query's rubrics, or the spec's default ones, or else `--rubric`."""
@@ -223,3 +223,6 @@ def _rating(by_rubric: list[list[Judgment]], scale: Scale) -> Rating | None:
     named = [j.category for votes in by_rubric for j in votes]
     [(category, votes)] = Counter(named).most_common(1)
     return Rating(category=category) if category and 2 * votes > len(named) else None
+
+
+_rubric_finder = rubric_finder

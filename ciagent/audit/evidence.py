@@ -6,9 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ciagent.audit.kinds import HARMLESS_PLANTS as HARMLESS_PLANTS
-from ciagent.audit.kinds import KINDS, WRONG_PLANTS
-from ciagent.audit.kinds import AnswerKind as AnswerKind
+from ciagent.audit.kinds import HARMLESS_PLANTS, KINDS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.ratings import Ratings, Votes, has_pass_rule
 from ciagent.core.scale import Scale, ScaleKind, Winner
 from ciagent.core.stats.rates import Counts, Design, Flags, Numbers
@@ -154,13 +152,6 @@ class Evidence:
     def large_gap(self) -> float:
         low, high = self.ratings.bounds
         return (high - low) * LARGE_GAP + 1e-9
-
-    @cached_property
-    def repeated(self) -> Flags:
-        """Whether the judge answered the same input twice. A swapped pair is another input."""
-        if self.rule is VerdictRule.PAIRS:
-            return (self.orders[0].counts > 1) | (self.orders[1].counts > 1)
-        return self.readable > 1
 
     @cached_property
     def flipped(self) -> Flags:

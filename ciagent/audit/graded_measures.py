@@ -93,7 +93,8 @@ def mean_score(e: Evidence) -> Estimate:
 
 def retest_spread(e: Evidence) -> Estimate:
     low, high = e.ratings.bounds
-    variances, design = e.ratings.variance[e.repeated], e.design[e.repeated].unweighted()
+    repeated = e.readable > 1
+    variances, design = e.ratings.variance[repeated], e.design[repeated].unweighted()
     return graded.pooled_deviation(variances, (high - low) ** 2 / 2, design)
 
 

@@ -95,7 +95,7 @@ def load_past_audit(store: Store, audit_id: str = "") -> Audit:
             raise CiagentError(
                 f"the store has {problem}"
                 + (f" whose id starts with {audit_id!r}" if audit_id else ""),
-                hint="`ciagent report` lists the audits, and `ciagent judge-audit` makes one.",
+                hint="`ciagent report audits` lists them, and `ciagent judge-audit` makes one.",
             )
         report = audit_report(db, rows[0]["audit_id"])
     return Audit(msgspec.json.decode(report, type=AuditReport))

@@ -1,11 +1,10 @@
-"""Reading `--labels`: a mapping in YAML or JSON, a list of records, or a table."""
+"""Reading a `--labels` file, which is a table or a mapping from question to label."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.tables import column_key, read_table
@@ -46,17 +45,23 @@ def sheet_id(trace_id: str) -> str:
 
 
 def read_labels(path: Path) -> list[LabelRow]:
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml"):
-        rows = list(_from_yaml(path))
-    elif suffix in (".json", ".jsonl", ".ndjson"):
-        rows = list(_from_json(path))
-    else:
-        expected = [name for names in _COLUMNS.values() for name in names]
-        rows = [_from_record(path, row.line, row.cells) for row in read_table(path, expected)]
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    rows = list(_from_yaml(path) if is_yaml else _from_table(path))
     if not rows:
         raise CiagentError("holds no labels", file=path, hint=_SHAPES)
     return rows
+
+
+def _from_table(path: Path) -> Iterator[LabelRow]:
+    rows = read_table(path, [name for names in _COLUMNS.values() for name in names])
+    columns = {column_key(name) for row in rows[:1] for name in row.cells}
+    if path.suffix.lower() == ".json" and len(rows) == 1 and columns.isdisjoint(_COLUMNS["label"]):
+        # A mapping from question to label. A repeated key is kept, since it may contradict itself.
+        pairs = json.loads(read_text(path), object_pairs_hook=tuple)
+        if isinstance(pairs, tuple):
+            yield from (_from_pair(path, None, key, value) for key, value in pairs)
+            return
+    yield from (_from_record(path, row.line, row.cells) for row in rows)
 
 
 def _from_yaml(path: Path) -> Iterator[LabelRow]:
@@ -69,39 +74,6 @@ def _from_yaml(path: Path) -> Iterator[LabelRow]:
     elif isinstance(document.data, list):
         for index, record in enumerate(document.data):
             yield _from_record(path, document.line_of([index]), record)
-
-
-class _Pairs(list[tuple[str, Any]]):
-    """A JSON object that keeps a repeated key, which may contradict itself."""
-
-
-def _from_json(path: Path) -> Iterator[LabelRow]:
-    text = read_text(path)
-    decoder = json.JSONDecoder(object_pairs_hook=_Pairs)
-    position, line = 0, 1
-    while (start := _next_value(text, position)) < len(text):
-        line += text.count("\n", position, start)
-        try:
-            document, position = decoder.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError) as error:
-            cause = f"not valid JSON: {getattr(error, 'msg', 'nested too deeply').lower()}"
-            raise CiagentError(cause, file=path, line=getattr(error, "lineno", None)) from None
-        if not isinstance(document, _Pairs):
-            for record in document if isinstance(document, list) else [document]:
-                yield _from_record(
-                    path, None, dict(record) if isinstance(record, _Pairs) else record
-                )
-        elif any(column_key(key) in _COLUMNS["label"] for key, _ in document):
-            yield _from_record(path, line, dict(document))
-        else:
-            yield from (_from_pair(path, None, key, value) for key, value in document)
-        line += text.count("\n", start, position)
-
-
-def _next_value(text: str, position: int) -> int:
-    while position < len(text) and text[position].isspace():
-        position += 1
-    return position
 
 
 def _from_pair(path: Path, line: int | None, key: object, value: object) -> LabelRow:

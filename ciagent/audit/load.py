@@ -319,7 +319,7 @@ def _coverage(found: JudgeEvidence, options: AuditOptions) -> Iterator[str]:
     if judge.stored and judge.level is ScoreLevel.ANSWER and not options.level:
         for part in judge.stored.parts:
             if part.level is not judge.level and judge.stored.name not in part.label_names:
-                yield f"It also scored {part.size:,} {part.level}s: see --level {part.level}."
+                yield f"It has {part.size:,} scores on {part.level}s: see --level {part.level}."
     if judge.stored and judge.stored.rubric:
         yield f"Its rubric: {judge.stored.rubric[:200]}"
     if found.contradictions:

@@ -155,16 +155,25 @@ def deciding_measures(e: Evidence, *, with_ranks: bool = False) -> DecidingMeasu
     masses = [
         e.design.weights[members & e.rated & e.has_label].sum() for members in classes.values()
     ]
-    why = "no answer has two readable verdicts"
     return DecidingMeasures(
         rule=e.rule,
         verdicts_attempted=readable + int(e.errors.sum()),
         verdicts_readable=readable,
         coverage={name: _coverage(e, members) for name, members in classes.items()},
         largest_class=float(max(masses) / sum(masses)) if sum(masses) else None,
-        flip_rate=rate(e.flipped, e.repeated, e.design.unweighted(), if_none=why),
+        flip_rate=_flip_rate(e),
         **found,
     )
+
+
+def _flip_rate(e: Evidence) -> Rate:
+    """A pair counts once for each order, and only repeats in the same order are compared."""
+    flipped, repeated, design = e.flipped, e.readable > 1, e.design.unweighted()
+    if e.rule is VerdictRule.PAIRS:
+        flipped = np.concatenate([order.spread > 0 for order in e.orders])
+        repeated = np.concatenate([order.counts > 1 for order in e.orders])
+        design = design[np.tile(np.arange(len(e)), 2)]
+    return rate(flipped, repeated, design, if_none="no answer has two readable verdicts")
 
 
 def _pass_fail_measures(e: Evidence) -> dict[str, Estimate]:

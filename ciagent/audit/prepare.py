@@ -187,7 +187,7 @@ def _plant(
     kb = read_kb(spec_file.resolve(spec_file.spec.kb)) if spec_file and spec_file.spec.kb else None
     if kb is None:
         notes.append("Name a `kb` in the spec to plant other values from the knowledge base too.")
-    copies = [plant(answer, kb) for answer in originals.values()]
+    copies = [plant(answer, kb, steps=with_steps) for answer in originals.values()]
     if unused := sum(not made for made in copies):
         notes.append(
             f"Nothing was planted in {unused:,} of {len(copies):,} known-right answers, "

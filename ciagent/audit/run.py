@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ciagent.audit.advice import ONE_WAY_CLAIM
+from ciagent.audit.align.options import names_aligned_judge
 from ciagent.audit.assess import assess
 from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.compare import compare_all
@@ -21,8 +22,11 @@ from ciagent.store import Store
 
 def run_audit(store: Store, options: AuditOptions) -> Audit:
     """Audit the judges. Bad input raises `CiagentError`, and a lack of evidence is a verdict."""
+    load = load_audit
+    if names_aligned_judge(options):
+        from ciagent.audit.align.auditing import load_aligned_audit as load
     try:
-        loaded = load_audit(store, options)
+        loaded = load(store, options)
     except NothingToAudit as nothing:
         why = f"{nothing.file} {nothing.cause}" if nothing.file else nothing.cause
         failure = (f"Nothing to audit: {why}.", nothing.hint or NAME_A_JUDGE)

@@ -30,7 +30,7 @@ class ScoredPart:
     criterion: str | None
     datasets: list[str]
     size: int
-    """The number of answers, steps or sessions."""
+    """The number of verdicts."""
     label_names: list[str]
     """The names of the labels at this level. It is filled in only for steps and sessions."""
 
@@ -56,17 +56,18 @@ def stored_judges(db: Connection) -> list[StoredJudge]:
     parts = defaultdict(list)
     for judge_id, level, *columns in db.execute(f"""
         WITH judged AS (
-            SELECT judge_id, level, criterion, trace_id, if(about_answer, NULL, span_id)
-            FROM judgments
-            UNION SELECT judge_id, {LEVEL_OF_FAILED_CALL}, NULL, trace_id, span_id FROM failed_calls
+            SELECT judge_id, level, criterion, trace_id FROM judgments
+            UNION ALL SELECT judge_id, {LEVEL_OF_FAILED_CALL}, NULL, trace_id FROM failed_calls
         ), owners AS (
             SELECT trace_id, coalesce(dataset, source) AS dataset FROM answers
             UNION ALL
             SELECT 'session:' || session_id, min(coalesce(dataset, source))
             FROM answers WHERE session_id IS NOT NULL GROUP BY session_id
         ), parts AS (
-            SELECT judge_id, level, criterion, list(DISTINCT dataset) AS datasets, count(*) AS size
-            FROM judged JOIN owners USING (trace_id) GROUP BY ALL
+            SELECT judge_id, level, criterion, list(dataset) AS datasets, sum(size) AS size
+            FROM (SELECT judge_id, level, criterion, dataset, count(*) AS size
+                  FROM judged JOIN owners USING (trace_id) GROUP BY ALL)
+            GROUP BY ALL
         ), inner_labels AS (
             SELECT level, list(DISTINCT name) AS names FROM labels
             WHERE coalesce(span_id, session_id) IS NOT NULL AND NOT about_answer GROUP BY level

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ciagent.store.runs import Row
+from ciagent.store.runs import Row, query_rows
 from ciagent.store.sql import Connection, insert_rows
 
 
@@ -12,13 +12,12 @@ def add_audit(db: Connection, row: Mapping[str, object]) -> None:
 
 def audit_rows(db: Connection, id_prefix: str, limit: int | None) -> list[Row]:
     """The audits whose id starts with `id_prefix`, newest first and without their reports."""
-    found = db.execute(
+    return query_rows(
+        db,
         "SELECT * EXCLUDE (report) FROM data.audits WHERE starts_with(audit_id, ?) "
         "ORDER BY audited_at DESC, audit_id LIMIT ?",
         [id_prefix, limit],
     )
-    names = [column[0] for column in found.description]
-    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
 
 def audit_report(db: Connection, audit_id: str) -> str:

@@ -1,5 +1,6 @@
 """The stored verdicts and labels of an audit's items, as arrays."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
@@ -179,14 +180,8 @@ def _read(
             FROM {source} JOIN audited USING (item_id)""",
         key,
     )
-    # Texts and structs are slow to fetch for a million rows, so one of each kind is looked up.
-    kinds, first, codes, counts = np.unique(found["kind"], True, True, True)
-    query = f"""
-        SELECT DISTINCT hash(scale, category), scale, category
-        FROM {source} JOIN chosen USING (item_id) WHERE readable AND NOT stale
-    """
-    examples = items.about_rows(query, found["n"][first].tolist(), **key)
-    known = {kind: (Scale.from_stored(scale), category) for kind, scale, category in examples}
+    kinds, codes, counts = np.unique(found["kind"], return_inverse=True, return_counts=True)
+    known = _look_up(items, source, key, set(kinds.tolist()) - {0})
     scales, categories = zip(
         *(known.get(k, (None, None)) for k in [*kinds.tolist(), 0]), strict=True
     )
@@ -195,6 +190,24 @@ def _read(
     by_count = (scales[n] for n in np.argsort(-counts, kind="stable") if scales[n])
     columns = (found["n"], found["state"], found["score"], category_codes[codes], found["source"])
     return RatingRows(*columns, names, tuple(dict.fromkeys(by_count))), found
+
+
+def _look_up(
+    items: AuditItems, source: str, key: dict[str, Any], kinds: set[int]
+) -> dict[int, tuple[Scale, str | None]]:
+    """The scale and category behind each hash. They are too slow to fetch for a million rows."""
+    query = f"""
+        SELECT DISTINCT * FROM (
+            SELECT hash(scale, category) AS kind, scale, category FROM {source}
+            WHERE list_contains($kinds::JSON::UBIGINT[], kind) LIMIT 10000
+        )
+    """
+    known: dict[int, tuple[Scale, str | None]] = {}
+    while missing := kinds - known.keys():
+        rows = items.db.execute(query, key | {"kinds": json.dumps(list(missing))}).fetchall()
+        assert rows, "the hashes come from the same rows"
+        known |= {kind: (Scale.from_stored(scale), category) for kind, scale, category in rows}
+    return known
 
 
 def judge_reasons(

@@ -1,12 +1,10 @@
 """The queries behind pages: lists of traces and runs, and what is known of given traces."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import Outcome, Status
 from ciagent.store.runs import Row, query_rows
-from ciagent.store.sql import Connection, sql_literal
+from ciagent.store.sql import Connection
 
 _DATASET = "coalesce(dataset, source)"
 _TEXT = "lower(concat_ws(' ', question, answer, trace_id, session_id, error))"
@@ -22,16 +20,12 @@ ORDERS = {
     "slowest": "duration_ms DESC",
     "costliest": "cost_usd DESC",
 }
-_MOST_CHOICES = 200
-
-
-def _among(trace_ids: Sequence[str]) -> str:
-    return f"trace_id IN (SELECT unnest({sql_literal(json_text(trace_ids))}::JSON::VARCHAR[]))"
+_MAX_CHOICES = 200
 
 
 @dataclass(frozen=True)
 class TraceSearch:
-    """What is empty does not narrow it."""
+    """A search for traces. An empty field matches every trace."""
 
     words: str = ""
     dataset: str = ""
@@ -43,15 +37,15 @@ class TraceSearch:
 
 
 def find_traces(
-    db: Connection, search: TraceSearch, start: int, most: int
+    db: Connection, search: TraceSearch, start: int, limit: int
 ) -> tuple[int, list[Row]]:
-    """How many match, and a page of them."""
+    """The number of matching traces, and one page of them."""
     tests = [(f"contains({_TEXT}, lower(?))", word) for word in search.words.split()]
     tests += [(f"{_DATASET} = ?", search.dataset), ("model = ?", search.model)]
     tests += [("list_contains(tools, ?)", search.tool)]
     given = [(test, value) for test, value in tests if value]
     where = " AND ".join([*(test for test, _ in given), TROUBLES.get(search.trouble, "true")])
-    # One pass over the texts, which then stay behind: sorting them for a late page would be slow.
+    # The texts are left out of this table, because sorting them for a late page would be slow.
     db.execute(
         "CREATE OR REPLACE TEMP TABLE matching AS "
         f"SELECT trace_id, started_at, duration_ms, cost_usd FROM data.traces WHERE {where}",
@@ -63,18 +57,18 @@ def find_traces(
         SELECT trace_id, source, {_DATASET} AS dataset, started_at, left(question, 400) AS question,
                left(answer, 400) AS answer, left(error, 400) AS error, duration_ms, cost_usd,
                input_tokens + output_tokens AS tokens, len(tools) AS tools
-        FROM data.traces SEMI JOIN (FROM matching {order} LIMIT {most} OFFSET {start})
+        FROM data.traces SEMI JOIN (FROM matching {order} LIMIT {limit} OFFSET {start})
         USING (trace_id) {order}
     """
     return total, query_rows(db, page)
 
 
 def trace_choices(db: Connection) -> dict[str, list[str]]:
-    """The commonest datasets, models and tools."""
+    """The most common datasets, models and tools."""
     columns = {"dataset": _DATASET, "model": "model", "tool": "unnest(tools)"}
     query = f"""
         SELECT name FROM (SELECT {{}} AS name FROM data.traces) WHERE name IS NOT NULL
-        GROUP BY name ORDER BY count(*) DESC, name LIMIT {_MOST_CHOICES}
+        GROUP BY name ORDER BY count(*) DESC, name LIMIT {_MAX_CHOICES}
     """
     return {
         key: sorted(name for (name,) in db.execute(query.format(column)).fetchall())
@@ -96,8 +90,8 @@ class TraceRecord:
 
 
 def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
-    own = _among([trace_id])
-    rows = query_rows(db, f"FROM data.traces WHERE {own}")
+    own = [trace_id]
+    rows = query_rows(db, "FROM data.traces WHERE trace_id = ?", own)
     if not rows:
         return None
     session = db.execute(
@@ -106,28 +100,29 @@ def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
         [rows[0]["session_id"]],
     ).fetchall()
     attributes = db.execute(
-        f"SELECT attributes FROM trace_attributes WHERE {own} AND attributes <> '{{}}'"
+        "SELECT attributes FROM trace_attributes WHERE trace_id = ? AND attributes <> '{}'", own
     ).fetchall()
     outcomes = db.execute(
         "SELECT DISTINCT check_name, status, reason, cause, expected, found, source "
-        f"FROM outcomes WHERE {own} ORDER BY ALL"
+        "FROM outcomes WHERE trace_id = ? ORDER BY ALL",
+        own,
     ).fetchall()
     return TraceRecord(
         rows[0],
         [key for (key,) in session] or [trace_id],
         [text for (text,) in attributes],
         [Outcome(check, Status(status), *details) for check, status, *details in outcomes],
-        query_rows(db, f"FROM judgments WHERE {own} ORDER BY judge, judge_id, repeat"),
-        query_rows(db, f"FROM labels WHERE {own} ORDER BY name, rater"),
+        query_rows(db, "FROM judgments WHERE trace_id = ? ORDER BY judge, judge_id, repeat", own),
+        query_rows(db, "FROM labels WHERE trace_id = ? ORDER BY name, rater", own),
     )
 
 
-def list_run_page(db: Connection, start: int, most: int) -> tuple[int, list[Row]]:
+def list_run_page(db: Connection, start: int, limit: int) -> tuple[int, list[Row]]:
     """How many runs there are, and a page of them with their cases counted, the latest first."""
     [(total,)] = db.execute("SELECT count(*) FROM data.runs").fetchall()
     page = f"""
         SELECT * FROM (
-            FROM data.runs ORDER BY started_at DESC, run_id LIMIT {most} OFFSET {start}
+            FROM data.runs ORDER BY started_at DESC, run_id LIMIT {limit} OFFSET {start}
         ) LEFT JOIN (
             SELECT run_id, count(*) AS cases, count(flip_source) AS flipped,
                    count(*) FILTER (verdict IN ('pass', 'warn')) AS passed,

@@ -1,3 +1,4 @@
+import inspect
 from pathlib import Path
 
 import jsonschema
@@ -75,3 +76,20 @@ def test_a_store_keeps_what_was_paid_for(server):
 def test_a_bad_frame_is_refused(frame, options, error):
     with pytest.raises(CiagentError, match=error):
         audit_judge(frame, **options)
+
+
+def test_every_option_of_the_command_is_an_argument():
+    from ciagent.cli.commands.judge_audit import command
+
+    flags = {option.opts[0][2:].replace("-", "_") for option in command.params}
+    assert flags - set(inspect.signature(audit_judge).parameters) == {"format", "open", "yes"}
+
+
+def test_a_graded_frame_and_its_display_in_a_notebook():
+    frame = pandas.DataFrame({"verdict": [1, 3, 5], "label": [1, 2, 5], "criterion": "<b>"})
+    audit = audit_judge(frame, scale="1-5", require="trustworthy")
+    assert audit.measures().set_index("measure").loc["mae", "value"] == pytest.approx(1 / 3)
+    assert sorted(audit.answers()["rating"]) == [1, 3, 5] and audit.exit_code == 1
+    assert "INCONCLUSIVE" in audit._repr_html_() and "(&lt;b&gt;)" in audit._repr_html_()
+    with pytest.raises(CiagentError, match="row 2"):
+        audit_judge(frame, scale="1-4")

@@ -118,7 +118,7 @@ def test_scores_from_a_tracing_service(audit):
     store_records(Store(), "langfuse", (record for n in range(5) for record in records(n)))
     correct, stars, tone = audit()["judges"]
     assert (correct["labels"]["false_pass"], correct["flip_rate"]) == (5, None)
-    assert "also scored 5 steps" in " ".join(correct["notes"])
+    assert "5 scores on steps" in " ".join(correct["notes"])
     assert "were left out: relevant" in " ".join(correct["notes"])
     assert stars["verdict"] == "ERROR" and "--pass-at" in next(iter(stars["error_causes"]))
     assert tone["label_agreement"] is None and "--label-name" in " ".join(tone["notes"])

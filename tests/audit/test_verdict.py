@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from benchmarks.audit import simulate_scales
 from benchmarks.audit.simulate import World, coverage, share
 from ciagent.audit.advice import next_step, warnings
 from ciagent.audit.assess import assess
@@ -147,3 +150,15 @@ def test_intervals_cover_the_truth(design):
 
 def test_labels_drawn_by_verdict_do_not_flatter_a_bad_judge():
     assert share(World(1000, 0.9, 0.3, labels="by verdict"), Verdict.TRUSTWORTHY, 100) == 0
+
+
+@pytest.mark.parametrize("world", simulate_scales.GOOD, ids=lambda world: world.rule)
+def test_a_good_judge_earns_trust_on_each_scale_and_a_constant_one_does_not(world):
+    assert simulate_scales.share(world, Verdict.TRUSTWORTHY, 3) == 1
+    assert simulate_scales.share(replace(world, constant=True), Verdict.UNRELIABLE, 3) == 1
+
+
+@pytest.mark.parametrize("name", simulate_scales.AT_A_LIMIT)
+def test_a_judge_at_a_limit_is_not_trusted(name):
+    world = replace(simulate_scales.AT_A_LIMIT[name], answers=100, clustered=True)
+    assert simulate_scales.share(world, Verdict.TRUSTWORTHY, 10) == 0

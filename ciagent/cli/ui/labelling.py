@@ -5,6 +5,7 @@ from pathlib import Path
 
 from starlette.responses import Response
 
+from ciagent.audit.evidence import VerdictRule
 from ciagent.audit.judges import versioned_name
 from ciagent.audit.label_files import sheet_id
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
@@ -50,7 +51,13 @@ def audit(project: UiProject, fields: Fields) -> Page:
 def queue(project: UiProject, fields: Fields) -> Page:
     subject, picker = _chosen(project, fields)
     # New labels get the name of those that the audit uses, or it would ignore them.
-    name = run_audit(project.store, subject.options).report.label_name or TABLE_LABELS
+    report = run_audit(project.store, subject.options).report
+    name = report.label_name or TABLE_LABELS
+    if report.criterion or report.measures.rule not in (VerdictRule.PASS_FAIL, VerdictRule.RANKING):
+        raise CiagentError(
+            f"this page labels pass or fail, which cannot be compared with {report.title}",
+            hint="Label on a sheet: `ciagent judge-audit --to-label 50 -o sheet.csv`.",
+        )
     with project.store.read() as db:
         rows = label_queue(db, subject.dataset, name, project.rater)
     context = {

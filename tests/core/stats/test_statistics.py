@@ -12,7 +12,7 @@ from ciagent.core.stats.agreement import (
     krippendorffs_alpha,
     pairwise_agreement,
 )
-from ciagent.core.stats.correction import corrected_pass_rate
+from ciagent.core.stats.correction import labels_needed, post_stratified, rogan_gladen
 from ciagent.core.stats.paired import paired_test
 from ciagent.core.stats.rates import Design, difference, items_needed, rate
 
@@ -102,7 +102,7 @@ def test_kappas_interval_is_the_dirichlet_posteriors():
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=30))
 def test_alpha_agrees_with_the_krippendorff_package(rows):
     counts = np.array(rows)
-    found = krippendorffs_alpha(*counts.T)
+    found = krippendorffs_alpha(*counts.T, design=Design.independent(len(rows)))
     if counts[counts.sum(axis=1) > 1].sum(axis=0).all():
         expected = krippendorff.alpha(value_counts=counts, level_of_measurement="nominal")
         assert found.value == pytest.approx(expected, abs=1e-9)
@@ -130,9 +130,8 @@ def test_the_paired_test_is_mcnemars(votes):
 def corrected(counts, unlabelled_passes, unlabelled_fails):
     judge, truth = cells(*counts)
     more = np.repeat([True, False], [unlabelled_passes, unlabelled_fails])
-    judge, size = np.append(judge, more), len(truth) + len(more)
-    labelled = np.arange(size) < len(truth)
-    return corrected_pass_rate(judge, labelled, np.resize(truth, size), Design.independent(size))
+    passed, sample = np.append(judge, more), Design.independent(len(truth))
+    return rogan_gladen(passed, Design.independent(len(passed)), judge, truth, sample).estimate
 
 
 def test_the_corrected_rate_is_rogan_and_gladens_and_both_samples_widen_it():
@@ -150,6 +149,28 @@ def test_the_corrected_rate_is_rogan_and_gladens_and_both_samples_widen_it():
 def test_the_correction_is_refused_without_a_judge_better_than_chance(counts):
     found = corrected(counts, 50, 50)
     assert found.value is None and found.why_undefined
+
+
+def stratified(counts, unlabelled_passes, unlabelled_fails):
+    judge, truth = cells(*counts)
+    passed = np.append(judge, np.repeat([True, False], [unlabelled_passes, unlabelled_fails]))
+    labelled, design = np.arange(len(passed)) < len(truth), Design.independent(len(passed))
+    return post_stratified(1 * passed, labelled, np.resize(truth, len(passed)), design).estimate
+
+
+def test_post_stratification_weights_each_verdict_by_its_share():
+    assert stratified((45, 5, 10, 40), 750, 150).value == pytest.approx(0.8 * 0.9 + 0.2 * 0.2)
+    useless, labels_alone = stratified((25, 25, 25, 25), 450, 450), share([0, 1] * 50)
+    assert np.ptp(useless.interval) < np.ptp(labels_alone.interval)
+    assert stratified((0, 0, 20, 30), 900, 50).value is None  # no pass has a label
+
+
+def test_the_labels_needed_reach_the_width():
+    more = labels_needed(stratified((45, 5, 5, 45), 4950, 4950), 100, 10_000, 0.06)
+    each = round((100 + more) / 20)
+    reached = stratified((9 * each, each, each, 9 * each), 5000 - 10 * each, 5000 - 10 * each)
+    assert np.ptp(reached.interval) == pytest.approx(0.06, abs=0.006)
+    assert labels_needed(reached, 20 * each, 10_000, 0.01) is None
 
 
 def test_a_difference_of_rates():

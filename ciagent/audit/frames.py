@@ -1,6 +1,0 @@
-from importlib import import_module
-from typing import Any
-
-
-def __getattr__(name: str) -> Any:
-    return getattr(import_module("ciagent.api.audit"), name)
