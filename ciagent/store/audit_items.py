@@ -55,6 +55,7 @@ GROUPINGS = {
     "week": "strftime(started_at, '%G-W%V')",
     "day": "strftime(started_at, '%Y-%m-%d')",
 }
+_IS_CHECK = "origin IN ('screen', 'import') AND layer = 'correctness' AND NOT by_judge"
 # A list is bound as JSON text, because DuckDB would import pandas to convert a Python list.
 _AMONG_ROWS = "($rows IS NULL OR n IN (SELECT unnest($rows::JSON::BIGINT[])))"
 
@@ -144,17 +145,17 @@ class AuditItems:
 
     def check_outcomes(self) -> Columns:
         """For each stored check outcome: the item `n`, and whether it `failed` or is `stale`."""
-        return self.columns("""
+        return self.columns(f"""
             SELECT n, status = 'fail' AS failed, stale
             FROM outcomes JOIN audited ON item_id = trace_id
-            WHERE origin IN ('screen', 'import') AND NOT by_judge AND status IN ('pass', 'fail')
+            WHERE {_IS_CHECK} AND status IN ('pass', 'fail')
         """)
 
     def check_failures(self, rows: Iterable[int] | None) -> dict[int, list[Outcome]]:
-        query = """
+        query = f"""
             SELECT n, check_name, reason, cause, expected, found, source
             FROM outcomes JOIN chosen ON item_id = trace_id
-            WHERE origin IN ('screen', 'import') AND NOT by_judge AND status = 'fail' AND NOT stale
+            WHERE {_IS_CHECK} AND status = 'fail' AND NOT stale
             ORDER BY ALL
         """
         found = defaultdict(list)
