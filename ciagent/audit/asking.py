@@ -93,7 +93,7 @@ def _plan(
     """The calls for each answer, rubric, member, repeat and order, and notes for the report."""
     answers = {n: prepared.answers[n] for n in prepared.rows}
     answers = {row: answer for row, answer in answers.items() if answer.text is not None}
-    rubrics, notes = _rubrics(judge, options, list(answers.values()))
+    rubrics, notes = rubrics_for(judge, options, list(answers.values()))
     if silent := len(prepared.rows) - len(answers):
         notes.insert(0, f"Traces with no answer's text cannot be judged ({silent:,}).")
     if "reference" in template_fields(judge.template or "") and (
@@ -139,7 +139,7 @@ def judge_input(answer: Answer, criterion: Criterion) -> JudgeInput:
     )
 
 
-def _rubrics(
+def rubrics_for(
     judge: AuditedJudge, options: AuditOptions, answers: Sequence[Answer]
 ) -> tuple[list[tuple[Criterion, ...]], list[str]]:
     """The rubrics of each answer, and a note if they are not what the user may expect."""

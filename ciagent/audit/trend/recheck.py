@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.asking import _rubrics, judge_input
+from ciagent.audit.asking import judge_input, rubrics_for
 from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.trend.result import Recheck
@@ -90,7 +90,7 @@ def _calls_by_answer(
     e = found.evidence
     categories = tuple(sorted({*e.label_ratings.categories, *e.scale.pass_values}))
     calls = defaultdict(list)
-    for answer, rubrics in zip(answers, _rubrics(found.judge, options, answers)[0], strict=True):
+    for answer, rubrics in zip(answers, rubrics_for(found.judge, options, answers)[0], strict=True):
         for rubric, member in product(rubrics, found.judge.members):
             case = judge_input(answer, replace(rubric, rating_scale=e.scale, categories=categories))
             subject = answer.trace_id + RECHECK_SUFFIX
