@@ -91,7 +91,7 @@ class QueryItem(pytest.Item):
         return self.parent
 
     def setup(self) -> None:
-        """What could not be measured is pytest's "error", which only set-up can give."""
+        """Reports an unmeasured query as a pytest error, which is possible only during set-up."""
         result = self._spec.result_of(self.case)
         if isinstance(result, CiagentError):
             pytest.fail(printable(str(result)), pytrace=False)

@@ -48,7 +48,9 @@ judge_option = click.option(
     help="provider:model or python:module:function. Several vote.  [default: the spec's]",
 )
 verbose_option = click.option("--verbose", "-v", is_flag=True, help="List every case and reason.")
-mock_option = click.option("--mock", is_flag=True, help="Make answers up: no agent, key or cost.")
+mock_option = click.option(
+    "--mock", is_flag=True, help="Use made-up answers, without an agent, key or cost."
+)
 quorum_option = click.option("--quorum", metavar="K/N", help="Run N times, and need K passes.")
 resume_option = click.option(
     "--resume",

@@ -82,14 +82,14 @@ def report_of(
 
 
 def split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
-    """The one argument, and the keys of an ArkSim config that the other words override."""
+    """Splits the arguments into one source and the ArkSim config keys that they override."""
     from ciagent.workflows.simulate.arksim.config import split_arguments
 
     flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
     source, overrides = split_arguments(words, flags)
     if overrides and not is_config(source):
         raise CiagentError(
-            f"{next(iter(overrides))} is a key of an ArkSim config, and none is named"
+            f"{next(iter(overrides))} overrides an ArkSim config, but no config is named"
         )
     return source, overrides
 

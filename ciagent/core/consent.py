@@ -1,4 +1,4 @@
-"""The switch with which a caller, such as the MCP server, makes sure that nothing is spent."""
+"""An environment variable that forbids paid calls. The MCP server sets it by default."""
 
 import os
 

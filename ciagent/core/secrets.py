@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?$", re.IGNORECASE)
 # Shorter values are placeholders such as "none", and hiding them would garble ordinary words.
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 _KEY_SHAPES = re.compile(r"\b(?:sk-[\w*-]{16,}|AIza[\w-]{30,})|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 _HIDDEN = "[hidden]"
-# In an agent's words, a setting such as CACHE_KEY=production must not be taken for a secret.
+# A stricter test for agents' answers, where CACHE_KEY=production must not count as a secret.
 _SURELY_SECRET = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{12,}|(?=.*[a-z])(?=.*-)\S{20,}|\w{32,}")
 _MARK = re.compile(r"\[hidden \$(\w+)\]")
 # A password, and the signature of a presigned link.
@@ -22,7 +22,7 @@ def without_secrets(text: str) -> str:
     """`text` without the environment's keys, anything shaped like a key, or a URL's password."""
     for name in filter(_SECRET_NAME.search, os.environ):
         secret = os.environ[name].strip()
-        if len(secret) >= _SHORTEST_SECRET:
+        if len(secret) >= _MIN_SECRET_LENGTH:
             text = text.replace(secret, _HIDDEN)
     return _KEY_SHAPES.sub(_HIDDEN, text)
 
@@ -33,7 +33,7 @@ def without_url_secrets(text: str) -> str:
 
 
 def key_marker() -> Callable[[bytes], bytes]:
-    """Puts a mark in the place of each of the environment's keys in JSON text."""
+    """Returns a function that replaces the environment's keys in JSON text with a marker."""
     marks = {
         json.dumps(secret, ensure_ascii=False)[1:-1].encode(errors="replace"): name
         for name in filter(_SECRET_NAME.search, os.environ)
@@ -49,5 +49,5 @@ def key_marker() -> Callable[[bytes], bytes]:
 
 
 def marked_keys(text: str) -> list[str]:
-    """The variables whose values stood in `text`."""
+    """The names of the variables whose values `key_marker` replaced in `text`."""
     return list(dict.fromkeys(_MARK.findall(text)))

@@ -13,7 +13,7 @@ from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.regressions.diff import Diff, Paired, QueryDiff, Shift
 from ciagent.workflows.regressions.golden_writer import Listed, Savings
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 _RESULT_STYLES = {"written": "green", "unchanged": "dim", "refused": "red", "error": "magenta"}
 _HEADLINES = {
     Status.FAIL: ("REGRESSED", "bold red"),
@@ -38,15 +38,15 @@ def render_savings(savings: Savings, console: Console) -> None:
     parts += [f"{n:,} {word}" for key, word in others.items() if (n := len(savings.having(key)))]
     console.print(printable("; ".join(parts) + "."), style="bold")
     ordered = sorted(savings.goldens, key=lambda saved: (saved.path is not None, not saved.reason))
-    for saved in ordered[:_MOST_LISTED]:
+    for saved in ordered[:_MAX_LISTED]:
         title = excerpt(saved.query or f"trace {saved.trace_id}", console.width - 14)
         console.print(
             Text.assemble("  ", (f"{saved.result:<10}", _RESULT_STYLES[saved.result]), title)
         )
         if saved.reason:
             console.print(" " * 12 + excerpt(saved.reason, 300), style="dim")
-    if len(ordered) > _MOST_LISTED:
-        console.print(f"  and {len(ordered) - _MOST_LISTED:,} more (--format json lists all)")
+    if len(ordered) > _MAX_LISTED:
+        console.print(f"  and {len(ordered) - _MAX_LISTED:,} more (--format json lists all)")
     if savings.queries_added:
         added = count(savings.queries_added, "query", "queries")
         console.print(f"{'Would add' if savings.dry_run else 'Added'} {added} to the spec.")
@@ -90,10 +90,10 @@ def render_diff(diff: Diff, console: Console) -> None:
     if table.rows:
         console.print(table)
     changed = [q for q in diff.queries if q.answer_changed or q.tools_changed or _shifted(q)]
-    for query in changed[:_MOST_LISTED]:
+    for query in changed[:_MAX_LISTED]:
         _show_query(query, console)
-    if len(changed) > _MOST_LISTED:
-        console.print(f"\nand {len(changed) - _MOST_LISTED:,} more (--format json lists all)")
+    if len(changed) > _MAX_LISTED:
+        console.print(f"\nand {len(changed) - _MAX_LISTED:,} more (--format json lists all)")
     for name, only in (
         (diff.baseline, diff.only_in_baseline),
         (diff.compare, diff.only_in_compare),

@@ -7,14 +7,14 @@ from rich.table import Table
 from ciagent.report.terminal import count, excerpt
 from ciagent.store.query import QueryResult
 
-_MOST_ROWS = 200
-_MOST_CHARACTERS = 300
+_MAX_ROWS = 200
+_MAX_CHARACTERS = 300
 _NARROWEST_COLUMN = 12
 
 
 def render_query(result: QueryResult, console: Console) -> None:
     names = [excerpt(name) for name in result.columns]
-    rows = [[_cell(value) for value in row] for row in result.rows[:_MOST_ROWS]]
+    rows = [[_cell(value) for value in row] for row in result.rows[:_MAX_ROWS]]
     if len(names) * _NARROWEST_COLUMN <= console.width:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name in names:
@@ -31,10 +31,10 @@ def render_query(result: QueryResult, console: Console) -> None:
                 record.add_row(name, cell)
             console.print(record, "")
     total = count(len(result.rows), "row")
-    if len(result.rows) > _MOST_ROWS:
-        total = f"The first {_MOST_ROWS} of {total}; --format json or csv gives all."
+    if len(result.rows) > _MAX_ROWS:
+        total = f"Showing the first {_MAX_ROWS} of {total}. Use --format json or csv to see all."
     console.print(total, style="dim")
 
 
 def _cell(value: object) -> str:
-    return "NULL" if value is None else excerpt(str(value), _MOST_CHARACTERS)
+    return "NULL" if value is None else excerpt(str(value), _MAX_CHARACTERS)

@@ -15,11 +15,11 @@ from ciagent.workflows.regressions.staging import CLASSES, POINT_AT_THE_AGENT, S
 from ciagent.workflows.regressions.verify import Verified
 
 _MARKS = {True: "✓", False: "✗", None: "!"}
-_MOST_MARKS = 30
+_MAX_MARKS = 30
 
 
 def say(console: Console, lines: Iterable[str], style: str = "") -> None:
-    """Unwrapped, so that a command or an id can be copied."""
+    """Prints lines without wrapping them, so that a command or an id can be copied."""
     for line in lines:
         console.print(printable(line), style=style, soft_wrap=True)
 
@@ -38,7 +38,7 @@ def staged_note(staged: Sequence[Staged], flags: str) -> str:
 
 
 def _marks(entry: Staged) -> str:
-    if len(entry.verdicts) > _MOST_MARKS:
+    if len(entry.verdicts) > _MAX_MARKS:
         return f"{entry.verdicts.count(False)} of {len(entry.verdicts)} failed"
     return "".join(_MARKS[verdict] for verdict in entry.verdicts)
 
@@ -101,7 +101,7 @@ def render_promoted(promoted: Promoted, console: Console, flags: str = "") -> No
     kind = "a known bug (xfail)" if promoted.lifecycle == "xfail" else "a gate"
     say(console, [f"Promoted as {kind}: {promoted.promoted}"], "bold")
     if promoted.failures:
-        say(console, ["Read back, its recorded turns still fail:"])
+        say(console, ["Its recorded turns fail these checks:"])
         say(console, (f"  {excerpt(reason, 300)}" for reason in promoted.failures))
     say(console, [f"It replays against {promoted.world}"] * bool(promoted.world))
     say(console, (f"Note: {note}" for note in promoted.notes))

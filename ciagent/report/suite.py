@@ -9,7 +9,7 @@ from ciagent.report.terminal import count, excerpt, printable
 from ciagent.run.suite.calibrate import HEADROOM, LATENCY_HEADROOM, Calibration
 from ciagent.run.suite.validate import Validation
 
-_MOST_WARNINGS = 20
+_MAX_WARNINGS = 20
 _BUDGETS = {
     "max_llm_calls": "Model calls",
     "max_total_tokens": "Tokens",
@@ -25,21 +25,19 @@ def render_validation(found: Validation, console: Console) -> None:
     console.print(Text.assemble(word, printable(f"  {found.file}: {found.agent}, {size}")))
     for kind, findings, style in (
         ("Error", found.errors, "red"),
-        ("Warning", found.warnings[:_MOST_WARNINGS], "yellow"),
+        ("Warning", found.warnings[:_MAX_WARNINGS], "yellow"),
     ):
         for each in findings:
             said = CiagentError(each.cause, file=each.file, line=each.line, hint=each.hint)
             console.print(Text.assemble((f"{kind}: ", style), printable(str(said))))
-    if len(found.warnings) > _MOST_WARNINGS:
-        console.print(
-            f"and {len(found.warnings) - _MOST_WARNINGS:,} more (--format json lists all)"
-        )
+    if len(found.warnings) > _MAX_WARNINGS:
+        console.print(f"and {len(found.warnings) - _MAX_WARNINGS:,} more (--format json lists all)")
 
 
 def render_calibration(calibration: Calibration, console: Console) -> None:
     console.print(
-        f"The most seen in {count(calibration.runs, 'run')} → the budget "
-        f"({HEADROOM:g}×; latency {LATENCY_HEADROOM:g}×). What was not captured gets none.\n"
+        f"The maximum in {count(calibration.runs, 'run')} → the budget "
+        f"({HEADROOM:g}×; latency {LATENCY_HEADROOM:g}×). Unknown figures get none.\n"
     )
     keys = [key for key in _BUDGETS if any(key in q.suggested for q in calibration.queries)]
     table = Table("Query", *(_BUDGETS[key] for key in keys), box=None, pad_edge=False)

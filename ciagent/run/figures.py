@@ -26,11 +26,11 @@ class RunScore:
 @dataclass(frozen=True, slots=True)
 class Figures:
     verdicts: Counter[Status]
-    """Of the cases, but for those in `expectations`."""
+    """The verdicts of the cases, except those counted in `expectations`."""
     expectations: Counter[str]
     scores: list[RunScore]
     pass_rate: Rate
-    """Over scored attempts. Those of one case are not independent, and the interval knows."""
+    """The share of scored attempts that passed. Its interval treats each case as a cluster."""
     attempted: int
     flips: Counter[FlipSource]
     repeated: int
@@ -70,7 +70,7 @@ def _score(run: str, seen: Counter[Status]) -> RunScore:
 
 
 def pass_rate_of(tries: list[tuple[int, int]]) -> Rate:
-    """From each case's passes and scored attempts, which are not independent."""
+    """The pass rate from each case's numbers of passed and of scored attempts."""
     passed = np.array([n < passes for passes, scored in tries for n in range(scored)], bool)
     clusters = np.repeat(np.arange(len(tries)), [scored for _, scored in tries])
     design = Design(clusters, np.ones(len(passed)))

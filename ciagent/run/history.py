@@ -1,4 +1,4 @@
-"""What the store knows around a run: the runs before it, and the lines that its checks cite."""
+"""Background for a run's page: the earlier runs, and the source lines that its checks cite."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,7 +12,7 @@ from ciagent.store.history import past_runs
 from ciagent.store.passages import Passages, find_passages
 from ciagent.store.runs import rows_of
 
-_MOST_PAST_RUNS = 30
+_MAX_PAST_RUNS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class PastRun:
     pass_rate: Rate
     attempted: int
     cost_usd: float | None
-    """The agent's, for each attempt."""
+    """The agent's mean cost per attempt."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Background:
 
 def background_of(store: Store, result: RunResult) -> Background:
     with store.read() as db:
-        rows = past_runs(db, result.run_id, _MOST_PAST_RUNS)
+        rows = past_runs(db, result.run_id, _MAX_PAST_RUNS)
         cases = rows_of(db, "cases", result.run_id)
         passages = find_passages(db, (decoded(case["definition"]) for case in cases))
     past = [

@@ -1,4 +1,4 @@
-"""A stand-in for the agent that says what a case's checks ask for, to try a spec at no cost."""
+"""A mock agent that answers what each case's checks ask for, to try a spec at no cost."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -67,7 +67,7 @@ def _present(*layers: Layers | None) -> list[Layers]:
 
 
 def _mockable(case: Case) -> Case:
-    """Without the checks that no made-up answer can be expected to pass."""
+    """Removes the checks that a made-up answer cannot be expected to pass."""
 
     def kept(layers: Layers | None, answer: str) -> Layers | None:
         checks = layers and layers.correctness

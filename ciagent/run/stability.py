@@ -91,6 +91,6 @@ def _pooled(store: Store, runs: Sequence[RunResult]) -> RunResult:
         "A change to the agent between them looks like a flip."
     ]
     if outdated:
-        notes.append(f"Attempts from before their query was edited were left out: {outdated:,}.")
+        notes.append(f"Left out {outdated:,} attempts from before their query was edited.")
     names = [str(number + 1) for number in range(repetitions)]
     return replace(runs[-1], runs=names, cases=list(cases.values()), notes=notes, watchlist=[])

@@ -10,7 +10,7 @@ from ciagent.store.sql import Connection
 _T = TypeVar("_T")
 
 MB_PER_THREAD = 325
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 _SETTINGS = """
     SET preserve_insertion_order = false;
     SET parquet_metadata_cache = true;
@@ -22,9 +22,9 @@ _SETTINGS = """
 def in_little_memory(
     db: Connection, work: Callable[[], _T], undo: Callable[[], None] = lambda: None
 ) -> _T:
-    """`work()`. Where texts are so long that it needs more, it is undone and given more."""
+    """Runs `work` under a memory limit. If that is too low, undoes it and retries with more."""
     [(cores,)] = db.sql("SELECT current_setting('threads')").fetchall()
-    threads = min(cores, _MOST_THREADS)
+    threads = min(cores, _MAX_THREADS)
     db.execute(f"SET threads = {threads}; {_SETTINGS}")
     for times in (1, 4):
         db.execute(f"SET memory_limit = '{times * max(threads, 2) * MB_PER_THREAD}MB'")

@@ -10,7 +10,7 @@ from ciagent.core.files.exports import MANIFEST
 from ciagent.store import migrate
 
 DERIVED = "_is_derived"
-"""The ending of a flag: the column so named is NULL in the store, and was filled in for readers."""
+"""The suffix of a flag column. It marks values that are NULL in the store and were filled in."""
 
 
 class File(msgspec.Struct):
@@ -30,7 +30,7 @@ class ExportedTable(msgspec.Struct):
 
 class _Version(msgspec.Struct):
     format_version: int
-    """That of the store, whose tables these are."""
+    """The format version of the store that was exported."""
     ciagent_version: str
 
 

@@ -10,12 +10,12 @@ MOST_EARLIER_TURNS = 50
 
 
 def failures(db: Connection) -> list[Row]:
-    """All that were ever staged, with the class that their own run gave them."""
+    """Every failure that was ever staged, with the class that its own run gave it."""
     return query_rows(db, "FROM data.failures JOIN data.triage USING (run_id, case_id)")
 
 
 def marks(db: Connection) -> list[Row]:
-    """The earliest first. A `verified` mark comes with what its run found."""
+    """All marks, the earliest first. A `verified` mark includes the class that its run found."""
     return query_rows(
         db,
         "FROM data.stage_marks LEFT JOIN data.triage ON run_id = verified_by ORDER BY marked_at",
@@ -40,7 +40,7 @@ def attempt_with_case(db: Connection, run_id: str, case_id: str, run: str) -> Ro
 
 
 def traces_starting(db: Connection, start: str) -> list[str]:
-    """The trace with this id, or else a few whose ids begin so."""
+    """The trace with this id, or else a few whose ids start with it."""
     rows = db.execute(
         "SELECT trace_id FROM data.traces WHERE starts_with(trace_id, ?) AND source <> 'mock' "
         "ORDER BY len(trace_id), trace_id LIMIT 5",
@@ -50,7 +50,7 @@ def traces_starting(db: Connection, start: str) -> list[str]:
 
 
 def conversation_up_to(db: Connection, trace_id: str) -> list[tuple[str, str]]:
-    """The id and source of each turn of this trace's session, up to and with this one."""
+    """The id and source of each turn of this trace's session, up to and including this one."""
     return db.execute(
         f"""SELECT other.trace_id, other.source FROM data.traces other
             JOIN (FROM data.traces WHERE trace_id = ?) own

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ciagent.agents.function import FunctionAgent
+from ciagent.agents.adapters import FunctionAdapter
+from ciagent.agents.local import LocalAgent
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.json_document import validated
 from ciagent.core.files.scratch import scratch_folder
@@ -78,7 +79,7 @@ def run_spec(
     """Asks `runner_fn` each query once, and stores the run as `ciagent test` does."""
     if query_indices is not None:
         spec = spec.model_copy(update={"queries": [spec.queries[i] for i in query_indices]})
-    spec_file, agent = _spec_file(spec, None), FunctionAgent(runner_fn)
+    spec_file, agent = _spec_file(spec, None), LocalAgent(FunctionAdapter(runner_fn))
     cases = [replace(case, agent=agent) for case in _cases(spec_file, baseline_traces)]
     run = run_cases(Store(), cases, set_up_run(spec_file, RunOptions(workers=max_workers)))
     attempts = [(case.title, case.attempts[0]) for case in run.cases]

@@ -93,7 +93,7 @@ def command(
 def write_results(
     simulation: "Simulation", project: "ArkSimProject", simulation_id: str | None = None
 ) -> None:
-    """Everything that goes into `output_dir`."""
+    """Writes ArkSim's result files into `output_dir`."""
     from ciagent.report.simulate_arksim import write_evaluation
 
     shared.warn(f"Wrote {write_evaluation(simulation, project, simulation_id)}")
@@ -186,7 +186,7 @@ def _is_given(option: str) -> bool:
 
 
 def _check_writable(*folders: Path) -> None:
-    """Before anything is paid for."""
+    """Checks the output folders before anything is paid for."""
     for folder in folders:
         there = next(
             above for above in (folder.absolute(), *folder.absolute().parents) if above.exists()

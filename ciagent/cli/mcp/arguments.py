@@ -17,7 +17,7 @@ _CONSENT = {
     "description": "Calls the real agent and models, which costs money. Ask the user first.",
 }
 _TYPES = {"boolean": "boolean", "integer": "integer", "float": "number"}
-# Their values are ids, or files.
+# The values of these arguments are ids or file paths.
 _MAY_BE_PATHS = ("stage_id", "golden", "source")
 
 
@@ -65,7 +65,7 @@ class Signature:
             known = ", ".join(self.schema["properties"])
             place = "".join(f"{name}: " for name in list(error.path)[:1])
             raise CiagentError(place + error.message[:300], hint=f"The arguments are: {known}.")
-        if "rescore" in given:  # it needs no agent, so it is free unless a judge is allowed
+        if "rescore" in given:  # rescoring calls no agent, so only a judge could cost money
             is_live, given["mock"] = given.get("allow_live", False), given.get("mock", False)
         else:
             if self.tool.free_flag and self._allows_spending(given):

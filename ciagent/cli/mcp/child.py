@@ -18,7 +18,7 @@ from ciagent.core.consent import NO_CALLS
 MOST_OUTPUT_BYTES = 64 << 20
 _STDERR_BYTES = 2000
 _GRACE_S = 5
-# What these would write is the host's, and not this call's.
+# These variables belong to the server's own environment, so a command must not write there.
 _NOT_PASSED_ON = ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CIAGENT_DEBUG")
 
 
@@ -56,7 +56,7 @@ async def run_command(call: CommandCall, folder: Path, timeout_s: float) -> Ende
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:
-    """As Ctrl-C would at first, so that a run can be resumed. Then with whatever it started."""
+    """Interrupts the command, so that a run can be resumed. Then kills it and its children."""
     if process.returncode is None and sys.platform != "win32":
         with suppress(ProcessLookupError), anyio.move_on_after(_GRACE_S):
             process.send_signal(signal.SIGINT)

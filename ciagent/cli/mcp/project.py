@@ -14,7 +14,7 @@ from ciagent.core.spec.named_files import named_files
 from ciagent.mine.kb.read import usual_kb
 
 _URL = re.compile(r"\w+://|\w+::")
-_MOST_ENTRIES = 200_000
+_MAX_ENTRIES = 200_000
 
 
 class McpProject:
@@ -22,7 +22,7 @@ class McpProject:
         self.root = root.resolve()
 
     def confine(self, written: str, folder: Path | None = None) -> None:
-        """Links are followed, those in a folder too."""
+        """Raises if the path leaves the project. Follows symbolic links, also in folders."""
         if written == "-" or _URL.search(written):
             raise self._outside(written)
         try:
@@ -30,7 +30,7 @@ class McpProject:
             self._hold(start, written)
             matches = glob.iglob(str(start), recursive=True)  # noqa: PTH207
             seen: set[Path] = set()
-            for path in (start, *map(Path, islice(matches, _MOST_ENTRIES))):
+            for path in (start, *map(Path, islice(matches, _MAX_ENTRIES))):
                 self._hold_tree(path, seen)
         except (OSError, ValueError, RuntimeError) as error:
             raise CiagentError(f"the path {written!r} cannot be used: {error}") from None

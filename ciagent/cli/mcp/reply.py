@@ -11,10 +11,10 @@ from ciagent.core.secrets import without_secrets
 from ciagent.run.mock import NO_AGENT_TESTED
 
 MOST_CHARACTERS = 40_000
-# (entries of a list or a mapping, characters of a string), from the mildest cut to the hardest
+# (entries of a list or a mapping, characters of a string), from the largest limits to the smallest
 _CUTS = ((200, 4000), (100, 2000), (50, 1000), (20, 500), (10, 300), (3, 200), (1, 100))
-_FEWEST_KEYS = 60
-_MOST_CUTS_NAMED = 10
+_MIN_KEYS = 60
+_MAX_CUTS_NAMED = 10
 _TOO_LARGE = "The result is too large to return. Ask for less, or query it with ciagent_sql."
 
 Reply = dict[str, Any]
@@ -58,7 +58,7 @@ def _fitted(reply: Reply, data: object) -> Reply:
     for entries, characters in _CUTS:
         cuts: dict[str, str] = {}
         shorter = reply | {"data": _cut(data, entries, characters, "data", cuts)}
-        named = sorted(cuts, key=len)[:_MOST_CUTS_NAMED]
+        named = sorted(cuts, key=len)[:_MAX_CUTS_NAMED]
         shorter["truncated"] = {place: cuts[place] for place in named}
         if len(as_text(shorter)) <= MOST_CHARACTERS:
             return shorter
@@ -75,7 +75,7 @@ def _cut(node: object, entries: int, characters: int, place: str, cuts: dict[str
             node = sorted(node, key=_is_pass)[:entries]
         return [_cut(each, entries, characters, f"{place}[]", cuts) for each in node]
     if isinstance(node, dict):
-        keys = list(node)[: max(entries, _FEWEST_KEYS)]
+        keys = list(node)[: max(entries, _MIN_KEYS)]
         if len(keys) < len(node):
             cuts[place] = f"{len(keys)} of {len(node)} keys"
         return {key: _cut(node[key], entries, characters, f"{place}.{key}", cuts) for key in keys}

@@ -1,4 +1,4 @@
-"""Which commands are offered, and with which of their flags. Any other flag is out of reach."""
+"""The commands that the MCP server offers, and the flags that a caller may set on each."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ class McpTool:
     command: str
     description: str
     flags: str
-    """Separated by spaces, as the tool's arguments are named."""
+    """The names of the tool's arguments, separated by spaces."""
     positional: str | None = None
     """The name that the command's own argument gets."""
     always: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ TOOLS = {
     "ciagent_test": McpTool(
         "test",
         "Run the spec's queries. With runs of 2 or more, each flip gets its source. A mock run "
-        "tries the spec and tests no agent. rescore is no mock, and is free without allow_live.",
+        "tries the spec and tests no agent. rescore grades a stored run, and is free by default.",
         "config store runs quorum tags workers baseline_dir fail_on_flaky flaky_sources rescore",
         free_flag="mock",
         may_spend=True,

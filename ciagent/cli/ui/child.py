@@ -1,4 +1,4 @@
-"""The other end of `launch.Launch`."""
+"""The process that runs a simulation for the UI. `launch.py` starts it."""
 
 import _thread
 import os

@@ -1,4 +1,4 @@
-"""Who gets in. The UI can run the user's agent, and any web page can send requests to localhost."""
+"""Access control. The UI can run the user's agent, and any web page can send requests to localhost."""
 
 import re
 from secrets import compare_digest
@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-# Any port, for the sake of tunnels. A name that was rebound to this machine is none of these.
+# Any port is allowed, so that tunnels work. Checking the name stops DNS rebinding.
 _HOSTS = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -37,7 +37,7 @@ class Guard:
         await (answer or self._app)(scope, receive, send_with_headers)
 
     def _answer(self, request: Request) -> Response | None:
-        """None lets the request through."""
+        """Returns the refusal, or None to let the request through."""
         host = request.headers.get("host", "")
         if not _HOSTS.fullmatch(host):
             return PlainTextResponse("ciagent answers only as 127.0.0.1 or localhost.", 403)

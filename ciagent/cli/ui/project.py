@@ -1,4 +1,4 @@
-"""What the UI was started on."""
+"""The store, spec and knowledge base that the UI was started with."""
 
 import os
 from dataclasses import dataclass, field
@@ -21,11 +21,11 @@ class UiProject:
     """The latest simulation that was started here."""
 
     def spec_file(self) -> SpecFile | None:
-        """Read afresh, since it may be edited at any time."""
+        """Reads the spec again, since it may be edited at any time."""
         return find_spec(self.spec_path, may_be_empty=True)
 
     def confined(self, spec_file: SpecFile, *, with_agent: bool = False) -> SpecFile:
-        """For whatever loads its judges and their files, and perhaps its agent."""
+        """The spec, checked to load no judge, file or agent from outside the project."""
         unused = set() if with_agent else {"adapter", "conversation_adapter"}
         for name in named_files(spec_file.spec.model_dump(exclude_none=True, exclude=unused)):
             self.inside(spec_file.resolve(name))
@@ -40,7 +40,7 @@ class UiProject:
         )
 
     def flags(self) -> list[str]:
-        """What a command needs in order to work on the same files."""
+        """The flags that make a command work on the same files."""
         config = ["--config", str(self.spec_path)] if self.spec_path else []
         return config + (["--store", str(self.store)] * (self.store.path != Store().path))
 

@@ -15,7 +15,7 @@ from ciagent.report.html.page import Page
 from ciagent.run.gate import MOST_RUNS
 from ciagent.workflows.simulate.cases import identified
 
-_MOST_WORKERS = 1000
+_MAX_WORKERS = 1000
 
 
 def scenarios(project: UiProject, fields: Fields) -> Page:
@@ -44,7 +44,7 @@ def start(project: UiProject, fields: Fields) -> Response:
         scenarios=chosen,
         runs=runs,
         quorum=str(whole_number(fields, "quorum", runs, runs)) if fields.get("quorum") else None,
-        workers=whole_number(fields, "workers", 4, _MOST_WORKERS),
+        workers=whole_number(fields, "workers", 4, _MAX_WORKERS),
         user_model=_model(fields, "user_model"),
         judge=_model(fields, "judge"),
         max_cost_usd=_dollars(fields.get("max_cost", "").strip()),

@@ -13,12 +13,12 @@ from ciagent.store.passages import find_passages
 from ciagent.store.turns import read_turns
 
 _TURNS_AROUND = 20
-_MOST_WORDS = 20
+_MAX_WORDS = 20
 
 
 def search(project: UiProject, fields: Fields) -> Page:
     wanted = browse.TraceSearch(
-        words=" ".join(fields.get("q", "").split()[:_MOST_WORDS]),
+        words=" ".join(fields.get("q", "").split()[:_MAX_WORDS]),
         dataset=fields.get("dataset", ""),
         model=fields.get("model", ""),
         tool=fields.get("tool", ""),

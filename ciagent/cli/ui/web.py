@@ -12,7 +12,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.judge.base import digest
 
 Fields = QueryParams
-"""Of the address, or of a form that was posted."""
+"""The fields of a query string or of a posted form."""
 
 _T = TypeVar("_T")
 PAGE_SIZE = 50
@@ -33,7 +33,7 @@ def go_to(path: str, **fields: object) -> RedirectResponse:
 
 
 def key_of(*parts: object) -> str:
-    """A name for a form to send back. Users' own text would not survive the trip unchanged."""
+    """An id for a form to send back, since a browser may change users' own text."""
     return digest(list(parts))[:16]
 
 

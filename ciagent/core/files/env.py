@@ -7,7 +7,7 @@ from ciagent.core.files.text import read_text
 
 
 def load_env(*folders: Path) -> None:
-    """Those of these folders and of the working one. A variable that is set already stays."""
+    """Loads `.env` from these folders and the working folder. Existing variables are kept."""
     for path in filter(Path.is_file, (folder / ".env" for folder in (*folders, Path()))):
         from dotenv import load_dotenv
 

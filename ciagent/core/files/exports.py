@@ -1,5 +1,5 @@
-"""How an export is told from other folders and other Parquet files."""
+"""The markers that identify an export's folder and its Parquet files."""
 
-# Spark and pyarrow pass over a name that starts so.
+# Spark and pyarrow skip files whose name starts with an underscore.
 MANIFEST = "_ciagent.json"
 PARQUET_KEY = "ciagent_format_version"

@@ -36,7 +36,7 @@ def validated(model: type[_Model], document: Any, path: Path, hint: str) -> _Mod
     try:
         return model.model_validate(document)
     except ValidationError as invalid:
-        # A misspelt key also leaves the right one missing; the misspelling says more.
+        # A misspelt key causes two errors. "Unknown key" is more useful than "missing key".
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         said = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         what = {"extra_forbidden": "unknown key", "missing": "missing"}.get(first["type"], said)

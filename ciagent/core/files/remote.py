@@ -49,7 +49,7 @@ def reaching(place: str, doing: str = "read") -> Iterator[None]:
         yield
     except CiagentError:
         raise
-    except Exception as error:  # botocore's and aiohttp's errors are no OSErrors
+    except Exception as error:  # botocore's and aiohttp's errors do not inherit from OSError
         if isinstance(error, FileNotFoundError):
             cause = "no such file or directory"
         elif isinstance(error, OSError) and error.strerror and not is_url(place):

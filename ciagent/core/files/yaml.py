@@ -24,7 +24,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 @dataclass(frozen=True)
 class YamlDocument:
     data: Any
-    """Scalars stay as typed ("1.10", "no", "09:30"), null apart: the reader knows their type."""
+    """Scalars other than null stay text ("1.10", "no", "09:30"). The schema converts them."""
     root: yaml.Node | None
 
     def line_of(self, place: Sequence[Hashable]) -> int:

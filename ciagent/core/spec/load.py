@@ -64,14 +64,14 @@ def load_model(
     typed_keys: Iterable[str] = (),
     context: dict[str, Any] | None = None,
 ) -> tuple[_M, LineOf]:
-    """Any YAML or JSON file that people write. `shape` is the hint if it is no mapping."""
+    """Loads a YAML or JSON file into `model`. `shape` is the hint if it is not a mapping."""
     document = read_yaml(path, typed_keys=_FREE_FORM_KEYS.union(typed_keys))
     if not isinstance(document.data, dict):
         raise CiagentError(f"not a {model.__name__.lower()}", file=path, line=1, hint=shape)
     try:
         return model.model_validate(document.data, context=context), document.line_of
     except ValidationError as invalid:
-        # A misspelt key also leaves the right one missing; the misspelling says more.
+        # A misspelt key causes two errors. "Unknown key" is more useful than "missing key".
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         raise _explain(first, document, model).at(path) from None
 

@@ -1,4 +1,4 @@
-"""The files that a spec names, for those who must keep them inside a project."""
+"""Lists the files that a spec names, so that callers can keep them inside a project."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,9 @@ _JUDGE_CODE = "python:"
 
 
 def named_files(node: object, also: tuple[str, ...] = (), key: object = None) -> Iterator[str]:
-    """Those that a run loads, and the values of the keys in `also`. `node` is the spec's data.
+    """Yields the files that a run loads, and the values of the keys in `also`.
 
-    A dotted module is not among them: Python finds it, beside the spec or where it is installed.
+    `node` is the spec's data. Dotted module names are left out, since Python finds those itself.
     """
     if isinstance(node, dict):
         for name, value in node.items():

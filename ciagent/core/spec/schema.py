@@ -101,17 +101,17 @@ class Correctness(_Strict):
     facts: list[_FactEntry] = []
     """Every entry must hold."""
     expected_in_answer: list[Text] = []
-    """Each must be in the answer, in any case, and not inside a longer number."""
+    """Texts that must all be in the answer, ignoring case, and not inside a longer number."""
     any_expected_in_answer: list[Text] = []
-    """One of them must be."""
+    """Texts of which at least one must be in the answer."""
     not_in_answer: list[Text] = []
-    """None of them may be."""
+    """Texts that must not be in the answer."""
     exact_match: str | None = None
-    """The whole answer, but for space at its ends."""
+    """The whole answer must equal this, ignoring leading and trailing whitespace."""
     regex_match: Pattern | None = None
     """A pattern to find anywhere. Case matters."""
     json_schema: Annotated[dict[str, Any], AfterValidator(_is_json_schema)] | None = None
-    """The answer must be JSON that fits it."""
+    """The answer must be JSON that is valid under this schema."""
     llm_judge: list[Rubric] = []
     """Rubrics, judged only if the checks above pass."""
     safety_check: Rubric | None = None
@@ -129,7 +129,7 @@ class Correctness(_Strict):
 
 class ToolPath(_Strict):
     forbidden_tools: list[Text] = []
-    """Calling one fails the query. The other keys only warn."""
+    """Calling one of these tools in any run fails the query. The other keys only warn."""
     expected_tools: list[Text] | None = None
     """Tools that should be called. `[]` allows none."""
     min_tool_recall: Share | None = None
@@ -138,17 +138,17 @@ class ToolPath(_Strict):
     """The share of the called tools that must be expected."""
     max_tool_calls: NonNegativeInt | None = None
     max_loops: NonNegativeInt = 3
-    """The most calls that repeat the one before."""
+    """The maximum number of calls that repeat the previous call."""
     expected_tool_sequence: list[Text] | None = None
     """Exactly these calls, in order."""
     match_mode: Literal["strict", "unordered", "subset", "superset"] = "subset"
-    """How the tools compare with the golden's. `subset` needs all of those."""
+    """How the tools compare with the golden's. `subset` needs all the golden's tools."""
     min_sequence_similarity: Share | None = None
     """How alike the order must be to the golden's, from 0 to 1."""
     expected_handoff: Text | None = None
-    """An agent that must be handed over to."""
+    """The agent that the conversation must be handed over to."""
     expected_handoffs_available: list[Text] | None = None
-    """Agents that must be on offer."""
+    """Agents that must be available for a handoff."""
     max_handoff_count: NonNegativeInt | None = None
 
 
@@ -156,19 +156,19 @@ class Retrieval(_Strict):
     tool: Text
     """The retriever whose results are read."""
     forbid_empty: bool = False
-    """Warn if it found nothing and the agent answered all the same."""
+    """Warn if the retriever found nothing and the agent answered anyway."""
     min_results: NonNegativeInt | None = None
-    """The fewest items over all calls."""
+    """The minimum number of results, over all calls."""
     expected_sources: list[Text] = []
-    """Each must be in the results, in any case."""
+    """Texts that must all be in the results, ignoring case."""
     facts_in_context: bool = False
-    """List what is expected of the answer and was not retrieved."""
+    """Report the expected facts that are missing from the retrieved results."""
     result_format: Literal["list", "json", "text"] | None = None
-    """Results of another form are skipped."""
+    """The format of the results. Results in another format are skipped."""
     empty_markers: list[str] = []
     """Whole results that also mean that nothing was found."""
     refusal_markers: list[Text] | None = None
-    """Phrases in place of the built-in English refusals."""
+    """Phrases that mark a refusal. They replace the built-in English ones."""
 
 
 class Cost(_Strict):
@@ -177,7 +177,7 @@ class Cost(_Strict):
     max_cost_usd: NonNegativeFloat | None = None
     max_latency_ms: NonNegativeFloat | None = None
     max_cost_multiplier: PositiveFloat | None = None
-    """The most that it may cost, as a multiple of the golden or of recent runs."""
+    """The maximum cost, as a multiple of the golden's cost or that of recent runs."""
 
 
 class SpanSelector(_Strict):
@@ -230,7 +230,7 @@ class Query(Layers):
     tags: list[Text] = []
     """For `--tags` and `--by tag`."""
     span_assertions: list[SpanAssertion] = []
-    """What must hold of single steps."""
+    """Assertions on single steps of the trace."""
 
 
 class StopWhen(_Strict):
@@ -322,7 +322,7 @@ class Staging(_Strict):
     redact_patterns: list[Pattern] = []
     """More patterns to redact from what will be committed."""
     cap: PositiveInt = 10
-    """The most failures that are listed for one case."""
+    """The maximum number of staged failures for one case."""
     max_age_days: PositiveInt = 30
     """How long a failure stays listed."""
 
@@ -334,7 +334,7 @@ class TraceReceiver(_Strict):
     host: Literal["127.0.0.1", "localhost", "::1"] = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 4318
     wait_timeout: NonNegativeFloat = 5
-    """The most seconds to wait for a turn's spans after its answer."""
+    """The maximum number of seconds to wait for a turn's spans after its answer."""
 
 
 class Endpoint(_Strict):
@@ -389,7 +389,7 @@ class Spec(_Strict):
     custom_metrics_file_paths: list[Text] = []
     """Python files with metrics of your own."""
     numeric_thresholds: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = {}
-    """The least that every conversation must score, by metric."""
+    """The minimum score of every conversation, by metric."""
     qualitative_failure_labels: dict[str, list[Text]] = {}
     """The labels that fail a conversation, by metric."""
 
@@ -421,5 +421,5 @@ def _merged(default: Any, own: Any) -> Any:
 
 
 def question_key(question: str) -> str:
-    """What two spellings of one question share, for matching stored answers to queries."""
+    """Normalises case, spaces and final punctuation, to match stored answers to queries."""
     return " ".join(question.casefold().split()).rstrip("?!. ")

@@ -33,14 +33,14 @@ class ScenarioSummary(_EnvelopePart):
     """The checks of a replay."""
     span_assertions: list[SpanAssertion] = []
     reference: str | None = None
-    """Both are for the last turn, and come from a query."""
+    """These two fields come from a query, and apply to the last turn."""
 
 
 class Metadata(_EnvelopePart):
     termination: str | None = None
     checks_passed: bool | None = None
     redaction_key_id: str | None = None
-    """Set once redacted. It tells whether CIAGENT_REDACT_KEY is still the same."""
+    """Identifies the CIAGENT_REDACT_KEY that redacted this file, if it was redacted."""
 
 
 class RecordedTurn(_EnvelopePart):
@@ -108,7 +108,7 @@ class Envelope(_EnvelopePart):
         return [turn_of(turn.trace, turn.user_message) for turn in self.turns]
 
     def to_json(self) -> dict[str, Any]:
-        """A check that was not written stays unwritten, since some are skipped only if set."""
+        """Leaves out unset checks, because setting one to its default can change the outcome."""
         data = self.model_dump(mode="json", exclude_none=True)
         data["scenario"] = self.scenario.model_dump(mode="json", exclude_unset=True)
         data["turns"] = [turn.model_dump(mode="json") for turn in self.turns]
@@ -131,7 +131,7 @@ def envelope_in(path: Path, document: Any) -> Envelope:
             hint="`ciagent promote` and `ciagent simulate --record` write them. "
             "For an export of traces, run `ciagent import` and name a trace's id.",
         )
-    return validated(Envelope, document, path, "Mend the file, or record it again.")
+    return validated(Envelope, document, path, "Fix the file, or record it again.")
 
 
 def envelope_of(

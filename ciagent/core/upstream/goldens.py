@@ -33,14 +33,14 @@ class Golden:
 def read_goldens(folder: Path, agent: str | None = None) -> list[Golden]:
     """One golden per query, from `folder` and `folder/agent`; the last version by name wins.
 
-    Without `agent`, a folder that holds one agent's baselines serves. Recorded conversations are
+    Without `agent`, the folder must hold only one agent's baselines. Recorded conversations are
     passed over, a missing folder gives [], and a file that cannot be read raises `CiagentError`.
     """
     return list({question_key(g.query): g for g in all_goldens(folder, agent)}.values())
 
 
 def all_goldens(folder: Path, agent: str | None = None) -> list[Golden]:
-    """Of every version, in the order of the versions' names, where v10 follows v9."""
+    """The goldens of every version, sorted by version name, with v10 after v9."""
     goldens = []
     for path in _baseline_files(folder, agent):
         document = read_json(path)
@@ -50,7 +50,7 @@ def all_goldens(folder: Path, agent: str | None = None) -> list[Golden]:
 
 
 def agent_folder(folder: Path, agent: str) -> Path:
-    """Inside `folder`, whatever the agent is called."""
+    """The agent's own folder, which stays inside `folder` whatever the agent's name is."""
     return folder / re.sub(r'[/\\:*?"<>|\x00-\x1f]|^\.', "_", agent)
 
 

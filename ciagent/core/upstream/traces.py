@@ -1,4 +1,4 @@
-"""Between upstream CIAgent's `Trace` and our spans and turns."""
+"""Converts between upstream CIAgent's `Trace` and our spans and turns."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _KINDS = {
 }
 _THEIR_KINDS = {ours: theirs for theirs, ours in _KINDS.items()}
 _USAGE = ("input_tokens", "output_tokens", "cost_usd")
-# Upstream's format cannot tell "no tool was called" from "nobody saw".
+# Upstream's format cannot tell "no tool was called" from "calls were not captured".
 _TOOLS_CAPTURED = "tools_captured"
 
 
@@ -51,7 +51,7 @@ def spans_of(trace: models.Trace, started_us: int) -> list[Span]:
 
 
 def turn_of(trace: models.Trace, question: str | None) -> Turn:
-    """What the store would make of `spans_of(trace)`."""
+    """The turn that the store would build from `spans_of(trace)`."""
     spans = spans_of(trace, 0)
     steps = [span for span in spans if span.kind is not SpanKind.TRACE]
     tools = tuple(
@@ -252,7 +252,7 @@ def _cost(span: Span) -> float | None:
 
 
 def _total(values: Iterable[Any]) -> Any:
-    """Unknown if any part is."""
+    """The sum, or None if any value is unknown."""
     parts = list(values)
     return sum(parts) if parts and None not in parts else None
 

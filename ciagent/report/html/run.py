@@ -41,7 +41,7 @@ class GridRow:
     kinds: list[str]
     marks: list[Status]
     transcripts: list[tuple[list[str], AttemptResult]]
-    """Attempts that went alike are shown once, with all their runs."""
+    """Identical attempts are shown once, with the list of their runs."""
 
 
 @dataclass
@@ -83,7 +83,7 @@ def run_context(
     rows.sort(key=lambda row: min(map(order.index, row.kinds)))
     sizes = Counter(kind for row in rows for kind in row.kinds)
     lead = [wording.tally(figures), *wording.scores(result, figures)[1:]]
-    if figures.flips and result.verdict in PASSING:  # then they are the news
+    if figures.flips and result.verdict in PASSING:  # the flips then matter most
         lead.reverse()
     titles = _KINDS | ({"passed": "Always passed"} if figures.flips else {})
     return {

@@ -16,7 +16,7 @@ _CODE = re.compile(r"(`[^`]+`|(?<!\S)--[a-z][a-z-]*(?: [A-Z]{2,}\b)?)")
 
 
 def finalize(value: object) -> object:
-    """Every value on its way into a page: no control character may hide or reorder text."""
+    """Applied to every value in a template, so that no control character hides or reorders text."""
     if value is None:
         return ""
     if isinstance(value, str) and not isinstance(value, Markup):
@@ -34,7 +34,7 @@ def clipped(text: str, longest: int = LONGEST) -> str:
 
 
 def marked(text: str, words: Iterable[str | None], longest: int = LONGEST) -> Markup:
-    """`text` with `words` marked. A long one is cut so that the first of them stays in sight."""
+    """`text` with `words` marked. A long one is cut so that the first match stays visible."""
     wanted = sorted({word for word in words if word and word.strip()}, key=len, reverse=True)
     if not wanted:
         return plain(clipped(text, longest))
@@ -56,7 +56,7 @@ def _whole(word: str) -> str:
 
 
 def with_code(sentence: str) -> Markup:
-    """One of our own messages, with its flags and what stands in backticks set as code."""
+    """One of our own messages, with flags and text in backticks formatted as code."""
     pieces = list(map(plain, _CODE.split(sentence)))
     pieces[1::2] = [Markup("<code>%s</code>") % piece.strip("`") for piece in pieces[1::2]]
     return Markup().join(pieces)

@@ -1,4 +1,4 @@
-"""A run on the console: the verdict and the scores, then each work item. Observed facts only."""
+"""A run on the console: the verdict, the scores, and then the cases that need attention."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,10 +22,10 @@ STYLES = {
     Status.ERROR: "magenta",
     Status.SKIP: "dim",
 }
-_MOST_CASES = 10
-_MOST_REASONS = 4
-_MOST_MARKS = 30
-_LONGEST_REASON = 300
+_MAX_CASES = 10
+_MAX_REASONS = 4
+_MAX_MARKS = 30
+_MAX_LENGTH_OF_REASON = 300
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class _RunConsole:
             self.console.print(printable(line), style=style)
 
     def indented(self, lines: Sequence[str], depth: int, style: str = "") -> None:
-        shown = lines if self.verbose else lines[:_MOST_REASONS]
+        shown = lines if self.verbose else lines[:_MAX_REASONS]
         more = [f"and {len(lines) - len(shown):,} more"] if len(shown) < len(lines) else []
         for line in (*shown, *more):
-            text = Text(excerpt(line, 10_000 if self.verbose else _LONGEST_REASON), style)
+            text = Text(excerpt(line, 10_000 if self.verbose else _MAX_LENGTH_OF_REASON), style)
             self.console.print(Padding(text, (0, 0, 0, depth), expand=False))
 
     def section(
@@ -51,7 +51,7 @@ class _RunConsole:
         if not cases:
             return
         self.console.print(f"\n{title}", style="bold")
-        shown = cases if self.verbose else cases[:_MOST_CASES]
+        shown = cases if self.verbose else cases[:_MAX_CASES]
         for case in shown:
             marks = self._marks(case)
             room = self.console.width - len(marks) - 4
@@ -62,7 +62,7 @@ class _RunConsole:
 
     def _marks(self, case: CaseResult) -> Text:
         history = wording.history(case, self.result.runs)
-        if len(history) > _MOST_MARKS:
+        if len(history) > _MAX_MARKS:
             return Text("{}/{}".format(*case.tries))
         return Text.assemble(*((wording.MARKS[status], STYLES[status]) for status in history))
 
@@ -97,7 +97,7 @@ def render_stability(result: RunResult, console: Console, *, verbose: bool = Fal
 
 
 def render_cases(result: RunResult, console: Console, *, verbose: bool = False) -> None:
-    """Whatever needs attention, by kind."""
+    """Shows the cases that need attention, grouped by kind."""
     page = _RunConsole(result, console, verbose)
 
     def judged(status: Status) -> list[CaseResult]:

@@ -110,7 +110,7 @@ class Summary(Struct, kw_only=True):
     warnings: int
     xfailed: int
     xpassed: int
-    """Known bugs that showed, and that did not. They count as neither passed nor failed."""
+    """Known bugs that occurred, and that did not. They count as neither passed nor failed."""
     attempts: int
     attempts_scored: int
     attempts_passed: int

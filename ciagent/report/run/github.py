@@ -17,7 +17,7 @@ Locate = Callable[[CaseResult], tuple[Path, int | None] | None]
 """Returns the file and line where a case is defined."""
 
 # GitHub drops a summary of over 1 MiB.
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 _WORDS = {Status.FAIL: "failed", Status.ERROR: "not measured", Status.SKIP: "not checked"}
 
 
@@ -50,18 +50,18 @@ def step_summary(result: RunResult) -> str:
             f"| {_word(case)} | {markdown_text(wording.marks(case, result.runs))} "
             f"| {markdown_code(case.title)} "
             f"| {'<br>'.join(map(markdown_code, wording.why(case)[:3]))} |"
-            for case in cases[:_MOST_ROWS]
+            for case in cases[:_MAX_ROWS]
         )
         lines.append("\n".join(["| Result | Runs | Case | Why |", "|---|---|---|---|", *rows]))
-    if len(cases) > _MOST_ROWS:
-        lines.append(f"And {len(cases) - _MOST_ROWS:,} more.")
+    if len(cases) > _MAX_ROWS:
+        lines.append(f"And {len(cases) - _MAX_ROWS:,} more.")
     lines += (f"**{source}**: {FIXES[source]}" for source in figures.flips)
     lines += _watchlist(result)
     return "".join(f"{line}\n\n" for line in lines)
 
 
 def _watchlist(result: RunResult) -> Iterator[str]:
-    for case in result.watchlist[:_MOST_ROWS]:
+    for case in result.watchlist[:_MAX_ROWS]:
         times = f"{case.narrow_passes} of the last {case.of_last} runs"
         yield f"Watchlist: {markdown_code(case.title)} only just met the quorum in {times}."
 

@@ -14,7 +14,7 @@ EXPECTATIONS = {
     "XPASS": "the known bug did not occur; turn it into a gate with `ciagent promote --flip`",
 }
 _NOUNS = {"test": ("query", "queries"), "import": ("case", "cases")}
-_MOST_SCORES = 20
+_MAX_SCORES = 20
 
 
 def verdict_word(result: RunResult, figures: Figures) -> str:
@@ -66,9 +66,9 @@ def scores(result: RunResult, figures: Figures) -> list[str]:
     uneven = len({score.scored for score in figures.scores}) > 1
     shown = [
         percent(score.share) + (f" (of {score.scored:,} scored)" if uneven else "")
-        for score in figures.scores[:_MOST_SCORES]
+        for score in figures.scores[:_MAX_SCORES]
     ]
-    more = "  …" if len(figures.scores) > _MOST_SCORES else ""
+    more = "  …" if len(figures.scores) > _MAX_SCORES else ""
     lines = [f"Score by run: {'  '.join(shown)}{more}"]
     if flipped := figures.flips.total():
         steady = len({score.share for score in figures.scores}) == 1

@@ -32,7 +32,7 @@ class Budgets:
     id: str
     most_seen: dict[str, float]
     suggested: dict[str, float]
-    """By the spec's key. What was not captured has none."""
+    """The budgets by spec key. A figure that was not captured has none."""
     error: str | None
 
 

@@ -19,7 +19,7 @@ class CaseSelection:
 
 
 def identified(spec: Spec) -> Iterator[tuple[str, Query]]:
-    """Each query under its `id`, or else its text; a second one with that text is numbered."""
+    """Yields each query with its name: its `id`, or else its text, numbered if it repeats."""
     seen = Counter(query.id for query in spec.queries if query.id)
     for query in spec.queries:
         name = query.id or query.query

@@ -38,7 +38,7 @@ def find_source(area: StagingArea, name: str) -> FailureSource:
     if source := _trace(area, name):
         return source
     raise RefusedError(
-        f"{name!r} is no staged failure, stored trace or golden",
+        f"{name!r} is not a staged failure, a stored trace or a golden",
         hint='See `ciagent stage list`, or `ciagent sql "SELECT trace_id, question FROM traces"`.',
     )
 
@@ -68,7 +68,7 @@ def _trace(area: StagingArea, name: str) -> FailureSource | None:
         notes.append("Its earlier turns are left out: the spec has no `conversation_adapter`.")
     definition = query_asking(spec, question)
     if definition.keys() > {"query"}:
-        notes.append("It has the checks of the spec's query that asks the same.")
+        notes.append("It has the checks of the spec's query with the same question.")
     elif facts:
         wanted = [{"value": value, "source": source} for value, source in facts]
         definition["correctness"] = {"facts": wanted}
@@ -81,7 +81,7 @@ def _trace(area: StagingArea, name: str) -> FailureSource | None:
 
 
 def add_checks(envelope: Envelope, checks: Checks) -> None:
-    """To those of the last turn. Lists grow, and any other value is replaced."""
+    """Adds checks to the last turn. Lists are extended, and other values are replaced."""
     spec = envelope.scenario.spec or Scenario()
     layers = spec.outcome.model_dump(exclude_unset=True) if spec.outcome else {}
     for layer, fields in checks.items():

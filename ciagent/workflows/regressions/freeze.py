@@ -18,7 +18,7 @@ from ciagent.workflows.regressions.staging import StagingArea
 class Frozen:
     world_file: Path
     fixtures: dict[str, int]
-    """How many each tool has."""
+    """The number of fixtures of each tool."""
     gaps: int
     notes: list[str]
     next_command: str
@@ -42,7 +42,7 @@ def world_of(
 
 
 def refuse_to_replace(path: Path, world: World, how_to_insist: str) -> None:
-    """People edit worlds by hand."""
+    """Refuses to overwrite a different world, which someone may have edited by hand."""
     if path.exists() and read_world(path).tools != world.tools:
         raise RefusedError("holds other fixtures already", file=path, hint=how_to_insist)
 

@@ -32,7 +32,7 @@ class Saved:
     result: Literal["written", "unchanged", "refused", "error"]
     path: Path | None = None
     reason: str | None = None
-    """Why it was not written, or what to know of it."""
+    """Why the golden was not written, or a warning about it."""
     trace_id: str | None = None
 
 
@@ -87,7 +87,7 @@ class Shelf:
 
     @cached_property
     def _redactor(self) -> Redactor:
-        """What the spec says is committed already, and its checks may look for it."""
+        """Values in the spec stay: they are committed already, and checks may need them."""
         staging = self._spec.staging if self._spec else None
         patterns = staging.redact_patterns if isinstance(staging, Staging) else []
         public = self._spec.model_dump_json().replace("\\n", " ") if self._spec else ""
@@ -99,7 +99,7 @@ class Shelf:
     def save(
         self, version: str, question: str, turn: Turn, query: Query | None, passed: bool | None
     ) -> Saved:
-        """In the place of this version's golden for the question, if there is one.
+        """Writes a golden, replacing this version's golden for the same question.
 
         `question` is written as it is given. `passed` is None if nothing was checked.
         """
@@ -142,7 +142,7 @@ class Shelf:
     def _trace(self, turn: Turn, question: str) -> dict[str, object]:
         trace = trace_of(turn, self.agent).model_dump(mode="json")
         if self._redacts:
-            # Ids and times stay out of it, since a user's pattern for digits would break them.
+            # Ids and times are not redacted, since a user's pattern for digits would break them.
             trace["metadata"] = self._redactor.redact(trace["metadata"])
             for span in trace["spans"]:
                 for call in span["tool_calls"]:
@@ -166,12 +166,12 @@ class Listed:
     query: str
     captured_at: str | None
     in_use: bool
-    """It is the one that `ciagent test` compares with."""
+    """Whether `ciagent test` compares with this golden."""
     path: Path
 
 
 def list_goldens(folder: Path, agent: str | None) -> list[Listed]:
-    """Without `agent`, those of every agent that has a folder."""
+    """Lists the goldens of `agent`, or else of every agent that has a folder."""
     found = sorted({path.parent.name for path in folder.glob("*/*.json")} - {"scenarios"})
     listed = []
     for name in [agent] if agent else found or [""]:

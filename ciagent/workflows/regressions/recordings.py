@@ -29,7 +29,7 @@ _SLUG_LENGTH = 60
 
 
 def file_stem(envelope: Envelope, *, by_messages: bool = True) -> str:
-    """Two failures of one scenario are two goldens if the user said different things."""
+    """The golden's file name. It differs between conversations with different user turns."""
     identity = [envelope.agent, envelope.name, envelope.messages if by_messages else None]
     words = slug(envelope.name)[:_SLUG_LENGTH].rstrip("-")
     return "-".join(filter(None, (words, digest(identity)[:8])))
@@ -84,7 +84,7 @@ def find_envelopes(place: Path, spec: Spec | None = None) -> Iterator[tuple[Path
 
 
 def stored_envelope(store: Store, agent: str, run_id: str, case_id: str, run: str) -> Envelope:
-    """An attempt with the checks that it was graded by, and not yet redacted."""
+    """A stored attempt with the checks that graded it. It is not redacted."""
     with store.read() as db:
         row = attempt_with_case(db, run_id, case_id, run)
         turns = read_turns(db, row["trace_ids"])
@@ -100,12 +100,12 @@ def stored_envelope(store: Store, agent: str, run_id: str, case_id: str, run: st
 def record_run(
     store: Store, result: RunResult, baseline_dir: Path, redaction: Redaction
 ) -> Sequence[str]:
-    """Saves one conversation of each case, a failing one if there is any. Gives notes."""
+    """Saves one conversation of each case, a failing one if there is any. Returns notes."""
     paths, notes = [], []
     for case in result.cases:
         whole = [a for a in case.attempts if a.turns and not a.fault]
         if not whole:
-            notes.append(f"{case.title!r} was not recorded: none of its conversations ended well.")
+            notes.append(f"{case.title!r} was not recorded: all its conversations ended in errors.")
             continue
         run = max(whole, key=lambda attempt: attempt.status is Status.FAIL).run
         raw = stored_envelope(store, result.name, result.run_id, case.case_id, run)
@@ -120,5 +120,5 @@ def record_run(
         notes += [f"{path.name}: {warning}" for warning in redaction_warnings(raw, envelope)]
     if paths:
         where = paths[0].parent
-        notes.append(f"Recorded: {len(paths):,}. Next: ciagent simulate --replay {where}")
+        notes.append(f"Recorded {len(paths):,}. Next: ciagent simulate --replay {where}")
     return notes

@@ -77,11 +77,11 @@ class Redaction:
         return self(value) if isinstance(value, str) else value
 
     def _pattern(self, pattern: str) -> str:
-        """`jane@example\\.com` is an address too, and a placeholder's brackets are no set."""
+        """`jane@example\\.com` is an address too, and a placeholder's brackets must be escaped."""
         for candidate in re.findall(r"(?:[\w@ -]|\\[.+ @-])+", pattern):
             literal = _ESCAPED.sub("", candidate)
             if (redacted := self(literal)) != literal:
-                # What a backslash stands before, such as the b of \b, is not part of the text.
+                # The character after a backslash, such as the b of \b, is not part of the text.
                 start = pattern.index(candidate)
                 kept = int(pattern[start - 1 : start] == "\\" and start > 0)
                 redacted = self(literal[kept:]) if kept else redacted
@@ -148,7 +148,7 @@ def placeholders_in_checks(envelope: Envelope) -> frozenset[str]:
 
 
 def redaction_warnings(before: Envelope, after: Envelope) -> list[str]:
-    """Where the redacted golden does not ask what the original asked. No value is repeated."""
+    """Warns where redaction changed a check or a user turn. The warnings hold no secret."""
     raw = check_texts(before)
     warnings = [
         f"Redaction changed the check {place} to {text!r}. It now holds only for that exact "

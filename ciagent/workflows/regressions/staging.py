@@ -50,7 +50,7 @@ class Staged:
     run_id: str | None
     case_id: str | None = None
     run: str | None = None
-    """Both are None for a failure that only a file holds."""
+    """These two fields are None for a failure that exists only as a file."""
     measured: bool = True
     file: Path | None = None
     mark: str | None = None
@@ -65,7 +65,7 @@ class Staged:
         return self.agent, self.case_id or self.title
 
     def to_json(self) -> dict[str, object]:
-        """Without `case_id`, which is the question as it was written, unredacted."""
+        """The entry as JSON. It leaves out `case_id`, which is the unredacted question."""
         return {name: value for name, value in vars(self).items() if name != "case_id"}
 
 
@@ -82,7 +82,7 @@ class StagingArea:
         """The files that the last listing had to leave out."""
 
     def entries(self, agent: str | None = None, classes: Sequence[str] = ()) -> list[Staged]:
-        """Redacted. Those that point at the agent come first, and of each class the latest."""
+        """The redacted entries. Those that blame the agent come first, and then the latest."""
         order = {name: place for place, name in enumerate(CLASSES)}
         waiting = [
             self._shown(entry)
@@ -94,7 +94,7 @@ class StagingArea:
         return sorted(waiting, key=lambda entry: order.get(entry.classification, len(order)))
 
     def lookup(self, name: str) -> Staged | None:
-        """By its id or the end of it, or as `agent/scenario` for the latest. Promoted ones too."""
+        """Finds an entry, even a promoted one, by its id, its id's end, or `agent/scenario`."""
         known = [entry for entry in self._all() if entry.mark in (None, "promoted")]
         name = name.removesuffix(".json")
         found = [entry for entry in known if entry.id == name] or [
@@ -114,7 +114,7 @@ class StagingArea:
         raise RefusedError(f"nothing is staged as {name!r}", hint="See `ciagent stage list`.")
 
     def envelope(self, entry: Staged) -> Envelope:
-        """As it was recorded, which for a stored attempt is unredacted."""
+        """The conversation as it was recorded. That of a stored attempt is not redacted."""
         if entry.run_id and entry.case_id and entry.run:
             place = entry.run_id, entry.case_id, entry.run
             envelope = stored_envelope(self.store, entry.agent, *place)
@@ -136,7 +136,7 @@ class StagingArea:
                 staging.add_marks(db, (entry.id for entry in entries), mark, verified_by)
 
     def drop(self, entries: Sequence[Staged], mark: str = "dropped") -> None:
-        """Their runs stay in the store. A staged file is deleted."""
+        """Drops the entries. Their runs stay in the store, and staged files are deleted."""
         self.mark([entry for entry in entries if entry.run], mark)
         for file in filter(None, (entry.file for entry in entries)):
             try:
@@ -163,7 +163,7 @@ class StagingArea:
         return stale
 
     def take_in(self, result: RunResult, wanted: bool | None, *, as_files: bool) -> list[Staged]:
-        """Applies the settings to a run that has just ended, and gives what it has staged."""
+        """Applies the settings to a run that has just ended, and returns its staged failures."""
         amiss = any(case.flip or case.having(Status.FAIL) for case in result.cases)
         if not amiss or result.mock or result.rescored_from:
             return []

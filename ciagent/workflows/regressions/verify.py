@@ -21,7 +21,7 @@ class Verified:
     after: Staged
     simulation: Simulation
     reclassified: bool
-    """False for a mock, and where a world was missed or nothing was measured."""
+    """False for a mock run, after a world miss, or if nothing was measured."""
 
 
 def verify(
@@ -32,11 +32,12 @@ def verify(
     reroll: bool = False,
     world: Path | None = None,
 ) -> Verified:
-    """The user says the same again, or with `reroll` is played afresh by the model."""
+    """Sends the same user turns again. With `reroll`, the model plays the user anew."""
     before = area.find(name)
     if area.spec_file is None or area.spec_file.spec.agent != before.agent:
         raise CiagentError(
-            f"it takes the spec of {before.agent} to run this", hint="Name it with --config."
+            f"verifying this failure needs the spec of {before.agent}",
+            hint="Name it with --config.",
         )
     envelope = area.envelope(before)
     case, scenario = case_of(envelope), envelope.scenario.spec

@@ -33,7 +33,7 @@ def simulate(
     cases: Sequence[Case] | None = None,
     agent: Agent | None = None,
 ) -> Simulation:
-    """`cases`, made by `cases.case_of`, take the place of the spec's scenarios.
+    """`cases`, made by `cases.case_of`, replace the spec's scenarios.
 
     A case without an agent gets `agent`, or else the spec's.
     """
