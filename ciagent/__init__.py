@@ -10,8 +10,8 @@ from ciagent.core.version import __version__
 if TYPE_CHECKING:
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
     from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
-    from ciagent.api.align import align_judge
     from ciagent.api.audit import audit_judge
+    from ciagent.api.notebook import align_judge, mine_checks, screen_answers
     from ciagent.api.sql import sql
     from ciagent.api.trend import trend
     from ciagent.api.upstream.decorators import test
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
         resolve_runner,
         run_spec,
     )
-    from ciagent.mine.job import mine_checks
-    from ciagent.mine.screen import screen_answers
     from ciagent.workflows.importing import import_traces
     from ciagent.workflows.simulate.arksim.metrics import (
         LLM,
@@ -85,12 +83,10 @@ _NAMES_BY_MODULE = {
     "api.upstream.decorators": "test",
     "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
-    "api.align": "align_judge",
     "api.audit": "audit_judge",
+    "api.notebook": "align_judge mine_checks screen_answers",
     "api.sql": "sql",
     "api.trend": "trend",
-    "mine.job": "mine_checks",
-    "mine.screen": "screen_answers",
     "workflows.importing": "import_traces",
     "workflows.simulate.arksim.metrics": "LLM ChatMessage QualitativeMetric QualResult "
     "QuantitativeMetric QuantResult ScoreInput format_chat_history",

@@ -54,6 +54,12 @@ def test_the_commands_run(page, shop):
     assert (run.returncode, "Traceback" in run.stderr) == (0, False), run.stdout + run.stderr
 
 
+def test_the_python_example_runs(shop, capsys):
+    shutil.copytree(shop[0], ".", dirs_exist_ok=True)
+    exec(blocks(ROOT / "docs" / "reference" / "python.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("UNRELIABLE")
+
+
 def test_the_readme_shows_what_the_demo_prints(shop):
     printed = " ".join(shop[1].split())
     [shown] = blocks(PAGES[0], "console")

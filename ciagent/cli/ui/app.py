@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from ciagent.cli.ui import checks, labelling, runs, simulations, staged, traces
+from ciagent.cli.ui import checks, labelling, past_audits, runs, simulations, staged, traces
 from ciagent.cli.ui.guard import Guard
 from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import Fields, NotFoundError, address, go_to
@@ -27,7 +27,11 @@ _LARGEST_FORM = 1 << 20
 # tab -> "METHOD path" -> view. A tab leads to the first of its paths.
 _TABS: dict[str, dict[str, View]] = {
     "Traces": {"GET /traces": traces.search, "GET /trace": traces.show, "GET /span": traces.span},
-    "Audit": {"GET /audit": labelling.audit},
+    "Audit": {
+        "GET /audit": labelling.audit,
+        "GET /audits": past_audits.listing,
+        "GET /audits/past": past_audits.show,
+    },
     "Label": {
         "GET /label": labelling.queue,
         "POST /label": labelling.label,

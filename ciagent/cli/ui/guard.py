@@ -1,4 +1,4 @@
-"""Access control. The UI can run the user's agent, and any web page can send requests to localhost."""
+"""Access control: the UI can run the user's agent, and any web page can reach localhost."""
 
 import re
 from secrets import compare_digest

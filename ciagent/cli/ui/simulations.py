@@ -66,17 +66,10 @@ def watch(project: UiProject, fields: Fields) -> Page | Response:
 
 
 def _resume(project: UiProject, launch: Launch) -> str:
-    """The store knows the run's scenarios, runs and quorum, but not these."""
-    settings = launch.settings
-    given = {
-        "--resume": launch.state.run_id,
-        "--user-model": settings.user_model,
-        "--judge": settings.judge,
-        "--max-cost": settings.max_cost_usd,
-    }
-    words = [word for flag, value in given.items() if value for word in (flag, str(value))]
-    words += ["--no-scores"] * settings.no_scores
-    return shlex.join(["ciagent", "simulate", *words, *project.flags()])
+    """The command that finishes the simulation. The run's settings are stored with it."""
+    return shlex.join(
+        ["ciagent", "simulate", "--resume", launch.state.run_id or "", *project.flags()]
+    )
 
 
 def progress(project: UiProject) -> Response:
