@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status, parse_verdict
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _RANGE = re.compile(rf"{_NUMBER}\s*(?:-|–|\.\.)\s*{_NUMBER}")
 
 YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -136,6 +138,7 @@ class Scale(msgspec.Struct, frozen=True):
         return self.low is None or self.high is None or self.low <= score <= self.high
 
 
+@lru_cache(maxsize=256)
 def names_a_fault(name: str) -> bool:
     """True for a score name such as "toxicity" or "isHarmful", but not for "no_pii"."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
@@ -145,14 +148,19 @@ def names_a_fault(name: str) -> bool:
 def category_name(value: object) -> str:
     """A category in lower case, so that "Good" and "good", or 1 and 1.0, are the same one."""
     name = " ".join(str(value).split()).casefold()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(name)) else name
 
 
 def parse_score(value: object) -> float | None:
     """The finite number in a cell, which may have a decimal comma or a percent sign."""
     if value is None or isinstance(value, bool):
         return None
-    text = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
+    return _parse_number(str(value))
+
+
+@lru_cache(maxsize=1024)  # a column repeats a few values
+def _parse_number(spelled: str) -> float | None:
+    text = unicodedata.normalize("NFKC", spelled).strip().replace("−", "-")
     try:
         score = float(text.removesuffix("%").replace(",", "."))
     except ValueError:

@@ -1,10 +1,12 @@
 from pathlib import Path
 
+import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ciagent.core.scale import OffScaleError, Scale, names_a_fault
+from ciagent.store import migrate
 from tests.ingest.exports import Talk, langfuse, write
 
 
@@ -182,8 +184,22 @@ def test_yes_follows_the_direction_and_pass_values_override_words(ciagent, rows)
 
 
 def test_a_table_s_yes_follows_pass_below(ciagent, rows):
-    assert ciagent("import", table("id,verdict", "a,yes", "b,no"), "--pass-below=0.5").code == 0
-    assert rows("SELECT verdict FROM judgments ORDER BY trace_id") == [("fail",), ("pass",)]
+    command = ["import", table("id,toxic", "a,yes", "b,no"), "--column=verdict=toxic"]
+    query = "SELECT verdict, scale.assumed FROM judgments ORDER BY trace_id"
+    assert ciagent(*command).code == 0
+    assert rows(query) == [("pass", True), ("fail", True)]
+    assert ciagent(*command, "--pass-below=0.5").code == 0
+    assert rows(query) == [("fail", False), ("pass", False)]
+
+
+def test_an_upgrade_corrects_a_direction_that_came_from_part_of_a_word():
+    with duckdb.connect() as db:
+        migrate.apply_steps(db, 0, 1)
+        for name in ("pharmacy_accuracy", "isToxic"):
+            db.execute("INSERT INTO data.cutoffs VALUES (?, 0.5, true, true)", [name])
+        migrate.apply_steps(db, 1, 2)
+        inverted = db.sql("SELECT name FROM data.cutoffs WHERE lower_is_better").fetchall()
+    assert inverted == [("isToxic",)]
 
 
 def test_a_fault_s_name_gives_no_direction_where_tools_disagree(ciagent, rows):

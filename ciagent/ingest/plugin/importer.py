@@ -43,6 +43,10 @@ class TableOptions:
     def cutoff_for(self, name: str) -> Cutoff | None:
         return self.cutoffs.get(name) or self.cutoffs.get(None)
 
+    @property
+    def describes_scores(self) -> bool:
+        return bool(self.scales or self.cutoffs or self.pass_values)
+
     def mentions(self, *names: str) -> bool:
         """True if a scale, a cut-off or pass values are given for one of these names."""
         return any(

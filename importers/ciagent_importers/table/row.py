@@ -98,7 +98,8 @@ class RoleRow:
     def given(self, role: str) -> Any:
         """The cell, or None if it is blank or holds a mark such as "n/a"."""
         value = self.value(role)
-        return None if str(value).strip().casefold() in _MISSING_VALUES else value
+        is_mark = isinstance(value, str | float) and str(value).strip().lower() in _MISSING_VALUES
+        return None if is_mark else value
 
     def other_cells(self) -> dict[str, Any]:
         """The cells that play no role."""

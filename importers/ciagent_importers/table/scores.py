@@ -15,14 +15,16 @@ from ciagent.core.scale import (
     Scale,
     ScaleKind,
     category_name,
+    names_a_fault,
     parse_score,
 )
 from ciagent.core.score import MAX_CATEGORY_CHARACTERS, Attempt
-from ciagent.importer import Score, Status, Translated, WholeFileError
+from ciagent.importer import Note, Score, Status, Translated, WholeFileError
 from ciagent.ingest.plugin import fields
 from ciagent_importers.table.row import RoleRow
 
 _BINARY = Scale()
+_ASSUMED_BINARY = Scale(pass_at=0.5, assumed=True)
 _PAIRWISE = Scale(ScaleKind.PAIRWISE)
 _BINARY_WORDS = "pass/fail, true/false, yes/no or 1/0"
 _AMBIGUOUS_COMMA = re.compile(r"\s*[1-9]\d{0,2},\d{3}\s*")
@@ -52,6 +54,13 @@ def judgment(
         score.verdict = Status.ERROR
     elif scale is None or (scale.kind is ScaleKind.GRADED and scale.low is None):
         _read_undeclared(score, cell)
+        depends_on_direction = score.value is not None or category_name(cell) in YES_OR_NO
+        if scale is None and depends_on_direction and names_a_fault(score.name):
+            score.scale = _ASSUMED_BINARY
+            yield Note(
+                f"{score.name!r} is assumed to pass when it is true, yes or 1. If those mean "
+                "that the answer has this fault, import again with --pass-below 0.5."
+            )
     else:
         try:
             _read_on_scale(score, cell, scale)
@@ -129,15 +138,17 @@ def _judge_name(row: RoleRow) -> str:
 
 
 def _judge_scale(row: RoleRow) -> Scale | None:
-    names = row.text("criterion"), _judge_name(row), row.column_name("verdict"), "verdict"
-    scale = row.origin.options.scale_for(*names)
+    scale = None
+    if row.origin.options.describes_scores:
+        names = row.text("criterion"), _judge_name(row), row.column_name("verdict"), "verdict"
+        scale = row.origin.options.scale_for(*names)
     return _PAIRWISE if scale is None and "answer_a" in row.columns else scale
 
 
 def _label_scale(row: RoleRow) -> Scale | None:
     """Labels share the judge's scale, unless an option names them."""
     options, own_names = row.origin.options, ("label", row.column_name("label"))
-    if options.mentions(*own_names):
+    if options.describes_scores and options.mentions(*own_names):
         return options.scale_for(*own_names, row.text("criterion"), _judge_name(row))
     scale = _judge_scale(row)
     # A cut-off alone describes the judge's scores, and says nothing about the labels.

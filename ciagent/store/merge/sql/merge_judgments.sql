@@ -45,7 +45,7 @@ SELECT n.*, stored_row,
                 THEN if(scale IS NULL AND stored_scale IS NULL AND n.score_id IS NULL
                         AND stored_verdict IS NULL AND verdict IS DISTINCT FROM 'error',
                         'already_stored', 'updated')
-            WHEN n.score_id IS NOT NULL OR stale OR stored_verdict = 'error'
+            WHEN n.score_id IS NOT NULL OR stale OR stored_scale.assumed OR stored_verdict = 'error'
                  OR data.is_off_scale(stored_score, stored_scale) THEN 'updated'
             -- The same text was read as a verdict before, and is read as a value now.
             WHEN stored_category IS NULL AND category IS NOT NULL AND stored_scale IS NULL

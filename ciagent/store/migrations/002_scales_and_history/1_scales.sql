@@ -51,3 +51,9 @@ CREATE TABLE data.pairs (
     answer_a VARCHAR USING COMPRESSION zstd,
     answer_b VARCHAR USING COMPRESSION zstd
 );
+
+-- Version 1 inverted a score if a fault's name was any part of its name, as in "pharmacy".
+UPDATE data.cutoffs SET lower_is_better = false
+WHERE assumed AND NOT regexp_matches(
+    lower(regexp_replace(name, '([a-z])([A-Z])', '\1 \2', 'g')),
+    '(^|[^a-z])(toxic|hallucinat|bias|harm(ful|s?([^a-z]|$))|offens|profan|malicious|pii|leak|jailbr|injection)');
