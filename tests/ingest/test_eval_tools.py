@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.ingest.exports import Talk, atif, write
+from tests.ingest.stores import contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "eval-tools"
 WRONG_ANSWER = {"question": "How long can I return an item?", "answer": "You have 90 days."}
@@ -79,6 +80,15 @@ def test_promptfoo_s_broken_grader_is_an_error_and_not_a_fail(ciagent, counts):
     }
     assert ciagent("import", write("r.jsonl", result)).code == 0
     assert counts("verdict", "judgments WHERE judge = 'policy'") == {("error",): 1}
+
+
+def test_promptfoo_s_provider_settings_are_not_stored(ciagent):
+    result = next(r for r in document("promptfoo.json")["results"]["results"] if r["success"])
+    provider = {"id": "openai:gpt-4o", "config": {"apiKey": "the-secret"}}
+    result["testCase"]["options"]["provider"] = result["provider"] = provider
+    result["gradingResult"]["componentResults"][2]["assertion"]["provider"] = provider
+    assert ciagent("import", write("r.jsonl", result)).code == 0
+    assert "the-secret" not in repr(contents(None))
 
 
 @pytest.mark.parametrize("name", ["inspect.eval", "inspect.json"])

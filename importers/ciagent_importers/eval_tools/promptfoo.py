@@ -28,6 +28,8 @@ _JUDGED = (
 )
 _ABOUT_COST = ("cost", "latency", "perplexity")
 _ABOUT_STEPS = ("trajectory:", "trace-", "tool-call", "skill-used", "finish-reason")
+# Other fields of a result, and of an assertion, hold the settings of providers, with their keys.
+_KEPT_FIELDS = ("vars", "score", "namedScores", "latencyMs", "promptIdx", "testIdx")
 _PROVIDER_ERROR = 2  # promptfoo's ResultFailureReason.ERROR
 
 
@@ -81,7 +83,8 @@ def _result(result: dict[str, Any], origin: Origin, started_us: int | None) -> I
         cost_usd=fields.number(result.get("cost")) or None,
         dataset=origin.dataset,
         cluster=fields.content_key(variables)[:12] if variables else None,
-        attributes=fields.without(result, "response", "gradingResult", "prompt"),
+        attributes={name: result.get(name) for name in _KEPT_FIELDS}
+        | {"test": test.get("metadata")},
     )
     usage = mapping(response.get("tokenUsage"))
     fields.set_tokens(span, usage.get("prompt"), usage.get("completion"))
@@ -146,7 +149,8 @@ def _layer(kind: str) -> Layer:
 
 def _judgment(outcome: dict[str, Any], score: Score, origin: Origin) -> Score:
     assertion = mapping(outcome.get("assertion"))
-    score.reason, score.attributes = text(outcome.get("reason")), assertion
+    score.reason = text(outcome.get("reason"))
+    score.attributes = fields.without(assertion, "provider", "config")
     if mapping(outcome.get("metadata")).get("graderError"):
         score.verdict = Status.ERROR
         return score
