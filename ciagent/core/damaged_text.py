@@ -28,7 +28,7 @@ _REPR_START = re.compile(
 )
 _MESSAGE_FIELD = re.compile(r"\b(?:(?:page_)?content=|role=|parts=\[)|'(?:role|content)': ")
 _REPR_TOKEN = re.compile(
-    r"""(?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
+    r"""(?P<string>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)
       | <[^<>']*(?P<enum_value>'[^'<>]*')?[^<>]*+>
       | (?<=[^,(\s])(?P<gap>\ )(?=\w+=)""",
     re.VERBOSE,

@@ -1,10 +1,11 @@
 """Finds the question, the answer, the context and the history in one span of any source."""
 
+from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
 
-from ciagent.core.context import ContextDocument, DocumentOrigin, context_text
+from ciagent.core.context import DOCUMENT_SEPARATOR, ContextDocument, DocumentOrigin, context_text
 from ciagent.core.damaged_text import is_cut_off_json, is_message_repr, is_placeholder, parse_repr
 from ciagent.core.documents import LONG_TEXT, result_documents, system_documents
 from ciagent.core.jsontext import decoded, json_bytes, json_text
@@ -27,6 +28,8 @@ _KINDS_WITHOUT_CONTENT = {
     *(SpanKind.HANDOFF, SpanKind.MESSAGE),
 }
 _KINDS_WITH_A_PROMPT = {SpanKind.LLM, SpanKind.AGENT, SpanKind.TRACE}
+# A longer list is a query's rows. Its text is kept, without the boundaries.
+_MAX_DOCUMENTS = 200
 _RELEASE_KEYS = ("release", "langfuse.release", "service.version")
 # Where LangSmith and ATIF keep a version on the root of a trace.
 _ROOT_RELEASE_PATHS = (
@@ -97,11 +100,11 @@ def _json_list(items: Any) -> bytes | None:
 
 def _set_context(span: Span, content: SpanContent, documents: list[ContextDocument]) -> None:
     span.context = context_text(documents)
-    if len(documents) > 1 or (documents and documents[0].source):
+    if 1 < len(documents) <= _MAX_DOCUMENTS or (len(documents) == 1 and documents[0].source):
         marks, start = [], 0
         for document in documents:
             marks.append({"start": start, "length": len(document.text), "source": document.source})
-            start += len(document.text) + 2
+            start += len(document.text) + len(DOCUMENT_SEPARATOR)
         content.context_marks = json_bytes(marks)
 
 
@@ -145,9 +148,18 @@ def _read_whole_input(span: Span, content: SpanContent) -> tuple[str | None, boo
         found.documents += documents_in_arguments(decoded(span.output))
     elif found.tool_results is not None and span.context is None:
         _set_context(span, content, found.tool_results)
+    if len(found.documents) > _MAX_DOCUMENTS:
+        found.documents = _joined_by_origin(found.documents)
     content.prompt_documents = _json_list(found.documents)
     content.history = _json_list(found.history)
     return found.question, found.has_messages
+
+
+def _joined_by_origin(documents: list[ContextDocument]) -> list[ContextDocument]:
+    return [
+        ContextDocument(context_text(group), None, origin)
+        for origin, group in groupby(documents, lambda document: document.origin)
+    ]
 
 
 def _find_answer(span: Span, content: SpanContent) -> None:

@@ -12,6 +12,8 @@ _WHY_NO_CONTENT = {
     "langfuse": "Content capture was probably off, or the export left out input and output.",
     "langsmith": "Content capture was probably off (LANGSMITH_HIDE_INPUTS, LANGSMITH_HIDE_OUTPUTS)"
     ", or the export left out inputs and outputs.",
+    "harbor": "A trial gets its question and answer from agent/trajectory.json. Import the whole "
+    "job folder.",
     "table": "The table has no question or answer; name their columns with --column.",
 }
 _NOTES = {

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ciagent.core.context import documents_from_column, history_from_column
+from ciagent.core.context import ContextDocument, DocumentOrigin, history_from_column
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.messages import read_reply, read_tool_results, read_tool_traffic
 from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
@@ -36,22 +36,37 @@ def read_turns(db: Connection, trace_ids: Iterable[str], *, steps: bool = True) 
     spans = _spans(db) if steps else {}
     traced_tools = _traced_tools(db) if steps else {}
     turns = {}
-    for names, tool_span_ids, documents, history, *totals in db.execute(
-        "SELECT tools, tool_span_ids, data.documents_in(context, document_marks), "
+    for names, tool_span_ids, marks, history, *totals in db.execute(
+        "SELECT tools, tool_span_ids, document_marks, "
         f"coalesce(history, session_history), {', '.join(_TRACE_FIELDS)} "
         "FROM data.traces SEMI JOIN wanted_traces USING (trace_id)"
     ).fetchall():
+        fields = dict(zip(_TRACE_FIELDS, totals, strict=True))
         own = tuple(spans.get(totals[0], ()))
         tools = None if names is None else _tools(names, tool_span_ids or (), own)
         turns[totals[0]] = Turn(
-            **dict(zip(_TRACE_FIELDS, totals, strict=True)),
+            **fields,
             tools=tools,
             spans=own,
-            documents=documents_from_column(documents),
+            documents=_documents(fields["context"], marks),
             history=history_from_column(history),
             traced_tools=traced_tools.get(totals[0]),
         )
     return turns
+
+
+def _documents(context: str | None, marks: list[Any] | None) -> tuple[ContextDocument, ...]:
+    """Cuts the context in Python, because DuckDB's `substr` is slow on long non-ASCII text."""
+    if not context:
+        return ()
+    return tuple(
+        ContextDocument(
+            context[mark["start"] : mark["start"] + mark["length"]],
+            mark["source"],
+            DocumentOrigin(mark["origin"]),
+        )
+        for mark in marks or ()
+    ) or (ContextDocument(context),)
 
 
 def _traced_tools(db: Connection) -> dict[str, frozenset[str]]:

@@ -170,6 +170,14 @@ def test_tool_arguments_and_results_are_found_by_call_id(outcome):
     assert (use.name, use.arguments, use.result) == ("find", {"q": "returns"}, RETURNS)
 
 
+def test_a_turn_has_the_documents_and_the_history_of_the_view(outcome):
+    with outcome[1].read() as db:
+        turn = read_turns(db, ["pasted!"], steps=False)["pasted!"]
+    found = [(document.text, document.source, document.origin) for document in turn.documents]
+    assert found == EXPECTED["pasted"]["documents"]
+    assert [message.content for message in turn.history] == EXPECTED["pasted"]["history"]
+
+
 def test_a_store_of_version_1_gains_context_and_history(outcome):
     _, store, rows = outcome
     with duckdb.connect("old.duckdb") as db:

@@ -45,7 +45,8 @@ def find_trace_gaps(db: Connection) -> list[TraceGap]:
                                    WHEN answer IS NULL THEN 'no_answer' END,
                               if(has_several_runs, 'several_runs', NULL),
                               if(total_mismatch IS NULL, NULL, 'total_mismatch')]) AS kind
-               FROM data.traces SEMI JOIN trace_changes USING (trace_id))
+               FROM data.traces SEMI JOIN trace_changes USING (trace_id)
+               ANTI JOIN data.pairs USING (trace_id))  -- a pair's answers are stored there
            SELECT kind, if(kind = 'no_content', source, ''), count(*),
                   count_if(is_empty AND kind NOT IN ('several_runs', 'total_mismatch')),
                   min(trace_id),

@@ -95,7 +95,7 @@ WITH placed AS (
     FROM result_nodes
 ), results AS (
     SELECT trace, list_sort(list({
-               'step': step, 'text': context,
+               'step': step, 'text': context, 'before': coalesce(before, 0),
                'marks': [{'start': coalesce(before, 0) + mark.start, 'length': mark.length,
                           'source': mark.source, 'origin': origin} FOR mark IN CASE
                    WHEN context_marks <> '' THEN from_json(
@@ -116,7 +116,7 @@ WITH placed AS (
       AND trace NOT IN (SELECT trace FROM result_nodes WHERE origin = 'given')
     GROUP BY trace
 ), gathered AS (
-    SELECT trace, question_node, results.trace IS NOT NULL AS has_results,
+    SELECT trace, results.trace IS NOT NULL AS has_results, parts,
            array_to_string([part.text FOR part IN parts], e'\n\n') AS result_text,
            coalesce(flatten([part.marks FOR part IN parts]), []) AS result_marks,
            list_concat(documents, if(
@@ -131,9 +131,10 @@ WITH placed AS (
         FOR d, place IN documents
         IF list_position(documents, d) = place AND NOT (d.origin = 'tool' AND has_results)
     ] AS documents
-    FROM (SELECT *, if(len(documents) = 0, [], [
-              substr(result_text, mark.start + 1, mark.length) FOR mark IN result_marks
-          ]) AS result_texts FROM gathered)
+    FROM (SELECT * EXCLUDE (parts), if(len(documents) = 0 OR parts IS NULL, [], flatten([
+              [substr(part.text, mark.start - part.before + 1, mark.length) FOR mark IN part.marks]
+              FOR part IN parts
+          ])) AS result_texts FROM gathered)
 ), kept AS (
     SELECT * EXCLUDE (documents), [
         {'text': if(strlen(d.text) = d.whole, d.text, trim(d.text, e' \n')), 'source': d.source,
