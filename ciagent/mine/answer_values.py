@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 
 from ciagent.checks.facts import Statement, Value, ValueKind, family, states
-from ciagent.checks.facts.clauses import Surroundings
 from ciagent.checks.facts.find import find_written, is_year
 from ciagent.checks.facts.subject import closeness
 from ciagent.checks.facts.value import Amount
-from ciagent.checks.facts.words import subject_terms, terms, word_set
+from ciagent.checks.facts.words import subject_terms, terms, word_set, words_of
 from ciagent.mine.proof import ReferenceClaims
 from ciagent.mine.question_kind import QuestionPart, question_parts
 
 _CONDITION = re.compile(r"^\W*(?:if|when|once|unless|for example|e\.g)\b", re.IGNORECASE)
 _IS = re.compile(r"\b(?:is|be|comes to|pay|costs) $")
-_SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b")
+_SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b| & ")
+_BOUND = re.compile(r"\b(?:over|under|above|below|than|after|before|normally|usually|instead of) $")
+_PLURAL_END = re.compile(r"\b(?:price|fee|rate|limit|charge|size|speed|dimension|time)s\W*$")
 _FIGURE_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
 _HOW = re.compile(r"\bhow \w+")
 _WORD = re.compile(r"[^\W\d_][\w-]*|[,.?!;:]|\d\S*")
@@ -31,11 +32,12 @@ _MAX_VALUES = 200
 @dataclass(frozen=True, slots=True)
 class AnswerValue:
     value: Value
-    setting: Surroundings
     name: str | None
     """The plan or product that the question is about."""
     words: str | None
     """The question's own words for what the value is said of."""
+    own_words: list[str]
+    """The words that tell it from the reference's other values of its kind."""
 
 
 def asked_values(question: Statement, reference: ReferenceClaims) -> list[AnswerValue]:
@@ -84,6 +86,7 @@ class _Choice:
         settings = reference.clauses.settings(self._values)
         self._settings = dict(zip(self._values, settings, strict=True))
         self._wanted = set(terms(part.words))
+        self._is_side_by_side = bool(_SIDE_BY_SIDE.search(part.words))
 
     def answers(self, taken: Sequence[Value]) -> Iterator[AnswerValue]:
         # A question asked twice over ("Is there a limit? How big?") still wants one value.
@@ -96,16 +99,37 @@ class _Choice:
         best = max(free, key=self._score, default=None)
         if best is None or not self._is_the_answer(best, is_further=bool(taken)):
             return
-        alike = [v for v in free if v is not best and family(v) == family(best) and not self._name]
-        if _SIDE_BY_SIDE.search(self._part.words):
-            alike = [v for v in alike if self._adds_to(v, [best]) and not self._repeats_question(v)]
-        else:
-            sentence = self._reference.clauses.sentence_number
-            alike = [v for v in alike if self._part.several and sentence(v) == sentence(best)]
-        is_one_list = bool(alike) and not _SIDE_BY_SIDE.search(self._part.words)
-        for value in sorted([best, *alike], key=lambda value: value.start):
+        others = [v for v in free if v is not best and self._is_also_asked_for(v, best)]
+        is_one_list = bool(others) and self._part.several and not self._is_side_by_side
+        for value in sorted([best, *others], key=lambda value: value.start):
             words = None if is_one_list else self._shared_words(value)
-            yield AnswerValue(value, self._settings[value], self._own_name(words), words)
+            name = self._own_name(words)
+            yield AnswerValue(value, name, words, [] if is_one_list else self._own_words(value))
+
+    def _is_also_asked_for(self, value: Value, best: Value) -> bool:
+        """Return whether a question for several things, as "X and Y" is, wants this value too."""
+        setting, sentence = self._settings[value], self._reference.clauses.sentence_number
+        is_condition = _CONDITION.match(setting.before) or _BOUND.search(setting.before)
+        if self._repeats_question(value) or self._is_result(best) or is_condition:
+            return False
+        is_listed = family(value) == family(best) and sentence(value) == sentence(best)
+        if self._name and self._claims.lookup.names_in(setting.clause) not in ([], [self._name]):
+            return False
+        if not self._is_side_by_side:
+            return is_listed and (self._part.several or bool(_PLURAL_END.search(self._part.words)))
+        if value.kind is ValueKind.NUMBER or _FIGURE_OF_SPEECH.match(value.text):
+            return is_listed and value.kind is best.kind
+        asked = set(subject_terms(self._part.words)) - set(terms(self._name or ""))
+        return is_listed or bool(asked & self._near(value) - self._near(best))
+
+    def _own_words(self, value: Value) -> list[str]:
+        """Return the words that tell a value from the others of its kind, the question's first."""
+        rivals = [v for v in self._values if v is not value and family(v) == family(value)]
+        shared = set(terms(f"{value.text} {self._name}")).union(*map(self._near, rivals))
+        setting = self._settings[value]
+        words = dict.fromkeys(words_of(f"{setting.clause} {setting.lead}".lower()))
+        own = [word for word in words if rivals and set(subject_terms(word)) - shared]
+        return sorted(own, key=lambda word: self._wanted.isdisjoint(terms(word)))
 
     def _own_name(self, words: str | None) -> str | None:
         """In "I am on Pro. What is my total?" the plan is only the background."""

@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from ciagent.checks.facts import Statement, Value, ValueKind, language_of
 from ciagent.checks.facts.names import name_in
 from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.words import subject_terms, terms
 from ciagent.core.outcome import Status
 from ciagent.mine.claims.agreement import gives_same_value, is_comparable
 from ciagent.mine.claims.figures import Figure, read_figures
@@ -23,6 +25,7 @@ from ciagent.mine.kb.markdown import read_markdown
 from ciagent.mine.screen.one_answer import library_of, screen_answer
 
 _MIN_SCORE = 0.15
+_MIN_RIVAL_SCORE = 0.6
 _MIN_SHARE_OF_BEST = 0.5
 """A fact proves nothing if it matches the question less than half as well as another one does."""
 _CODE_SPAN = re.compile(r"`([^`\s]{2,60})`")
@@ -115,7 +118,28 @@ class ReferenceClaims:
     def contradictions(self) -> list[tuple[str, KbFact]]:
         """Return each value that the knowledge base contradicts, with the fact that does."""
         cited = ((o.found, self.lookup.fact_at(o.source, o.expected)) for o in self._outcomes)
-        return [(said, fact) for said, fact in cited if said and fact]
+        return [
+            (said, fact)
+            for said, fact in cited
+            if said and fact and not self._is_beside(said, fact)
+        ]
+
+    def _is_beside(self, said: str, rival: KbFact) -> bool:
+        """Return whether the rival's own sentence has the value too, nearer to a word of the claim.
+
+        A reference is expected to be right, so such a close call is decided in its favour.
+        """
+        sources = self.lookup.sources
+        for figure in (f for f in self._figures if f.value.text == said):
+            words = terms_of(self._question) | figure.terms.keys()
+            others = [f for f in sources.with_value(rival.value) if f.block is rival.block]
+            for own, other in product(self._claim(figure).support, others):
+                if own.block is other.block and own.sentence == other.sentence:
+                    return any(own.terms.get(word, 0) > other.terms.get(word, 0) for word in words)
+        return False
+
+    def _claim(self, figure: Figure) -> Claim:
+        return Claim(figure, [], [self._question], self.lookup.sources)
 
     def prove(self, value: Value) -> Proof:
         if fact := dict(self.contradictions()).get(value.text):
@@ -123,7 +147,7 @@ class ReferenceClaims:
         if self.is_calculated(value):
             return Proof(is_calculated=True)
         for figure in self._figures_of(value):
-            if fact := self._support(Claim(figure, [], [self._question], self.lookup.sources)):
+            if fact := self._support(self._claim(figure)):
                 return Proof(support=fact)
         if value.kind in (ValueKind.NAME, ValueKind.IDENTIFIER) and not self._figures_of(value):
             return Proof(support=self._word_fact(value))
@@ -149,18 +173,26 @@ class ReferenceClaims:
         return [figure for figure in self._figures if figure.value.text == value.text]
 
     def _support(self, claim: Claim) -> KbFact | None:
+        sentences = {figure.sentence for figure in claim.support[:1] if not figure.block.column}
         others = (
             fact
             for fact in claim.related
             if is_comparable(fact, claim.figure)
             and not fact.is_example
+            and fact.sentence not in sentences
             and not any(gives_same_value(fact, figure.value) for figure in self._figures)
         )
         best_other = max(map(claim.score, others), default=0)
-        # An address or a code hardly ever matches by chance, but an amount often does.
-        floor = _MIN_SCORE if isinstance(claim.value.meaning, Amount) else 0
+        needed = _MIN_SHARE_OF_BEST * best_other if best_other >= _MIN_RIVAL_SCORE else 0
+        asked = set(subject_terms(self._question))
         for figure in claim.support:
-            fact = self.lookup.fact_at(figure.source, figure.value.text)
-            if fact and claim.score(figure) >= max(floor, _MIN_SHARE_OF_BEST * best_other):
+            fact, score = self.lookup.fact_at(figure.source, figure.value.text), claim.score(figure)
+            is_on_topic = score >= _MIN_SCORE or not asked.isdisjoint(terms(figure.block.text))
+            # An address or a code hardly ever matches by chance, but an amount often does.
+            if (
+                fact
+                and score >= needed
+                and (is_on_topic or not isinstance(fact.value.meaning, Amount))
+            ):
                 return fact
         return None

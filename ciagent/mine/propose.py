@@ -22,6 +22,7 @@ from ciagent.mine.validation import Candidate, Standing, validate
 _MIN_SCORE_WITHOUT_REFERENCE = 0.3
 _MAX_REFERENCES = 5
 _MAX_ABOUT_WORDS = 2
+_MAX_OWN_WORDS = 6
 # These may be one customer's details, and a spec gets committed.
 _PERSONAL_KINDS = (ValueKind.EMAIL, ValueKind.PHONE, ValueKind.IDENTIFIER, ValueKind.NAME)
 
@@ -167,17 +168,10 @@ def _subjects(asked: AnswerValue, question: str, fact: KbFact | None) -> list[st
     asked_for = set(subject_terms(question)) - known
     label = words_of(fact.label) if fact and name else []
     column = [w if w.isupper() else w.lower() for w in label if asked_for.intersection(terms(w))]
-    first = column if name else (asked.words or "").split()
-    # The words beside the value in the reference tell it from the reference's other values.
-    clause = words_of(f"{asked.setting.lead} {asked.setting.clause}".lower())
-    own = [word for word in dict.fromkeys(clause) if set(subject_terms(word)) - known]
-    in_question = [word for word in own if asked_for.intersection(terms(word))]
-    choices = (
-        first,
-        [],
-        in_question[:_MAX_ABOUT_WORDS],
-        *([word] for word in [*in_question, *own][:6]),
-    )
+    usual = column if name else (asked.words or "").split()
+    own = [[word] for word in asked.own_words[:_MAX_OWN_WORDS]]
+    in_question = [word for [word] in own if asked_for.intersection(terms(word))]
+    choices = (in_question[:_MAX_ABOUT_WORDS] or usual, usual, [], *own)
     return list(dict.fromkeys(" ".join([*name, *words]) or None for words in choices))
 
 

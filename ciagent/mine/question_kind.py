@@ -94,7 +94,7 @@ _YES_OR_NO = re.compile(rf"(?:^|, |- |\bbut |\bso |^if .* ){_AUXILIARY}(?:n't)? 
 _IS_THERE = re.compile(r"^(?:is there|are there|do you (?:have|charge))\b")
 _WAY_OR_REASON = re.compile(
     r"\b(?:why|how (?:do|does|can|to|should|would|is|are|will)|what happens|what if|what should"
-    r"|what (?:do|can) (?:i|we) do|where|who|difference)\b"
+    r"|what (?:do|can) (?:i|we) do|difference)\b|(?:^|, )(?:where|who)\b"
 )
 _WAY_TO_REACH = re.compile(r"\b(?:contact|reach|e-?mail|call|report|send|write|talk|speak|touch)\b")
 _WH = re.compile(rf"\b(?:what|which|how|where|who|why)\b|\bwhen {_AUXILIARY}\b")

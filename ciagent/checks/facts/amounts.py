@@ -60,7 +60,7 @@ _NO_NOUNS = (FUNCTION_WORDS | NUMBER_WORDS) | word_set(
     """total maximum minimum adds allows applies brings comes fixes gets gives includes introduces
     means needs requires ships supports takes works allowed included apiece onwards today"""
 )
-_SHORTHANDS = {"rps": "second", "qps": "second", "rpm": "minute"}
+_SHORTHANDS = {"rps": "request second", "qps": "request second", "rpm": "revolution request minute"}
 
 
 @dataclass(slots=True)
@@ -274,7 +274,8 @@ def _with_counted(text: str, end: int, amount: Amount, *, plural_only: bool) -> 
     while len(words) < 3 and (noun := _NOUN.match(text, position)):
         word = noun[1].lower()
         if word in _SHORTHANDS:
-            return replace(amount, counted=(stem("request"),), per=(_SHORTHANDS[word],)), noun.end()
+            *things, period = _SHORTHANDS[word].split()
+            return replace(amount, counted=tuple(map(stem, things)), per=(period,)), noun.end()
         if plural_only and not noun[1].islower():  # "the 2026 Summer Games"
             break
         if word in ("more", "other") and not words:

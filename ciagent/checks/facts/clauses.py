@@ -20,6 +20,8 @@ _BREAK = re.compile(
 )
 _LIST_LINK = re.compile(r",|(?:, )?(?:and|or)")
 _FOR = re.compile(r"\b(?:for|on|with|in|if)\b")
+_NAME = re.compile(r"[A-Z]\w*(?: [A-Z\d]\w*)*")
+_VERB_ALONE = re.compile(r" [a-z]+s (?:up to |about )?")
 _PRONOUN = re.compile(r"\s*(?:It|They|That plan|This plan)\b")
 _MAX_CONTEXT_CHARS = 300
 _MAX_CLAUSES = 6
@@ -53,8 +55,11 @@ class Surroundings:
 
 def _sharing_subject(previous: Surroundings, own: Surroundings) -> Surroundings:
     """ "Pro has 5 GB of RAM and 100 GB of disk" says both of Pro; "and 1 GB on Free" does not."""
-    if subject_terms(own.before) or (_FOR.search(own.after) and not _FOR.search(previous.after)):
+    if _FOR.search(own.after) and not _FOR.search(previous.after):
         return own
+    if subject_terms(own.before):
+        name = _NAME.search(previous.before) if _VERB_ALONE.fullmatch(own.before) else None
+        return replace(own, before=f"{name[0]} {own.before}") if name else own
     return replace(
         own, before=f"{previous.before[-_MAX_CONTEXT_CHARS:]} {own.before}", lead=previous.lead
     )

@@ -85,7 +85,12 @@ def _same_amount(given: Amount, wanted: Amount, margin: Decimal) -> bool:
 
 
 def _same_noun(given: Amount, wanted: Amount) -> bool:
-    return given.counted[-1] in wanted.counted or wanted.counted[-1] in given.counted
+    if given.counted[-1] in wanted.counted or wanted.counted[-1] in given.counted:
+        return True
+    # A unit that is not in our table may be abbreviated or spelled out: "dB" and "decibels".
+    short, long = sorted((given.counted[0], wanted.counted[0]), key=len)
+    letters = iter(long)
+    return len(short) == 2 and short[0] == long[0] and all(letter in letters for letter in short)
 
 
 def _converts(

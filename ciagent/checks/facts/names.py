@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from ciagent.checks.facts.find import EDITIONS
-from ciagent.checks.facts.words import subject_terms
+from ciagent.checks.facts.words import terms
 
 _TOKEN = re.compile(r"[^\W_]+(?:\.\d+)?|(?<=[^\W_])\+|[^\w\s-]")
 _EDITIONS = frozenset(edition.lower() for edition in EDITIONS)
@@ -24,7 +24,7 @@ def name_in(about: str) -> tuple[str, ...]:
     name = [word for word in words if word.istitle() or _has_digit(word) or word == "+"]
     if not any(word[0].isupper() for word in name):
         return ()
-    return tuple(_key(word) for word in name if _is_variant(word) or subject_terms(word))
+    return tuple(_key(word) for word in name if _is_variant(word) or _can_be_name(word))
 
 
 def mention_of(name: tuple[str, ...], text: str) -> Mention:
@@ -55,7 +55,11 @@ def _mention_at(name: tuple[str, ...], words: list[str], start: int) -> Mention:
 
 
 def _is_name_word(word: str) -> bool:
-    return _has_digit(word) or (word[0].isupper() and bool(subject_terms(word)))
+    return _has_digit(word) or (word[0].isupper() and _can_be_name(word))
+
+
+def _can_be_name(word: str) -> bool:
+    return bool(terms(word)) and word.lower() not in ("plan", "tier", "price")
 
 
 def _is_variant(word: str) -> bool:

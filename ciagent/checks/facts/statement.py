@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from ciagent.checks.facts.clauses import Clauses, Surroundings
 from ciagent.checks.facts.codes import identifier_key
-from ciagent.checks.facts.compare import likeness, states
+from ciagent.checks.facts.compare import family, likeness, states
 from ciagent.checks.facts.expectation import EXACT, Expectation
 from ciagent.checks.facts.find import find_written, is_year, values_in
 from ciagent.checks.facts.languages import ENGLISH
@@ -20,6 +20,8 @@ from ciagent.checks.facts.words import subject_terms
 
 _LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
 _MAX_RIVALS = 200
+_NAME_BEFORE = re.compile(r"(?:\w [A-Z]\w* |#)$")
+_ORDINALS = ("1st", "2nd", "3rd", "th")
 _FALL = re.compile(
     r"\b(?:loss|lost|de(?:creas|clin|ficit)|drop|fell|down|minus|below|outflow)", re.I
 )
@@ -159,12 +161,20 @@ class Statement:
                     for value in self.mentions(size, expectation)
                     if _FALL.search(text, max(0, value.start - 60), value.end + 20)
                 ]
-            case Amount(low=low, high=high) if len(self.values) == 1:  # "How old?" "16."
-                is_alone = len(self.plain.text.strip(" \n.!")) == len(self.values[0].text)
-                return (
-                    self.values if is_alone and self.values[0].meaning == Amount(low, high) else []
-                )
+            case Amount(low=low, high=high):  # "How old?" "16." or "One is 70°C, the other 50."
+                bare = [value for value in self.values if value.meaning == Amount(low, high)]
+                return [v for v in bare[:_MAX_RIVALS] if self._implies_unit(v, fact)]
         return []
+
+    def _implies_unit(self, number: Value, fact: Value) -> bool:
+        """Return whether a bare number leaves out the fact's unit, and is not part of a name."""
+        if _NAME_BEFORE.search(self.plain.original, max(0, number.start - 30), number.start):
+            return False
+        alike = [value for value in self.values if family(value) == family(fact)]
+        match [value.meaning for value in alike if value.start < number.start], number.meaning:
+            case [*_, Amount() as last], Amount(low=low, high=high):
+                return states(replace(fact, meaning=replace(last, low=low, high=high)), fact)
+        return not alike and not number.text.endswith(_ORDINALS)
 
     def _written_alone(self, pattern: str) -> list[Value]:
         """Find a short form, such as "3/14", which is read only when it is the expected value."""
