@@ -1,15 +1,13 @@
 """Mines fact checks from a knowledge base, finds stale ones, and screens stored answers.
 
-`job.mine_checks` does all that the command does. `mine_spec` and `find_stale` take a loaded spec.
+`mine_checks` does all that the command does. `mine_spec` and `find_stale` take a loaded spec.
 """
 
-from ciagent.mine.job import FactListing
+from ciagent.mine.job import FactListing, mine_checks
 from ciagent.mine.mining import Mining, mine_spec
 from ciagent.mine.screen import Screening, screen_answer, screen_answers
 from ciagent.mine.stale import Staleness, find_stale
 from ciagent.mine.validation import Candidate, Standing
-
-mine_checks = mine_spec
 
 __all__ = [
     "Candidate",

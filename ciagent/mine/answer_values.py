@@ -7,6 +7,7 @@ from itertools import groupby, islice
 
 from ciagent.checks.facts import Statement, Value, ValueKind, family, states
 from ciagent.checks.facts.find import find_written, is_year
+from ciagent.checks.facts.names import Mention, mention_of, name_in
 from ciagent.checks.facts.subject import closeness
 from ciagent.checks.facts.value import Amount
 from ciagent.checks.facts.words import subject_terms, terms, word_set, words_of
@@ -43,9 +44,12 @@ class AnswerValue:
 def asked_values(question: Statement, reference: ReferenceClaims) -> list[AnswerValue]:
     lookup, text = reference.lookup, question.plain.text
     named = lookup.names_in(text)
-    values = _values_of(reference, named)
+    parts = question_parts(text)
+    wants_code = any(part.kinds[0] is ValueKind.IDENTIFIER for part in parts)
+    values = _values_of(reference, named, wants_code=wants_code)
+    values = [v for v in values if v.kind is not ValueKind.IDENTIFIER or v.text not in text]
     chosen: dict[Value, AnswerValue] = {}
-    for part in question_parts(text):
+    for part in parts:
         own = [name for name in named if name.lower() in part.words] or named
         for subject in (own if _SIDE_BY_SIDE.search(part.words) else own[-1:]) or [""]:
             choice = _Choice(part, subject or None, values, question, reference)
@@ -53,7 +57,9 @@ def asked_values(question: Statement, reference: ReferenceClaims) -> list[Answer
     return list(chosen.values())
 
 
-def _values_of(reference: ReferenceClaims, named_in_question: Sequence[str]) -> list[Value]:
+def _values_of(
+    reference: ReferenceClaims, named_in_question: Sequence[str], *, wants_code: bool
+) -> list[Value]:
     """Return the values, names and code words that a reference states, in order."""
     plain, lookup = reference.statement.plain, reference.lookup
     values = [
@@ -62,7 +68,10 @@ def _values_of(reference: ReferenceClaims, named_in_question: Sequence[str]) -> 
     for name in lookup.names_in(plain.text):
         if name not in named_in_question:
             values += islice(find_written(plain, name), 1)
-    for code in lookup.codes_in(plain.original):
+    has_code = any(
+        value.kind in (ValueKind.IDENTIFIER, ValueKind.NUMBER, ValueKind.COUNT) for value in values
+    )
+    for code in lookup.codes_in(plain.original, unmarked=wants_code and not has_code):
         for value in islice(find_written(plain, code, ValueKind.IDENTIFIER), 1):
             if not any(other.start < value.end and value.start < other.end for other in values):
                 values.append(value)
@@ -149,8 +158,15 @@ class _Choice:
 
     def _adds_to(self, value: Value, others: Sequence[Value]) -> bool:
         """Return whether the value's clause has a word of the question that the others lack."""
+        if self._is_named(value) and not any(map(self._is_named, others)):
+            return True
         asked = set(subject_terms(self._name or self._part.words))
         return bool(asked & self._near(value).difference(*map(self._near, others)))
+
+    def _is_named(self, value: Value) -> bool:
+        setting = self._settings.get(value)
+        words = f"{setting.lead}, {setting.clause}" if setting else ""
+        return mention_of(name_in(self._name or ""), words) is Mention.OWN
 
     def _score(self, value: Value) -> float:
         part, setting = self._part, self._settings[value]
@@ -158,12 +174,17 @@ class _Choice:
         counted = value.meaning.counted[-1:] if isinstance(value.meaning, Amount) else ()
         return (
             (1.0 if part.explicit and self._kind_of(value) is part.kinds[0] else 0)
-            + (1.0 if self._wanted.intersection(counted) else 0)
+            + (
+                1.0
+                if self._wanted.intersection(counted) and part.kinds[0] is ValueKind.COUNT
+                else 0
+            )
             + 1.2 * len(self._wanted & self._near(value)) / max(len(self._wanted), 1)
             + (1.5 * closeness(self._name, setting) if self._name else 0)
             + (1.2 if sentence(value) == sentence(self._values[0]) else 0)
             - (0.8 if value.kind is ValueKind.NUMBER and value.kind is not part.kinds[0] else 0)
             + (2.0 if self._is_result(value) else 0)
+            - (0.8 if value.text.lower().startswith("one ") and counted else 0)
             - 0.3 * min(self._values.index(value), 4)
             - (1.5 if _CONDITION.match(setting.before) else 0)
             - (1.5 if _FIGURE_OF_SPEECH.match(value.text) else 0)

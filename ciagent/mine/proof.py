@@ -29,7 +29,8 @@ _MIN_RIVAL_SCORE = 0.6
 _MIN_SHARE_OF_BEST = 0.5
 """A fact proves nothing if it matches the question less than half as well as another one does."""
 _CODE_SPAN = re.compile(r"`([^`\s]{2,60})`")
-_CAPITALS = re.compile(r"[A-Z]{2,10}")
+_CODE_WORD = re.compile(r"\w(?:[\w./:-]*\w)?")
+_LOOKS_LIKE_CODE = re.compile(r"\b(?:[A-Z]\w*(?:-[A-Z]\w*)+|[A-Z]{2,10})\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,16 +87,24 @@ class KbLookup:
             if not any(self.sources.subjects_of(figure).excludes(asked) for figure in same):
                 yield match
 
-    def codes_in(self, text: str) -> list[str]:
-        """Return the words of a text that the knowledge base writes as code, such as `iad`."""
-        words = re.findall(r"[\w./:-]*\w", text)
-        written = {*_CODE_SPAN.findall(text), *filter(_CAPITALS.fullmatch, words)}
-        return [code for code in sorted(written) if code in self._codes]
+    def codes_in(self, text: str, *, unmarked: bool) -> list[str]:
+        """Return the code words, such as `iad`, that both a text and the knowledge base have.
+
+        Without backticks, a word such as STOP or Retry-After counts if it fills a table cell of the
+        knowledge base, or if `unmarked` is set.
+        """
+        bare = (word for word in _LOOKS_LIKE_CODE.findall(text) if unmarked or word in self._cells)
+        written = {*_CODE_SPAN.findall(text), *bare}
+        return [code for code in sorted(written) if code in self._words]
 
     @cached_property
-    def _codes(self) -> set[str]:
-        spans = {code for _, block in self.kb.blocks for code in _CODE_SPAN.findall(block.text)}
-        return spans | {block.text.strip("` *") for _, block in self.kb.blocks if block.column}
+    def _cells(self) -> set[str]:
+        return {block.text.strip("`* ") for _, block in self.kb.blocks if block.column}
+
+    @cached_property
+    def _words(self) -> set[str]:
+        text = "\n".join(block.text for _, block in self.kb.blocks)
+        return {*_CODE_WORD.findall(text), *_CODE_SPAN.findall(text)}
 
 
 class ReferenceClaims:

@@ -65,6 +65,9 @@ _NOUN_CUES: list[tuple[str, tuple[ValueKind, ...]]] = [
     (rf"{_WHICH}(?:url|link|website|endpoint|domain)\b", (ValueKind.URL,)),
     (rf"{_WHICH}(?:code|sku|header|variable|flag|form|id|(?:part|model) number|port|status)\b",
      (ValueKind.IDENTIFIER, ValueKind.NUMBER, ValueKind.COUNT)),
+    (r"\b(?:code|sku|header|flag|id)\b(?= ?(?:$|\?|for|to|of))",
+     (ValueKind.IDENTIFIER, ValueKind.NUMBER, ValueKind.COUNT)),
+    (r"\b(?:score|rating|age)\b", (ValueKind.NUMBER,)),
     (r"\bnumber of\b", (ValueKind.COUNT, ValueKind.NUMBER)),
     (r"\b(?:price|pricing|costs?|fees?|charges?|bill|fare|fine|owe|compensation|refund amount)\b",
      (ValueKind.MONEY, ValueKind.PERCENT)),
@@ -135,6 +138,10 @@ def _read_part(part: str) -> QuestionPart | None:
             return QuestionPart(part, kinds, explicit=True)
     if is_way:
         return QuestionPart(part, _CONTACTS, explicit=True) if _WAY_TO_REACH.search(part) else None
-    if cued := [kind for cue, kinds in _NOUN_CUES if re.search(cue, part) for kind in kinds]:
+    found = [(match, kinds) for cue, kinds in _NOUN_CUES if (match := re.search(cue, part))]
+    # In "discount code" the last noun says what is wanted, but in "weight limit" it says little.
+    starts = {match.start() for match, kinds in found if kinds != _AMOUNTS}
+    found.sort(key=lambda entry: entry[0].end() + 1 in starts)
+    if cued := [kind for _, kinds in found for kind in kinds]:
         return QuestionPart(part, tuple(dict.fromkeys([*cued, *_AMOUNTS])), explicit=True)
     return None if is_yes_or_no else QuestionPart(part, _ANYTHING, explicit=False)

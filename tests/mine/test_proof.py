@@ -6,8 +6,7 @@ import pytest
 
 from ciagent.checks.fact_check import check_facts
 from ciagent.core.outcome import Status
-from ciagent.mine import Standing
-from ciagent.mine.job import mine_checks
+from ciagent.mine import Standing, mine_checks
 
 PAGES = {
     "billing.md": "# Usage limits\n\nThe lowest spending cap that you can set is $10.\n",
@@ -62,6 +61,7 @@ def passes(checks, answer):
         ("How old must I be?", "The minimum age is 21.", ["21"]),
         ("Which flag deploys in the background?", "Use `--detach`.", ["--detach"]),
         ("What is the region code for Virginia?", "It is `iad`.", ["iad"]),
+        ("late and returned payment fees?", "Late is $25, returned $40.", ["$25", "$40"]),
         ("What is your company like?", "We were founded in 1998.", []),
         ("When were you founded?", "We were founded in 1998.", ["1998"]),
         ("By what percent did sales change?", "Sales changed by (1.7)%.", ["(1.7)%"]),

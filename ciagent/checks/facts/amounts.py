@@ -9,7 +9,7 @@ from ciagent.checks.facts.negation import tells_of_change
 from ciagent.checks.facts.numbers import HALF, NUMBER_WORDS, read_number, with_magnitude
 from ciagent.checks.facts.units import CURRENCY_PREFIX, UNITS, is_period, read_unit
 from ciagent.checks.facts.value import Amount, Found, Unit, ValueKind
-from ciagent.checks.facts.words import FUNCTION_WORDS, stem, word_set
+from ciagent.checks.facts.words import FUNCTION_WORDS, stem, subject_terms, word_set
 
 _NUMBER_WORD = "|".join(sorted(NUMBER_WORDS, reverse=True))
 _START_IN_DIGITS = re.compile(
@@ -39,6 +39,7 @@ _INCHES = re.compile(r" (\d\d?) ?in\b")
 _INCHES_ALONE = re.compile(r'"(?= [a-z]| x )|in\b| in\.(?= [a-z]|$)| in(?=[,)]|$| x )')
 # Without a rate, "30c" may be a temperature.
 _COIN = re.compile(r"(?<=\d)(?:p\b(?!\.m)|c(?=/| (?:an?|per|each)\b))")
+_OTHER_DIMENSIONS = re.compile(r"(?: (?:[x×]|by) \d[\d.]*){1,2} ?")
 _COMPACT_DURATION = re.compile(r"(\d{1,3})h ?(\d\d?)(?:m|min)?\b")
 _NOUN = re.compile(r"[ -]([^\W\d_]{2,}(?:-[^\W\d_]+)?)\b(?!')")
 _PER = re.compile(
@@ -191,6 +192,8 @@ def _read_simple_term(text: str, start: int) -> _Term | None:
     if short and written[-1].isdigit() and (currency or short[0] in ("k", "K", "M", "B", "bn")):
         magnitude = _SHORT_MAGNITUDES[short[0].strip()[0].lower()]
         number, end = number * magnitude, short.end()
+    if not currency and (length := _unit_of_dimensions(text, end)):
+        return _Term(number, length, end)
     unit, end = _unit_after(text, end, written, currency)
     number = -number if negative else number
     if unit:
@@ -203,6 +206,13 @@ def _read_simple_term(text: str, start: int) -> _Term | None:
     if ending := _ORDINAL_ENDING.match(text, end):
         end = ending.end()
     return None if _RUNS_ON.match(text, end) else _Term(number, None, end, magnitude)
+
+
+def _unit_of_dimensions(text: str, end: int) -> Unit | None:
+    """Return the unit at the end of "235 x 140 cm", which each of the numbers has."""
+    others = _OTHER_DIMENSIONS.match(text, end)
+    read = read_unit(text, others.end()) if others else None
+    return read[0] if read and read[0].scales[0][0] == "m" else None
 
 
 def _currency_key(prefix: str) -> str:
@@ -287,7 +297,10 @@ def _with_counted(text: str, end: int, amount: Amount, *, plural_only: bool) -> 
         position = noun.end()
         if word.endswith("s") and not word.endswith(("ss", "us")):
             break
-    if not words or (plural_only and not (words[-1].endswith("s") and len(words) < 3)):
+    is_verb = (
+        len(words) == 1 and amount.low != 1 and not (words[0][-1] == "s" or subject_terms(words[0]))
+    )  # "under 0.8 go to"
+    if not words or is_verb or (plural_only and not (words[-1].endswith("s") and len(words) < 3)):
         return amount, end
     return Amount(amount.low, amount.high, None, tuple(map(stem, words))), position
 

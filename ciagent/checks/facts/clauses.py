@@ -20,7 +20,7 @@ _BREAK = re.compile(
 )
 _LIST_LINK = re.compile(r",|(?:, )?(?:and|or)")
 _FOR = re.compile(r"\b(?:for|on|with|in|if)\b")
-_NAME = re.compile(r"[A-Z]\w*(?: [A-Z\d]\w*)*")
+_NAME = re.compile(r"[A-Z]\w*(?: [A-Z\d]\w*)*(?= [a-z]+s )")
 _VERB_ALONE = re.compile(r" [a-z]+s (?:up to |about )?")
 _PRONOUN = re.compile(r"\s*(?:It|They|That plan|This plan)\b")
 _MAX_CONTEXT_CHARS = 300
@@ -122,7 +122,8 @@ class Clauses:
         after = self._text[end : min(self._ends[clause], end + _MAX_CONTEXT_CHARS)]
         lead = self._free_run(clause, -1, taken)
         tail = self._free_run(clause, 1, taken)
-        if tail and tail[-1] + 1 in taken and self._same_sentence(tail[-1] + 1, clause):
+        leads_on = tail and tail[-1] + 1 in taken and self._text[self._ends[tail[-1]]] != ";"
+        if leads_on and self._same_sentence(tail[-1] + 1, clause):
             tail = []  # they lead into the next value
         lead_words = [*map(self._words, reversed(lead))]
         first = lead[-1] if lead else clause
@@ -146,7 +147,8 @@ class Clauses:
         run: list[int] = []
         other = clause + step
         while 0 <= other < len(self._starts) and len(run) < _MAX_CLAUSES:
-            if other in taken or not self._same_sentence(other, clause):
+            link = self._text[self._ends[min(other, other - step)]]
+            if other in taken or link == ";" or not self._same_sentence(other, clause):
                 break
             run.append(other)
             other += step

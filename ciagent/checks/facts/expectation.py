@@ -26,6 +26,8 @@ class Expectation:
     """The scale that the question asks for, as in "in USD millions"."""
     periods: frozenset[str] | None = None
     """The periods that an answer may add to a price, as in "per day". None allows any."""
+    asks_how_many: bool = False
+    """If the question names the thing counted, an answer may use another word for it."""
 
     def is_met(self, said: Value, fact: Value) -> bool:
         given, wanted = said.meaning, fact.meaning
@@ -64,7 +66,7 @@ EXACT = Expectation()
 def expectation_of(question: str, quote: str | None, tolerance: float | str | None) -> Expectation:
     """Return what a question and a quote imply. Without a quote, any rate may be right."""
     periods = None if quote is None else periods_in(f"{question}\n{quote}")
-    return Expectation(tolerance, scale_of(question), periods)
+    return Expectation(tolerance, scale_of(question), periods, "how many" in question.lower())
 
 
 def periods_in(text: str) -> frozenset[str]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ciagent.checks.facts.find import EDITIONS
 from ciagent.checks.facts.words import terms
 
-_TOKEN = re.compile(r"[^\W_]+(?:\.\d+)?|(?<=[^\W_])\+|[^\w\s-]")
+_TOKEN = re.compile(r"[^\W_]+(?:\.\d+)?|(?<=[^\W_])\+|[^\w\s+-]")
 _EDITIONS = frozenset(edition.lower() for edition in EDITIONS)
 
 

@@ -161,6 +161,11 @@ class Statement:
                     for value in self.mentions(size, expectation)
                     if _FALL.search(text, max(0, value.start - 60), value.end + 20)
                 ]
+            case Amount(low=low, high=high, counted=[_, *_]) if expectation.asks_how_many:
+                counts = [value for value in self.values if value.kind is ValueKind.COUNT]
+                if not any(likeness(value, fact) for value in counts):
+                    number = replace(fact, meaning=Amount(low, high))
+                    return [value for value in counts if states(value, number)]
             case Amount(low=low, high=high):  # "How old?" "16." or "One is 70°C, the other 50."
                 bare = [value for value in self.values if value.meaning == Amount(low, high)]
                 return [v for v in bare[:_MAX_RIVALS] if self._implies_unit(v, fact)]

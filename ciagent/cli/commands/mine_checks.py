@@ -72,7 +72,6 @@ def command(
       ciagent mine-checks --traces
     """
     from ciagent import mine
-    from ciagent.mine.job import mine_checks
     from ciagent.report import mine as report
     from ciagent.report.html import mine as pages
     from ciagent.report.html.screen import screening_page
@@ -83,7 +82,7 @@ def command(
     with ExitStack() as stack:
         # The bar appears with the first screened answer, so that it never covers a review.
         bar = cache(lambda: stack.enter_context(progress("Screening", "answers")))
-        result = mine_checks(
+        result = mine.mine_checks(
             kb=kb_path,
             config=spec_path,
             store=store_path,

@@ -47,6 +47,25 @@ def test_the_question_sets_the_scale(value, answer, expected):
     assert passes(answer, IN_MILLIONS, value=value) is expected
 
 
+@pytest.mark.parametrize(
+    ("value", "about", "answer", "expected"),
+    [
+        ("50°C", None, "Intensive runs at 70 degrees and Eco at 50.", True),
+        ("8 kg", None, "Ask about the Aero 8.", False),
+        ("69 dB", None, "It measures 69 decibels.", True),
+        ("235 cm", None, "235 x 140 cm", True),
+        ("6 spaces", None, "Each train takes 6 bikes.", True),
+        ("6 spaces", None, "There are 4 spaces for 6 bikes.", False),
+        ("£24", "Flexi Premier", "Flexi +£9, Premier +£24.", True),
+        ("$5", "Norva W710", "The W810 is $5.", False),
+        ("$5", "Norva W710", "The W710 Plus is $5.", False),
+        ("$5", "Norva W710 Plus", "The W710 is $4, and the W710 Plus is $5.", True),
+    ],
+)
+def test_short_answers_and_similar_names(value, about, answer, expected):
+    assert passes(answer, "How many fit?", value=value, about=about) is expected
+
+
 def test_a_tolerance_is_scaled_with_its_value():
     assert passes("About $12.6 billion.", IN_MILLIONS, value="$12645", tolerance=50)
     assert not passes("About $12.5 billion.", IN_MILLIONS, value="$12645", tolerance=50)
