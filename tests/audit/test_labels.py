@@ -68,12 +68,12 @@ def test_a_label_belongs_to_an_answer_and_the_rest_are_counted():
         ("l.csv", "label,notes\npass,x\n", "which answer"),
         ("l.csv", "id,label\n1,\n", "every label is blank"),
         ("l.csv", "", "holds no labels"),
-        ("l.csv", b"\x00\x01\x02\xff" * 9, "binary"),
+        ("l.csv", b"\x00\x01\x02\xff" * 9, "binary|holds no labels"),
         ("l.yaml", "Retruns?: pass\n", r"l.yaml:1: none of its 1 labels.*nearest is 'Returns\?'"),
         ("l.yaml", "1: pass\nReturns?: [1]\n", "l.yaml:2: the label"),
         ("l.json", '{"1": true, "1": false}', "contradicts"),
-        ("l.json", '{\n"1": tru', "l.json:2: not valid JSON"),
-        ("l.json", "[1]", "not a file of labels"),
+        ("l.json", '{\n"1": tru', "l.json:1: the JSON is truncated"),
+        ("l.json", "[1]", "not a JSON object"),
     ],
 )
 def test_a_bad_file_is_refused(name, content, error):

@@ -12,6 +12,9 @@ from ciagent.core.stats.rates import TAIL, Counts, Design, Estimate, Flags, Numb
 _Z = 1.959964
 # A stratum with no label is tolerated if a random sample would have given it fewer than this.
 _MAX_LABELS_MISSED = 5
+# With fewer labels, a symmetric prior pulls the interval away from a rate near 0 or 1. So each
+# limit then gets its own prior, as in Clopper and Pearson's interval.
+_MIN_LABELS_FOR_ONE_PRIOR = 30
 
 
 @dataclass(frozen=True)
@@ -58,21 +61,33 @@ def post_stratified(
 
     label_effect = sample.effect(truth - shares[cells], truth != (shares[cells] >= 0.5))
     size_effect = design.unweighted().effect(shares[strata] - value, shares[strata] >= value)
-    random = np.random.default_rng([2, seed])
-    total, passing = np.zeros((2, DRAWS))
-    for stratum in np.flatnonzero(sizes):
-        members = cells == stratum
-        unseen = sample.weights[members].max() if members.any() else 1.0
-        rights, wrongs = (
-            random.gamma(*gamma_of(sample.weights[side], label_effect, unseen, 0.5), DRAWS)
-            for side in (members & truth, members & ~truth)
-        )
-        size = random.gamma(sizes[stratum] / size_effect, 1, DRAWS) + 1e-12
-        total, passing = total + size, passing + size * rights / (rights + wrongs)
+
+    def draws(unseen_right: float, unseen_wrong: float) -> Numbers:
+        random = np.random.default_rng([2, seed])
+        total, passing = np.zeros((2, DRAWS))
+        for stratum in np.flatnonzero(sizes):
+            members = cells == stratum
+            unseen = sample.weights[members].max() if members.any() else 1.0
+            rights, wrongs = (
+                random.gamma(*gamma_of(sample.weights[side], label_effect, unseen, prior), DRAWS)
+                for side, prior in (
+                    (members & truth, unseen_right),
+                    (members & ~truth, unseen_wrong),
+                )
+            )
+            size = random.gamma(sizes[stratum] / size_effect, 1, DRAWS) + 1e-12
+            total, passing = total + size, passing + size * rights / (rights + wrongs)
+        return np.asarray(passing / total)
+
+    posterior = draws(0.5, 0.5)
     if labelled.all():
         direct = rate(right, labelled, design)
-        return Posterior(Estimate(direct.value, direct.interval), passing / total)
-    return Posterior(widest_interval(value, passing / total), passing / total)
+        return Posterior(Estimate(direct.value, direct.interval), posterior)
+    if len(truth) < _MIN_LABELS_FOR_ONE_PRIOR:
+        return Posterior(
+            widest_interval(value, np.array([draws(0, 0.5), draws(0.5, 0)])), posterior
+        )
+    return Posterior(widest_interval(value, posterior), posterior)
 
 
 def labels_needed(estimate: Estimate, labels: int, answers: int, width: float) -> int | None:
