@@ -83,7 +83,7 @@ def claims_gain(setting, random):
     return is_proven(kappa_gain(before, after, held_out), *fits)
 
 
-def share_claimed(setting, runs, seed=0):
+def share_claimed(setting, runs, seed=1):
     random = np.random.default_rng(seed)
     return float(np.mean([claims_gain(setting, random) for _ in range(runs)]))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import Struct
 
+from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Scale, ScaleKind, Winner
 from ciagent.core.stats.rates import Counts, Flags, Numbers
@@ -108,7 +109,10 @@ def _vote(voter: Voter, grid: RatingGrid, rule: DecisionRule) -> Numbers:
         return majority_of(single_verdicts(voter, grid))
     scores = mean_scores(voter, grid)
     if rule.binary:
-        passed = (scores < (voter.pass_at or 0)) == voter.lower_is_better
+        if voter.pass_at is None or np.isnan(voter.pass_at):
+            hint = "Add pass_at to the aligned judge's file, or align it again."
+            raise CiagentError(f"{voter.judge} gives scores, but has no cut-off", hint=hint)
+        passed = (scores < voter.pass_at) == voter.lower_is_better
         return np.where(np.isnan(scores), np.nan, passed)
     if rule.calibration:
         lowest, labels = np.array(rule.calibration).T

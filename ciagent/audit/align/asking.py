@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.asking import _rubric_finder, judge_input
+from ciagent.audit.asking import judge_input, rubric_finder
 from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError
@@ -172,7 +172,7 @@ def _rubric_by_row(
     judge: JudgeEvidence, options: AuditOptions, answers: Sequence[Answer]
 ) -> dict[int, Criterion]:
     """Return the one rubric to align, for each answer that it applies to."""
-    find = _rubric_finder(judge.judge, options)
+    find = rubric_finder(judge.judge, options)
     own = {row: find(answer) for row, answer in enumerate(answers) if answer.text is not None}
     rubrics = {rubric.rule: rubric for found in own.values() for rubric in found}
     wanted = [*options.rubrics] or [*rubrics] or [""]

@@ -25,6 +25,7 @@ from ciagent.audit.align.result import (
 from ciagent.audit.align.split import LabelledSet, hash_texts
 from ciagent.audit.align.triage import triage
 from ciagent.core.errors import CiagentError
+from ciagent.core.install import install_hint
 from ciagent.core.jsontext import json_text
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.stats.rates import Estimate, Numbers, rate
@@ -174,7 +175,7 @@ def _candidates(
         if found[-1] is None:
             notes.append("No rewritten rubric did better than the original on the working labels.")
     else:
-        notes.append("Rewriting the rubric needs gepa: run `pip install gepa`.")
+        notes.append(f"Rewriting the rubric needs the package gepa. {install_hint('gepa')}")
     return [*candidates, *filter(None, found)]
 
 

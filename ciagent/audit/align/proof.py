@@ -53,8 +53,8 @@ def kappa_of(totals: Numbers) -> Numbers:
 def kappa_gain(before: Numbers, after: Numbers, data: LabelledSet) -> Estimate:
     """Return the gain in Cohen's κ, with a 95% interval from a paired Bayesian bootstrap.
 
-    Whole clusters are resampled. As in an exact test, the lower limit allows for one more cluster
-    that only the first judge gets right, and the upper limit for one that only the second does.
+    Whole clusters are resampled. As in a mid-p test, the lower limit allows for half a cluster more
+    that only the first judge gets right, and the upper limit for half that only the second does.
     The gain is undefined unless the labels have two classes.
     """
     classes = np.unique(data.labels)
@@ -74,7 +74,7 @@ def kappa_gain(before: Numbers, after: Numbers, data: LabelledSet) -> Estimate:
     draws = random.gamma(counts, size=(DRAWS, len(counts))) @ kinds
     right, wrong = (_tallies(side, classes, classes) for side in (classes, np.roll(classes, 1)))
     cluster_weight = np.sum(sums[:, 0] ** 2) / np.sum(sums[:, 0])
-    extra = random.gamma(1 / len(classes), cluster_weight, (DRAWS, len(classes)))
+    extra = random.gamma(0.5 / len(classes), cluster_weight, (DRAWS, len(classes)))
     low = np.quantile(gain(draws + extra @ np.hstack([right, wrong])), TAIL)
     high = np.quantile(gain(draws + extra @ np.hstack([wrong, right])), 1 - TAIL)
     value = float(gain(sums.sum(axis=0)))

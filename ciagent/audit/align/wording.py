@@ -62,10 +62,10 @@ def reuse_warnings(uses: int) -> list[str]:
 def change(original: DecisionRule, winner: AlignCandidate) -> str:
     """Return what the candidate does differently from the original judge."""
     rule, voter = winner.rule, winner.rule.voters[0]
-    steps = ", ".join(f"from {score:g} as {label:g}" for score, label in rule.calibration)
+    steps = ", ".join(f"{score:g} or more as {label:g}" for score, label in rule.calibration)
     sentences = {
         AlignMethod.CUTOFF: f"Pass {_passing(voter)}, instead of {_passing(original.voters[0])}.",
-        AlignMethod.CALIBRATION: f"Read scores {steps}.",
+        AlignMethod.CALIBRATION: f"Count a score of {steps}.",
         AlignMethod.MAJORITY: f"Combine {voter.calls} calls for each answer.",
         AlignMethod.PANEL: f"Take the majority of {', '.join(v.judge for v in rule.voters)}."
         + (" A tie fails." if rule.binary and len(rule.voters) == 2 else ""),

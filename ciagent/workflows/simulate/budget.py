@@ -10,8 +10,6 @@ from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.trace import Span, SpanKind
 from ciagent.judge.budget import AGENT, Budget
 
-__all__ = ["Budget", "PaidAgent"]
-
 
 @dataclass(frozen=True)
 class PaidAgent:

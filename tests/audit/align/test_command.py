@@ -92,7 +92,8 @@ def test_too_few_labels_or_none_never_improve(table, align):
     table(scored(12), "--pass-at", 0.5)
     few = align("--offline")
     assert (few["exit"], few["improved"], few["labels_needed"]) == (0, False, 100)
-    table([row | {"id": f"b{n}", "label": ""} for n, row in enumerate(scored(5))], name="other")
+    unlabelled = [row | {"id": f"b{n}", "label": ""} for n, row in enumerate(scored(5))]
+    table(unlabelled, "--pass-at", 0.5, name="other")
     assert align("--offline", "--dataset", "other")["exit"] == 2 and not FILE.exists()
 
 
