@@ -1,7 +1,7 @@
 """Receives OTLP over HTTP on loopback, and imports it until the user stops the command.
 
-A request is acknowledged as soon as it is in the spool. The spool is merged into the store every
-few seconds, so other commands can use the store in between.
+A request is acknowledged as soon as it is in the spool. The spool is merged into the store about
+once a second, and other commands can use the store in between.
 """
 
 import signal
@@ -140,7 +140,7 @@ class _Listener:
         try:
             self._merge(self._spool.requests())
         except CiagentError as error:
-            hint = "The received spans are kept. Run `ciagent import --listen` again to store them."
+            hint = "The received spans are kept. The next ciagent command will store them."
             raise CiagentError(error.cause, file=error.file, hint=hint) from None
         result, traces = self._result, self._result.traces
         # A trace that arrived in several requests is counted once.
