@@ -223,6 +223,3 @@ def _rating(by_rubric: list[list[Judgment]], scale: Scale) -> Rating | None:
     named = [j.category for votes in by_rubric for j in votes]
     [(category, votes)] = Counter(named).most_common(1)
     return Rating(category=category) if category and 2 * votes > len(named) else None
-
-
-_rubric_finder = rubric_finder
