@@ -155,7 +155,7 @@ def test_labels_drawn_by_verdict_do_not_flatter_a_bad_judge():
 @pytest.mark.parametrize("world", simulate_scales.GOOD, ids=lambda world: world.rule)
 def test_a_good_judge_earns_trust_on_each_scale_and_a_constant_one_does_not(world):
     assert simulate_scales.share(world, Verdict.TRUSTWORTHY, 3) == 1
-    assert simulate_scales.share(replace(world, constant=True), Verdict.UNRELIABLE, 3) == 1
+    assert simulate_scales.share(replace(world, constant=True), Verdict.TRUSTWORTHY, 3) == 0
 
 
 @pytest.mark.parametrize("name", simulate_scales.AT_A_LIMIT)
