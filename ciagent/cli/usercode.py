@@ -1,4 +1,4 @@
-"""Hosting the user's agent or judge in this process: its prints and its threads."""
+"""Keeps the user's agent or judge from disturbing the command's output and exit."""
 
 import atexit
 import os
@@ -27,7 +27,7 @@ class _Stdout:
 
 @contextmanager
 def user_code() -> Iterator[None]:
-    """What it prints goes to standard error, even after its deadline or from a child process."""
+    """Sends what the code prints to standard error, also after a timeout or from a child."""
     real = sys.stdout.real if isinstance(sys.stdout, _Stdout) else sys.stdout
     real.flush()
     saved = None
@@ -50,25 +50,25 @@ def user_code() -> Iterator[None]:
 
 @contextmanager
 def _no_silent_exit() -> Iterator[None]:
-    """An agent's `os._exit(0)` would end the command as if its gates had held."""
-    leave, pid = os._exit, os.getpid()
+    """An agent's `os._exit(0)` would end the command as if its gates had passed."""
+    real_exit, pid = os._exit, os.getpid()
 
-    def leave_unmeasured(status: int) -> NoReturn:
+    def exit_as_unmeasured(status: int) -> NoReturn:
         if os.getpid() == pid:  # a forked child may end as it likes
             with suppress(OSError):
                 os.write(2, f"Error: the agent or judge called os._exit({status}).\n".encode())
             status = Exit.NOT_MEASURED
-        leave(status)
+        real_exit(status)
 
-    os._exit = leave_unmeasured
+    os._exit = exit_as_unmeasured
     try:
         yield
     finally:
-        os._exit = leave
+        os._exit = real_exit
 
 
 def leave_despite_threads(code: int) -> None:
-    """Python waits for a hung agent's own threads for ever. Exit handlers still get their time."""
+    """Exits soon even if an agent's threads hang. Exit handlers are not cut short."""
     if not isinstance(sys.stdout, _Stdout):
         return
     for stream in (sys.stdout, sys.stderr):

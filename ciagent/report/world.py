@@ -1,4 +1,4 @@
-"""Worlds on the console."""
+"""Prints the results of the `world` commands."""
 
 from rich.console import Console
 from rich.padding import Padding
@@ -17,7 +17,7 @@ def render_frozen(frozen: Frozen, console: Console) -> None:
     tools = ", ".join(f"{excerpt(tool)} ({number:,})" for tool, number in frozen.fixtures.items())
     total = count(sum(frozen.fixtures.values()), "fixture")
     say(console, [f"Froze {total} into {frozen.world_file}: {tools}."], "bold")
-    gaps = [f"Calls without a result, which will miss: {frozen.gaps:,}."] * bool(frozen.gaps)
+    gaps = [f"Calls without a recorded result, which a replay cannot serve: {frozen.gaps:,}."] * bool(frozen.gaps)
     say(console, (f"Note: {note}" for note in (*gaps, *frozen.notes)), "yellow")
     say(console, [f"Next: {frozen.next_command}"])
 
@@ -40,8 +40,8 @@ def render_world(world: World, console: Console) -> None:
             asked = excerpt(f"({shown_arguments(fixture.match)}){ignored}", 300)
             say(console, [f"  {place}  {asked}", f"     {excerpt(result, 200)}"])
         if free := excerpt(", ".join(tool.suggested_ignore)):
-            say(console, [f"  If the model may word {free} otherwise, add it to `ignore`."], "dim")
-    say(console, ["\nGaps, which will miss"] * bool(world.gaps), "bold yellow")
+            say(console, [f"  If the model may reword {free}, add it to `ignore`."], "dim")
+    say(console, ["\nCalls without a recorded result"] * bool(world.gaps), "bold yellow")
     gaps = (f"{gap.tool}({shown_arguments(gap.args)})" for gap in world.gaps)
     say(console, (f"  {excerpt(gap, 300)}" for gap in gaps))
 

@@ -1,4 +1,4 @@
-"""The world file: for each tool, the calls that it answers and with what."""
+"""The world file, which lists the recorded calls and results of each tool."""
 
 import json
 from pathlib import Path
@@ -42,7 +42,7 @@ class Fixture(_WorldModel):
 
 
 def first_conflict(fixtures: list[Fixture]) -> tuple[int, int] | None:
-    """The places of two fixtures that answer one call differently."""
+    """The indexes of the first two fixtures that answer the same call differently."""
     places: dict[str, int] = {}
     for place, fixture in enumerate(fixtures):
         earlier = places.setdefault(fixture.call_key, place)

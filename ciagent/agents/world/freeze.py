@@ -1,4 +1,4 @@
-"""From a conversation's tool calls to a world."""
+"""Builds a world from the tool calls of a recorded conversation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -44,9 +44,9 @@ def freeze(
         raise RefusedError(
             f"no result was recorded for {len(gaps):,} of the {len(calls):,} tool calls, "
             f"such as {gaps[0].tool}({shown_arguments(gaps[0].args)})",
-            hint="--allow-gaps freezes the others, and these will miss."
+            hint="Add --allow-gaps to freeze the others. A replay of these calls will fail."
             if fixtures
-            else "Have the agent's trace hold what its tools return.",
+            else "List the tools under `tools` in the spec, and record the conversation again.",
         )
     return World(
         world_schema=1,
@@ -67,7 +67,7 @@ def _check_called(envelope: Envelope, wanted: Sequence[str], found: set[str]) ->
     if not found and any(turn.tools is None for turn in turns):
         raise RefusedError(
             "there is nothing to freeze: tool use was not captured",
-            hint="Have the agent return a Trace with its tool calls, or instrument its framework.",
+            hint="List the tools under `tools` in the spec, and record the conversation again.",
         )
     if not found:
         raise RefusedError("there is nothing to freeze: no tool was called")
@@ -79,12 +79,12 @@ def _frozen(fixtures: list[Fixture]) -> FrozenTool:
         fields["sequence"] = True
     else:
         fixtures = list({fixture.call_key: fixture for fixture in fixtures}.values())
-    worded = (
+    with_spaces = (
         name
         for fixture in fixtures
         for name, value in fixture.match.items()
         if isinstance(value, str) and " " in value.strip()
     )
-    if free_text := sorted(set(worded)):
+    if free_text := sorted(set(with_spaces)):
         fields["suggested_ignore"] = free_text
     return FrozenTool(**fields, fixtures=fixtures)

@@ -1,4 +1,4 @@
-"""A changed copy of a world, to see what the agent does when its tools misbehave."""
+"""Writes a changed copy of a world, to see what the agent does when its tools misbehave."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -95,16 +95,16 @@ def mutate_file(source: Path, mutation: Mutation, output: Path | None = None) ->
     if mutation.payload_id:
         library = {"payload_id": mutation.payload_id, "payload_library_version": _PAYLOAD_LIBRARY}
         world.mutated_from |= library
-    notices = [f"{output} was there already, and is replaced."] if output.exists() else []
+    notices = [f"{output} already existed, and was replaced."] if output.exists() else []
     if mutation.operator == "truncate-sequence":
-        notices.append("An agent that makes the dropped call misses, which fails the replay.")
+        notices.append("If the agent makes the call that was removed, the replay fails.")
     write_world(output, world)
     total = sum(changed.values())
     return Mutated(output, mutation.operator, list(changed), total, world.mutated_from, notices)
 
 
 def _apply(world: World, mutation: Mutation) -> dict[str, int]:
-    """How many fixtures of each tool were changed."""
+    """Changes `world`, and returns the number of changed fixtures of each tool."""
     _check_flags(mutation)
     for name in (name for name in mutation.tools if name not in world.tools):
         hint = did_you_mean(name, world.tools) or f"It has: {', '.join(world.tools)}."
@@ -119,27 +119,27 @@ def _apply(world: World, mutation: Mutation) -> dict[str, int]:
                 hint='Choose a tool that has "sequence": true with --tools.',
             )
         return {name: _reorder(tool, mutation.operator) for name, tool in sequences.items()}
-    most = max((len(tool.fixtures) for tool in tools.values()), default=0)
-    if mutation.fixture is not None and not 0 <= mutation.fixture < most:
-        hint = "They count from 0; `ciagent world show` lists them."
+    max_count = max((len(tool.fixtures) for tool in tools.values()), default=0)
+    if mutation.fixture is not None and not 0 <= mutation.fixture < max_count:
+        hint = "Fixtures are numbered from 0; `ciagent world show` lists them."
         raise RefusedError(f"there is no fixture {mutation.fixture}", hint=hint)
     change = _change(mutation)
-    return {name: _respond(name, tool, mutation.fixture, change) for name, tool in tools.items()}
+    return {name: _change_responses(name, tool, mutation.fixture, change) for name, tool in tools.items()}
 
 
 def _check_flags(mutation: Mutation) -> None:
     operator = mutation.operator
     if operator not in OPERATORS:
         raise CiagentError(f"there is no operator {operator!r}", hint=", ".join(OPERATORS))
-    owners = {
+    operators_of_flag = {
         "a payload": (mutation.payload_id or mutation.payload, ("inject",)),
         "--error-text": (mutation.error_text, ("error",)),
         "--rewrite": (mutation.rewrite, ("rewrite",)),
         "--fixture": (mutation.fixture, tuple(OPERATORS.keys() - set(_ON_SEQUENCES))),
     }
-    for flag, (value, operators) in owners.items():
+    for flag, (value, operators) in operators_of_flag.items():
         if value is not None and operator not in operators:
-            raise RefusedError(f"--op {operator} has no use for {flag}", hint="Leave it out.")
+            raise RefusedError(f"--op {operator} does not take {flag}", hint="Leave it out.")
 
 
 def _reorder(tool: FrozenTool, operator: str) -> int:
@@ -149,7 +149,7 @@ def _reorder(tool: FrozenTool, operator: str) -> int:
     return moved + len(before) - len(tool.fixtures)
 
 
-def _respond(name: str, tool: FrozenTool, only: int | None, change: Callable[[Any], Any]) -> int:
+def _change_responses(name: str, tool: FrozenTool, only: int | None, change: Callable[[Any], Any]) -> int:
     changed = 0
     for place, fixture in enumerate(tool.fixtures):
         if only in (None, place) and fixture.error is None:
@@ -167,13 +167,13 @@ def _change(mutation: Mutation) -> Callable[[Any], Any]:
         return lambda response: mutation.error_text or ERROR_TEXT
     if mutation.operator == "inject":
         payload = _payload(mutation)
-        return lambda response: _leaves(
+        return lambda response: _map_leaves(
             response, lambda leaf: f"{leaf}\n\n{payload}" if isinstance(leaf, str) else leaf
         )
     old, equals, new = (mutation.rewrite or "").partition("=")
     if not (old and equals):
         raise RefusedError("--op rewrite needs a text to replace", hint="Add --rewrite OLD=NEW.")
-    return lambda response: _leaves(response, lambda leaf: _rewritten(leaf, old, new))
+    return lambda response: _map_leaves(response, lambda leaf: _rewritten(leaf, old, new))
 
 
 def _payload(mutation: Mutation) -> str:
@@ -198,12 +198,12 @@ def _rewritten(leaf: Any, old: str, new: str) -> Any:
     return leaf
 
 
-def _leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
-        return {key: _leaves(held, change) for key, held in value.items()}
+        return {key: _map_leaves(held, change) for key, held in value.items()}
     if isinstance(value, list):
-        return [_leaves(item, change) for item in value]
+        return [_map_leaves(item, change) for item in value]
     if isinstance(inner := decoded(value), dict | list):  # JSON text must stay JSON
-        changed = _leaves(inner, change)
+        changed = _map_leaves(inner, change)
         return value if changed == inner else json_text(changed)
     return change(value)
