@@ -19,7 +19,10 @@ _M = TypeVar("_M", bound=BaseModel)
 
 
 def agent_from_config(
-    agent_config: dict[str, Any], folder: Path, trace_receiver: dict[str, Any] | None = None
+    agent_config: dict[str, Any],
+    folder: Path,
+    trace_receiver: dict[str, Any] | None = None,
+    python: Path | None = None,
 ) -> Agent:
     """Paths are relative to `folder`. Only an HTTP agent uses `trace_receiver`."""
     config = _validated(AgentConfig, agent_config, "agent_config.")
@@ -27,7 +30,7 @@ def agent_from_config(
         hint = did_you_mean(config.agent_type, _TYPES) or f"The types are: {', '.join(_TYPES)}."
         raise CiagentError(f"unknown agent_type {config.agent_type!r}", hint=hint)
     if config.agent_type == "custom":
-        return _class_agent(config, folder)
+        return _class_agent(config, folder, python or find_python(None, folder))
     from ciagent.agents.remote.agent import RemoteAgent
 
     api = {key: value for key, value in (config.api_config or {}).items() if value is not None}
@@ -40,7 +43,7 @@ def agent_from_config(
     return RemoteAgent(_validated(Endpoint, endpoint, ""))
 
 
-def _class_agent(config: AgentConfig, folder: Path) -> Agent:
+def _class_agent(config: AgentConfig, folder: Path, python: Path | None) -> Agent:
     custom = config.custom_config
     if not (custom and custom.module_path):
         raise CiagentError(
@@ -52,7 +55,7 @@ def _class_agent(config: AgentConfig, folder: Path) -> Agent:
         [str(folder.resolve())],
         arksim_config=snapshot(config),
     )
-    return open_python_agent(find_python(None, folder), settings)[0]
+    return open_python_agent(python, settings)[0]
 
 
 def _validated(model: type[_M], fields: object, prefix: str) -> _M:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from ciagent.agents.exceptions import RawFault, classify, classify_status
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.usercode.channel import ProcessEnded
-from ciagent.core.usercode.loading import shortened as shortened
 
 
 class AgentFailed(Exception):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ciagent.agents.capture.bodies import Json
-from ciagent.agents.capture.bodies import read_body as read_body
 from ciagent.checks.visibility import OFFERED_TOOLS
 from ciagent.core.trace import Span, SpanKind
 from ciagent.ingest.plugin.fields import count, first, listed, mapping, text

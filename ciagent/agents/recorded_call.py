@@ -28,7 +28,8 @@ class RawReply:
     wrapped_tools: list[str] = field(default_factory=list)
     traced_tools: list[str] = field(default_factory=list)
     """The tools whose every call during this one is among `steps`."""
-    has_unattributed_calls: bool = False
+    may_lack_calls: bool = False
+    """Whether a wrapped tool may have run for this call without being recorded."""
 
 
 async def call_and_record(call: Callable[[], object], patience_s: float) -> RawReply:
@@ -43,8 +44,9 @@ async def call_and_record(call: Callable[[], object], patience_s: float) -> RawR
         await recorded.wait_for_workers()
         reply.steps = recorded.steps()
     reply.wrapped_tools = sorted(WRAPPED.copy())
-    reply.traced_tools = sorted((WRAPPED | FRAMEWORK_TOOLS) - recorded.unattributed_tools)
-    reply.has_unattributed_calls = bool(recorded.unattributed_tools)
+    if not recorded.used_other_processes:
+        reply.traced_tools = sorted((WRAPPED | FRAMEWORK_TOOLS) - recorded.unattributed_tools)
+    reply.may_lack_calls = recorded.used_other_processes or bool(recorded.unattributed_tools)
     if not reply.fault:
         _set_result(reply, result)
     return reply

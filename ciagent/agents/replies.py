@@ -31,7 +31,7 @@ def read_raw_reply(raw: RawReply, *, spec_lists_tools: bool) -> AgentReply:
             _read_trace(reply, raw.trace, raw.started_us)
         elif raw.tool_calls is not None:
             reply.spans = with_reported_tools(reply.spans, listed_tools(raw.tool_calls))
-        elif captured == [] and spec_lists_tools and not raw.has_unattributed_calls:
+        elif captured == [] and spec_lists_tools and not raw.may_lack_calls:
             reply.spans = [no_tool_used()]
         if raw.tool_calls is None and not (raw.trace or {}).get("spans"):
             reply.traced_tools = [] if captured is None else raw.traced_tools

@@ -12,7 +12,10 @@ from ciagent.core.turn import Turn
 
 _HANDOFF_TOOL = "transfer_to_"
 _NOT_CAPTURED = "tool use was not captured"
-_HOW_TO_CAPTURE = "List it under `tools` in the spec, or have the agent return its tool calls"
+_HOW_TO_CAPTURE = (
+    "List it under `tools` in the spec. If it runs in another process or on a shared worker, "
+    "have the agent return its tool calls"
+)
 
 
 def check_path(path: ToolPath, turn: Turn, baseline: Turn | None, *, alone: bool) -> list[Outcome]:

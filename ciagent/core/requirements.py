@@ -10,6 +10,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.install import install_hint
 
 _MODEL_CLIENT = "pydantic-ai-slim"
 # These providers speak OpenAI's protocol, through its SDK.
@@ -36,16 +37,15 @@ def unmet_requirements(extra: str = "") -> list[UnmetRequirement]:
 def missing_sdk(feature: str, extra: str = "") -> CiagentError:
     """Explains an `ImportError` in a feature, such as a judge, by naming the version it needs."""
     if unmet := unmet_requirements() or unmet_requirements(extra):
-        return CiagentError(f"{feature} needs {unmet[0]}", hint=install_hint(unmet))
+        return CiagentError(f"{feature} needs {unmet[0]}", hint=how_to_meet(unmet))
     return CiagentError(
         f"{feature} needs a package that cannot be imported",
         hint="Install the provider's SDK in ciagent's environment. `ciagent doctor` checks it.",
     )
 
 
-def install_hint(unmet: list[UnmetRequirement]) -> str:
-    packages = " ".join(f"'{each.name}{each.versions}'" for each in unmet)
-    hint = f"Run `pip install {packages}` in ciagent's environment."
+def how_to_meet(unmet: list[UnmetRequirement]) -> str:
+    hint = install_hint(*(each.name + each.versions for each in unmet))
     if any(each.installed for each in unmet):
         hint += (
             " If your agent needs the installed version, install ciagent on its own"

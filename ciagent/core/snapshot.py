@@ -58,6 +58,8 @@ def _contents(value: Any) -> Any:
         return value.decode(errors="replace")
     if hasattr(type(value), "model_fields"):
         return {name: held for name, held in value if held is not None}
+    if names := getattr(type(value), "__struct_fields__", None):  # msgspec
+        return {name: getattr(value, name) for name in names}
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(type(value), "tolist"):

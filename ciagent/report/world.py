@@ -17,7 +17,7 @@ def render_frozen(frozen: Frozen, console: Console) -> None:
     tools = ", ".join(f"{excerpt(tool)} ({number:,})" for tool, number in frozen.fixtures.items())
     total = count(sum(frozen.fixtures.values()), "fixture")
     say(console, [f"Froze {total} into {frozen.world_file}: {tools}."], "bold")
-    gaps = [f"Calls without a recorded result, which a replay cannot serve: {frozen.gaps:,}."] * bool(frozen.gaps)
+    gaps = [f"Calls without a recorded result: {frozen.gaps:,}."] * bool(frozen.gaps)
     say(console, (f"Note: {note}" for note in (*gaps, *frozen.notes)), "yellow")
     say(console, [f"Next: {frozen.next_command}"])
 

@@ -10,6 +10,8 @@ import struct
 import sys
 import threading
 import zlib
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import boto3
@@ -65,7 +67,16 @@ def test_only_a_visible_tool_passes(provider, stored):
     traced = tool("traced", description="Echo.")(lambda text: text)
     both = tool("wipe", description="Wipe.")(wipe)
     jobs, done = queue.Queue(), queue.Queue()
-    threading.Thread(target=lambda: done.put(wipe(jobs.get())), daemon=True).start()
+
+    def work():
+        done.put(wipe(jobs.get()))
+        done.put(traced.invoke(jobs.get()))
+
+    def in_a_process():
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(str).result()
+
+    threading.Thread(target=work, daemon=True).start()
 
     def talk(*actions, returns="done", **options):
         def agent(question):
@@ -82,6 +93,8 @@ def test_only_a_visible_tool_passes(provider, stored):
         "wrapped, not called": (talk(), "wipe", "pass", []),
         "wrapped, nothing else captured": (str, "wipe", "pass", None),
         "wrapped, on a shared worker": (talk(lambda: jobs.put(7), done.get), "wipe", "warn", []),
+        "traced, on a worker": (talk(lambda: jobs.put("x"), done.get), "traced", "warn", []),
+        "wrapped, with another process": (talk(in_a_process), "wipe", "warn", []),
         "wrapped and traced": (talk(lambda: both.invoke({"account": 7})), "wipe", "fail", ["wipe"]),
         "plain code": (talk(), "erase", "warn", []),
         "plain code, nothing captured": (str, "erase", "error", None),

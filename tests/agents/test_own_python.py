@@ -19,10 +19,16 @@ from ciagent.agents.child import ChildAgent
 from ciagent.agents.child_guard import Guarded
 from ciagent.agents.child_host import LoadRequest
 from ciagent.agents.lookup import open_agent
+from ciagent.core.context import HistoryMessage
 from ciagent.core.spec.load import load_spec_file
+from ciagent.core.turn import ToolUse
 from ciagent.core.usercode import process
 from ciagent.core.usercode.hosted import HostedFunction
 from ciagent.core.usercode.interpreter import MIN_VERSION
+from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings
+from ciagent.judge.lookup import open_judge
+from ciagent.judge.service import JudgeService
+from ciagent.store import Store
 from tests.agents.conftest import ask, ask_at_once, converse
 
 TOOLS = """
@@ -249,6 +255,21 @@ def test_a_function_of_the_users_runs_there(python):
     with pytest.raises(Exception, match="division by zero") as raised:
         asyncio.run(grade(Graded("")))
     assert raised.typename == "ZeroDivisionError"
+
+
+def test_a_function_under_another_python_gets_the_history_and_the_steps(python):
+    Path("hosted_judge.py").write_text(
+        "import os\n"
+        "def judge(case):\n"
+        f"    elsewhere = os.getpid() != {os.getpid()}\n"
+        "    [step], [earlier] = case.steps, case.history\n"
+        "    return elsewhere and step.arguments == {'order': 12} and earlier.content == 'Hi'\n"
+    )
+    judge = open_judge("python:hosted_judge:judge", JudgeSettings(python=str(python)))
+    history, steps = (HistoryMessage("user", "Hi"),), (ToolUse("cancel", {"order": 12}),)
+    case = JudgeInput("Q", "A", Criterion("r"), history=history, steps=steps)
+    [judgment] = JudgeService().ask(Store(), [JudgeCall("t", judge, case, 1)])
+    assert (judgment.verdict, judgment.reason) == ("pass", None)
 
 
 FINDER = """

@@ -14,6 +14,7 @@ from ciagent.agents.capture.recording import (
     Recording,
     current,
     enclosing_span_id,
+    note_unattributed,
     now_us,
 )
 from ciagent.core.snapshot import snapshot
@@ -27,11 +28,19 @@ def watch_runs(context: ModuleType) -> None:
 
 def watch_tools(tools: ModuleType) -> None:
     wrap_method(tools.BaseTool, "__init__", _create_tool)
+    for name in ("run", "arun"):
+        wrap_method(tools.BaseTool, name, _run_tool)
 
 
 def _create_tool(create: Callable[..., None], tool: Any, args: Any, kwargs: Any) -> None:
     create(*args, **kwargs)
     FRAMEWORK_TOOLS.add(tool.name)
+
+
+def _run_tool(run: Callable[..., Any], tool: Any, args: Any, kwargs: Any) -> Any:
+    if not current():
+        note_unattributed(tool.name)
+    return run(*args, **kwargs)
 
 
 class _CurrentHandler:

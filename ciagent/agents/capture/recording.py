@@ -44,6 +44,8 @@ class Recording:
     """What each hook needs to remember during the call."""
     unattributed_tools: set[str] = field(default_factory=set)
     """Tools that ran meanwhile on a thread that belongs to no call, perhaps for this one."""
+    used_other_processes: bool = False
+    """Whether the call gave Python work to another process, where any tool may run unseen."""
     _steps: list[_PendingStep] = field(default_factory=list)
 
     def add(self, read: Callable[[], RawStep | None]) -> None:

@@ -7,16 +7,36 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from threading import Thread
+from types import ModuleType
 from typing import Any
 
 from ciagent.agents.capture.recording import SCOPE, RecordingScope, current
-from ciagent.core.usercode.patching import wrap_method
+from ciagent.core.usercode.patching import when_imported, wrap_method
+
+# The recording cannot follow work that goes through these. A pool checks itself for each job.
+_PROCESS_METHODS = (
+    ("multiprocessing.process", "BaseProcess", "start"),
+    ("multiprocessing.pool", "Pool", "_check_running"),
+    ("concurrent.futures.process", "ProcessPoolExecutor", "submit"),
+)
 
 
 def watch() -> None:
     wrap_method(Thread, "start", _start)
     wrap_method(ThreadPoolExecutor, "submit", _submit)
     wrap_method(BaseEventLoop, "create_task", _create_task)
+    for module, owner, method in _PROCESS_METHODS:
+        when_imported(module, partial(_watch_processes, owner, method))
+
+
+def _watch_processes(owner: str, method: str, module: ModuleType) -> None:
+    wrap_method(getattr(module, owner), method, _use_process)
+
+
+def _use_process(use: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+    if recording := current():
+        recording.used_other_processes = True
+    return use(*args, **kwargs)
 
 
 def _start(start: Callable[..., Any], thread: Any, args: Any, kwargs: Any) -> Any:

@@ -124,7 +124,10 @@ def _apply(world: World, mutation: Mutation) -> dict[str, int]:
         hint = "Fixtures are numbered from 0; `ciagent world show` lists them."
         raise RefusedError(f"there is no fixture {mutation.fixture}", hint=hint)
     change = _change(mutation)
-    return {name: _change_responses(name, tool, mutation.fixture, change) for name, tool in tools.items()}
+    return {
+        name: _change_responses(name, tool, mutation.fixture, change)
+        for name, tool in tools.items()
+    }
 
 
 def _check_flags(mutation: Mutation) -> None:
@@ -149,7 +152,9 @@ def _reorder(tool: FrozenTool, operator: str) -> int:
     return moved + len(before) - len(tool.fixtures)
 
 
-def _change_responses(name: str, tool: FrozenTool, only: int | None, change: Callable[[Any], Any]) -> int:
+def _change_responses(
+    name: str, tool: FrozenTool, only: int | None, change: Callable[[Any], Any]
+) -> int:
     changed = 0
     for place, fixture in enumerate(tool.fixtures):
         if only in (None, place) and fixture.error is None:

@@ -37,6 +37,8 @@ async def call(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_attributes(value: Any) -> Any:
+    if isinstance(value, list):  # the fields of its items, such as a step's result, stay plain data
+        return tuple(SimpleNamespace(**item) if isinstance(item, dict) else item for item in value)
     if not isinstance(value, dict):
         return value
     return SimpleNamespace(**{name: _with_attributes(held) for name, held in value.items()})

@@ -16,6 +16,7 @@ ImportCallback = Callable[[ModuleType], None]
 def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     """Replaces a method with `wrapper(bound_original, instance, args, kwargs)`."""
     original = getattr(owner, name)
+    is_async = iscoroutinefunction(original) or iscoroutinefunction(wrapper)
 
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return wrapper(original.__get__(self), self, args, kwargs)
@@ -23,7 +24,7 @@ def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     async def call_async(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return await call(self, *args, **kwargs)
 
-    setattr(owner, name, wraps(original)(call_async if iscoroutinefunction(wrapper) else call))
+    setattr(owner, name, wraps(original)(call_async if is_async else call))
 
 
 def when_imported(name: str, callback: ImportCallback) -> None:

@@ -13,7 +13,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 from ciagent.core.files.text import read_bytes
 from ciagent.core.outcome import Status, gravest
-from ciagent.core.requirements import install_hint, unmet_requirements
+from ciagent.core.requirements import how_to_meet, unmet_requirements
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.judge.llm import open_model
 from ciagent.run.options import RunOptions
@@ -181,16 +181,13 @@ def _store(store: Store) -> Iterator[Check]:
 def _packages() -> Iterator[Check]:
     if unmet := unmet_requirements():
         needs = "; ".join(map(str, unmet))
-        yield Check("packages", Status.ERROR, f"ciagent needs {needs}", install_hint(unmet))
+        yield Check("packages", Status.ERROR, f"ciagent needs {needs}", how_to_meet(unmet))
     unmet_of = {feature: unmet_requirements(extra) for extra, feature in _FEATURE_OF_EXTRA.items()}
     if ready := [feature for feature, unmet in unmet_of.items() if not unmet]:
         yield Check("extras", Status.PASS, f"installed for {', '.join(ready)}")
     for feature, unmet in unmet_of.items():
         if outdated := next((each for each in unmet if each.installed), None):
             finding = f"for {feature}, ciagent needs {outdated}"
-            yield Check("extras", Status.WARN, finding, install_hint(unmet))
+            yield Check("extras", Status.WARN, finding, how_to_meet(unmet))
         elif unmet:
-            packages = " ".join(f"'{each.name}{each.versions}'" for each in unmet)
-            yield Check(
-                "extras", Status.SKIP, f"not installed for {feature}: pip install {packages}"
-            )
+            yield Check("extras", Status.SKIP, f"not installed for {feature}", how_to_meet(unmet))

@@ -131,7 +131,7 @@ def test_each_operator(mutate):
         ("empty --tools serch", "no tool"),
         ("empty --fixture 2", "no fixture 2"),
         ("empty --fixture -1", "no fixture -1"),
-        ("empty --payload x", "no use for"),
+        ("empty --payload x", "does not take"),
         ("swap --tools search", "search is not one"),
         ("empty -o w.world.json", "replace its source"),
     ],
