@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from ciagent.store import Store
-from ciagent.workflows.stored_runs import load_stored_run
+from ciagent.run.stored import find_interrupted
+from ciagent.workflows.rehearse.stored import rehearsal_of
 from tests.workflows.rehearse.conftest import RETURNS, SHORTER, contents
 
 ONCE = ("--runs", 1)
@@ -45,7 +46,7 @@ def test_after_kill_9_the_live_folder_is_as_it_was_and_the_sweep_resumes(
     assert contents(".") == before
     wait_for(lambda: not is_running(signal.read_text()))
     signal.unlink()
-    killed = load_stored_run(Store(None), "latest").rehearsal.report
+    killed = rehearsal_of(Store(None), find_interrupted(Store(None), "latest", "rehearse", None)).report
     assert (killed.complete, killed.status, killed.live.checksum_after) == (False, "error", None)
 
     live.write("kb/new.md", "New.")

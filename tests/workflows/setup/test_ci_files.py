@@ -54,14 +54,14 @@ def test_a_failure_in_ci_becomes_a_gate_and_the_history_is_kept(ciagent, how):
     second = run()
     assert (second.failed, "::notice" in second.log) == (True, False)
     assert "Price?" in (second.artifacts["ciagent-report"] / "replay.html").read_text()
-
-    project("repo/bot", "$5", [OTHER])
-    third = run()
-    assert not third.failed, third.log
-    store = third.workspace / "bot/.ciagent/store.duckdb"
+    store = second.workspace / "bot/.ciagent/store.duckdb"
     query = "SELECT command FROM data.runs ORDER BY started_at"
     rows = ciagent("sql", query, "--store", store, "--format", "json").json
-    assert [row["command"] for row in rows] == ["test", "test", "replay", "test", "replay"]
+    assert [row["command"] for row in rows] == ["test", "test", "replay"]
+
+    project("repo/bot", "$5", [OTHER])
+    with chdir("repo/bot"):
+        assert ciagent("simulate", "--replay").code == 0
 
 
 def test_the_action_leaves_a_store_of_an_earlier_step_out_of_the_cache(ciagent):

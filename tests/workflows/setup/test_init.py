@@ -89,7 +89,7 @@ def test_nothing_is_overwritten_and_force_keeps_a_copy(ciagent):
     [
         (["--hook"], "git init"),
         (["--adapter", "nowhere:answer"], "no Python module 'nowhere'"),
-        (["--kb-path", "missing"], "no such knowledge base"),
+        (["--kb-path", "missing"], "knowledge base does not exist"),
         (["--golden-file", "missing.csv"], "cannot be read"),
         (["--example", "shopp"], "Did you mean 'shop'"),
         (["--example", "../tests"], "There are:"),
@@ -205,7 +205,7 @@ def test_the_spec_names_the_projects_python(ciagent, monkeypatch, files, variabl
 def test_bash_completes_commands_and_flags():
     script = """
         eval "$(ciagent completion bash)"
-        COMP_WORDS=(ciagent ju); COMP_CWORD=1; _ciagent_completion ciagent
+        COMP_WORDS=(ciagent judge-au); COMP_CWORD=1; _ciagent_completion ciagent
         COMP_WORDS=(ciagent test --quo); COMP_CWORD=2; _ciagent_completion ciagent
         echo "${COMPREPLY[@]}"
     """
