@@ -114,7 +114,7 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
         f"{each.describe_caller(each.agent, each.profile)}: {each.message}"
         for each in report.incidents
     ]
-    page.section("Providers that failed (these attempts were not graded)", incidents, "magenta")
+    page.section("Providers that failed (no answer was graded)", incidents, "magenta")
     _scenarios(page, report)
     _failover(page, report)
     _skipped(page, report.facts.skipped if report.facts else [])

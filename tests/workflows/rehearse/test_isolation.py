@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ciagent.run.stored import load_run, stored_runs
 from ciagent.store import Store
-from ciagent.run.stored import find_interrupted
 from ciagent.workflows.rehearse.stored import rehearsal_of
 from tests.workflows.rehearse.conftest import RETURNS, SHORTER, contents
 
@@ -46,7 +46,8 @@ def test_after_kill_9_the_live_folder_is_as_it_was_and_the_sweep_resumes(
     assert contents(".") == before
     wait_for(lambda: not is_running(signal.read_text()))
     signal.unlink()
-    killed = rehearsal_of(Store(None), find_interrupted(Store(None), "latest", "rehearse", None)).report
+    store = Store(None)
+    killed = rehearsal_of(store, load_run(store, stored_runs(store)[-1])).report
     assert (killed.complete, killed.status, killed.live.checksum_after) == (False, "error", None)
 
     live.write("kb/new.md", "New.")
