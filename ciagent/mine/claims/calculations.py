@@ -7,10 +7,11 @@ from ciagent.checks.facts import Value, ValueKind
 from ciagent.checks.facts.arithmetic import Calculation, Derivation, derive, in_unit_of
 from ciagent.checks.facts.value import Amount
 from ciagent.mine.claims import cues
-from ciagent.mine.claims.agreement import allowed_error
+from ciagent.mine.claims.agreement import allowed_error, ends_of
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
+from ciagent.mine.claims.wording import specific_terms
 
 _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5
@@ -41,7 +42,10 @@ def calculate(
         for claim, rival in doubtful.items():
             if not found[claim].derivation:
                 position = positions[claim]
-                near = claims[max(0, position - _CLAIMS_BEFORE) : position + _CLAIMS_AFTER + 1]
+                start = max(0, position - _CLAIMS_BEFORE)
+                further = claims[max(0, start - 2 * _CLAIMS_BEFORE) : start]
+                alike = [c for c in further if c.figure.family == claim.figure.family]
+                near = [*alike[-4:], *claims[start : position + _CLAIMS_AFTER + 1]]
                 stated = [c for c in near if c is not claim and _has_basis(c, claim, found)]
                 found[claim] = _calculation_of(claim, rival, stated, conversation)
                 progress |= bool(found[claim].derivation)
@@ -80,13 +84,15 @@ def _calculation_of(
             value, given, known, error=allowed_error(figure), periods=periods, limit=limit
         )
 
-    if rival and not is_worked_out:  # a price that happens to be a sum of two others is not derived
+    is_contradicted = rival and (rival.block.column or claim.shares_subject(rival))
+    if is_contradicted and not is_worked_out:  # a price may be the sum of two others by chance
         found = search(shown, [], Derivation.DIRECT)
         if len(found.operands) == 1 or any(not in_unit_of(o, value) for o in found.operands):
             return found
     else:
         if alike:  # an answer that shows its work uses the figures that it shows
-            facts = [fact for fact in facts if claim.rank(fact) >= _MIN_RANK_OF_UNSTATED]
+            own = [fact for fact in facts if claim.shares_subject(fact)][:1]
+            facts = own + [fact for fact in facts if claim.rank(fact) >= _MIN_RANK_OF_UNSTATED]
         known = [*conversation.assistant_values, *(fact.value for fact in facts)]
         limit = Derivation.POSSIBLE if figure.is_result else Derivation.DIRECT
         found = search(shown, [], limit)
@@ -94,29 +100,38 @@ def _calculation_of(
             found = search(shown, known, Derivation.DIRECT if alike else limit)
         if found.derivation:
             return found
-    for given, known in _unstated_operands(claim, alike):
+    for given, known in _unstated_operands(claim, alike, conversation):
         if (found := search(given, known, Derivation.DIRECT)).derivation:
             return replace(found, derivation=Derivation.POSSIBLE)
-    return Calculation()
+    # Other results need formulas that are not known here, such as the time a download takes.
+    is_unknown = figure.is_result or (conversation.user_values and allowed_error(figure))
+    is_unknown = is_unknown and conversation.user_values and not (alike or rival)
+    return Calculation(
+        Derivation.POSSIBLE if is_unknown and value.kind is not ValueKind.MONEY else Derivation.NONE
+    )
 
 
-def _unstated_operands(claim: Claim, alike: list[Value]) -> list[_Operands]:
+def _unstated_operands(
+    claim: Claim, alike: list[Value], conversation: Conversation
+) -> list[_Operands]:
     """Return pairs of operands from the sources, for a result whose work is not shown."""
     figure = claim.figure
     facts = [fact for fact in claim.related if not fact.is_example]
     best = [fact.value for fact in facts[:_MAX_FACTS]]
+    topic = specific_terms(conversation.topic)
     changes = facts[: 2 * _MAX_FACTS] + claim.related_in([ValueKind.PERCENT])[:2]
     pairs: list[_Operands] = [([fact], []) for fact in best]  # another period or unit
     pairs += [
         ([change.value], [amount])
         for change in changes
-        if cues.is_change(change.before, change.after) and claim.score(change) >= 0.5
+        if cues.is_change(change.before, change.after) or change.value.kind is ValueKind.PERCENT
+        if not topic.isdisjoint(change.near_terms) and claim.is_on_topic(change)
         for amount in (*best, *alike)
     ]
     if cues.is_compared(figure.after):
         pairs.append(([fact.value for fact in claim.of_compared_subjects()], []))
     elif figure.is_result and not alike:
-        pairs.append((best, []))
+        pairs.append(([fact.value for fact in facts[: 2 * _MAX_FACTS]], []))
     return pairs
 
 
@@ -125,7 +140,10 @@ def _follows_from_calendar(figure: Figure, stated: list[Value], given: list[Valu
     kind = figure.value.kind
     if kind is ValueKind.DURATION:
         points = [value for value in (*stated, *given) if value.kind in _CALENDAR]
-        return bool(points) and (figure.is_result or any(value in given for value in points))
+        is_span = (
+            sum(len(ends_of(point)) for point in points) > 1 and figure.sentence.count(" ") < 15
+        )
+        return bool(points) and (is_span or figure.is_result or any(v in given for v in points))
     kinds = {value.kind for value in stated}
     return kind in _CALENDAR and (
         any(value.kind is kind for value in given)

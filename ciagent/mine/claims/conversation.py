@@ -1,5 +1,6 @@
 """What was said before an answer: the user's figures are inputs, and not claims of the agent."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from ciagent.checks.facts import Value, ValueKind, find_values
@@ -47,7 +48,7 @@ class Conversation:
         return [] if _MEANS_TWO.isdisjoint(words) else find_values("2")
 
     def is_from_user(self, value: Value) -> bool:
-        if any(same_value(given, value) for given in self.user_values):
+        if any(same_value(_without_noun(given), value) for given in self.user_values):
             return True
         amount = value.meaning  # the user's "30" cents may come back as "€0.30"
         is_cents = isinstance(amount, Amount) and value.kind is ValueKind.MONEY and amount.low < 1
@@ -56,3 +57,11 @@ class Conversation:
 
     def was_said_before(self, value: Value) -> bool:
         return any(same_value(said, value) for said in self.assistant_values)
+
+
+def _without_noun(value: Value) -> Value:
+    """Users leave units out, so the word after their number may be anything: "45 cheaper"."""
+    amount = value.meaning
+    return (
+        replace(value, meaning=replace(amount, counted=())) if isinstance(amount, Amount) else value
+    )

@@ -33,11 +33,12 @@ _COMPUTED = re.compile(
     r"|insgesamt|gesamt\w*|also|soit|donc|es decir|ou seja)\b|'d\b",
     re.IGNORECASE,
 )
-_TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b")
+_TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b|:.* plus ")
 _COMPARED_AFTER = re.compile(
     r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|left|short"
     r"|\w{3,}er)(?= than|[.,;)]|$)"
 )
+_MORE_AFTER = re.compile(r" (?:more|less|cheaper)\b")
 _CHANGE_BEFORE = re.compile(
     r"(?:\b(?:add|adds|extra|additional|plus|by|save|minus)|\+) ?(?:an? )?$", re.I
 )
@@ -90,7 +91,7 @@ def is_computed(before: str, after: str) -> bool:
 
 def is_compared(after: str) -> bool:
     """Return whether a figure is a difference, as in "2 cm taller"."""
-    return bool(_COMPARED_AFTER.match(after))
+    return bool(_MORE_AFTER.match(after) or _COMPARED_AFTER.match(after))
 
 
 def is_change(before: str, after: str) -> bool:

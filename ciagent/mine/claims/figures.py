@@ -92,9 +92,10 @@ class Figure:
     clause: _Span
     scopes: tuple[Scope, ...]
     """The words around the value, nearest first."""
-    others_terms: frozenset[str] = frozenset()
+    language: str
+    others_terms: frozenset[str]
     """The terms of its clause that describe another figure of that clause."""
-    is_asserted: bool = True
+    is_asserted: bool
     """False for a value that is negated or stands in a question."""
 
     @property
@@ -218,7 +219,17 @@ def _figures_in_sentence(
         is_asserted = not value.denied and not written.endswith("?")
         scopes = (own, *cell, *others, *outer)
         yield Figure(
-            stated, path, line, block, text, span, clauses[number], scopes, theirs, is_asserted
+            stated,
+            path,
+            line,
+            block,
+            text,
+            span,
+            clauses[number],
+            scopes,
+            language,
+            theirs,
+            is_asserted,
         )
 
 

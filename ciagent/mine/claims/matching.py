@@ -27,9 +27,11 @@ _UNMENTIONED_LABEL_PENALTY = 0.25
 _MIN_RIVAL_SCORE = 0.6
 _MIN_LEAD = 0.45
 _MIN_LEAD_OF_PARALLEL = 0.3
-_MIN_SUPPORT_SCORE = 0.15
+_MIN_SUPPORT_SCORE = 0.35
+_MIN_LEAD_OF_PROSE = 0.85
+_MIN_RANK_OF_BARE_NUMBER = 1.2
 _OTHER_UNIT_WEIGHT = 0.4
-_MAX_SHARE_OF_PROSE = 0.6
+_MAX_SHARE_OF_PROSE = 0.65
 _MAX_LOSS_SHARE = 0.45
 _MIN_SHARE_OF_MISPLACED = 0.7
 
@@ -52,20 +54,19 @@ class Claim:
         self._ranks: dict[Figure, float] = {}
         self._topic = specific_terms(figure.near_terms & terms_of(asked[0]))
         self._asked = asked
-        self.agreeing = [
-            f for f in sources.with_value(self.value) if not self._counts_another_thing(f)
-        ]
+        self.agreeing = [f for f in sources.with_value(self.value) if not self._is_other_thing(f)]
 
-    def _counts_another_thing(self, fact: Figure) -> bool:
-        """A fact of 14 hours does not give "14 programmes", but may give an unrecognised unit."""
+    def _is_other_thing(self, fact: Figure) -> bool:
+        """Return whether a fact of another kind has the claim's number only by chance."""
         amount = self.value.meaning
-        if (
-            not isinstance(amount, Amount)
-            or not amount.counted
-            or fact.family == self.figure.family
-        ):
+        if not isinstance(amount, Amount) or fact.family == self.figure.family:
             return False
-        return fact.terms.keys().isdisjoint(amount.counted) and amount.counted[-1] in self._weights
+        if amount.counted:  # "14 hours" is not "14 programmes", unless that is an unknown unit
+            noun = amount.counted[-1]
+            return fact.terms.keys().isdisjoint(amount.counted) and noun in self._weights
+        is_prose = fact.path is not None and not fact.block.column and amount.unit is not None
+        is_bare = is_prose and fact.value.kind is ValueKind.NUMBER
+        return is_bare and self.figure.language == fact.language and self.score(fact) < _MIN_LEAD
 
     @cached_property
     def known_words(self) -> int:
@@ -126,6 +127,10 @@ class Claim:
     def shares_subject(self, fact: Figure) -> bool:
         return self._sources.subjects_of(fact).shares(self.subjects)
 
+    def is_on_topic(self, fact: Figure) -> bool:
+        shared = specific_terms(self._weights.keys() & fact.near_terms)
+        return bool(shared - self._name_terms) or self.score(fact) >= _MIN_SUPPORT_SCORE
+
     def is_about_rival(self, fact: Figure) -> bool:
         return self._sources.subjects_of(fact).excludes(self.subjects)
 
@@ -160,11 +165,17 @@ class Claim:
     def rounded_support(self) -> list[Figure]:
         return [fact for fact in self.related if is_rounding_of(fact, self.figure)]
 
+    @cached_property
+    def _support_to_beat(self) -> list[Figure]:
+        """An example that repeats a stated value adds nothing to it."""
+        support = self.support or self.rounded_support
+        return [fact for fact in support if not fact.is_example] or support
+
     def relevant_support(self) -> Figure | None:
         """Return the best supporting fact, unless it only has the same number by chance."""
         for fact in self.support or self.rounded_support:
             is_unique = not isinstance(fact.value.meaning, Amount)
-            is_related = self.shares_subject(fact) or self.score(fact) >= _MIN_SUPPORT_SCORE
+            is_related = self.shares_subject(fact) or self.is_on_topic(fact)
             if fact.path is None or is_unique or is_related:
                 return fact
         return None
@@ -187,7 +198,7 @@ class Claim:
                 and not gives_same_value(fact, self.value)
                 and is_comparable(fact, self.figure)
                 and self._is_about_the_same(fact)
-                and all(self._beats(fact, own) for own in (*self.support, *self.rounded_support))
+                and all(self._beats(fact, own) for own in self._support_to_beat)
             ):
                 yield fact
 
@@ -195,7 +206,7 @@ class Claim:
         if self._is_mixed_up_with(fact):
             return True
         is_bare = self.value.kind is ValueKind.NUMBER and not fact.block.column
-        if is_bare and self._topic.isdisjoint(fact.near_terms):
+        if is_bare and self.rank(fact) < _MIN_RANK_OF_BARE_NUMBER:
             return False
         best = self.score(self.misplaced[0]) if self.misplaced else 0
         return (
@@ -228,7 +239,12 @@ class Claim:
             return True
         # A long sentence shares a few words with anything, so most of its own words must match.
         words = specific_terms(rival.clause_terms)
-        is_matched = 2 * len(words & self._weights.keys()) >= len(words) > 0
+        is_asked = any(
+            term in words and term not in support.near_terms for term in terms_of(self._asked[0])
+        )
+        is_matched = is_asked or (
+            lead >= _MIN_LEAD_OF_PROSE and 2 * len(words & self._weights.keys()) >= len(words) > 0
+        )
         return is_matched and self.score(support) <= _MAX_SHARE_OF_PROSE * self.score(rival)
 
 

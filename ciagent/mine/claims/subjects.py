@@ -10,7 +10,7 @@ from itertools import takewhile
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.figures import Figure, Reach
 from ciagent.mine.claims.rivals import Rivals
-from ciagent.mine.claims.wording import term_of, tokens
+from ciagent.mine.claims.wording import term_of, terms_of, tokens
 
 Named = dict[Rivals, frozenset[str]]
 """For each group of rivals, the names that are meant."""
@@ -118,10 +118,18 @@ class SubjectNames:
         is_contrast = cues.is_contrast(claim.before)
         own = self.named_in(claim.scopes[0][1]) if is_contrast else {}
         for group, names in list(found.possible.items()):
-            if len(names) > _MAX_NAMES_MEANT or (is_contrast and group not in own):
+            if len(names) > _MAX_NAMES_MEANT:  # "the Pro" is the Pro of the series in the question
+                found.possible[group] = found.nearest[group] = self._closest(names, asked[:3])
+            if len(found.possible[group]) > _MAX_NAMES_MEANT or (is_contrast and group not in own):
                 found.vague.add(group)
                 del found.possible[group], found.nearest[group]
         return found
+
+    def _closest(self, names: frozenset[str], texts: Sequence[str]) -> frozenset[str]:
+        said = frozenset().union(*map(terms_of, texts))
+        shared = {name: len(self._terms_of_name(name) & said) for name in names}
+        most = max(shared.values())
+        return frozenset(name for name in names if shared[name] == most)
 
     def terms(self, subjects: Subjects) -> frozenset[str]:
         """Return the terms that the names of these subjects consist of."""

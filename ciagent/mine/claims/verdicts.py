@@ -58,15 +58,15 @@ class _AnswerCheck:
         self._answer = answer
         self._sources = sources
         self._conversation = Conversation(answer)
+        self._language = language_of(answer.answer)
         self._claims = list(islice(self._read_claims(blocks), _MAX_CLAIMS))
         self._by_value: dict[object, list[Claim]] = defaultdict(list)
 
     def _read_claims(self, blocks: Sequence[Block]) -> Iterator[Claim]:
-        language = language_of(self._answer.answer)
         for position, block in enumerate(blocks):
             above = () if block.row else blocks[max(0, position - _MAX_BLOCKS_BACK) : position]
-            for figure in read_figures(None, block, language):
-                if figure.is_asserted and not self._sources.names.holds(figure):
+            for figure in read_figures(None, block, self._language):
+                if not self._sources.names.holds(figure):
                     earlier = [tidy(other.text[-300:]) for other in reversed(above)]
                     yield Claim(figure, earlier, self._conversation.texts, self._sources)
 
@@ -97,7 +97,9 @@ class _AnswerCheck:
 
     def _evidence(self, claim: Claim) -> tuple[bool, Figure | None]:
         """Return (True, the supporting fact), (False, the contradicting fact) or (False, None)."""
-        if claim.value.kind not in _NEVER_CONTRADICTED:
+        block = claim.figure.block
+        is_known_label = block.row_text and not block.row and claim.support
+        if claim.value.kind not in _NEVER_CONTRADICTED and not is_known_label:
             for fact in claim.rivals():
                 if not self._is_stated_elsewhere(fact, claim):
                     return False, fact
@@ -135,7 +137,8 @@ class _AnswerCheck:
         is_own_case = cues.is_computed(figure.clause_before, figure.after) or cues.is_personal(
             figure.before
         )
-        if rival and not is_own_case:
+        is_quoted = claim.agreeing and not self._conversation.user_values
+        if rival and (is_quoted or not is_own_case):
             return outcomes.contradicted(figure, rival)
         if is_input or not self._would_be_found(claim):
             return None
@@ -182,15 +185,25 @@ class _AnswerCheck:
 
     def _is_coincidence(self, claim: Claim) -> bool:
         """Return whether the knowledge base has the value only in places on other topics."""
-        if claim.value.kind in _WITHOUT_UNIT or not (claim.known_words or claim.figure.is_result):
-            return False
         topic = specific_terms(self._conversation.topic)
-        return all(f.path is not None and f.near_terms.isdisjoint(topic) for f in claim.agreeing)
+        is_understood = (
+            claim.known_words
+            or claim.figure.is_result
+            or (self._language == "en" and self._answer.answer[:40].isascii())
+        )
+        if claim.value.kind in _WITHOUT_UNIT or not is_understood:
+            return False
+        return all(
+            f.path is not None and f.near_terms.isdisjoint(topic) and not claim.is_on_topic(f)
+            for f in claim.agreeing
+        )
 
 
 def _is_claim(figure: Figure) -> bool:
     """Return False for figures of speech: "two ways", "a day", "step 3" and "in 79 words"."""
     value = figure.value
+    if not figure.is_asserted:
+        return False
     if isinstance(value.meaning, Amount) and not _TEXT_PARTS.isdisjoint(value.meaning.counted):
         return False
     if value.kind in _WITHOUT_UNIT:
