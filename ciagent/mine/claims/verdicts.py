@@ -186,11 +186,11 @@ class _AnswerCheck:
     def _is_coincidence(self, claim: Claim) -> bool:
         """Return whether the knowledge base has the value only in places on other topics."""
         topic = specific_terms(self._conversation.topic)
-        is_understood = (
-            claim.known_words
-            or claim.figure.is_result
-            or (self._language == "en" and self._answer.answer[:40].isascii())
+        # A text in another script counts as English, because its language is not detected.
+        is_same_language = claim.figure.sentence[:20].isascii() and all(
+            fact.language == self._language for fact in claim.agreeing
         )
+        is_understood = is_same_language or claim.known_words or claim.figure.is_result
         if claim.value.kind in _WITHOUT_UNIT or not is_understood:
             return False
         return all(
