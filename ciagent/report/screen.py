@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ciagent.mine.screen import Screening
-from ciagent.report.mine import _render_kb as render_kb
+from ciagent.report.mine import render_kb
 from ciagent.report.terminal import count, excerpt
 
 _MAX_FINDINGS = 10

@@ -68,7 +68,9 @@ def derive(
     if not isinstance(amount := target.meaning, Amount):
         return Calculation()
     own = list(islice(_ends(given), _MAX_OPERANDS))
-    operands = own + list(islice(_ends(known), _MAX_OPERANDS // 2))
+    stated = {(amount.unit, number) for _, amount, number in own}
+    others = (end for end in _ends(known) if (end[1].unit, end[2]) not in stated)
+    operands = own + list(islice(others, _MAX_OPERANDS // 2))
     search = _Search(target, amount, operands, {*periods, *filter(is_period, amount.per)})
     required = (1 << len(own)) - 1
     found = []

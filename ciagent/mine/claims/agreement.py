@@ -15,6 +15,7 @@ from ciagent.mine.claims.wording import term_of
 
 _APPROXIMATION_ERROR = 0.1
 _OPEN_BOUND_ERROR = 0.25
+_MAX_RATIO = 15
 
 
 def keys_of(value: Value) -> set[object]:
@@ -120,6 +121,14 @@ def is_comparable(fact: Figure, claim: Figure) -> bool:
     return claimed.counted[0] in stated.counted or claimed.counted[-1] in (
         stated.counted or fact.clause_terms
     )
+
+
+def is_far_apart(first: Value, second: Value) -> bool:
+    """Return whether two amounts differ too much for one to be a mistake for the other."""
+    ends, amount = in_unit_of(first, second), second.meaning
+    if not (ends and ends[0] and isinstance(amount, Amount) and amount.low):
+        return False
+    return not 1 / _MAX_RATIO <= ends[0] / float(amount.low) <= _MAX_RATIO
 
 
 def _unsigned(value: Value) -> Value:

@@ -1,11 +1,14 @@
 """Checks whether the figures that no source states follow from figures that have a basis."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 
-from ciagent.checks.facts import Value, ValueKind
+from ciagent.checks.facts import Value, ValueKind, find_values
 from ciagent.checks.facts.arithmetic import Calculation, Derivation, derive, in_unit_of
-from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.find import is_year
+from ciagent.checks.facts.units import UNITS
+from ciagent.checks.facts.value import Amount, Clock
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.agreement import allowed_error, ends_of
 from ciagent.mine.claims.conversation import Conversation
@@ -17,8 +20,14 @@ _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5
 _MAX_CALCULATIONS = 60
 _MAX_FACTS = 3
+_MIN_SCORE_OF_CHANGE = 0.45
+_MAX_FIGURES_FOLLOWED = 7
 _MIN_RANK_OF_UNSTATED = 0.9
 _CALENDAR = (ValueKind.DATE, ValueKind.TIME)
+_POSSIBLE = Calculation(Derivation.POSSIBLE)
+_ONE_MINUTE = Value(
+    ValueKind.DURATION, "1 minute", 0, 0, Amount(Decimal(1), Decimal(1), UNITS["minute"])
+)
 _Operands = tuple[list[Value], list[Value]]
 """Values of which a calculation must use one, and values that it may use."""
 
@@ -36,7 +45,7 @@ def calculate(
     if len(doubtful) > _MAX_CALCULATIONS:  # a long list, of which only the results are searched
         doubtful = {claim: rival for claim, rival in doubtful.items() if claim.figure.is_result}
     for claim in list(doubtful)[_MAX_CALCULATIONS:]:
-        found[claim] = Calculation(Derivation.POSSIBLE)
+        found[claim] = _POSSIBLE
     for _ in range(3):  # a total may come before its parts
         progress = False
         for claim, rival in doubtful.items():
@@ -51,7 +60,41 @@ def calculate(
                 progress |= bool(found[claim].derivation)
         if not progress:
             break
+    if _is_too_complex(claims, found, conversation):
+        unsure = (c for c, rival in doubtful.items() if not found[c].derivation and _is_new(c))
+        found |= {c: _POSSIBLE for c in unsure if not _is_pinned(c, doubtful[c])}
     return found
+
+
+def _is_too_complex(
+    claims: Sequence[Claim], found: Mapping[Claim, Calculation], conversation: Conversation
+) -> bool:
+    """Return whether the answer works something out in more steps than can be followed.
+
+    A slip leaves one figure unexplained. Several mean that the reasoning was not understood.
+    """
+    new = [claim for claim in found if _is_new(claim)]
+    verified = [claim for claim in new if found[claim].derivation is Derivation.DIRECT]
+    steps = sum(len(found[claim].operands) > 1 for claim in verified)
+    if not (conversation.user_values or steps or any(claim.figure.is_result for claim in new)):
+        return False
+    return len(new) - len(verified) > 1 or (steps > 0 and len(claims) > _MAX_FIGURES_FOLLOWED)
+
+
+def _is_new(claim: Claim) -> bool:
+    is_amount = isinstance(claim.value.meaning, Amount) and not is_year(claim.value)
+    return is_amount and not any(map(claim.is_on_topic, claim.support))
+
+
+def _is_pinned(claim: Claim, rival: Figure | None) -> bool:
+    """Return whether the sources have a slot for exactly this subject and attribute."""
+    figure = claim.figure
+    if rival is None or figure.is_result or allowed_error(figure):
+        return False
+    is_listed = figure.block.row or ":" in figure.clause_before
+    return claim.is_mixed_up_with(rival) or bool(
+        is_listed and rival.block.column and claim.rank(rival) >= 1
+    )
 
 
 def _has_basis(claim: Claim, target: Claim, found: Mapping[Claim, Calculation]) -> bool:
@@ -67,87 +110,127 @@ def _calculation_of(
 ) -> Calculation:
     figure, value = claim.figure, claim.value
     stated = [other.value for other in others]
-    if _follows_from_calendar(figure, stated, conversation.user_values) or _restates(
-        figure, stated
-    ):
-        return Calculation(Derivation.POSSIBLE)
+    if _may_follow_from_calendar(claim, stated, conversation) or _restates(figure, stated):
+        return _POSSIBLE
     if not isinstance(value.meaning, Amount):
         return Calculation()
-    shown = [*stated, *conversation.user_values, *conversation.factors]
+    shown = [*stated, *conversation.user_values, *conversation.assistant_values]
     alike = [other for other in shown if in_unit_of(other, value)]
+    shown += conversation.factors
     is_worked_out = figure.is_result or bool(conversation.user_values)
-    facts = [fact for fact in claim.related if not fact.is_example][:_MAX_FACTS]
-
-    def search(given: list[Value], known: list[Value], limit: Derivation) -> Calculation:
-        periods = conversation.periods
-        return derive(
-            value, given, known, error=allowed_error(figure), periods=periods, limit=limit
+    search = partial(derive, value, error=allowed_error(figure), periods=conversation.periods)
+    limit = Derivation.POSSIBLE if figure.is_result else Derivation.DIRECT
+    found = search(shown, limit=limit)
+    is_grounded = any(o in alike or o in conversation.user_values for o in found.operands)
+    if not is_grounded and not figure.is_result:
+        found = Calculation()  # any two numbers of a text have some ratio
+    if (
+        rival
+        and claim.agreeing
+        and not (figure.is_result and (conversation.user_values or cues.is_total(figure.sentence)))
+    ):
+        # The sources give this very value for something else, which is the likelier origin.
+        return (
+            found
+            if found.derivation is Derivation.DIRECT
+            and is_grounded
+            and (figure.is_result or len(found.operands) == 1 or not claim.is_mixed_up_with(rival))
+            else Calculation()
         )
+    is_listed = figure.block.row or ":" in figure.clause_before
+    is_sum = len(found.operands) > 1 and all(operand in alike for operand in found.operands)
+    if is_sum and rival and is_listed and not is_worked_out:
+        return Calculation()  # in a list of prices, one is often the sum of two others by chance
+    if not found.derivation and is_worked_out:
+        found = search(
+            shown, _facts_used(claim, alike), limit=Derivation.DIRECT if alike else limit
+        )
+    if found.derivation:
+        return found
+    pairs = _unstated_operands(claim, alike, conversation)
+    if any(search(*pair, limit=Derivation.DIRECT).derivation for pair in pairs):
+        return _POSSIBLE
+    return _POSSIBLE if _cannot_be_verified(figure, rival, alike, conversation) else Calculation()
 
-    is_contradicted = rival and (rival.block.column or claim.shares_subject(rival))
-    if is_contradicted and not is_worked_out:  # a price may be the sum of two others by chance
-        found = search(shown, [], Derivation.DIRECT)
-        if len(found.operands) == 1 or any(not in_unit_of(o, value) for o in found.operands):
-            return found
-    else:
-        if alike:  # an answer that shows its work uses the figures that it shows
-            own = [fact for fact in facts if claim.shares_subject(fact)][:1]
-            facts = own + [fact for fact in facts if claim.rank(fact) >= _MIN_RANK_OF_UNSTATED]
-        known = [*conversation.assistant_values, *(fact.value for fact in facts)]
-        limit = Derivation.POSSIBLE if figure.is_result else Derivation.DIRECT
-        found = search(shown, [], limit)
-        if not found.derivation and is_worked_out:
-            found = search(shown, known, Derivation.DIRECT if alike else limit)
-        if found.derivation:
-            return found
-    for given, known in _unstated_operands(claim, alike, conversation):
-        if (found := search(given, known, Derivation.DIRECT)).derivation:
-            return replace(found, derivation=Derivation.POSSIBLE)
-    # Other results need formulas that are not known here, such as the time a download takes.
-    is_unknown = figure.is_result or (conversation.user_values and allowed_error(figure))
-    is_unknown = is_unknown and conversation.user_values and not (alike or rival)
-    return Calculation(
-        Derivation.POSSIBLE if is_unknown and value.kind is not ValueKind.MONEY else Derivation.NONE
-    )
+
+def _facts_used(claim: Claim, alike: list[Value]) -> list[Value]:
+    """Return the facts that a calculation may use without stating them."""
+    facts = [fact for fact in claim.related if not fact.is_example][:_MAX_FACTS]
+    if alike:  # an answer that shows its work uses the figures that it shows
+        own = [fact for fact in facts if claim.shares_subject(fact)][:1]
+        facts = own + [fact for fact in facts if claim.rank(fact) >= _MIN_RANK_OF_UNSTATED]
+    return [fact.value for fact in facts]
 
 
 def _unstated_operands(
     claim: Claim, alike: list[Value], conversation: Conversation
 ) -> list[_Operands]:
-    """Return pairs of operands from the sources, for a result whose work is not shown."""
+    """Return operands from the sources, for a result whose work is not shown."""
     figure = claim.figure
-    facts = [fact for fact in claim.related if not fact.is_example]
+    facts = [fact for fact in claim.related if not fact.is_example][: 2 * _MAX_FACTS]
     best = [fact.value for fact in facts[:_MAX_FACTS]]
-    topic = specific_terms(conversation.topic)
-    changes = facts[: 2 * _MAX_FACTS] + claim.related_in([ValueKind.PERCENT])[:2]
-    pairs: list[_Operands] = [([fact], []) for fact in best]  # another period or unit
-    pairs += [
-        ([change.value], [amount])
-        for change in changes
-        if cues.is_change(change.before, change.after) or change.value.kind is ValueKind.PERCENT
-        if not topic.isdisjoint(change.near_terms) and claim.is_on_topic(change)
-        for amount in (*best, *alike)
-    ]
-    if cues.is_compared(figure.after):
-        pairs.append(([fact.value for fact in claim.of_compared_subjects()], []))
-    elif figure.is_result and not alike:
-        pairs.append(([fact.value for fact in facts[: 2 * _MAX_FACTS]], []))
+    # A fact in another unit, for a year, or times a count in the row's label ("2 adults").
+    counts = find_values(figure.block.row)
+    pairs: list[_Operands] = [([fact], counts) for fact in best]
+    if claim.value.kind is ValueKind.MONEY:
+        topic = specific_terms(conversation.topic)
+        changes = [fact for fact in facts if cues.is_change(fact.before, fact.after)]
+        pairs += [
+            ([change.value], [amount])
+            for change in changes + claim.related_in([ValueKind.PERCENT])[:2]
+            if not topic.isdisjoint(change.near_terms)
+            and claim.score(change) >= _MIN_SCORE_OF_CHANGE
+            for amount in (alike if figure.is_result and alike else (*best, *alike))
+        ]
+    if figure.is_result and not alike:
+        pairs.append(([fact.value for fact in facts], []))
     return pairs
 
 
-def _follows_from_calendar(figure: Figure, stated: list[Value], given: list[Value]) -> bool:
-    """Dates and times are not calculated, so one that depends on the user's gets no outcome."""
-    kind = figure.value.kind
+def _cannot_be_verified(
+    figure: Figure, rival: Figure | None, alike: list[Value], conversation: Conversation
+) -> bool:
+    """Return whether a result needs operands or a formula that the answer does not show."""
+    if cues.is_compared(figure.after):
+        return sum(value.text in figure.sentence for value in alike) < 2
+    if figure.value.kind is ValueKind.MONEY:
+        return False
+    has_inputs = bool(conversation.user_values) or figure.is_result or "×" in figure.sentence
+    is_estimate = cues.is_approximate(figure.before, figure.after)
+    is_quoted = any(value.text in figure.sentence for value in alike)
+    return has_inputs and (
+        (is_estimate and (figure.is_result or not is_quoted))
+        or (figure.is_result and not (alike or rival))
+    )
+
+
+def _may_follow_from_calendar(
+    claim: Claim, stated: list[Value], conversation: Conversation
+) -> bool:
+    """Return whether a date, a time or a duration may have been worked out from other ones."""
+    figure, kind = claim.figure, claim.value.kind
+    said = [*conversation.user_values, *conversation.assistant_values]
+    points = [value for value in (*stated, *said) if value.kind in _CALENDAR]
     if kind is ValueKind.DURATION:
-        points = [value for value in (*stated, *given) if value.kind in _CALENDAR]
-        is_span = (
-            sum(len(ends_of(point)) for point in points) > 1 and figure.sentence.count(" ") < 15
-        )
-        return bool(points) and (is_span or figure.is_result or any(v in given for v in points))
-    kinds = {value.kind for value in stated}
-    return kind in _CALENDAR and (
-        any(value.kind is kind for value in given)
-        or (figure.is_result and {ValueKind.DURATION, kind} <= kinds)
+        is_span = sum(len(ends_of(point)) for point in points) > 1 and len(figure.sentence) < 100
+        return bool(points) and (is_span or figure.is_result or any(v in said for v in points))
+    if kind is ValueKind.DATE:
+        has_duration = any(value.kind is ValueKind.DURATION for value in stated)
+        return any(value.kind is kind for value in said) or (figure.is_result and has_duration)
+    if not isinstance(clock := claim.value.meaning, Clock) or len(clock.minutes) > 1:
+        return False
+    starts = [
+        m
+        for p in points
+        if isinstance(p.meaning, Clock) and len(p.meaning.minutes) == 1
+        for m in p.meaning.minutes
+    ]
+    lengths = [ends[0] for value in stated if (ends := in_unit_of(value, _ONE_MINUTE))]
+    if not (lengths and figure.is_result):
+        return bool(starts) and not claim.agreeing
+    offsets = {sign * length for length in (*lengths, sum(lengths)) for sign in (1, -1)}
+    return not starts or any(
+        (start + offset - clock.minutes[0]) % 720 == 0 for start in starts for offset in offsets
     )
 
 

@@ -2,21 +2,25 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from ciagent.checks.facts import Value, ValueKind, find_values
 from ciagent.checks.facts.value import Amount
 from ciagent.mine.claims.agreement import same_value
 from ciagent.mine.claims.answer import AnswerInContext
+from ciagent.mine.claims.subjects import SubjectNames
 from ciagent.mine.claims.wording import numerals, terms_of, tokens, vocabulary
 
 _MAX_HISTORY = 6
 _MAX_MESSAGE_CHARS = 4000
 _PERIODS = frozenset({"hour", "day", "week", "month", "year"})
+_WITHOUT_UNIT = (ValueKind.NUMBER, ValueKind.COUNT)
 _MEANS_TWO = frozenset({"half", "double", "twice", "both", "couple", "pair"})
 
 
 class Conversation:
-    def __init__(self, answer: AnswerInContext) -> None:
+    def __init__(self, answer: AnswerInContext, names: SubjectNames) -> None:
+        self._names = names
         self._answer = answer.answer
         messages = [("user", answer.question)]
         messages += [(m.role, m.content) for m in reversed(answer.history[-_MAX_HISTORY:])]
@@ -26,11 +30,25 @@ class Conversation:
 
     @cached_property
     def user_values(self) -> list[Value]:
-        return [v for role, text in self._messages if role == "user" for v in find_values(text)]
+        return [v for role, text in self._messages if role == "user" for v in self._values_in(text)]
 
     @cached_property
     def assistant_values(self) -> list[Value]:
-        return [v for role, text in self._messages if role != "user" for v in find_values(text)]
+        return [v for role, text in self._messages if role != "user" for v in self._values_in(text)]
+
+    def _values_in(self, text: str) -> list[Value]:
+        """Return a message's values, without numbers that are part of a name such as "Aero 8"."""
+        values = find_values(text)
+        aliases = [alias for _, alias in self._names.all_mentions(text)] if values else []
+        pairs = {pair for alias in aliases for pair in pairwise(alias)}
+        alone = {alias[0] for alias in aliases if len(alias) == 1}
+
+        def is_in_name(value: Value) -> bool:
+            number = value.text.split()[0]
+            before = "".join(tokens(text[: value.start].lower())[-1:])
+            return number in alone or (before, number) in pairs or (before[:-1], number) in pairs
+
+        return [v for v in values if v.kind not in _WITHOUT_UNIT or not is_in_name(v)]
 
     @cached_property
     def topic(self) -> frozenset[str]:

@@ -9,7 +9,7 @@ _EXAMPLE = re.compile(
     re.IGNORECASE,
 )
 _CONDITION = re.compile(
-    r"\b(?:if|si|wenn|falls) (?!there)[\w']+(?: (?!you\b|we\b|it|there)[\w']+){0,3} $",
+    r"\b(?:if|si|wenn|falls) (?!there)[\w']+(?: (?!you\b|we\b|it's|there)[\w']+){0,3} $",
     re.IGNORECASE,
 )
 _BOUND_BEFORE = re.compile(
@@ -28,14 +28,16 @@ _APPROXIMATE = re.compile(
 _OPEN_ENDED = re.compile(r"\b(?:(?P<low>over|more than|at least)|under|less than) $", re.IGNORECASE)
 _COMPUTED = re.compile(
     r"[=×≈→]|\d [x*+] |\b(?:\w*totale?s?|comes? (?:out )?to|works? out|adds? up|altogether|in all"
-    r"|overall|combined|sav(?:e|es|ings?)|difference|cheaper|remaining|left|leav(?:es|ing)|so|would"
-    r"|that's|that is|which is|making|brings?|all in|estimated?|equivalent|effectively"
-    r"|insgesamt|gesamt\w*|also|soit|donc|es decir|ou seja)\b|'d\b",
+    r"|overall|combined|difference|so|would|all in|estimated?|equivalent|effectively"
+    r"|insgesamt|gesamt\w*|soit|donc|es decir|ou seja)\b|'d\b"
+    # These show a result only directly before it.
+    r"|\b(?:sav(?:e|es|ings?)|remaining|leav(?:es|ing)|that's|that is|which is|making|brings?)"
+    r"(?: \S+){0,2} $",
     re.IGNORECASE,
 )
 _TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b|:.* plus ")
 _COMPARED_AFTER = re.compile(
-    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|left|short"
+    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|over|under|ahead|spare|left|short"
     r"|\w{3,}er)(?= than|[.,;)]|$)"
 )
 _MORE_AFTER = re.compile(r" (?:more|less|cheaper)\b")
@@ -43,6 +45,9 @@ _CHANGE_BEFORE = re.compile(
     r"(?:\b(?:add|adds|extra|additional|plus|by|save|minus)|\+) ?(?:an? )?$", re.I
 )
 _CHANGE_AFTER = re.compile(r" (?:off|more|less|extra|discount|surcharge)\b")
+_TOTAL = re.compile(r"total|altogether|all in\b|=", re.IGNORECASE)
+_MEASURE_BEFORE = re.compile(r"\d ?(?:h|ft|lb|st) $")
+_REST_OF_MEASURE = re.compile(r" \d\d?(?:[.,]?$|[.,]? )")
 _ADVICE = re.compile(r"(?:^|then |please )\s*(?:wait|give it|try again)\b", re.IGNORECASE)
 _PERSONAL = re.compile(
     r"\b(?:total|your (?:\w+ )?(?:order|balance|total|bill|invoice|account|booking|refund|usage)"
@@ -97,6 +102,15 @@ def is_compared(after: str) -> bool:
 def is_change(before: str, after: str) -> bool:
     """Return whether a figure changes another, as in "add $6" or "10% off"."""
     return bool(_CHANGE_BEFORE.search(before[-30:]) or _CHANGE_AFTER.match(after))
+
+
+def is_total(sentence: str) -> bool:
+    return bool(_TOTAL.search(sentence))
+
+
+def is_half_read(before: str, after: str) -> bool:
+    """Return whether a figure is one half of a measure such as "6 ft 4" or "2 h 20"."""
+    return bool(_MEASURE_BEFORE.search(before[-20:]) or _REST_OF_MEASURE.match(after))
 
 
 def is_advice(clause_before: str, after: str) -> bool:

@@ -34,6 +34,7 @@ _LIST_LINK = re.compile(r",|,? (?:and|or|y|e|und|oder|et|ou)")
 _ENDS_IN_NAME = re.compile(r"\b[A-Z][\w+]*(?: \w+)?$")
 _STARTS_WITH_NAME = re.compile(r" (?:\w{2,3} )?[A-Z]")
 _ATTACHED = re.compile(r"(?: of)?((?: [a-z]+){1,2})\b")
+_BY = re.compile(r"(?:\d ?(?:[×x]|by)|[×x]) ?")
 _PARENTHESIS = re.compile(r"\([^()]{0,200}\)")
 _Span = tuple[int, int]
 
@@ -259,7 +260,23 @@ def _with_omitted_unit(value: Value, previous: Value, text: str, own: _Span, oth
 @lru_cache(maxsize=2048)  # table cells repeat
 def _values_of(sentence: str, language: str) -> tuple[PlainText, list[Value]]:
     plain = plain_text(sentence.replace("\n", " "))
-    return plain, values_in(plain, language)
+    values = values_in(plain, language)
+    for position in range(len(values) - 2, -1, -1):  # in "210 × 85 cm", both are in cm
+        value, following = values[position : position + 2]
+        own, other = value.meaning, following.meaning
+        link = value.text[-1:] + sentence[value.end : following.start]
+        if (
+            isinstance(own, Amount)
+            and isinstance(other, Amount)
+            and following.kind is ValueKind.QUANTITY
+            and _BY.fullmatch(link)
+            and value.text[0].isdigit()
+        ):
+            number = value.text.rstrip(" ×x")
+            values[position] = replace(
+                value, kind=following.kind, text=number, meaning=replace(own, unit=other.unit)
+            )
+    return plain, values
 
 
 def _clauses(text: str, values: Sequence[_Span], line_starts: Sequence[int]) -> list[_Span]:

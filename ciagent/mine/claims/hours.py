@@ -1,5 +1,6 @@
 """Checks times that are given for days of the week, such as opening hours."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,7 @@ from ciagent.mine.claims.figures import Figure, Reach
 from ciagent.mine.claims.matching import Claim
 from ciagent.mine.claims.weekdays import weekdays_in
 
+_OPENING = re.compile(r"\b(?:open|clos|shut|until|till)", re.IGNORECASE)
 _NEAR = (Reach.CLAUSE, Reach.OPENING, Reach.CLOSING)
 
 
@@ -30,6 +32,11 @@ def check_hours(
     claimed, days = claim.value.meaning, days_of(claim.figure)
     if not isinstance(claimed, Clock) or not days:
         return None
+    if len(claimed.minutes) == 1 and (
+        (claim.support and not any(map(days_of, claim.support)))
+        or not _OPENING.search(claim.figure.sentence)
+    ):
+        return None  # a departure or a deadline, which opening hours say nothing about
     days -= _exceptions(claim, days, others)
     schedules: dict[object, list[Figure]] = defaultdict(list)
     for fact in times:

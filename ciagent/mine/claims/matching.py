@@ -9,10 +9,14 @@ from functools import cached_property
 
 from ciagent.checks.facts import ValueKind
 from ciagent.checks.facts.value import Amount
-from ciagent.mine.claims.agreement import gives_same_value, is_comparable, is_rounding_of
+from ciagent.mine.claims.agreement import (
+    gives_same_value,
+    is_comparable,
+    is_far_apart,
+    is_rounding_of,
+)
 from ciagent.mine.claims.figures import NEAR, Figure, Reach
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.subjects import Subjects
 from ciagent.mine.claims.wording import is_unit, specific_terms, terms_of
 
 _QUESTION_WEIGHT = 0.7
@@ -26,6 +30,7 @@ _SUBJECT_BONUS = 0.2
 _UNMENTIONED_LABEL_PENALTY = 0.25
 _MIN_RIVAL_SCORE = 0.6
 _MIN_LEAD = 0.45
+_MIN_RANK_OF_CLEAR_MATCH = 1.4
 _MIN_LEAD_OF_PARALLEL = 0.3
 _MIN_SUPPORT_SCORE = 0.35
 _MIN_LEAD_OF_PROSE = 0.85
@@ -61,12 +66,13 @@ class Claim:
         amount = self.value.meaning
         if not isinstance(amount, Amount) or fact.family == self.figure.family:
             return False
-        if amount.counted:  # "14 hours" is not "14 programmes", unless that is an unknown unit
-            noun = amount.counted[-1]
-            return fact.terms.keys().isdisjoint(amount.counted) and noun in self._weights
-        is_prose = fact.path is not None and not fact.block.column and amount.unit is not None
-        is_bare = is_prose and fact.value.kind is ValueKind.NUMBER
-        return is_bare and self.figure.language == fact.language and self.score(fact) < _MIN_LEAD
+        if fact.path is None or self.figure.language != fact.language:
+            return False  # the unit may be implied, or in a language that was not read
+        if amount.counted:  # "14 hours" is not "14 programmes"
+            return fact.terms.keys().isdisjoint(amount.counted) and amount.counted[-1].isascii()
+        if fact.block.column:
+            return amount.unit is not None and self.score(fact) < _MIN_SUPPORT_SCORE
+        return amount.unit is not None and self.score(fact) < _MIN_RANK_OF_BARE_NUMBER
 
     @cached_property
     def known_words(self) -> int:
@@ -180,14 +186,6 @@ class Claim:
                 return fact
         return None
 
-    def of_compared_subjects(self) -> list[Figure]:
-        """Return the best facts for the claim's subject and for the others that are named."""
-        names = self._sources.names
-        texts = (*self._asked[:3], *(text for _, text in self.figure.scopes))
-        terms = frozenset().union(*(names.terms(Subjects(names.named_in(text))) for text in texts))
-        weights = self._weights | dict.fromkeys(sorted(terms), 1.0)
-        return self._sources.with_terms(self.figure.family, weights)[: _MAX_SUPPORT // 2]
-
     def rivals(self) -> Iterator[Figure]:
         """Yield the facts that give another value and match better than any that agrees."""
         for fact in self.related:
@@ -203,9 +201,13 @@ class Claim:
                 yield fact
 
     def _is_about_the_same(self, fact: Figure) -> bool:
-        if self._is_mixed_up_with(fact):
+        if self.is_mixed_up_with(fact):
             return True
-        is_bare = self.value.kind is ValueKind.NUMBER and not fact.block.column
+        is_bare = self.value.kind is ValueKind.NUMBER and not (
+            fact.block.column and self.is_on_topic(fact)
+        )
+        if not fact.block.column and is_far_apart(fact.value, self.value):
+            return False
         if is_bare and self.rank(fact) < _MIN_RANK_OF_BARE_NUMBER:
             return False
         best = self.score(self.misplaced[0]) if self.misplaced else 0
@@ -214,7 +216,7 @@ class Claim:
             and self.score(fact) >= _MIN_SHARE_OF_MISPLACED * best
         )
 
-    def _is_mixed_up_with(self, fact: Figure) -> bool:
+    def is_mixed_up_with(self, fact: Figure) -> bool:
         """Return whether the claim's value is what a rival subject has in the fact's place."""
         return self.shares_subject(fact) and any(_is_parallel(fact, f) for f in self.misplaced)
 
@@ -223,8 +225,21 @@ class Claim:
         is_parallel = _is_parallel(rival, support)
         if self.shares_subject(support) and not self.shares_subject(rival) and not is_parallel:
             return False
+        if support.is_example and not self.shares_subject(rival):
+            return False
         fit = self._fit(rival) - self._fit(support)
         lead, loss, is_on_topic = max(fit, 0), max(-fit, 0), False
+        own_words = specific_terms(self.figure.clause_terms) - self._name_terms
+        if (
+            own_words & support.near_terms
+            and not own_words & (rival.near_terms - support.near_terms)
+            and not is_parallel
+            and not self.is_mixed_up_with(rival)
+        ):
+            return False  # the claim's own clause fits the support, and only farther words do not
+        is_timetabled = rival.block.column or self.rank(support) >= _MIN_SUPPORT_SCORE
+        if self.value.kind is ValueKind.TIME and is_timetabled and not is_parallel:
+            return False
         for term, weight in self._weights.items():
             own, other = rival.terms.get(term, 0), support.terms.get(term, 0)
             if own < other:
@@ -235,7 +250,13 @@ class Claim:
         needed = _MIN_LEAD_OF_PARALLEL if is_parallel or is_on_topic else _MIN_LEAD
         if lead < needed or loss > (1 if support.is_example else _MAX_LOSS_SHARE) * lead:
             return False
-        if rival.block.column or is_parallel or is_on_topic or self._is_mixed_up_with(rival):
+        if rival.block.column or is_parallel or is_on_topic or self.is_mixed_up_with(rival):
+            return True
+        if (
+            rival.path
+            and self.value.kind is not ValueKind.NUMBER
+            and self.rank(rival) >= max(_MIN_RANK_OF_CLEAR_MATCH, 2 * self.rank(support))
+        ):
             return True
         # A long sentence shares a few words with anything, so most of its own words must match.
         words = specific_terms(rival.clause_terms)

@@ -14,7 +14,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.subjects import letter_case
 from ciagent.mine.claims.wording import numerals, vocabulary
-from ciagent.mine.kb.data import add_json_text
+from ciagent.mine.kb.data import add_csv_text, add_json_text
 from ciagent.mine.kb.markdown import read_markdown
 from ciagent.mine.kb.outline import Block, Heading, Outline
 
@@ -131,4 +131,6 @@ def _outline_of(text: str, headings: _Headings) -> Outline:
             pass  # it only starts like JSON, as "[1] Returns take..." does
         else:
             return outline
-    return read_markdown(text, Outline(open_headings=headings))
+    outline = Outline(open_headings=headings)
+    is_table = text.count("\n") > 1 and add_csv_text(outline, text)
+    return outline if is_table else read_markdown(text, outline)

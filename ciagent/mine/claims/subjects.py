@@ -56,6 +56,13 @@ class Subjects:
         return any(group in self.nearest for group in claim.nearest) and not self.may_exclude(claim)
 
 
+def _may_name_another(question: str, group: Rivals, names: frozenset[str]) -> bool:
+    """Return True for "and on plus?" after Team: the question has a word of a rival's name."""
+    others = {word.lower() for name in group - names for word in tokens(name)[-1:]}
+    others -= {word.lower() for name in names for word in tokens(name)}
+    return not others.isdisjoint(tokens(question.lower()))
+
+
 def _differ(first: Named, second: Named) -> bool:
     return any(g in first and first[g].isdisjoint(names) for g, names in second.items())
 
@@ -109,8 +116,11 @@ class SubjectNames:
                     found.nearest[group] = found.possible[group] = found.possible[group] | names
                 if is_firm:
                     settled.add(group)
-        for text in asked:
+        for position, text in enumerate(asked):
             for group, names in self.named_in(text).items():
+                if position and group not in settled and _may_name_another(asked[0], group, names):
+                    found.vague.add(group)
+                    settled.add(group)
                 if group not in settled and not found.nearest.setdefault(group, names) < names:
                     found.possible[group] = found.nearest[group] | names
                 settled.add(group)
@@ -126,6 +136,10 @@ class SubjectNames:
         return found
 
     def _closest(self, names: frozenset[str], texts: Sequence[str]) -> frozenset[str]:
+        for text in texts:
+            exact = (n for n in self.named_in(text).values() if len(n) <= _MAX_NAMES_MEANT)
+            if named := names & frozenset().union(*exact):
+                return named
         said = frozenset().union(*map(terms_of, texts))
         shared = {name: len(self._terms_of_name(name) & said) for name in names}
         most = max(shared.values())
@@ -153,6 +167,12 @@ class SubjectNames:
         return any(
             start <= len(before) < start + len(alias) for start, alias in self.mentions(words)
         )
+
+    def all_mentions(self, text: str) -> list[tuple[int, _Key]]:
+        return [
+            *self.mentions(tokens(text)),
+            *(self._base.all_mentions(text) if self._base else ()),
+        ]
 
     def _named_in(self, text: str) -> Named:
         named: Named = dict(self._base.named_in(text)) if self._base else {}

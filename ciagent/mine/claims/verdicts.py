@@ -57,9 +57,10 @@ class _AnswerCheck:
     def __init__(self, answer: AnswerInContext, blocks: Sequence[Block], sources: Sources) -> None:
         self._answer = answer
         self._sources = sources
-        self._conversation = Conversation(answer)
+        self._conversation = Conversation(answer, sources.names)
         self._language = language_of(answer.answer)
         self._claims = list(islice(self._read_claims(blocks), _MAX_CLAIMS))
+        self._cited: set[str | None] = set()
         self._by_value: dict[object, list[Claim]] = defaultdict(list)
 
     def _read_claims(self, blocks: Sequence[Block]) -> Iterator[Claim]:
@@ -80,6 +81,7 @@ class _AnswerCheck:
                     supported[claim] = fact
                 else:
                     doubtful[claim] = fact
+        self._cited = {fact.path for fact in supported.values()}
         calculations = calculate(self._claims, doubtful, self._conversation) if doubtful else {}
         inputs = {id(value) for found in calculations.values() for value in found.operands}
         for claim in self._claims:
@@ -170,8 +172,12 @@ class _AnswerCheck:
         if not answer.is_retrieval_known and (
             answer.used_tools
             or not any(passage.figures for passage in self._sources.passages)
-            or claim.value.kind not in _POLICY_KINDS
-            or (cues.is_personal(figure.before) and not self._conversation.user_values)
+            or not (claim.value.kind in _POLICY_KINDS or figure.is_result)
+            or (
+                cues.is_personal(figure.before)
+                and not self._conversation.user_values
+                and not self._cited
+            )
         ):
             return False
         if _is_incidental(figure) or self._conversation.was_said_before(claim.value):
@@ -191,10 +197,11 @@ class _AnswerCheck:
             fact.language == self._language for fact in claim.agreeing
         )
         is_understood = is_same_language or claim.known_words or claim.figure.is_result
-        if claim.value.kind in _WITHOUT_UNIT or not is_understood:
+        is_near_cited = any(fact.path in self._cited for fact in claim.support)
+        if claim.value.kind in _WITHOUT_UNIT or not is_understood or is_near_cited:
             return False
         return all(
-            f.path is not None and f.near_terms.isdisjoint(topic) and not claim.is_on_topic(f)
+            f.path is not None and topic.isdisjoint(f.terms) and not claim.is_on_topic(f)
             for f in claim.agreeing
         )
 
@@ -202,12 +209,15 @@ class _AnswerCheck:
 def _is_claim(figure: Figure) -> bool:
     """Return False for figures of speech: "two ways", "a day", "step 3" and "in 79 words"."""
     value = figure.value
-    if not figure.is_asserted:
+    if not figure.is_asserted or cues.is_half_read(figure.before, figure.after):
         return False
     if isinstance(value.meaning, Amount) and not _TEXT_PARTS.isdisjoint(value.meaning.counted):
         return False
-    if value.kind in _WITHOUT_UNIT:
-        return value.text[0].isdigit() and not cues.is_reference(figure.before)
+    if isinstance(value.meaning, Amount) and value.kind in _WITHOUT_UNIT:
+        is_exact = value.text[0].isdigit() or (
+            value.kind is ValueKind.COUNT and value.meaning.low > 2
+        )
+        return is_exact and not cues.is_reference(figure.before)
     if value.kind is ValueKind.IDENTIFIER:  # without a digit, it is often a tool's name or a term
         return any(map(str.isdigit, value.text))
     return not _ONE_AS_ARTICLE.match(value.text) and not value.text.endswith(" days a week")
@@ -217,8 +227,10 @@ def _is_incidental(figure: Figure) -> bool:
     """Return True for what needs no source: code, a bare number, a small count or a short wait."""
     value = figure.value
     if isinstance(value.meaning, Amount) and value.kind in _WITHOUT_UNIT and not is_year(value):
-        return value.kind is ValueKind.NUMBER or value.meaning.high in range(
-            _MAX_COUNTED_BY_EYE + 1
+        return (
+            value.kind is ValueKind.NUMBER
+            or value.text[0].isalpha()
+            or value.meaning.high in range(_MAX_COUNTED_BY_EYE + 1)
         )
     return figure.is_code or cues.is_advice(figure.clause_before, figure.after)
 

@@ -9,8 +9,8 @@ from ciagent.checks.facts.words import FUNCTION_WORDS, stem, subject_terms, word
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*(?![^\W_])|[^\W_]+|(?<=[^\W\d_])\+")
 _NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-# These function words can be all that separates two facts, as in "late fee" or "after 30 days".
-_CONTRASTS = word_set("late early before after over under without inside outside max min")
+# These function words can be all that separates two facts, as in "after 30 days".
+_CONTRASTS = word_set("before after over under without inside outside max min")
 _SAME_TERM = {
     **dict.fromkeys(("annual", "annually", "yearly"), "year"),
     "daily": "day",
@@ -81,4 +81,4 @@ def _unit_terms() -> frozenset[str]:
 
 @cache
 def _contrast_terms() -> frozenset[str]:
-    return frozenset(map(term_of, _CONTRASTS - {"late", "early", "min"}))
+    return frozenset(map(term_of, _CONTRASTS - {"min"}))

@@ -1,5 +1,6 @@
 """Reads tables, JSON and YAML into blocks. A column or a key says what each value is."""
 
+import csv
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator
@@ -28,6 +29,23 @@ def read_rows(path: Path) -> Outline:
     header = [_in_words(name) for name in rows[0].cells] if rows else []
     outline.add_table(header, [(row.line, [*map(_cell, row.cells.values())]) for row in rows])
     return outline
+
+
+def add_csv_text(outline: Outline, text: str) -> bool:
+    """Add a text as a table if all its lines have the same number of cells, and return whether."""
+    try:
+        header, *rows = csv.reader(text.strip().split("\n"))
+    except csv.Error:
+        return False
+    is_header = len(header) > 1 and all(
+        name[:1].strip() and len(name) <= _MAX_FIELD_CHARS for name in header
+    )
+    if not is_header or len(rows) < 2 or any(len(row) != len(header) for row in rows):
+        return False
+    outline.add_table(
+        [*map(_in_words, header)], [(n, [*map(_cell, row)]) for n, row in enumerate(rows, 2)]
+    )
+    return True
 
 
 def _cell(value: object) -> str:

@@ -176,7 +176,7 @@ _scale_of = lru_cache(maxsize=1024)(scale_of)
 
 def _with_unit_of_label(value: Value, block: Block) -> Value:
     """A cell "20" under "Price (USD)" is 20 USD, and "6" under "Replicas" is 6 replicas."""
-    for label in map(tidy, (block.column, block.row)):
+    for label in map(tidy, (block.column, "" if block.record else block.row)):
         unit, _, rate = re.sub(r"\s*/\s*", " per ", label).partition(" per ")
         rate = f" per {rate.strip(' )')}" if rate else ""
         symbols = re.findall(r"[$€£%]", label)

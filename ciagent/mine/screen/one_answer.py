@@ -1,16 +1,13 @@
 """Screens an answer that is not in the store, such as a reference or a simulated turn."""
 
-from collections.abc import Iterator, Sequence
 from weakref import WeakKeyDictionary
 
-from ciagent.checks.facts import Value, find_values
 from ciagent.core.context import ContextDocument, HistoryMessage
 from ciagent.core.outcome import Outcome
 from ciagent.mine.claims.answer import AnswerInContext
 from ciagent.mine.claims.screening import screen
 from ciagent.mine.claims.sources import Library
-from ciagent.mine.kb import KbFact, KnowledgeBase
-from ciagent.mine.kb.index import agrees
+from ciagent.mine.kb import KnowledgeBase
 
 _libraries: WeakKeyDictionary[KnowledgeBase, Library] = WeakKeyDictionary()
 
@@ -43,16 +40,3 @@ def screen_answer(
         answer, question or "", documents, history, context is not None, used_tools
     )
     return list(screen(given, library_of(kb) if kb else Library()).outcomes)
-
-
-def contradictions(
-    answer: str, question: str, kb: KnowledgeBase, settled: Sequence[Value] = ()
-) -> Iterator[tuple[Value, KbFact]]:
-    """Yield each value of the answer, other than `settled`, with the fact that contradicts it."""
-    for outcome in screen_answer(answer, question, None, kb):
-        if outcome.expected:
-            cited = (outcome.source, outcome.expected)
-            fact = next((f for f in kb.facts if (f.source, f.value.text) == cited), None)
-            value = next((v for v in find_values(answer) if v.text == outcome.found), None)
-            if fact and value and not any(agrees(value, other) for other in settled):
-                yield value, fact
