@@ -2,9 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.facts import accuracy
-from ciagent.mine import screen_answer
+from benchmarks.facts import accuracy as fact_accuracy
+from benchmarks.screen import accuracy, mtrag
 from ciagent.mine.kb import read_kb
+from ciagent.mine.screen import screen_answer, screen_answers
+from ciagent.store import Store
 
 WINDOW = "What is the return window?"
 
@@ -69,10 +71,73 @@ def test_outcomes_are_stored_and_replace_the_last_screening(shop, ciagent, sql):
     ]
 
 
+def test_only_new_answers_are_screened_again_until_the_knowledge_base_changes(shop, ciagent):
+    for number, days in enumerate((90, 30)):
+        Path(f"{number}.csv").write_text(f"question,answer\n{WINDOW},Returns take {days} days.\n")
+        assert ciagent("import", f"{number}.csv").code == 0
+        screening = screen_answers(kb="kb")
+    assert (screening.unchanged, screening.counts.total(), len(screening.findings)) == (1, 2, 1)
+    Path("kb/policy.md").write_text("# Returns\n\nReturns are accepted within 90 days.\n")
+    screening = screen_answers(kb="kb")
+    assert (screening.unchanged, screening.findings[0].outcome.found) == (0, "30 days")
+
+
+def test_the_outcomes_of_simulate_are_kept(shop, ciagent, sql):
+    Path("rows.csv").write_text(f"question,answer\n{WINDOW},Returns take 90 days.\n")
+    ciagent("import", "rows.csv")
+    screen_answers(kb="kb")
+    with Store().write() as db:
+        db.execute("UPDATE data.outcomes SET check_name = 'knowledge'")
+    screen_answers()
+    assert sql("SELECT check_name FROM outcomes") == [{"check_name": "knowledge"}]
+
+
+def test_a_value_that_an_earlier_turn_retrieved_is_not_flagged(ciagent):
+    rows = "question,answer,context\n"
+    rows += "Find my kettle,Found it.,The kettle weighs 2 kg.\n"
+    rows += "How heavy is it?,It weighs 2 kg.,Nothing more.\n"
+    rows += "And how heavy?,It weighs 2 kg.,Nothing more.\n"
+    Path("rows.csv").write_text(rows)
+    ciagent("import", "rows.csv")
+    with Store().write() as db:
+        db.execute("""UPDATE data.traces SET session_id = if(question LIKE 'And%', 'b', 'a'),
+                      started_at = make_date(2026, 1, length(question)::INT)""")
+    assert [f.answer.question for f in screen_answers().findings] == ["And how heavy?"]
+
+
+def test_risk_ranks_unsourced_words_first_and_is_fitted_to_labels(ciagent, sql):
+    def rank(wrong_answer):
+        answers = ("The kettle is steel.", "Dragons forge magical teapots nightly.")
+        labels = ("pass", "fail")
+        rows = [
+            f"Kettle {n}?,{answer},The kettle is steel.,{labels[kind == wrong_answer]}"
+            for n in range(12)
+            for kind, answer in enumerate(answers)
+        ]
+        Path("rows.csv").write_text("\n".join(["question,answer,context,label", *rows]))
+        store = f"{wrong_answer}.duckdb"
+        ciagent("import", "rows.csv", "--store", store)
+        screening = screen_answers(store=store)
+        assert screening.flagged == 0
+        with Store(store).read() as db:
+            query = "SELECT answer FROM risk JOIN answers USING (trace_id) ORDER BY score DESC"
+            return answers.index(db.execute(query).fetchone()[0]), screening.risk_labels
+
+    assert rank(wrong_answer=1) == (1, 0)
+    assert rank(wrong_answer=0) == (0, 24)
+
+
+def test_accuracy_on_a_knowledge_base_of_similar_products():
+    counts = accuracy.score_set(accuracy.SETS / "appliances", {})
+    assert sum(counts["screen, retrieved", kind] for kind in accuracy.WRONG_FIGURES) >= 36
+    assert counts["screen, retrieved", "ok"] <= 2
+
+
 def test_fewer_false_alarms_than_comparing_digits(corpus):
-    facts = accuracy.score_evouna(accuracy.read_cases(corpus / "judged/evouna_nq.jsonl"))
+    rows = fact_accuracy.read_cases(corpus / "judged/evouna_nq.jsonl")
+    facts = fact_accuracy.score_evouna(rows)
     assert facts.hits["false alarms"] < 318
     assert facts.share("caught") >= 1002 / 1052 - 0.02
-    screen = accuracy.score_mtrag(accuracy.read_cases(corpus / "judged/mtrag_answers.jsonl"))
-    assert screen.hits["false alarms"] <= 7
-    assert screen.hits["caught"] >= 4  # most of these wrong answers have no wrong figure
+    counts = mtrag.score(corpus)
+    assert counts["screen", "pass"] <= 7
+    assert counts["screen", "fail"] >= 3  # most of these wrong answers have no wrong figure

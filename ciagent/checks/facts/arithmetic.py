@@ -196,7 +196,7 @@ class _Search:
                 yield from _times([partial], list(self._quantities(amount)))
             if not only_by_rate:
                 yield from _times([partial], self._percentages + self._period_factors(amount))
-                yield from _divided([partial], self._counts())
+                yield from _divided([partial], self._counts() + self._percentages[::3])
                 yield from (
                     partial._replace(number=partial.number / size)
                     for size, _ in map(_batch_of, amount.per)

@@ -1,6 +1,7 @@
 """Checks whether the figures that no source states follow from figures that have a basis."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
@@ -20,6 +21,7 @@ _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5
 _MAX_CALCULATIONS = 60
 _MAX_FACTS = 3
+_MIN_BARE_MONEY = 20
 _MIN_SCORE_OF_CHANGE = 0.45
 _MAX_FIGURES_FOLLOWED = 7
 _MIN_RANK_OF_UNSTATED = 0.9
@@ -76,7 +78,8 @@ def _is_too_complex(
     new = [claim for claim in found if _is_new(claim)]
     verified = [claim for claim in new if found[claim].derivation is Derivation.DIRECT]
     steps = sum(len(found[claim].operands) > 1 for claim in verified)
-    if not (conversation.user_values or steps or any(claim.figure.is_result for claim in new)):
+    is_asked = conversation.user_values or cues.is_total(conversation.texts[0])
+    if not (is_asked or steps or any(claim.figure.is_result for claim in new)):
         return False
     return len(new) - len(verified) > 1 or (steps > 0 and len(claims) > _MAX_FIGURES_FOLLOWED)
 
@@ -114,7 +117,8 @@ def _calculation_of(
         return _POSSIBLE
     if not isinstance(value.meaning, Amount):
         return Calculation()
-    shown = [*stated, *conversation.user_values, *conversation.assistant_values]
+    given = [*conversation.user_values, *_in_money(conversation.user_values, value)]
+    shown = [*stated, *given, *conversation.assistant_values]
     alike = [other for other in shown if in_unit_of(other, value)]
     shown += conversation.factors
     is_worked_out = figure.is_result or bool(conversation.user_values)
@@ -153,6 +157,19 @@ def _calculation_of(
     return _POSSIBLE if _cannot_be_verified(figure, rival, alike, conversation) else Calculation()
 
 
+def _in_money(given: Sequence[Value], target: Value) -> list[Value]:
+    """Return the user's bare numbers in the target's currency: "500 overdrawn" means £500."""
+    if target.kind is not ValueKind.MONEY or not isinstance(wanted := target.meaning, Amount):
+        return []
+    return [
+        replace(value, kind=target.kind, meaning=Amount(amount.low, amount.high, wanted.unit))
+        for value in given
+        if isinstance(amount := value.meaning, Amount)
+        and amount.unit is None
+        and amount.low >= _MIN_BARE_MONEY
+    ]
+
+
 def _facts_used(claim: Claim, alike: list[Value]) -> list[Value]:
     """Return the facts that a calculation may use without stating them."""
     facts = [fact for fact in claim.related if not fact.is_example][:_MAX_FACTS]
@@ -170,7 +187,7 @@ def _unstated_operands(
     facts = [fact for fact in claim.related if not fact.is_example][: 2 * _MAX_FACTS]
     best = [fact.value for fact in facts[:_MAX_FACTS]]
     # A fact in another unit, for a year, or times a count in the row's label ("2 adults").
-    counts = find_values(figure.block.row)
+    counts = find_values(figure.block.row) + conversation.factors
     pairs: list[_Operands] = [([fact], counts) for fact in best]
     if claim.value.kind is ValueKind.MONEY:
         topic = specific_terms(conversation.topic)
@@ -199,7 +216,7 @@ def _cannot_be_verified(
     is_estimate = cues.is_approximate(figure.before, figure.after)
     is_quoted = any(value.text in figure.sentence for value in alike)
     return has_inputs and (
-        (is_estimate and (figure.is_result or not is_quoted))
+        (is_estimate and (figure.is_result or not (is_quoted and rival)))
         or (figure.is_result and not (alike or rival))
     )
 

@@ -15,7 +15,7 @@ _MAX_HISTORY = 6
 _MAX_MESSAGE_CHARS = 4000
 _PERIODS = frozenset({"hour", "day", "week", "month", "year"})
 _WITHOUT_UNIT = (ValueKind.NUMBER, ValueKind.COUNT)
-_MEANS_TWO = frozenset({"half", "double", "twice", "both", "couple", "pair"})
+_MEANS_TWO = frozenset({"half", "double", "twice", "both", "two", "couple", "pair"})
 
 
 class Conversation:

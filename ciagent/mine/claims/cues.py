@@ -31,8 +31,8 @@ _COMPUTED = re.compile(
     r"|overall|combined|difference|so|would|all in|estimated?|equivalent|effectively"
     r"|insgesamt|gesamt\w*|soit|donc|es decir|ou seja)\b|'d\b"
     # These show a result only directly before it.
-    r"|\b(?:sav(?:e|es|ings?)|remaining|leav(?:es|ing)|that's|that is|which is|making|brings?)"
-    r"(?: \S+){0,2} $",
+    r"|\b(?:sav(?:e|es|ings?)|remaining|leav(?:es|ing)|that's|that is|which is|giving|making"
+    r"|brings?)(?: \S+){0,2} $",
     re.IGNORECASE,
 )
 _TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b|:.* plus ")
@@ -46,7 +46,7 @@ _CHANGE_BEFORE = re.compile(
 )
 _CHANGE_AFTER = re.compile(r" (?:off|more|less|extra|discount|surcharge)\b")
 _TOTAL = re.compile(r"total|altogether|all in\b|=", re.IGNORECASE)
-_MEASURE_BEFORE = re.compile(r"\d ?(?:h|ft|lb|st) $")
+_MEASURE_BEFORE = re.compile(r"\d(?: ?(?:h|ft|lb|st) |' ?)$")
 _REST_OF_MEASURE = re.compile(r" \d\d?(?:[.,]?$|[.,]? )")
 _ADVICE = re.compile(r"(?:^|then |please )\s*(?:wait|give it|try again)\b", re.IGNORECASE)
 _PERSONAL = re.compile(
@@ -64,7 +64,7 @@ _CONTRAST = re.compile(
 )
 _COMPARISON = re.compile(
     r"\b(?:than|unlike|instead of|compared|against|versus|vs"
-    r"|same as|everything in|similar to|up from)\b",
+    r"|same as|like the|everything in|similar to|up from)\b",
     re.I,
 )
 

@@ -5,6 +5,7 @@ they share with the claim, which say what the attribute is.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ciagent.checks.facts import ValueKind
@@ -38,7 +39,6 @@ _MIN_RANK_OF_BARE_NUMBER = 1.2
 _OTHER_UNIT_WEIGHT = 0.4
 _MAX_SHARE_OF_PROSE = 0.65
 _MAX_LOSS_SHARE = 0.45
-_MIN_SHARE_OF_MISPLACED = 0.7
 
 
 class Claim:
@@ -177,6 +177,19 @@ class Claim:
         support = self.support or self.rounded_support
         return [fact for fact in support if not fact.is_example] or support
 
+    def has_number_in_another_unit(self) -> bool:
+        """Return True for "over 3 months" beside "3 payments", which may say the same."""
+        if not isinstance(amount := self.value.meaning, Amount):
+            return False
+        bare = replace(self.value, kind=ValueKind.NUMBER, meaning=Amount(amount.low, amount.high))
+        words = specific_terms(self._weights) - self._name_terms
+        return any(
+            fact.value.kind in (ValueKind.NUMBER, ValueKind.COUNT)
+            and not words.isdisjoint(fact.near_terms)
+            and not self.is_about_rival(fact)
+            for fact in self._sources.with_value(bare)
+        )
+
     def relevant_support(self) -> Figure | None:
         """Return the best supporting fact, unless it only has the same number by chance."""
         for fact in self.support or self.rounded_support:
@@ -211,10 +224,7 @@ class Claim:
         if is_bare and self.rank(fact) < _MIN_RANK_OF_BARE_NUMBER:
             return False
         best = self.score(self.misplaced[0]) if self.misplaced else 0
-        return (
-            self.rank(fact) >= _MIN_RIVAL_SCORE
-            and self.score(fact) >= _MIN_SHARE_OF_MISPLACED * best
-        )
+        return self.rank(fact) >= _MIN_RIVAL_SCORE and self.score(fact) >= best
 
     def is_mixed_up_with(self, fact: Figure) -> bool:
         """Return whether the claim's value is what a rival subject has in the fact's place."""
@@ -240,11 +250,12 @@ class Claim:
         is_timetabled = rival.block.column or self.rank(support) >= _MIN_SUPPORT_SCORE
         if self.value.kind is ValueKind.TIME and is_timetabled and not is_parallel:
             return False
+        asked = frozenset().union(*map(terms_of, self._asked[:3])) | self._name_terms
         for term, weight in self._weights.items():
             own, other = rival.terms.get(term, 0), support.terms.get(term, 0)
             if own < other:
                 loss += weight * (other - own)
-            elif own >= NEAR:
+            elif own >= NEAR and (term in self.figure.near_terms or term in asked):
                 lead += weight * (own - other)
                 is_on_topic |= other < NEAR and term in self._topic
         needed = _MIN_LEAD_OF_PARALLEL if is_parallel or is_on_topic else _MIN_LEAD
@@ -252,6 +263,8 @@ class Claim:
             return False
         if rival.block.column or is_parallel or is_on_topic or self.is_mixed_up_with(rival):
             return True
+        if self.shares_subject(support) or rival.sentence == support.sentence:
+            return False
         if (
             rival.path
             and self.value.kind is not ValueKind.NUMBER

@@ -107,12 +107,20 @@ class SubjectNames:
         """
         found = Subjects()
         settled: set[Rivals] = set()
+        by_heading: set[Rivals] = set()
         for reach, text in (*claim.scopes, *((Reach.PREVIOUS, text) for text in earlier)):
             for group, names in self.named_in(text).items():
                 is_firm = reach in _FIRM and not cues.is_comparison(text)
+                if not is_firm and not self.terms(Subjects({group: names})):
+                    continue  # an ordinary word further away, such as "cashback", is no subject
                 if group not in found.nearest:
                     found.nearest[group] = found.possible[group] = names
-                elif reach is Reach.CLAUSE or (is_firm and group not in settled):
+                    by_heading |= {group} if reach is Reach.HEADING else set()
+                elif (
+                    reach is Reach.CLAUSE
+                    or (reach is Reach.TITLE and group in by_heading)
+                    or (is_firm and group not in settled)
+                ):
                     found.nearest[group] = found.possible[group] = found.possible[group] | names
                 if is_firm:
                     settled.add(group)

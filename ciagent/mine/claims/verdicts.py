@@ -184,6 +184,8 @@ class _AnswerCheck:
             return False
         if claim.agreeing and not self._is_coincidence(claim):
             return False
+        if claim.has_number_in_another_unit():
+            return False
         facts = list(self._sources.of_family(figure.family))
         if claim.value.kind in (ValueKind.IDENTIFIER, ValueKind.VERSION):
             return any(_shape_of(fact.value) == _shape_of(claim.value) for fact in facts)

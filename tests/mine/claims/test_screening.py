@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ciagent.core.context import ContextDocument, HistoryMessage
+from ciagent.mine.claims.answer import AnswerInContext
+from ciagent.mine.claims.screening import screen
+from ciagent.mine.claims.sources import Library
+from ciagent.mine.kb.markdown import read_markdown
+
+PLANS = """\
+# Plans
+
+| Plan | Price | Retention |
+|---|---|---|
+| Free | $0/month | 30 days |
+| Pro | $199/month | 90 days |
+| Pro Plus | $349/month | 365 days |
+
+## Storage
+
+Storage costs $0.08 per GB after the first 50 GB.
+"""
+PAGES = {
+    f"{name}.md": f"# Orbit {name} Lamp\n\nThis model weighs {weight} kg.\n\nIt costs ${price}.\n"
+    for name, weight, price in (("L10", 2, 49), ("L10 Max", 3, 79), ("L20", 4, 99))
+}
+HOURS = {"Monday": "11:0-19:0", "Tuesday": "11:0-19:0", "Friday": "11:0-22:0"}
+RECORD = json.dumps({"name": "Moss", "hours": HOURS, "OutdoorSeating": False, "WiFi": None})
+
+
+def result(answer, question, documents, *, as_kb=False, history=()):
+    blocks = [(path, b) for path, text in documents.items() for b in read_markdown(text).blocks]
+    retrieved = [] if as_kb else [ContextDocument(text) for text in documents.values()]
+    turns = [HistoryMessage("user", text) for text in history]
+    given_answer = AnswerInContext(answer, question, retrieved, turns, not as_kb)
+    return screen(given_answer, Library(blocks if as_kb else ())).result
+
+
+@pytest.mark.parametrize("as_kb", [False, True])
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        ("Retention?", "Pro keeps data for 90 days.", "supported"),
+        ("Retention?", "Pro keeps data for 30 days.", "contradicted"),
+        ("Retention?", "Pro Plus keeps data for 90 days.", "contradicted"),
+        ("Retention on pro?", "It is 30 days.", "contradicted"),
+        ("Retention on Pro?", "Free keeps data for 30 days.", "supported"),
+        ("Plans?", "## Pro\n\n- Price: $349/month", "contradicted"),
+        ("Plans?", "| | Pro | Pro Plus |\n|-|-|-|\n| Price | $349 | $199 |", "contradicted"),
+        ("Precio?", "El plan Pro cuesta 349 USD al mes.", "contradicted"),
+        ("Pro?", "Pro is $199/month, which comes to $2,388 a year.", "supported"),
+        ("Pro?", "Pro is $199/month, which comes to $2,488 a year.", "unsupported"),
+        ("I store 75 GB.", "75 GB at $0.08 per GB comes to $6.80.", "unsupported"),
+        ("I store 75 GB.", "After the first 50 GB, at $0.08 per GB, that's $2.", "supported"),
+        ("Pro?", "For example, you might spend $12.", "unchecked"),
+        ("Pro?", "Here is a summary in 79 words.", "unchecked"),
+    ],
+)
+def test_a_claim_is_compared_with_its_own_subject(question, answer, expected, as_kb):
+    assert result(answer, question, {"plans.md": PLANS}, as_kb=as_kb) == expected
+
+
+@pytest.mark.parametrize("as_kb", [False, True])
+@pytest.mark.parametrize(("weight", "expected"), [(2, "contradicted"), (3, "supported")])
+def test_only_the_title_names_the_product(weight, expected, as_kb):
+    history = ["Tell me about the l10 max"]
+    answer = f"It weighs {weight} kg."
+    assert result(answer, "How heavy is it?", PAGES, as_kb=as_kb, history=history) == expected
+
+
+def test_an_excerpt_gets_its_subject_from_the_knowledge_base():
+    blocks = [(path, b) for path, text in PAGES.items() for b in read_markdown(text).blocks]
+    excerpt = [ContextDocument("This model weighs 2 kg.")]
+    answer = AnswerInContext("The L20 weighs 2 kg.", "Weight?", excerpt, (), True)
+    [outcome] = screen(answer, Library(blocks)).outcomes
+    assert (outcome.expected, outcome.source) == ("4 kg", "L20.md:3")
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("It is open 11 am to 7 pm on Monday and Tuesday.", "supported"),
+        ("It is open 11 am to 7 pm from Monday to Friday.", "contradicted"),
+        ("It has outdoor seating.", "contradicted"),
+        ("It has no outdoor seating.", "unchecked"),
+        ("It has WiFi.", "unchecked"),
+    ],
+)
+def test_a_record_gives_hours_and_true_or_false_fields(answer, expected):
+    assert result(answer, "Describe it.", {"record": RECORD}) == expected
+
+
+PIECES = ["Pro", "$5", "0", "3 GB", "×", "9:00", "|", "\n", "- ", "(", ")", ", ", "total", "10%"]
+TEXTS = st.lists(st.sampled_from([*PIECES, "Monday", "per", "# ", "{", "2 days", "."]), max_size=14)
+
+
+@settings(max_examples=60, deadline=None)
+@given(TEXTS.map(" ".join), TEXTS.map(" ".join))
+def test_a_text_is_never_unsupported_by_itself(text, question):
+    assert result(text, question, {"doc": text}) != "unsupported"
