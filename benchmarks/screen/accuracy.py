@@ -5,6 +5,7 @@
 A folder holds `kb/` and `answers.jsonl`. Each is scored twice: with the documents that were
 retrieved as context, and with the knowledge base alone. The naive baseline fails an answer that has
 a number which is in neither its sources nor the conversation. The answers are model-labelled.
+Without a folder, the sets that the rules were not tuned on are scored.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from ciagent.mine.claims.sources import Library
 from ciagent.mine.kb import read_kb
 
 SETS = Path(__file__).with_name("sets")
+HELD_OUT = ("carhire", "printers", "videohost")
 WRONG_FIGURES = ("num", "swap", "inv", "calc")
 
 
@@ -91,7 +93,7 @@ def main():
     parser.add_argument("--errors", action="store_true", help="List misses and false alarms.")
     options = parser.parse_args()
     total = Counter()
-    for folder in options.folders or sorted(p.parent for p in SETS.rglob("answers.jsonl")):
+    for folder in options.folders or [SETS / name for name in HELD_OUT]:
         errors = {}
         if not (counts := score_set(folder, errors)):
             print(f"{folder.name}: skipped, because CIAGENT_CORPUS is not set")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from ciagent.checks.facts import Value, ValueKind, family
 from ciagent.checks.facts.find import may_hold_value, values_in
@@ -17,7 +17,7 @@ from ciagent.checks.facts.plain_text import PlainText, plain_text
 from ciagent.checks.facts.units import is_period
 from ciagent.checks.facts.value import Amount
 from ciagent.mine.claims import cues
-from ciagent.mine.claims.weekdays import weekday_lists
+from ciagent.mine.claims.clauses import TextSpan, clause_numbers, clauses_of
 from ciagent.mine.claims.wording import specificity, term_of, terms_of, tokens
 from ciagent.mine.kb.fact import in_its_block, label_of, sentences_of, tidy
 from ciagent.mine.kb.outline import Block
@@ -25,18 +25,8 @@ from ciagent.mine.kb.outline import Block
 _MAX_SCOPE_CHARS = 300
 _MAX_CLAUSES_BACK = 6
 _MAX_SENTENCES_BACK = 3
-_BREAK = re.compile(
-    r"[;,](?=\s)(?: (?:and|or|but)\b)?|[—|→•·。、]| - |\n(?=[^a-z])|[()]| / (?=[A-Z][a-z])"
-    r"| (?:and|or|but|while|whereas|versus|vs|compared|because|so|plus|although|though"
-    r"|y|e|pero|mientras|und|oder|aber|et|ou|mais|mas)(?= )"
-)
-_LIST_LINK = re.compile(r",|,? (?:and|or|y|e|und|oder|et|ou)")
-_ENDS_IN_NAME = re.compile(r"\b[A-Z][\w+]*(?: \w+)?$")
-_STARTS_WITH_NAME = re.compile(r" (?:\w{2,3} )?[A-Z]")
 _ATTACHED = re.compile(r"(?: of)?((?: [a-z]+){1,2})\b")
 _BY = re.compile(r"(?:\d ?(?:[×x]|by)|[×x]) ?")
-_PARENTHESIS = re.compile(r"\([^()]{0,200}\)")
-_Span = tuple[int, int]
 
 
 class Reach(Enum):
@@ -88,9 +78,9 @@ class Figure:
     line: int
     block: Block
     sentence: str
-    span: _Span
+    span: TextSpan
     """The value's position in `sentence`."""
-    clause: _Span
+    clause: TextSpan
     scopes: tuple[Scope, ...]
     """The words around the value, nearest first."""
     language: str
@@ -197,8 +187,8 @@ def _figures_in_sentence(
     spans = [(plain.to_plain(v.start), plain.to_plain(v.end - 1) + 1) for v in values]
     text = plain.text
     line_starts = [plain.to_plain(found.end()) for found in re.finditer("\n(?=[^a-z])", written)]
-    clauses = _clauses(text, spans, line_starts)
-    numbers = _clause_numbers(clauses, spans)
+    clauses = clauses_of(text, spans, line_starts)
+    numbers = clause_numbers(clauses, spans)
     taken = set(numbers)
     outer = _outer_scopes(path, block, text, earlier)
     cell = _cell_scopes(block)
@@ -234,7 +224,7 @@ def _figures_in_sentence(
         )
 
 
-def _attached(text: str, span: _Span) -> frozenset[str]:
+def _attached(text: str, span: TextSpan) -> frozenset[str]:
     """Return the words of a figure and the nouns after it, as in "234 litres of fridge space"."""
     following = _ATTACHED.match(text, span[1])
     words = takewhile(term_of, tokens(following[1])) if following else ()
@@ -243,7 +233,9 @@ def _attached(text: str, span: _Span) -> frozenset[str]:
     )
 
 
-def _with_omitted_unit(value: Value, previous: Value, text: str, own: _Span, other: _Span) -> Value:
+def _with_omitted_unit(
+    value: Value, previous: Value, text: str, own: TextSpan, other: TextSpan
+) -> Value:
     """In "results take up to 10 days and biopsies up to 14", the 14 is in days."""
     words = [text[max(0, start - 20) : start].split()[-1:] for start, _ in (own, other)]
     amount, before = value.meaning, previous.meaning
@@ -279,48 +271,8 @@ def _values_of(sentence: str, language: str) -> tuple[PlainText, list[Value]]:
     return plain, values
 
 
-def _clauses(text: str, values: Sequence[_Span], line_starts: Sequence[int]) -> list[_Span]:
-    """Cut a sentence into clauses. A value, a list of names and a short aside stay whole."""
-    in_value = bytearray(len(text) + 1)
-    for start, end in values:
-        in_value[start:end] = b"\1" * (end - start)
-    whole = bytearray(in_value)
-    asides = (found.span() for found in _PARENTHESIS.finditer(text))
-    for start, end in (
-        *weekday_lists(text),
-        *(s for s in asides if 1 not in in_value[s[0] : s[1]]),
-    ):
-        whole[start:end] = b"\1" * (end - start)
-    breaks = [found.span() for found in _BREAK.finditer(text) if not whole[found.start()]]
-    breaks = sorted(breaks + [(start, start) for start in line_starts if not whole[start - 1]])
-    edges = [(0, 0), *breaks, (len(text), len(text))]
-    clauses: list[_Span] = []
-    for (link_start, start), (end, _) in pairwise(edges):
-        if clauses and _LIST_LINK.fullmatch(text, link_start, start):
-            left = max(clauses[-1][0], link_start - _MAX_SCOPE_CHARS)
-            if (
-                not (1 in in_value[left:link_start] and 1 in in_value[start:end])
-                and not in_value[link_start - 1]
-                and _STARTS_WITH_NAME.match(text, start)
-                and _ENDS_IN_NAME.search(text, max(left, link_start - 40), link_start)
-            ):
-                clauses[-1] = (clauses[-1][0], end)
-                continue
-        clauses.append((start, max(start, end)))
-    return clauses
-
-
-def _clause_numbers(clauses: Sequence[_Span], values: Sequence[_Span]) -> list[int]:
-    numbers, number = [], 0
-    for start, _ in values:
-        while number + 1 < len(clauses) and clauses[number + 1][0] <= start:
-            number += 1
-        numbers.append(number)
-    return numbers
-
-
 def _sentence_scopes(
-    text: str, clauses: Sequence[_Span], own: int, taken: set[int], value: _Span
+    text: str, clauses: Sequence[TextSpan], own: int, taken: set[int], value: TextSpan
 ) -> Iterator[Scope]:
     def words(number: int) -> str:
         start, end = clauses[number]

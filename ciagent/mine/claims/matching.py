@@ -233,23 +233,36 @@ class Claim:
     def _beats(self, rival: Figure, support: Figure) -> bool:
         """Return whether the claim's words point to `rival` clearly more than to `support`."""
         is_parallel = _is_parallel(rival, support)
-        if self.shares_subject(support) and not self.shares_subject(rival) and not is_parallel:
-            return False
         if support.is_example and not self.shares_subject(rival):
             return False
+        if not is_parallel and self._fits_better(support, rival):
+            return False
+        lead, loss, is_on_topic = self._compare(rival, support)
+        needed = _MIN_LEAD_OF_PARALLEL if is_parallel or is_on_topic else _MIN_LEAD
+        if lead < needed or loss > (1 if support.is_example else _MAX_LOSS_SHARE) * lead:
+            return False
+        if rival.block.column or is_parallel or is_on_topic or self.is_mixed_up_with(rival):
+            return True
+        return self._prose_beats(rival, support, lead)
+
+    def _fits_better(self, support: Figure, rival: Figure) -> bool:
+        """Return whether the support wins on the subject or on the claim's own clause."""
+        if self.shares_subject(support) and not self.shares_subject(rival):
+            return True
+        if self.value.kind is ValueKind.TIME and (
+            rival.block.column or self.rank(support) >= _MIN_SUPPORT_SCORE
+        ):
+            return True  # a timetable has many times with nearly the same words
+        own = specific_terms(self.figure.clause_terms) - self._name_terms
+        is_pointed_to = own & (rival.near_terms - support.near_terms) or self.is_mixed_up_with(
+            rival
+        )
+        return bool(own & support.near_terms) and not is_pointed_to
+
+    def _compare(self, rival: Figure, support: Figure) -> tuple[float, float, bool]:
+        """Return the evidence for and against `rival`, and whether it has the question's topic."""
         fit = self._fit(rival) - self._fit(support)
         lead, loss, is_on_topic = max(fit, 0), max(-fit, 0), False
-        own_words = specific_terms(self.figure.clause_terms) - self._name_terms
-        if (
-            own_words & support.near_terms
-            and not own_words & (rival.near_terms - support.near_terms)
-            and not is_parallel
-            and not self.is_mixed_up_with(rival)
-        ):
-            return False  # the claim's own clause fits the support, and only farther words do not
-        is_timetabled = rival.block.column or self.rank(support) >= _MIN_SUPPORT_SCORE
-        if self.value.kind is ValueKind.TIME and is_timetabled and not is_parallel:
-            return False
         asked = frozenset().union(*map(terms_of, self._asked[:3])) | self._name_terms
         for term, weight in self._weights.items():
             own, other = rival.terms.get(term, 0), support.terms.get(term, 0)
@@ -258,27 +271,19 @@ class Claim:
             elif own >= NEAR and (term in self.figure.near_terms or term in asked):
                 lead += weight * (own - other)
                 is_on_topic |= other < NEAR and term in self._topic
-        needed = _MIN_LEAD_OF_PARALLEL if is_parallel or is_on_topic else _MIN_LEAD
-        if lead < needed or loss > (1 if support.is_example else _MAX_LOSS_SHARE) * lead:
-            return False
-        if rival.block.column or is_parallel or is_on_topic or self.is_mixed_up_with(rival):
-            return True
+        return lead, loss, is_on_topic
+
+    def _prose_beats(self, rival: Figure, support: Figure, lead: float) -> bool:
+        """A long sentence shares a few words with anything, so it needs more evidence."""
         if self.shares_subject(support) or rival.sentence == support.sentence:
             return False
-        if (
-            rival.path
-            and self.value.kind is not ValueKind.NUMBER
-            and self.rank(rival) >= max(_MIN_RANK_OF_CLEAR_MATCH, 2 * self.rank(support))
-        ):
+        is_clear = self.rank(rival) >= max(_MIN_RANK_OF_CLEAR_MATCH, 2 * self.rank(support))
+        if is_clear and rival.path and self.value.kind is not ValueKind.NUMBER:
             return True
-        # A long sentence shares a few words with anything, so most of its own words must match.
         words = specific_terms(rival.clause_terms)
-        is_asked = any(
-            term in words and term not in support.near_terms for term in terms_of(self._asked[0])
-        )
-        is_matched = is_asked or (
-            lead >= _MIN_LEAD_OF_PROSE and 2 * len(words & self._weights.keys()) >= len(words) > 0
-        )
+        is_asked = not terms_of(self._asked[0]).isdisjoint(words - support.near_terms)
+        is_mostly_matched = 2 * len(words & self._weights.keys()) >= len(words) > 0
+        is_matched = is_asked or (lead >= _MIN_LEAD_OF_PROSE and is_mostly_matched)
         return is_matched and self.score(support) <= _MAX_SHARE_OF_PROSE * self.score(rival)
 
 

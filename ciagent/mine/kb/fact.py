@@ -182,6 +182,7 @@ def _with_unit_of_label(value: Value, block: Block) -> Value:
         symbols = re.findall(r"[$€£%]", label)
         known = [word for word in words_of(label) if len(word) > 2 or word.isupper()]
         known = [w for w in known if w.lower() in UNITS and w.lower() not in rate.lower()[:12]]
+        known = [w for w in known if w.lower() != "min" or unit.rstrip(" )").endswith(w)]  # minimum
         known += [word for word in words_of(unit) if word in ("kg", "gb", "mb", "tb", "ml", "cm")]
         noun = "".join(words_of(unit)[-1:]).lower()
         if symbols:
@@ -189,7 +190,7 @@ def _with_unit_of_label(value: Value, block: Block) -> Value:
         elif known:
             business = "business " if re.search(r"(?i)(business|working) days", label) else ""
             written = f"{value.text} {business}{_spelling(known[0])}{rate}"
-        elif re.search(r"[^su]s$", noun) and noun != "values" and not is_year(value):
+        elif re.search(r"[^su]s$", noun) and subject_terms(noun) and not is_year(value):
             written = f"{value.text} {noun[:-1] if value.text == '1' else noun}{rate}"
         else:
             continue
