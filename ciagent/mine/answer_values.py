@@ -183,6 +183,7 @@ class _Choice:
             + (1.5 * closeness(self._name, setting) if self._name else 0)
             + (1.2 if sentence(value) == sentence(self._values[0]) else 0)
             - (0.8 if value.kind is ValueKind.NUMBER and value.kind is not part.kinds[0] else 0)
+            + (0.75 if self._is_named(value) else 0)
             + (2.0 if self._is_result(value) else 0)
             - (0.8 if value.text.lower().startswith("one ") and counted else 0)
             - 0.3 * min(self._values.index(value), 4)

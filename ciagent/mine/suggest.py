@@ -15,6 +15,7 @@ from ciagent.judge.llm import (
     ModelRequest,
     open_model,
     run_to_end,
+    without_thinking,
 )
 from ciagent.mine.propose import Proposer
 
@@ -86,9 +87,8 @@ async def _ask(model: ChatModel, proposer: Proposer) -> _Suggestions | str:
         return error.cause
     if reply.truncated:
         return "the reply was cut short"
+    text = without_thinking(reply.text)
     try:
-        return _Suggestions.model_validate_json(
-            reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
-        )
+        return _Suggestions.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError:
-        return f"the reply is not the JSON that was asked for: {reply.text[:80]!r}"
+        return f"the reply is not the JSON that was asked for: {text[:80]!r}"

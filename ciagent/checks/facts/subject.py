@@ -46,7 +46,6 @@ def closeness(about: str, setting: Surroundings) -> float:
         wanted -= present
     name = set(terms(_name_in(about)))
     is_of_another = name and name <= wanted and _INNER_CAPITAL.search(setting.before)
-    score += 0.5 * (mention_of(name_in(about), _SET_ASIDE.sub(" ", setting.clause)) is Mention.OWN)
     return score / 2 if is_of_another else score
 
 
