@@ -19,6 +19,7 @@ _IS = re.compile(r"\b(?:is|be|comes to|pay|costs) $")
 _SIDE_BY_SIDE = re.compile(r"\b(?:and|or|vs|versus|compared)\b| & ")
 _BOUND = re.compile(r"\b(?:over|under|above|below|than|after|before|normally|usually|instead of) $")
 _PLURAL_END = re.compile(r"\b(?:price|fee|rate|limit|charge|size|speed|dimension|time)s\W*$")
+_LEADING_NAME = re.compile(r" ?(?:[Tt]he )?((?:\d+ )?[A-Z]\w*(?: [A-Z\d]\w*)*) [a-z]+ $")
 _FIGURE_OF_SPEECH = re.compile(r"an? |one (?:of|thing|way)", re.IGNORECASE)
 _HOW = re.compile(r"\bhow \w+")
 _WORD = re.compile(r"[^\W\d_][\w-]*|[,.?!;:]|\d\S*")
@@ -108,14 +109,17 @@ class _Choice:
         best = max(free, key=self._score, default=None)
         if best is None or not self._is_the_answer(best, is_further=bool(taken)):
             return
-        others = [v for v in free if v is not best and self._is_also_asked_for(v, best)]
+        others: list[Value] = []
+        for value in free:
+            if value is not best and self._is_also_asked_for(value, best, others):
+                others.append(value)
         is_one_list = bool(others) and self._part.several and not self._is_side_by_side
         for value in sorted([best, *others], key=lambda value: value.start):
             words = None if is_one_list else self._shared_words(value)
-            name = self._own_name(words)
+            name = self._name_before(value, [best, *others]) or self._own_name(words)
             yield AnswerValue(value, name, words, [] if is_one_list else self._own_words(value))
 
-    def _is_also_asked_for(self, value: Value, best: Value) -> bool:
+    def _is_also_asked_for(self, value: Value, best: Value, others: Sequence[Value]) -> bool:
         """Return whether a question for several things, as "X and Y" is, wants this value too."""
         setting, sentence = self._settings[value], self._reference.clauses.sentence_number
         is_condition = _CONDITION.match(setting.before) or _BOUND.search(setting.before)
@@ -129,7 +133,16 @@ class _Choice:
         if value.kind is ValueKind.NUMBER or _FIGURE_OF_SPEECH.match(value.text):
             return is_listed and value.kind is best.kind
         asked = set(subject_terms(self._part.words)) - set(terms(self._name or ""))
-        return is_listed or bool(asked & self._near(value) - self._near(best))
+        return is_listed or bool(
+            asked & self._near(value).difference(*map(self._near, (best, *others)))
+        )
+
+    def _name_before(self, value: Value, chosen: Sequence[Value]) -> str | None:
+        """Return the value's own name, if each of several values has another: "Care Plus is"."""
+        found = {v: _LEADING_NAME.match(self._settings[v].before) for v in chosen}
+        names = {v: match[1] for v, match in found.items() if match and name_in(match[1])}
+        is_asked = all(name_in(name)[-1] in self._part.words for name in names.values())
+        return names[value] if is_asked and 1 < len(chosen) == len(set(names.values())) else None
 
     def _own_words(self, value: Value) -> list[str]:
         """Return the words that tell a value from the others of its kind, the question's first."""
@@ -204,6 +217,9 @@ class _Choice:
     def _is_the_answer(self, value: Value, *, is_further: bool) -> bool:
         if self._repeats_question(value):  # "Your total is $7" may happen to repeat the question
             return self._part.explicit and bool(_IS.search(self._settings[value].before))
+        is_one = value.kind is ValueKind.COUNT and value.text.lower().startswith("one ")
+        if is_one and not (self._part.explicit and self._part.kinds[0] is ValueKind.COUNT):
+            return False  # "there is one built in" counts nothing
         if self._part.explicit and self._kind_of(value) in self._part.kinds[:3]:
             return True
         if is_further:

@@ -4,6 +4,7 @@ Subjects and attributes are matched by `ciagent.mine.claims`, as they are when a
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,14 +21,14 @@ from ciagent.mine.claims.matching import Claim
 from ciagent.mine.claims.subjects import Subjects
 from ciagent.mine.claims.wording import terms_of, tokens
 from ciagent.mine.kb import KbFact, KnowledgeBase
-from ciagent.mine.kb.index import Match
+from ciagent.mine.kb.index import Match, agrees
 from ciagent.mine.kb.markdown import read_markdown
 from ciagent.mine.screen.one_answer import library_of, screen_answer
 
 _MIN_SCORE = 0.15
 _MIN_RIVAL_SCORE = 0.6
-_MIN_SHARE_OF_BEST = 0.5
-"""A fact proves nothing if it matches the question less than half as well as another one does."""
+_MAX_RIVAL_LEAD = 0.35
+"""A fact proves nothing if another value ranks this much higher, which is about half a word."""
 _CODE_SPAN = re.compile(r"`([^`\s]{2,60})`")
 _CODE_WORD = re.compile(r"\w(?:[\w./:-]*\w)?")
 _LOOKS_LIKE_CODE = re.compile(r"\b(?:[A-Z]\w*(?:-[A-Z]\w*)+|[A-Z]{2,10})\b")
@@ -42,16 +43,27 @@ class Proof:
     is_calculated: bool = False
 
 
+def has_figure(known: Value, value: Value) -> bool:
+    """Return whether `known` has the number of `value`, as "150 to 185 cm" has that of "150 cm"."""
+    given, wanted = known.meaning, value.meaning
+    if not (isinstance(given, Amount) and isinstance(wanted, Amount)):
+        return False
+    is_comparable_unit = given.unit == wanted.unit or not (given.unit and wanted.unit)
+    return is_comparable_unit and {wanted.low, wanted.high} <= {given.low, given.high}
+
+
 class KbLookup:
     """A knowledge base, prepared for proving the values of many references."""
 
     def __init__(self, kb: KnowledgeBase) -> None:
         self.kb = kb
         self.sources = library_of(kb).sources([])
-        self._facts = {(fact.source, fact.value.text): fact for fact in reversed(kb.facts)}
+        self.by_source: dict[str | None, list[KbFact]] = defaultdict(list)
+        for fact in kb.facts:
+            self.by_source[fact.source].append(fact)
 
     def fact_at(self, source: str | None, value: str | None) -> KbFact | None:
-        return self._facts.get((source or "", value or ""))
+        return next((fact for fact in self.by_source[source] if fact.value.text == value), None)
 
     def names_in(self, text: str) -> list[str]:
         """Return the plans and products that a text names, in order and as far as it names them."""
@@ -130,11 +142,11 @@ class ReferenceClaims:
         return [
             (said, fact)
             for said, fact in cited
-            if said and fact and not self._is_beside(said, fact)
+            if said and fact and not self._is_close_call(said, fact)
         ]
 
-    def _is_beside(self, said: str, rival: KbFact) -> bool:
-        """Return whether the rival's own sentence has the value too, nearer to a word of the claim.
+    def _is_close_call(self, said: str, rival: KbFact) -> bool:
+        """Return whether the value has support that ranks higher, or is in the rival's sentence.
 
         A reference is expected to be right, so such a close call is decided in its favour.
         """
@@ -142,7 +154,10 @@ class ReferenceClaims:
         for figure in (f for f in self._figures if f.value.text == said):
             words = terms_of(self._question) | figure.terms.keys()
             others = [f for f in sources.with_value(rival.value) if f.block is rival.block]
-            for own, other in product(self._claim(figure).support, others):
+            claim = self._claim(figure)
+            for own, other in product(claim.support, others):
+                if claim.rank(own) > claim.rank(other):
+                    return True
                 if own.block is other.block and own.sentence == other.sentence:
                     return any(own.terms.get(word, 0) > other.terms.get(word, 0) for word in words)
         return False
@@ -182,26 +197,37 @@ class ReferenceClaims:
         return [figure for figure in self._figures if figure.value.text == value.text]
 
     def _support(self, claim: Claim) -> KbFact | None:
+        """Return the best fact that gives the claim's value, unless another value fits better."""
+        # Within one sentence the screen's verdict stands, and the reference's other values are
+        # about other things.
         sentences = {figure.sentence for figure in claim.support[:1] if not figure.block.column}
-        others = (
+        rivals = [
             fact
             for fact in claim.related
-            if is_comparable(fact, claim.figure)
-            and not fact.is_example
-            and fact.sentence not in sentences
+            if claim.score(fact) >= _MIN_RIVAL_SCORE
+            and is_comparable(fact, claim.figure)
+            and not (fact.is_example or fact.sentence in sentences)
             and not any(gives_same_value(fact, figure.value) for figure in self._figures)
-        )
-        best_other = max(map(claim.score, others), default=0)
-        needed = _MIN_SHARE_OF_BEST * best_other if best_other >= _MIN_RIVAL_SCORE else 0
-        asked = set(subject_terms(self._question))
+        ]
         for figure in claim.support:
-            fact, score = self.lookup.fact_at(figure.source, figure.value.text), claim.score(figure)
-            is_on_topic = score >= _MIN_SCORE or not asked.isdisjoint(terms(figure.block.text))
-            # An address or a code hardly ever matches by chance, but an amount often does.
-            if (
-                fact
-                and score >= needed
-                and (is_on_topic or not isinstance(fact.value.meaning, Amount))
-            ):
+            fact = self.lookup.fact_at(figure.source, figure.value.text)
+            is_beaten = any(self._fits_better(rival, figure, claim) for rival in rivals)
+            if fact and self._is_on_topic(figure, claim) and not is_beaten:
                 return fact
         return None
+
+    def _fits_better(self, rival: Figure, support: Figure, claim: Claim) -> bool:
+        """Return whether the rival ranks well above the support, or has all its words and more."""
+        lead = claim.rank(rival) - claim.rank(support)
+        words = terms_of(self._question) & claim.figure.terms.keys()
+        has_more = words & support.terms.keys() < words & rival.terms.keys()
+        return lead > _MAX_RIVAL_LEAD or (lead > 0 and has_more)
+
+    def _is_on_topic(self, support: Figure, claim: Claim) -> bool:
+        score = claim.score(support)
+        if not agrees(support.value, claim.value):
+            return score >= _MIN_RIVAL_SCORE and has_figure(support.value, claim.value)
+        # An address or a code hardly ever matches by chance, but an amount often does.
+        if score >= _MIN_SCORE or not isinstance(claim.value.meaning, Amount):
+            return True
+        return not set(subject_terms(self._question)).isdisjoint(terms(support.block.text))

@@ -22,9 +22,10 @@ _AUXILIARY = "(?:is|are|am|was|were|do|does|did|can|could|will|would|should|must
 # The first cue that applies decides. Kinds are listed from the likeliest.
 _CUES: list[tuple[str, tuple[ValueKind, ...]]] = [
     (r"\bhow many\b", (ValueKind.COUNT, ValueKind.NUMBER, ValueKind.QUANTITY)),
+    (r"\bhow old\b", (ValueKind.NUMBER, ValueKind.DURATION, ValueKind.COUNT)),
     (r"\bhow much (?:time|notice|longer|advance)", (ValueKind.DURATION,)),
     (
-        r"\bhow (?:long|soon|fast|quick|often|old|early|late|frequent|far (?:back|ahead|in adv))",
+        r"\bhow (?:long|soon|fast|quick|often|early|late|frequent|far (?:back|ahead|in adv))",
         (ValueKind.DURATION, ValueKind.TIME, ValueKind.DATE, ValueKind.QUANTITY, *_BARE),
     ),
     (

@@ -15,7 +15,7 @@ from ciagent.core.spec.schema import FactCheck, Query
 from ciagent.mine.claims.wording import terms_of
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import Match, Ranking, agrees
-from ciagent.mine.proof import KbLookup
+from ciagent.mine.proof import KbLookup, has_figure
 from ciagent.mine.propose import redacted_quote
 
 _MIN_PASSAGE_SIMILARITY = 0.8
@@ -105,6 +105,8 @@ def _look_up(query: Query, check: FactCheck, lookup: KbLookup) -> CheckedFact:
     search = _Search(query, check, lookup)
     if any(file.unreadable and file.path == search.path for file in lookup.kb.skipped):
         return CheckedFact(query, check, Freshness.UNKNOWN, None)
+    if unchanged := search.unchanged():
+        return CheckedFact(query, check, Freshness.CURRENT, unchanged)
     now = search.by_quote() or search.by_subject()
     if now is None:
         status = Freshness.REMOVED
@@ -136,17 +138,17 @@ class _Search:
     def is_in_place(self, fact: KbFact) -> bool:
         return fact.path == self.path and self._line in (None, fact.line)
 
+    def unchanged(self) -> KbFact | None:
+        """Return the fact if the same words still give its value on the same line."""
+        on_line = self._lookup.by_source[f"{self.path}:{self._line}"]
+        same = (f for f in on_line if self._agrees(f) or has_figure(f.value, self.value))
+        quoted = [Match(fact, 1) for fact in same if redacted_quote(fact) == self._quote]
+        return next((match.fact for match in self._own(quoted)), None)
+
     def by_quote(self) -> KbFact | None:
         """Find the fact by its quote, which may have moved to another line or document."""
         ranking = self._kb.index.search({self._quote: 1, self.path: 0.5, self._asked: 0.3})
         matches = self._own([*ranking.of_family(self.value), *ranking.stating(self.value)])
-        for match in matches:
-            if (
-                self.is_in_place(match.fact)
-                and redacted_quote(match.fact) == self._quote
-                and self._agrees(match.fact)
-            ):
-                return match.fact
         quoted = _wording(self._quote)
         alike = {
             match.fact: share

@@ -10,6 +10,10 @@ from ciagent.mine import Standing, mine_checks
 
 PAGES = {
     "billing.md": "# Usage limits\n\nThe lowest spending cap that you can set is $10.\n",
+    "limits.md": (
+        "# Limits\n\nBy default, Agent usage has a hard limit of $5.\n\n"
+        "The minimum amount you can specify as the hard limit is $15.\n"
+    ),
     "cards.md": (
         "# Cards\n\nYou need a credit score of at least 680. The minimum age is 21.\n\n"
         "The late fee is $25 and the returned payment fee is $40.\n\n"
@@ -54,6 +58,7 @@ def passes(checks, answer):
         ("What is the lowest spending cap?", "The lowest spending cap is $10.", ["$10"]),
         ("What is the lowest spending cap?", "The lowest spending cap is $5.", []),
         ("What is the lowest spending cap?", "It is $5.", []),
+        ("lowest limit i can set?", "The lowest hard limit you can set is $5.", []),
         ("How much is the Aero 8?", "The Aero 8 is $349.", ["$349"]),
         ("How much is the Aero 8?", "The Aero 8 is $399.", []),
         ("What is the excess on Silver?", "It is $100.", []),
@@ -120,6 +125,15 @@ def test_a_price_is_stale_though_another_product_now_has_it(shop, rows, status, 
     Path("kb/prices.csv").write_text(table.format(rows))
     [checked] = mine_checks(check=True).to_json()["checks"]
     assert (checked["status"], checked["new_value"]) == (status, new_value)
+
+
+def test_one_end_of_a_range_is_mined_and_stays_current(shop):
+    Path("kb/bike.md").write_text("The bike fits riders from 150 to 185 cm.")
+    shop(("How tall must a rider be for the bike?", "It fits riders from 150 cm."))
+    assert mine_checks(yes=True).written == 1
+    assert not mine_checks(check=True).stale
+    Path("kb/bike.md").write_text("The bike fits riders from 155 to 185 cm.")
+    assert mine_checks(check=True).stale
 
 
 def test_without_a_spec_the_store_is_screened(shop, ciagent):

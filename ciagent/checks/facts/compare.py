@@ -6,6 +6,7 @@ from ciagent.checks.facts.codes import version_key
 from ciagent.checks.facts.find import is_year
 from ciagent.checks.facts.units import UNITS, is_period
 from ciagent.checks.facts.value import Amount, Clock, Code, Day, Unit, Value, ValueKind
+from ciagent.checks.facts.words import stem
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
 _FAMILIES = {
@@ -77,7 +78,9 @@ def likeness(said: Value, fact: Value) -> int:
 def _same_amount(given: Amount, wanted: Amount, margin: Decimal) -> bool:
     if given.unit and wanted.unit:
         return _converts(given, given.unit, wanted, wanted.unit, margin)
-    if wanted.unit or (given.unit and wanted.counted):
+    unit, counted = (given.unit, wanted.counted) if given.unit else (wanted.unit, given.counted)
+    is_unit_counted = unit and counted and counted[-1] == stem(unit.name)  # "25 vacation days"
+    if (wanted.unit or (given.unit and wanted.counted)) and not is_unit_counted:
         return False
     if given.counted and wanted.counted and not _same_noun(given, wanted):
         return False
@@ -88,7 +91,7 @@ def _same_noun(given: Amount, wanted: Amount) -> bool:
     if given.counted[-1] in wanted.counted or wanted.counted[-1] in given.counted:
         return True
     # A unit that is not in our table may be abbreviated or spelled out: "dB" and "decibels".
-    short, long = sorted((given.counted[0], wanted.counted[0]), key=len)
+    short, long = sorted(("".join(given.counted), "".join(wanted.counted)), key=len)
     letters = iter(long)
     return len(short) == 2 and short[0] == long[0] and all(letter in letters for letter in short)
 

@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
 
 from ciagent.checks.facts.find import EDITIONS
 from ciagent.checks.facts.words import terms
@@ -30,7 +31,13 @@ def name_in(about: str) -> tuple[str, ...]:
 def mention_of(name: tuple[str, ...], text: str) -> Mention:
     """Return whether a text has this name, or only one with another edition or model number."""
     words = _TOKEN.findall(text)
-    found = {_mention_at(name, words, start) for start in range(len(words))}
+    # A name is judged at its first word, so "Fixed" in "1 Year Fixed" is no mention by itself.
+    pairs = {(first, second) for first, second in pairwise(name) if not first.isdigit()}
+    found = {
+        _mention_at(name, words, start)
+        for start, (before, word) in enumerate(pairwise(["", *words]))
+        if before.islower() or (_key(before), _key(word)) not in pairs
+    }
     return next((m for m in (Mention.OWN, Mention.NEIGHBOUR) if m in found), Mention.NONE)
 
 
@@ -43,6 +50,11 @@ def _mention_at(name: tuple[str, ...], words: list[str], start: int) -> Mention:
     if start and first in _EDITIONS and name.index(first) and _is_name_word(words[start - 1]):
         return Mention.NONE  # the edition belongs to the name before it, which decides
     position, end = name.index(first), start
+    numbers = (name[position - 1], words[start - 1]) if start and position else ("", "")
+    if (
+        all(map(str.isdigit, numbers)) and numbers[0] != numbers[1]
+    ):  # "1 Year Fixed" is not "2 Year Fixed"
+        return Mention.NEIGHBOUR
     while position < len(name) and end < len(words) and _key(words[end]) == name[position]:
         position, end = position + 1, end + 1
     following = "".join(words[end : end + 1])

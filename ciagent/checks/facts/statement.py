@@ -22,6 +22,7 @@ _LEADING_WORDS = re.compile(r"^(?:(?:the|an?|in|on|at|with) )+(?=[A-Z])")
 _MAX_RIVALS = 200
 _NAME_BEFORE = re.compile(r"(?:\w [A-Z]\w* |#)$")
 _ORDINALS = ("1st", "2nd", "3rd", "th")
+_ASIDE = re.compile(r"[* ]{1,4}\((?:[a-z]+ )?~?")
 _FALL = re.compile(
     r"\b(?:loss|lost|de(?:creas|clin|ficit)|drop|fell|down|minus|below|outflow)", re.I
 )
@@ -181,6 +182,12 @@ class Statement:
                 return states(replace(fact, meaning=replace(last, low=low, high=high)), fact)
         return not alike and not number.text.endswith(_ORDINALS)
 
+    def _is_aside(self, value: Value, main: Value) -> bool:
+        """Return whether a value only restates another: "120 days (roughly four months)"."""
+        return main.end < value.start and bool(
+            _ASIDE.fullmatch(self.plain.original, main.end, value.start)
+        )
+
     def _written_alone(self, pattern: str) -> list[Value]:
         """Find a short form, such as "3/14", which is read only when it is the expected value."""
         alone = rf"(?<![\w/.$-]){pattern}(?![\w/%:]|\.\d| (?!on|and|every|at)\w)"
@@ -195,6 +202,7 @@ class Statement:
         expected: Sequence[Value],
         subjects: Sequence[str],
     ) -> FactMatch:
+        rivals = [v for v in rivals if not any(self._is_aside(v, value) for value in given[:5])]
         if len(rivals) > _MAX_RIVALS:  # a long price list: only the nearest can compete
             anchor = (given or rivals)[0].start
             rivals = sorted(rivals, key=lambda value: abs(value.start - anchor))[:_MAX_RIVALS]

@@ -39,6 +39,12 @@ def closeness(about: str, setting: Surroundings) -> float:
     wanted = (set(terms(about)) - {stem("plan"), stem("tier")}) or set(terms(about))
     if _name_in(about):
         wanted = telling or wanted  # in "Pro price", "price" is said of every plan
+    model = name_in(about)
+    if (
+        any(map(str.isdigit, model))
+        and mention_of(model, f"{setting.lead}, {setting.clause}") is not Mention.OWN
+    ):
+        wanted -= set(terms(" ".join(model)))  # part of "2 Year Fixed" says nothing
     score = 0.0
     for weight, words in ((1.0, setting.clause), (0.75, setting.lead), (0.5, setting.tail)):
         present = wanted.intersection(_affirmed_terms(words))

@@ -12,7 +12,7 @@ _DURATIONS = """
     second sec s: 1 s
     minute min: 60 s
     hour hr h: 3600 s
-    day calendar_day consecutive_day d: 86400 s
+    day calendar_day consecutive_day d diem: 86400 s
     week wk: 604800 s
     fortnight: 1209600 s
     month calendar_month mo mth: 1 month

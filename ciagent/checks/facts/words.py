@@ -36,6 +36,7 @@ _SYNONYMS = """
     shipping ship delivery deliver postage
     booking reservation book
     limit cap ceiling maximum
+    minimum lowest smallest
     cancel cancellation canceled canceling
     reply respond response
     item product article
