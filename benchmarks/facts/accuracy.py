@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from ciagent.checks.fact_check import check_facts
+from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import load_spec_file
 from ciagent.core.spec.schema import FactCheck
@@ -58,7 +59,7 @@ def passes(checks, answer, question=""):
 def kb_named(name):
     """Return a knowledge base of this benchmark, of the screen's benchmark, or of the corpus."""
     paths = [*HERE.glob(f"kb/{name}"), *HERE.parent.glob(f"screen/sets/**/{name}/kb")]
-    return read_kb(paths[0] if paths else CORPUS / "kb" / name)
+    return read_kb(paths[0] if paths else (CORPUS or HERE) / "kb" / name)
 
 
 def score_facts(cases):
@@ -169,7 +170,11 @@ def main(arguments):
         if needs_corpus and CORPUS is None:
             print(f"{name}: skipped, CIAGENT_CORPUS is unset")
             continue
-        tally = score(read_cases(path))
+        try:
+            tally = score(read_cases(path))
+        except CiagentError as error:  # a knowledge base is missing
+            print(f"{name}: skipped, {error}")
+            continue
         print(name, *tally.lines(), sep="\n")
         if name == "evouna":
             print(
