@@ -16,11 +16,10 @@ from functools import cache
 from pathlib import Path
 
 from ciagent.checks.fact_check import check_facts
-from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import load_spec_file
 from ciagent.core.spec.schema import FactCheck
-from ciagent.mine import Standing, mine_spec, screen_answer
+from ciagent.mine import Standing, mine_spec
 from ciagent.mine.kb import read_kb
 
 HERE = Path(__file__).parent
@@ -58,8 +57,8 @@ def passes(checks, answer, question=""):
 @cache
 def kb_named(name):
     """Return a knowledge base of this benchmark, of the screen's benchmark, or of the corpus."""
-    paths = [*HERE.glob(f"kb/{name}"), *HERE.parent.glob(f"screen/sets/**/{name}/kb")]
-    return read_kb(paths[0] if paths else (CORPUS or HERE) / "kb" / name)
+    paths = [*HERE.glob(f"kb/{name}"), *HERE.parent.glob(f"screen/sets/{name}/kb")]
+    return read_kb(paths[0] if paths else CORPUS / "kb" / name)
 
 
 def score_facts(cases):
@@ -130,20 +129,6 @@ def score_evouna(rows):
     return tally
 
 
-def score_mtrag(rows):
-    """An answer fails if the screen flags it against its own passages."""
-    tally = Tally()
-    for row in rows:
-        outcomes = screen_answer(
-            row["answer"], row["question"], row["source"], None, earlier=row["history"]
-        )
-        flags = [outcome.reason for outcome in outcomes if outcome.status is Status.FAIL]
-        add_against_people(tally, row, flags, str(flags))
-        if row["model"] != "reference":
-            add_against_people(tally, row, flags, "", ", model answers only")
-    return tally
-
-
 def naive_figures(*keys):
     figures = json.loads((CORPUS / "judged/expected.json").read_text())
     for key in keys:
@@ -170,11 +155,7 @@ def main(arguments):
         if needs_corpus and CORPUS is None:
             print(f"{name}: skipped, CIAGENT_CORPUS is unset")
             continue
-        try:
-            tally = score(read_cases(path))
-        except CiagentError as error:  # a knowledge base is missing
-            print(f"{name}: skipped, {error}")
-            continue
+        tally = score(read_cases(path))
         print(name, *tally.lines(), sep="\n")
         if name == "evouna":
             print(

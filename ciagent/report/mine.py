@@ -168,9 +168,6 @@ def render_kb(kb: KnowledgeBase, console: Console) -> None:
     _and_more(console, len(others))
 
 
-_render_kb = render_kb
-
-
 def _render_kb_conflicts(mining: Mining, console: Console) -> None:
     if mining.kb_conflicts:
         _heading(console, "The knowledge base contradicts itself", "yellow")
