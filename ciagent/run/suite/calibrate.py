@@ -52,8 +52,10 @@ def calibrate(
         case.case_id for case in sorted(selection.cases, key=lambda c: digest(c.case_id))[:samples]
     }
     cases = [case for case in selection.cases if case.case_id in sample]
+    # No judge is asked, so its key is not needed either.
+    unjudged = replace(spec_file, spec=spec_file.spec.model_copy(update={"judge_config": None}))
     run = run_suite(
-        store, spec_file, replace(selection, cases=cases), replace(options, skip_rubrics=True)
+        store, unjudged, replace(selection, cases=cases), replace(options, skip_rubrics=True)
     )
     calibration = Calibration(run.run_id, options.runs)
     for case in run.cases:
