@@ -21,6 +21,7 @@ ciagent() { "$PYTHON" -m ciagent "$@" || test $? = 1; }
 make() { grep -q "^$1:" "$ROOT/Makefile"; }
 uvx() { test "$*" = "--from git+$REPOSITORY ciagent demo"; }
 pip() { test "$*" = "install ." -o "$*" = "install .[openai]"; }
+uv() { test "$*" = "tool install .[openai]"; }
 pytest() { "$PYTHON" -m pytest "$@"; }
 """
 

@@ -13,7 +13,7 @@ from ciagent.audit.align.fit import best_candidate, offline_candidates
 from ciagent.audit.align.proof import is_proven, kappa_gain, label_fit
 from ciagent.audit.align.split import LabelledSet
 from ciagent.core.scale import Scale
-from ciagent.judge.decision import DecisionRule, RatingGrid, Voter
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, Voter
 
 
 @dataclass(frozen=True)

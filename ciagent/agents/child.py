@@ -125,10 +125,10 @@ class ChildAgent:
         """Without `python`, it runs under ciagent's own interpreter."""
         self._folder, self._environment = folder, environment
         self._python = python or Path(sys.executable)
-        self.trespasses = LiveFileUse()
+        self.live_file_use = LiveFileUse()
 
     async def __aenter__(self) -> "ChildAgent":
-        handlers = READERS | {"live_file": self.trespasses.add}
+        handlers = READERS | {"live_file": self.live_file_use.add}
         self._process = UserProcess(
             self._python, "agent", handlers, self._folder, self._environment, keep_output=True
         )

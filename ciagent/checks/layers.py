@@ -2,8 +2,8 @@
 
 from ciagent.checks.correctness import check_answer
 from ciagent.checks.cost import Usage, check_cost
-from ciagent.checks.path import check_path
 from ciagent.checks.retrieval import check_retrieval
+from ciagent.checks.tool_use import check_path
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.schema import Correctness, Layers, Query
 from ciagent.core.turn import Turn

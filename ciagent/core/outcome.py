@@ -20,7 +20,7 @@ _WORST_FIRST = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS)
 PASSING = (Status.PASS, Status.WARN)
 
 
-def gravest(statuses: Iterable[Status]) -> Status:
+def worst_status(statuses: Iterable[Status]) -> Status:
     """The worst of several statuses, or `SKIP` if nothing was measured."""
     present = set(statuses)
     return next((status for status in _WORST_FIRST if status in present), Status.SKIP)

@@ -11,8 +11,8 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.files.yaml import read_yaml
 from ciagent.core.scale import Scale
+from ciagent.judge.aligned_decision import DecisionRule
 from ciagent.judge.base import Criterion, JudgeSettings
-from ciagent.judge.decision import DecisionRule
 from ciagent.judge.prompt import checked_template
 
 _SUFFIXES = (".yaml", ".yml")

@@ -8,9 +8,9 @@ from typing import Any, Self
 import msgspec
 
 from ciagent.core.outcome import Status
+from ciagent.judge.aligned_decision import DecisionRule, decide, grid_of
 from ciagent.judge.aligned_file import LiveSetup
 from ciagent.judge.base import Judge, JudgeInput, Judgment
-from ciagent.judge.decision import DecisionRule, decide, grid_of
 
 _USAGE = ("input_tokens", "output_tokens", "cost_usd")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ciagent.core.outcome import Status, gravest
+from ciagent.core.outcome import Status, worst_status
 
 
 def majority(verdicts: Sequence[Status]) -> Status:
@@ -19,5 +19,5 @@ def majority(verdicts: Sequence[Status]) -> Status:
 
 def every_rubric(verdicts: Iterable[Status]) -> Status:
     """Return `PASS` if every rubric passed, `FAIL` if any failed, and otherwise `ERROR`."""
-    worst = gravest(verdicts)
+    worst = worst_status(verdicts)
     return Status.ERROR if worst is Status.SKIP else worst

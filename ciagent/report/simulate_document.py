@@ -23,7 +23,7 @@ from ciagent.workflows.simulate.result import (
     TurnFailure,
 )
 
-_MOST_EXAMPLES = 5
+_MAX_EXAMPLES = 5
 
 
 class ToolDocument(Struct, gc=False):
@@ -158,7 +158,7 @@ def simulation_document(simulation: Simulation) -> SimulationDocument:
         metrics=simulation.metrics,
         gates=simulation.gates,
         failures=[
-            structs.replace(group, occurrences=group.occurrences[:_MOST_EXAMPLES])
+            structs.replace(group, occurrences=group.occurrences[:_MAX_EXAMPLES])
             for group in simulation.failures
         ],
         stability=[_history(case, run.runs) for case in run.cases],

@@ -8,7 +8,7 @@ from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.outcome import Status
 from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Gate
 
-MOST_RUNS = 1000
+MAX_RUNS = 1000
 _REAL = (FlipSource.AGENT_VARIANCE, FlipSource.RETRIEVAL_VARIANCE)
 _SOURCES = {
     **{source.value: (source,) for source in FlipSource},
@@ -57,8 +57,8 @@ def read_gate(
 ) -> tuple[Gate, int | None]:
     """Reads the flags. Returns the gate, and the number of runs if the flags give one."""
     needed, runs = _read_quorum(quorum, runs)
-    if runs is not None and not 1 <= runs <= MOST_RUNS:
-        raise CiagentError(f"cannot make {runs:,} runs", hint=f"Choose 1 to {MOST_RUNS:,}.")
+    if runs is not None and not 1 <= runs <= MAX_RUNS:
+        raise CiagentError(f"cannot make {runs:,} runs", hint=f"Choose 1 to {MAX_RUNS:,}.")
     sources = _read_flaky_sources(flaky_sources, fail_on_flaky=fail_on_flaky)
     return Gate(needed, flaky_sources=sources), runs
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ciagent.core.outcome import PASSING, Status, gravest
+from ciagent.core.outcome import PASSING, Status, worst_status
 from ciagent.run.flips import Rejudged
 from ciagent.run.judging import Panel, RubricTask
 from ciagent.run.result import AttemptResult, CaseResult
@@ -34,7 +34,7 @@ def rejudge(
     for times in range(1, ROUNDS + 1):
         attempts = [attempt for chosen in open_cases.values() for attempt in chosen]
         said = [judge(attempts, first_repeat + times - 1) for judge in judges if attempts]
-        verdicts = [gravest(own[place] for own in said) for place in range(len(attempts))]
+        verdicts = [worst_status(own[place] for own in said) for place in range(len(attempts))]
         for attempt, verdict in zip(attempts, verdicts, strict=True):
             if verdict in (Status.PASS, Status.FAIL) and (verdict in PASSING) != (
                 attempt.status in PASSING
@@ -52,6 +52,6 @@ def by_rubrics(
     def verdicts(attempts: Sequence[AttemptResult], repeat: int) -> list[Status]:
         questions = [asked.get((attempt.case_id, attempt.run), ()) for attempt in attempts]
         outcomes = iter(panel.decide(store, [(each, repeat) for own in questions for each in own]))
-        return [gravest([next(outcomes).status for _ in own]) for own in questions]
+        return [worst_status([next(outcomes).status for _ in own]) for own in questions]
 
     return verdicts

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from ciagent.core.outcome import PASSING, Fault, FaultKind, Outcome, Status, gravest
+from ciagent.core.outcome import PASSING, Fault, FaultKind, Outcome, Status, worst_status
 from ciagent.core.turn import Turn
 
 
@@ -57,7 +57,7 @@ class AttemptResult:
         statuses = {outcome.status for graded in self.turns for outcome in graded.outcomes}
         if self.fault:
             statuses.add(Status.ERROR)
-        return self.recorded or (statuses.pop() if len(statuses) == 1 else gravest(statuses))
+        return self.recorded or (statuses.pop() if len(statuses) == 1 else worst_status(statuses))
 
     @property
     def missed_world(self) -> bool:
@@ -158,6 +158,6 @@ class RunResult:
     @property
     def verdict(self) -> Status:
         """`FAIL` wins over `ERROR`; `SKIP` means that nothing was measured."""
-        return gravest(
+        return worst_status(
             Status.WARN if case.expectation == "XFAIL" else case.verdict for case in self.cases
         )

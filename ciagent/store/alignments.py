@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.journal import timestamp_now
-from ciagent.store.sql import Connection, insert_rows
 
 _MIN_QUESTIONS = 10
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.runs import LIVE_SOURCE
-from ciagent.store.sql import Connection
 
 GOLDEN_SOURCE = "golden"
 RESULTS_SOURCE = "results"

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.runs import Row, query_rows
-from ciagent.store.sql import Connection, insert_rows
 
 
 def add_audit(db: Connection, row: Mapping[str, object]) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ciagent.core.outcome import Outcome, Status
 from ciagent.store.audit import GOLDEN_SOURCE, ScoreLevel
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 Columns = dict[str, NDArray[Any]]
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ciagent.core.outcome import Outcome, Status
+from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.runs import Row, query_rows
-from ciagent.store.sql import Connection
 
 _DATASET = "coalesce(dataset, source)"
 _TEXT = "lower(concat_ws(' ', question, answer, trace_id, session_id, error))"

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import duckdb
 
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 _T = TypeVar("_T")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ciagent.core.outcome import Outcome
 from ciagent.store.connection import Store
-from ciagent.store.sql import insert_rows
+from ciagent.store.duckdb_helpers import insert_rows
 
 
 def known_good_answers(store: Store) -> list[tuple[str, str, str]]:

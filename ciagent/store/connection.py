@@ -19,7 +19,7 @@ from ciagent.core.files.remote import is_url
 from ciagent.core.files.scratch import remove_folder, scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
-from ciagent.store.sql import OFFLINE, Connection, connect_in_memory, sql_literal
+from ciagent.store.duckdb_helpers import OFFLINE, Connection, connect_in_memory, sql_literal
 
 if TYPE_CHECKING:
     from ciagent.store.export_reader import Export

@@ -19,11 +19,11 @@ from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
 from ciagent.store.connection import Store
+from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.export_reader import Export, open_export
 from ciagent.store.journal import fold_journals
 from ciagent.store.manifest import Manifest
 from ciagent.store.parquet_layout import FILE_PREFIX, write_tables
-from ciagent.store.sql import Connection
 
 _OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+-\d+\.parquet")
 _LOCK = ".ciagent-export.lock"

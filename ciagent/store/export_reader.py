@@ -14,9 +14,9 @@ from ciagent.core.files.remote import is_url, locate, reaching
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
+from ciagent.store.duckdb_helpers import Connection, connect_in_memory, sql_literal
 from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
 from ciagent.store.parquet_layout import write_tables
-from ciagent.store.sql import Connection, connect_in_memory, sql_literal
 
 
 @dataclass(frozen=True)

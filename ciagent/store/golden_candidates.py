@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import duckdb
 
+from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.runs import LIVE_SOURCE, MOCK_SOURCE
-from ciagent.store.sql import Connection
 from ciagent.store.sql_condition import condition_error, refuse_outside_reads
 
 # A wrong answer stays wrong in every trace that repeats it for the same question and context.

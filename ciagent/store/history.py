@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 PastRow = tuple[str, datetime, list[tuple[int, int]], int, float | None]
 

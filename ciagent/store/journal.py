@@ -16,7 +16,7 @@ import duckdb
 
 from ciagent.core.errors import CiagentError, system_error
 from ciagent.store.connection import Store
-from ciagent.store.sql import Connection, insert_rows
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 
 _FOLDER = "journal"
 _KEYS = {

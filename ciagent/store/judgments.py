@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ciagent.store.connection import Store
-from ciagent.store.sql import insert_rows
+from ciagent.store.duckdb_helpers import insert_rows
 
 _RESULT_COLUMNS = ("verdict", "score", "category", "reason", "reply", "attributes")
 

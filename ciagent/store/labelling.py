@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from ciagent.core.outcome import Status
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.runs import Row, query_rows
-from ciagent.store.sql import Connection, insert_rows
 
 _FROM_THE_UI = '{"source":"ui"}'
 _MAX_WAITING = 500

@@ -8,8 +8,8 @@ from ciagent.core.files.exports import PARQUET_KEY
 from ciagent.core.version import __version__
 from ciagent.store import migrate
 from ciagent.store.bulk import in_little_memory
+from ciagent.store.duckdb_helpers import Connection, sql_literal
 from ciagent.store.manifest import DERIVED, ExportedTable, File, Manifest
-from ciagent.store.sql import Connection, sql_literal
 
 FILE_PREFIX = "ciagent-"
 # Hive's own name for NULL stops pandas from reading the folder.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 Passages = dict[tuple[str, str], str]
 """Passages keyed by `path:line` and value, so that a line that has changed is not quoted."""

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 
 def pulled_period(db: Connection, feed: str) -> tuple[datetime, datetime] | None:

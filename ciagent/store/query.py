@@ -10,7 +10,7 @@ import duckdb
 
 from ciagent.core.errors import CiagentError
 from ciagent.store.connection import Store
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 if TYPE_CHECKING:
     import pandas

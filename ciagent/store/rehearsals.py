@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.runs import replace_rows
-from ciagent.store.sql import Connection
 
 
 def save_rehearsal(db: Connection, run_id: str, record: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ciagent.store.sql import Connection, insert_rows
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 
 Row = dict[str, Any]
 _Rows = Sequence[Mapping[str, object]]

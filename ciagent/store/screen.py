@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.outcome import Outcome, Status
-from ciagent.store.sql import Connection, insert_rows
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 
 _EARLIER_TURNS = 10
 # `simulate` also stores outcomes with the origin 'screen', under another check name.

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.runs import LIVE_SOURCE
-from ciagent.store.sql import Connection, insert_rows
 
 SIMULATION_SOURCE = "simulation"
 _DATASET = "coalesce(dataset, source)"

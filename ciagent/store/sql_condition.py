@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 _OVER_VALUES = frozenset({"unnest", "range", "generate_series", "json_each"})
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from ciagent.store.duckdb_helpers import Connection, insert_rows, sql_literal
 from ciagent.store.runs import Row, query_rows
-from ciagent.store.sql import Connection, insert_rows, sql_literal
 
-MOST_EARLIER_TURNS = 50
+MAX_EARLIER_TURNS = 50
 
 
 def failures(db: Connection) -> list[Row]:
@@ -57,7 +57,7 @@ def conversation_up_to(db: Connection, trace_id: str) -> list[tuple[str, str]]:
               ON other.trace_id = own.trace_id
               OR (other.session_id = own.session_id AND other.started_at < own.started_at
                   AND trim(other.question) <> '' AND other.answer IS NOT NULL)
-            ORDER BY other.started_at DESC LIMIT {MOST_EARLIER_TURNS + 1}""",
+            ORDER BY other.started_at DESC LIMIT {MAX_EARLIER_TURNS + 1}""",
         [trace_id],
     ).fetchall()[::-1]
 

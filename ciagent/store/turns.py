@@ -9,7 +9,7 @@ from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.messages import read_reply, read_tool_results, read_tool_traffic
 from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.core.turn import ToolUse, Turn
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 _TRACE_FIELDS = (
     *("trace_id", "question", "answer", "context", "llm_calls", "input_tokens", "output_tokens"),

@@ -188,7 +188,7 @@ def test_what_was_not_seen_stays_unknown(provider, stored):
     class Parsed(BaseModel):
         days: int
 
-    class Shelf(BaseRetriever):
+    class GoldenWriter(BaseRetriever):
         def _get_relevant_documents(self, query):
             return [Document("Returns take 30 days.", metadata={"source": "returns.md"})]
 
@@ -206,7 +206,9 @@ def test_what_was_not_seen_stays_unknown(provider, stored):
         return models.Trace(spans=[models.Span(tool_calls=calls, output_data="done")])
 
     def rag(question):
-        return FakeListChatModel(responses=["30"]).invoke(str(Shelf().invoke(question))).content
+        return (
+            FakeListChatModel(responses=["30"]).invoke(str(GoldenWriter().invoke(question))).content
+        )
 
     no_usage = sync_agent(CHAT, lambda p: list(chat.create(**p, stream=True)))
     agents = {f.__name__: f for f in (plumbing, parse, own_record, rag)} | {"no_usage": no_usage}

@@ -303,7 +303,7 @@ def test_a_rehearsal_imports_the_copy_of_an_editable_install(python, tmp_path, i
             request = LoadRequest("a", "desk.agent:answer", [str(copy), str(live)], guarded, copies)
             assert await child.load(request) is None
             [reply] = await converse(child, "q")
-        return reply.answer, str(live / "src/desk/agent.py") in child.trespasses.read
+        return reply.answer, str(live / "src/desk/agent.py") in child.live_file_use.read
 
     assert asyncio.run(rehearse({str(live): str(copy)})) == ("14 days", False)
     # If the live code runs after all, its cached bytecode does not hide that.

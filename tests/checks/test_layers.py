@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from ciagent.checks.cost import Usage
 from ciagent.checks.layers import check_layers
-from ciagent.checks.path import sequence_similarity
 from ciagent.checks.spans import check_spans
-from ciagent.core.outcome import gravest
+from ciagent.checks.tool_use import sequence_similarity
+from ciagent.core.outcome import worst_status
 from ciagent.core.spec.schema import Layers, SpanAssertion
 from ciagent.core.trace import Span, SpanKind
 from ciagent.core.turn import ToolUse, Turn
@@ -21,7 +21,7 @@ def turn(tools="", answer="You have 30 days.", **more):
 
 def status(layer, fields, *arguments, **more):
     outcomes = check_layers(Layers.model_validate({layer: fields, **more}), *arguments)
-    return gravest(outcome.status for outcome in outcomes if outcome.layer == layer)
+    return worst_status(outcome.status for outcome in outcomes if outcome.layer == layer)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +170,7 @@ def test_span_assertions(selector, kind, field, value, expected):
         }
     )
     assert (
-        gravest(o.status for o in check_spans([assertion], turn(calls, spans=(node,)))) == expected
+        worst_status(o.status for o in check_spans([assertion], turn(calls, spans=(node,))))
+        == expected
     )
     assert [outcome.status for outcome in check_spans([assertion], turn(None))] == ["error"]

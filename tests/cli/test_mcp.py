@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from ciagent.cli.main import cli
 from ciagent.cli.mcp.arguments import Signature
 from ciagent.cli.mcp.child import Ended
-from ciagent.cli.mcp.reply import MOST_CHARACTERS, as_text, reply_for
+from ciagent.cli.mcp.reply import MAX_CHARACTERS, as_text, reply_for
 from ciagent.cli.mcp.server import make_server
 from ciagent.cli.mcp.tools import TOOLS
 from ciagent.core.consent import NO_CALLS
@@ -149,7 +149,7 @@ def test_a_long_reply_is_cut_says_so_and_keeps_the_failure():
     results = [{"answer": "é" * 9000, "hard_fail": number == 900} for number in range(1000)]
     data = {"summary": {"failed": 1}, "results": results}
     reply = reply_for(["test"], Ended(1, json.dumps(data).encode(), ""), 1)
-    assert len(as_text(reply)) <= MOST_CHARACTERS
+    assert len(as_text(reply)) <= MAX_CHARACTERS
     assert "of 1000 entries" in reply["truncated"]["data.results"]
     assert (reply["data"]["summary"], reply["data"]["results"][0]["hard_fail"]) == (
         {"failed": 1},

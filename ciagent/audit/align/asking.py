@@ -13,9 +13,9 @@ from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Flags, Numbers
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, decide, grid_of
 from ciagent.judge.base import Criterion, Judge, JudgeCall, JudgeInput, JudgeSettings, Judgment
 from ciagent.judge.budget import Budget, CostEstimate
-from ciagent.judge.decision import DecisionRule, RatingGrid, decide, grid_of
 from ciagent.judge.model_judge import ModelJudge
 from ciagent.judge.prompt import template_fields
 from ciagent.judge.service import JudgeService

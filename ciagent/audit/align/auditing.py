@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from ciagent.audit.align.grids import recorded_grid
+from ciagent.audit.align.from_evidence import recorded_grid
 from ciagent.audit.align.options import judge_names
 from ciagent.audit.align.split import group_hash, hash_texts
 from ciagent.audit.collect import JudgeEvidence
@@ -15,8 +15,8 @@ from ciagent.audit.load import LoadedAudit, load_audit
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.ratings import Ratings, Votes
 from ciagent.core.errors import CiagentError
+from ciagent.judge.aligned_decision import decide
 from ciagent.judge.aligned_file import AlignedFile, is_aligned_file, read_aligned
-from ciagent.judge.decision import decide
 from ciagent.judge.lookup import find_file
 from ciagent.store import Store
 from ciagent.store.alignments import split_groups

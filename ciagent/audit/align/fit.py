@@ -12,7 +12,7 @@ from ciagent.audit.align.proof import LabelFit, kappa_of, label_fit
 from ciagent.audit.align.split import LabelledSet
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Numbers
-from ciagent.judge.decision import DecisionRule, Voter, mean_scores
+from ciagent.judge.aligned_decision import DecisionRule, Voter, mean_scores
 
 _FOLDS = 5
 _MAX_PANEL_POOL = 6

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ciagent.audit.align import grids as convert
+from ciagent.audit.align import from_evidence as convert
 from ciagent.audit.align.asking import LiveJudges, NamedCase, open_live_judges
 from ciagent.audit.align.options import judge_names
 from ciagent.audit.align.proof import label_fit
@@ -18,8 +18,8 @@ from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Numbers
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, Voter
 from ciagent.judge.aligned_file import is_aligned_file
-from ciagent.judge.decision import DecisionRule, RatingGrid, Voter
 from ciagent.store import Store
 from ciagent.store.alignments import split_groups
 from ciagent.store.audit import ScoreLevel, stored_judges

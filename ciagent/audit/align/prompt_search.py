@@ -23,8 +23,8 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.stats.rates import Numbers
+from ciagent.judge.aligned_decision import DecisionRule, decide, grid_of
 from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment, digest
-from ciagent.judge.decision import DecisionRule, decide, grid_of
 from ciagent.judge.llm import ModelRequest, without_thinking
 from ciagent.judge.model_judge import ModelJudge
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ciagent.core.stats.rates import Counts, Design, Flags, Numbers
-from ciagent.judge.decision import DecisionRule, RatingGrid, decide
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, decide
 
 _HASH_DIGITS = 10
 

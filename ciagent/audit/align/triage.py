@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from ciagent.audit.align.split import LabelledSet
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Flags, Numbers, Rate, rate
-from ciagent.judge.decision import DecisionRule, RatingGrid, decide, mean_scores, single_verdicts
+from ciagent.judge.aligned_decision import (
+    DecisionRule,
+    RatingGrid,
+    decide,
+    mean_scores,
+    single_verdicts,
+)
 
 _MAX_THRESHOLDS = 50
 

@@ -2,7 +2,7 @@
 
 from ciagent.audit.align.fit import AlignCandidate, AlignMethod
 from ciagent.audit.align.result import Alignment, AlignOutcome
-from ciagent.judge.decision import DecisionRule, Voter
+from ciagent.judge.aligned_decision import DecisionRule, Voter
 
 NOT_STORED = "An export is read-only, so this use of the held-out labels was not counted."
 

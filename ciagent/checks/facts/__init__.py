@@ -6,7 +6,7 @@ text states one. `variants` makes wrong and harmless copies of an answer.
 
 from ciagent.checks.facts.compare import family, likeness, states
 from ciagent.checks.facts.find import find_values
-from ciagent.checks.facts.scale import scale_of, scaled
+from ciagent.checks.facts.magnitude import scale_of, scaled
 from ciagent.checks.facts.statement import FactMatch, Stance, Statement, parse_fact
 from ciagent.checks.facts.translation import language_of
 from ciagent.checks.facts.value import Value, ValueKind

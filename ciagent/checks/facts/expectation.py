@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from ciagent.checks.facts.compare import states
-from ciagent.checks.facts.scale import scale_of, scaled
+from ciagent.checks.facts.magnitude import scale_of, scaled
 from ciagent.checks.facts.translation import in_english, language_of
 from ciagent.checks.facts.units import UNITS, is_period
 from ciagent.checks.facts.value import Amount, Value, ValueKind

@@ -47,13 +47,13 @@ def command(
     from ciagent.report.goldens import render_savings
     from ciagent.run.options import RunOptions
     from ciagent.store import Store
-    from ciagent.workflows.regressions.golden_writer import Shelf
+    from ciagent.workflows.regressions.golden_writer import GoldenWriter
     from ciagent.workflows.regressions.record import record
 
     spec_file = require_spec(spec_path)
     spec = spec_file.spec
     load_env(spec_file.path.parent)
-    shelf = Shelf(
+    writer = GoldenWriter(
         golden_options.folder_of(baseline_dir, spec_file), spec.agent, spec, redact=not no_redact
     )
     options = RunOptions(
@@ -63,7 +63,7 @@ def command(
         savings = record(
             Store(store_path),
             spec_file,
-            shelf,
+            writer,
             options,
             version=version,
             target=target,

@@ -38,7 +38,7 @@ def command(
     """Keep a trace file as a golden, if it passes its query's deterministic checks."""
     from ciagent.core.spec.load import find_spec
     from ciagent.report.goldens import render_savings
-    from ciagent.workflows.regressions.golden_writer import Shelf
+    from ciagent.workflows.regressions.golden_writer import GoldenWriter
     from ciagent.workflows.regressions.record import save_trace
 
     spec_file = find_spec(spec_path)
@@ -46,9 +46,9 @@ def command(
     agent = agent or (spec.agent if spec else None)
     if agent is None:
         raise CiagentError("there is no spec to name the agent", hint="Give --agent NAME.")
-    shelf = Shelf(
+    writer = GoldenWriter(
         golden_options.folder_of(baseline_dir, spec_file), agent, spec, redact=not no_redact
     )
-    savings = save_trace(trace_file, shelf, spec, version=version, question=query, force=force)
+    savings = save_trace(trace_file, writer, spec, version=version, question=query, force=force)
     shared.emit(savings, render_savings, output_format, output)
     golden_options.exit_for(savings)

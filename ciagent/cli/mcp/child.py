@@ -15,7 +15,7 @@ import anyio
 from ciagent.cli.mcp.arguments import CommandCall
 from ciagent.core.consent import NO_CALLS
 
-MOST_OUTPUT_BYTES = 64 << 20
+MAX_OUTPUT_BYTES = 64 << 20
 _STDERR_BYTES = 2000
 _GRACE_S = 5
 # These variables belong to the server's own environment, so a command must not write there.
@@ -51,7 +51,7 @@ async def run_command(call: CommandCall, folder: Path, timeout_s: float) -> Ende
         finally:
             with anyio.CancelScope(shield=True):
                 await _stop(process)
-        stdout = None if _size(out) > MOST_OUTPUT_BYTES else _tail(out, MOST_OUTPUT_BYTES)
+        stdout = None if _size(out) > MAX_OUTPUT_BYTES else _tail(out, MAX_OUTPUT_BYTES)
         return Ended(code, stdout, _tail(err, _STDERR_BYTES).decode(errors="replace").strip())
 
 

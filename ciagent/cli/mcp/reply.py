@@ -10,7 +10,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.secrets import without_secrets
 from ciagent.run.mock import NO_AGENT_TESTED
 
-MOST_CHARACTERS = 40_000
+MAX_CHARACTERS = 40_000
 # (entries of a list or a mapping, characters of a string), from the largest limits to the smallest
 _CUTS = ((200, 4000), (100, 2000), (50, 1000), (20, 500), (10, 300), (3, 200), (1, 100))
 _MIN_KEYS = 60
@@ -53,14 +53,14 @@ def as_text(reply: Reply) -> str:
 
 
 def _fitted(reply: Reply, data: object) -> Reply:
-    if len(as_text(whole := reply | {"data": data})) <= MOST_CHARACTERS:
+    if len(as_text(whole := reply | {"data": data})) <= MAX_CHARACTERS:
         return whole
     for entries, characters in _CUTS:
         cuts: dict[str, str] = {}
         shorter = reply | {"data": _cut(data, entries, characters, "data", cuts)}
         named = sorted(cuts, key=len)[:_MAX_CUTS_NAMED]
         shorter["truncated"] = {place: cuts[place] for place in named}
-        if len(as_text(shorter)) <= MOST_CHARACTERS:
+        if len(as_text(shorter)) <= MAX_CHARACTERS:
             return shorter
     return reply | {"ok": False, "error": _TOO_LARGE}
 

@@ -12,7 +12,7 @@ from ciagent.cli.ui.web import Fields, go_to, key_of, pick, whole_number
 from ciagent.core.errors import CiagentError, RefusedError
 from ciagent.judge.llm import full_name
 from ciagent.report.html.page import Page
-from ciagent.run.gate import MOST_RUNS
+from ciagent.run.gate import MAX_RUNS
 from ciagent.workflows.simulate.cases import identified
 
 _MAX_WORKERS = 1000
@@ -37,7 +37,7 @@ def start(project: UiProject, fields: Fields) -> Response:
     chosen = [pick(names, key, "scenario") for key in dict.fromkeys(fields.getlist("scenario"))]
     if not chosen:
         raise CiagentError("no scenario is chosen", hint="Tick at least one.")
-    runs = whole_number(fields, "runs", 1, MOST_RUNS)
+    runs = whole_number(fields, "runs", 1, MAX_RUNS)
     settings = Settings(
         spec=str(spec_file.path),
         store=str(project.store),

@@ -6,10 +6,10 @@ An answer makes claims, each with a subject ("Pro"), an attribute ("retention") 
 | Module | Job |
 | --- | --- |
 | `figures`, `clauses` | read the values of answers and sources, with the words around them |
-| `rivals`, `subjects` | find the sources' subjects, and those that a figure is about |
+| `similar_subjects`, `subjects` | find the sources' subjects, and those that a figure is about |
 | `passages`, `sources` | read retrieved text once, and index the sources' figures |
 | `matching`, `agreement` | find the facts that support or contradict a claim |
-| `calculations`, `hours`, `switches` | check arithmetic, opening hours and true/false fields |
+| `calculations`, `hours`, `boolean_fields` | check sums, opening hours and true/false fields |
 | `verdicts`, `outcomes` | decide each claim's outcome, and word its reason |
 | `screening` | runs all of these on one answer |
 | `signals` | measures how much of an answer has no basis in the sources |

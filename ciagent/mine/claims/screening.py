@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ciagent.core.outcome import Outcome
 from ciagent.mine.claims.answer import AnswerInContext
+from ciagent.mine.claims.boolean_fields import check_switches
 from ciagent.mine.claims.signals import RiskSignals, risk_signals
 from ciagent.mine.claims.sources import Library
-from ciagent.mine.claims.switches import check_switches
 from ciagent.mine.claims.verdicts import check_figures
 from ciagent.mine.kb.markdown import read_markdown
 

@@ -10,7 +10,7 @@ from ciagent.core.context import ContextDocument
 from ciagent.mine.claims.agreement import gives_same_value, keys_of
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.passages import Passage, PassageReader, read_passage, words_in
-from ciagent.mine.claims.rivals import find_rivals
+from ciagent.mine.claims.similar_subjects import find_rivals
 from ciagent.mine.claims.subjects import SubjectNames, Subjects
 from ciagent.mine.claims.wording import numerals, specificity, vocabulary
 from ciagent.mine.kb.outline import Block

@@ -136,11 +136,11 @@ def _pass_fail_counts(report: AuditReport) -> Table:
         if report.label_name in (None, "label")
         else f"label ({excerpt(str(report.label_name), 24)})"
     )
-    table = _table("", "both passed", "both failed", "", "")
+    table = _table("", "both pass", "both fail", "", "")
     for name, m in (("check", report.checks), (labels, report.labels)):
         if m.total:
             table.add_row(
-                f"Judge and {name}",
+                name[0].upper() + name[1:],
                 f"{m.both_pass:,}",
                 f"{m.both_fail:,}",
                 Text(f"judge passed, {name[:5]} failed: {m.false_pass:,}", "bold"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ciagent.core.outcome import PASSING, Fault, Layer, Outcome, Status, gravest
+from ciagent.core.outcome import PASSING, Fault, Layer, Outcome, Status, worst_status
 from ciagent.core.stats.repeats import pass_at_k, pass_pow_k
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
@@ -215,7 +215,9 @@ def _layer(outcomes: list[Outcome]) -> LayerDocument:
     details: dict[str, list[Outcome]] = {}
     for outcome in outcomes:
         details.setdefault(outcome.check, []).append(outcome)
-    return LayerDocument(gravest(o.status for o in outcomes), [o.reason for o in outcomes], details)
+    return LayerDocument(
+        worst_status(o.status for o in outcomes), [o.reason for o in outcomes], details
+    )
 
 
 def stability_document(result: RunResult, figures: Figures) -> StabilityDocument:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ciagent.core.outcome import PASSING, Layer, Status, gravest
+from ciagent.core.outcome import PASSING, Layer, Status, worst_status
 from ciagent.report.terminal import printable
 from ciagent.run.figures import figures_of
 from ciagent.run.result import CaseResult, RunResult
@@ -53,7 +53,7 @@ def _passed(case: CaseResult) -> int | None:
 
 def _correct(case: CaseResult) -> float | None:
     statuses = [
-        gravest(o.status for o in attempt.outcomes if o.layer is Layer.CORRECTNESS)
+        worst_status(o.status for o in attempt.outcomes if o.layer is Layer.CORRECTNESS)
         for attempt in case.attempts
     ]
     scored = statuses.count(Status.PASS) + statuses.count(Status.FAIL)

@@ -11,8 +11,8 @@ from ciagent.core.documents import documents_in_attributes
 from ciagent.core.jsontext import decoded
 from ciagent.core.span_content import find_content
 from ciagent.core.trace import Span, SpanKind
+from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.merge.scripts import run_script
-from ciagent.store.sql import Connection, insert_rows
 
 _SPANS_PER_BATCH = 250_000
 _SPANS_PER_READ = 4096

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ciagent.core.jsontext import json_text
-from ciagent.store.sql import Connection
+from ciagent.store.duckdb_helpers import Connection
 
 
 @dataclass(frozen=True)

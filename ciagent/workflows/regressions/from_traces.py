@@ -16,9 +16,9 @@ from ciagent.store import Connection
 from ciagent.store.golden_candidates import GoldenCandidate, golden_candidates
 from ciagent.store.turns import read_turns
 from ciagent.workflows.regressions.golden_writer import (
+    GoldenWriter,
     Saved,
     Savings,
-    Shelf,
     check_version,
     failures,
 )
@@ -122,9 +122,9 @@ class GoldenImport:
         spec_file = self._spec_file or self._new_spec()
         spec = spec_file.spec
         folder = self.baseline_dir or spec_file.resolve(spec.baseline_dir)
-        shelf = Shelf(folder, spec.agent, spec, redact=self.redact, dry_run=self.dry_run)
-        savings = Savings(spec.agent, self.version or _next_version(shelf), self.dry_run)
-        new_queries = self._save_all(shelf, spec, savings)
+        writer = GoldenWriter(folder, spec.agent, spec, redact=self.redact, dry_run=self.dry_run)
+        savings = Savings(spec.agent, self.version or _next_version(writer), self.dry_run)
+        new_queries = self._save_all(writer, spec, savings)
         savings.queries_added = len(new_queries)
         if new_queries and not self.dry_run:
             if self._spec_file is None:
@@ -143,28 +143,30 @@ class GoldenImport:
         fields = {"agent": path.resolve().parent.name.strip() or "my-agent"}
         return SpecFile(path, Spec.model_validate(fields, context={"may_be_empty": True}))
 
-    def _save_all(self, shelf: Shelf, spec: Spec, savings: Savings) -> list[dict[str, Any]]:
+    def _save_all(self, writer: GoldenWriter, spec: Spec, savings: Savings) -> list[dict[str, Any]]:
         known = {question_key(query.query): query for query in spec.queries}
-        kept = {golden.turn.trace_id: golden for golden in shelf.goldens}
+        kept = {golden.turn.trace_id: golden for golden in writer.goldens}
         seen, new_queries = set(), []
         for turn, candidate in self._chosen:
             obstacle = candidate.obstacle
             asked = (turn.question or "").strip()
             question = (
-                known[key].query if (key := question_key(asked)) in known else shelf.redacted(asked)
+                known[key].query
+                if (key := question_key(asked)) in known
+                else writer.redacted(asked)
             )
             if question and (key := question_key(question)) in seen:
                 continue
             seen.add(key)
             fields = _query_fields(question, turn, spec)
             query = known.get(key) or (_with_defaults(fields, spec) if question else None)
-            if reason := self._refusal(turn, obstacle, query, shelf):
-                saved = Saved(question, "refused", None, shelf.redacted(reason), turn.trace_id)
+            if reason := self._refusal(turn, obstacle, query, writer):
+                saved = Saved(question, "refused", None, writer.redacted(reason), turn.trace_id)
             elif self.version is None and turn.trace_id in kept:
                 saved = Saved(question, "unchanged", kept[turn.trace_id].path, None, turn.trace_id)
             else:
                 passed = False if obstacle or failures(query, turn) else None
-                saved = shelf.save(savings.version, question, turn, query, passed)
+                saved = writer.save(savings.version, question, turn, query, passed)
                 if candidate.has_history:
                     saved = replace(saved, reason=saved.reason or _FOLLOWS)
             savings.goldens.append(saved)
@@ -173,7 +175,7 @@ class GoldenImport:
         return new_queries
 
     def _refusal(
-        self, turn: Turn, obstacle: str | None, query: Query | None, shelf: Shelf
+        self, turn: Turn, obstacle: str | None, query: Query | None, writer: GoldenWriter
     ) -> str | None:
         if query is None or not (turn.answer or "").strip():
             return obstacle or "the trace holds no question or no answer"
@@ -183,7 +185,7 @@ class GoldenImport:
             return None
         failed = failures(query, turn)
         if not failed and (
-            failed := failures(query, replace(turn, answer=shelf.redacted(turn.answer or "")))
+            failed := failures(query, replace(turn, answer=writer.redacted(turn.answer or "")))
         ):
             return obstacle or f"once redacted, it {failed[0].reason}"
         return obstacle or (f"it fails its query: {failed[0].reason}" if failed else None)
@@ -201,6 +203,6 @@ def _with_defaults(fields: dict[str, Any], spec: Spec) -> Query:
     return Spec.model_validate(whole).queries[0]
 
 
-def _next_version(shelf: Shelf) -> str:
-    numbers = (re.fullmatch(rf"{_TAG}-(\d{{1,9}})", golden.version) for golden in shelf.goldens)
+def _next_version(writer: GoldenWriter) -> str:
+    numbers = (re.fullmatch(rf"{_TAG}-(\d{{1,9}})", golden.version) for golden in writer.goldens)
     return f"{_TAG}-{max((int(found[1]) for found in numbers if found), default=0) + 1}"

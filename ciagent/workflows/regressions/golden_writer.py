@@ -67,7 +67,7 @@ def needs_judge(query: Query) -> bool:
     return has_rubric or any(each.type == "llm_judge" for each in asserts)
 
 
-class Shelf:
+class GoldenWriter:
     def __init__(
         self,
         folder: Path,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.json_document import read_json
-from ciagent.core.outcome import PASSING, Status, gravest
+from ciagent.core.outcome import PASSING, Status, worst_status
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
@@ -18,9 +18,9 @@ from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
 from ciagent.store.turns import read_turns
 from ciagent.workflows.regressions.golden_writer import (
+    GoldenWriter,
     Saved,
     Savings,
-    Shelf,
     check_version,
     needs_judge,
     precheck,
@@ -30,7 +30,7 @@ from ciagent.workflows.regressions.golden_writer import (
 def record(
     store: Store,
     spec_file: SpecFile,
-    shelf: Shelf,
+    writer: GoldenWriter,
     options: RunOptions,
     *,
     version: str,
@@ -43,7 +43,7 @@ def record(
     cases = _targeted(selection.cases, target) if target else selection.cases
     run = run_suite(store, spec_file, CaseSelection(cases, selection.notes), options)
     attempts, turns = first_attempts(store, run)
-    savings = Savings(shelf.agent, version, notes=run.notes)
+    savings = Savings(writer.agent, version, notes=run.notes)
     for case, attempt in zip(cases, attempts, strict=True):
         status = attempt.status
         if attempt.fault or not attempt.last or (status is Status.ERROR and not force):
@@ -53,7 +53,7 @@ def record(
         else:
             query = case.outcome if isinstance(case.outcome, Query) else None
             turn = turns[attempt.last.trace_id]
-            saved = _noted(shelf.save(version, case.title, turn, query, _passed(status)), status)
+            saved = _noted(writer.save(version, case.title, turn, query, _passed(status)), status)
         savings.goldens.append(saved)
     return savings
 
@@ -94,7 +94,13 @@ def _noted(saved: Saved, status: Status) -> Saved:
 
 
 def save_trace(
-    path: Path, shelf: Shelf, spec: Spec | None, *, version: str, question: str | None, force: bool
+    path: Path,
+    writer: GoldenWriter,
+    spec: Spec | None,
+    *,
+    version: str,
+    question: str | None,
+    force: bool,
 ) -> Savings:
     """From a `ciagent.models.Trace` as JSON, held to the deterministic checks of its query."""
     try:
@@ -113,16 +119,16 @@ def save_trace(
     key = question_key(golden.query)
     query = next((q for q in (spec.queries if spec else ()) if question_key(q.query) == key), None)
     outcomes = precheck(query, golden.turn)
-    status = gravest(outcome.status for outcome in outcomes)
+    status = worst_status(outcome.status for outcome in outcomes)
     if status in (Status.FAIL, Status.ERROR) and not force:
         reason = next(outcome.reason for outcome in outcomes if outcome.status is status)
         saved = Saved(golden.query, "refused" if status is Status.FAIL else "error", reason=reason)
-        return Savings(shelf.agent, version, goldens=[saved])
-    asked = query.query if query else shelf.redacted(golden.query)
+        return Savings(writer.agent, version, goldens=[saved])
+    asked = query.query if query else writer.redacted(golden.query)
     unjudged = query and needs_judge(query) and status in (*PASSING, Status.SKIP)
-    saved = shelf.save(version, asked, golden.turn, query, None if unjudged else _passed(status))
+    saved = writer.save(version, asked, golden.turn, query, None if unjudged else _passed(status))
     if unjudged:
         saved = replace(
             saved, reason=saved.reason or "its rubrics were not judged, so review it yourself"
         )
-    return Savings(shelf.agent, version, goldens=[_noted(saved, status)])
+    return Savings(writer.agent, version, goldens=[_noted(saved, status)])

@@ -104,7 +104,7 @@ class AgentInCopy:
         direct = direct_calls(reply.spans, calls, self.resolved)
         calls_made = summarise_calls(setup, [*calls, *direct])
         self._add_uncaptured(reply, [call.span for call in calls if call.span])
-        fault = self._live_access_fault(process.trespasses, calls_made)
+        fault = self._live_access_fault(process.live_file_use, calls_made)
         if fault := fault or fault_of_attempt(reply, calls_made, self.resolved):
             message = without_keys(fault.message, self.resolved.endpoints).replace(f"{copy}/", "")
             reply.fault = Fault(fault.kind, message, fault.provider)

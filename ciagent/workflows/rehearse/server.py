@@ -117,7 +117,7 @@ class AgentServer:
         return "".join(group.printed() for group in self._groups)
 
     @property
-    def trespasses(self) -> LiveFileUse:
+    def live_file_use(self) -> LiveFileUse:
         use = LiveFileUse()
         for line in self._log.read_text("utf-8").splitlines() if self._log.exists() else ():
             use.add(*json.loads(line))

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from ciagent.checks.facts import Stance, Statement
-from ciagent.core.outcome import PASSING, FaultKind, Outcome, Status, gravest
+from ciagent.core.outcome import PASSING, FaultKind, Outcome, Status, worst_status
 from ciagent.core.stats.rates import Design, rate
 from ciagent.core.turn import Turn
 from ciagent.run.figures import figures_of
@@ -59,8 +59,8 @@ def summarise(run: RunResult, record: SweepRecord, summaries: CallSummaries) -> 
     )
     warnings = [*plan.warnings, *_warnings(scenarios), *builder.without_models()]
     statuses = [each.status for each in scenarios] + [each.status for each in failover]
-    status = gravest(Status.ERROR if s is Status.SKIP else s for s in statuses)
-    status = gravest([status, *([Status.WARN] if warnings or incidents else [])])
+    status = worst_status(Status.ERROR if s is Status.SKIP else s for s in statuses)
+    status = worst_status([status, *([Status.WARN] if warnings or incidents else [])])
     cases = [*asked, *(builder.cases[each.id] for each in failover), *builder.unmeasured_controls()]
     if status is Status.WARN and record.choices.strict:
         status = Status.FAIL
@@ -185,10 +185,10 @@ class _ReportBuilder:
 
     def scenario(self, planned: PlannedScenario) -> ScenarioReport:
         questions = [self._question(each) for each in planned.questions if not each.failure]
-        status, either_way = gravest(each.status for each in questions), None
+        status, either_way = worst_status(each.status for each in questions), None
         if unchanged := [q.passes_unchanged for q in questions if q.control is not None]:
             if None in unchanged:
-                status = gravest([status, Status.ERROR])
+                status = worst_status([status, Status.ERROR])
             elif either_way := status in PASSING and all(unchanged):
                 status = Status.WARN
         attempts = [a for each in questions for a in (*each.attempts, *(each.control or ()))]
@@ -285,7 +285,7 @@ def _status_of_run(questions: Sequence[QuestionReport], run: str) -> Status:
     """One failed question fails the run. Otherwise a missing or unchecked one leaves it open."""
     found = [next((a.status for a in q.attempts if a.run == run), None) for q in questions]
     statuses = [status if status in (*PASSING, Status.FAIL) else Status.ERROR for status in found]
-    return Status.FAIL if Status.FAIL in statuses else gravest(filter(None, statuses))
+    return Status.FAIL if Status.FAIL in statuses else worst_status(filter(None, statuses))
 
 
 def _untried_note(agent: PlannedAgent, record: SweepRecord) -> str:

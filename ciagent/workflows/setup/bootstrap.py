@@ -14,7 +14,7 @@ from ciagent.run.options import RunOptions
 from ciagent.run.suite.cases import select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
-from ciagent.workflows.regressions.golden_writer import Saved, Savings, Shelf, failures
+from ciagent.workflows.regressions.golden_writer import GoldenWriter, Saved, Savings, failures
 from ciagent.workflows.regressions.record import first_attempts
 from ciagent.workflows.setup.ci_files import find_repository
 from ciagent.workflows.setup.interpreter import project_python
@@ -28,7 +28,7 @@ _VERSION = "v1"
 class BootstrapPlan:
     spec_file: SpecFile
     """The spec with only the queries to ask: those of the questions that have no golden yet."""
-    writer: Shelf
+    writer: GoldenWriter
     in_spec: set[str]
     """The `question_key` of each query that the spec's file already has."""
     already_recorded: int
@@ -45,7 +45,7 @@ def plan(
 ) -> BootstrapPlan:
     spec_file = _spec_at(path, {"agent": agent, "adapter": adapter, "baseline_dir": baseline_dir})
     spec = spec_file.spec
-    writer = Shelf(spec_file.resolve(spec.baseline_dir), spec.agent, spec, redact=redact)
+    writer = GoldenWriter(spec_file.resolve(spec.baseline_dir), spec.agent, spec, redact=redact)
     # Questions are redacted before they are asked, since later runs ask what the spec says.
     entries = [{key: writer.redacted(text) for key, text in entry.items()} for entry in entries]
     listed = Spec.model_validate(

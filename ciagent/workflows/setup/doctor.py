@@ -12,7 +12,7 @@ from ciagent.agents.lookup import load_agent
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 from ciagent.core.files.text import read_bytes
-from ciagent.core.outcome import Status, gravest
+from ciagent.core.outcome import Status, worst_status
 from ciagent.core.requirements import how_to_meet, unmet_requirements
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.judge.llm import open_model
@@ -68,7 +68,7 @@ def examine(spec_path: Path | None, store: Store) -> Checkup:
     except CiagentError as error:
         checks = [_failed("spec", error), Check("agent", Status.SKIP, "the spec must load first")]
     checks += [*_env_file(), *_catching("store", partial(_store, store)), *_packages()]
-    return Checkup(gravest(check.status for check in checks), checks)
+    return Checkup(worst_status(check.status for check in checks), checks)
 
 
 def _failed(area: str, error: CiagentError, status: Status = Status.ERROR) -> Check:

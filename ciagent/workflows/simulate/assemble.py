@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ciagent.core.jsontext import decoded, json_text
-from ciagent.core.outcome import Status, gravest
+from ciagent.core.outcome import Status, worst_status
 from ciagent.core.spec.schema import Scenario
 from ciagent.judge.base import digest
 from ciagent.judge.budget import Budget
@@ -215,13 +215,13 @@ def _gate(metric: str, rule: str, attempts: Sequence[AttemptResult]) -> GateSumm
     def status_in(attempt: AttemptResult) -> Status:
         checks = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
         own = [o.status for o in attempt.outcomes if o.check in checks and o.cause == metric]
-        return gravest(own) if own else Status.ERROR
+        return worst_status(own) if own else Status.ERROR
 
     seen = Counter(map(status_in, attempts))
     return GateSummary(
         metric=metric,
         rule=rule,
-        status=gravest(seen),
+        status=worst_status(seen),
         held=seen[Status.PASS],
         failed=seen[Status.FAIL],
         not_measured=seen[Status.ERROR],

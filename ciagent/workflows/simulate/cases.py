@@ -12,7 +12,7 @@ from ciagent.run.case import Case, Script, User
 from ciagent.workflows.simulate.user import SimulatedUser
 
 _LONGEST_NAME = 80
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 def case_of(scenario: Scenario, case_id: str | None = None) -> Case:
@@ -85,7 +85,7 @@ def chosen(
     known_tags = {tag for scenario in scenarios.values() for tag in scenario.tags}
     for kind, wanted, known in (("name", names, scenarios), ("tag", tags, known_tags)):
         for word in (word for word in wanted if word not in known):
-            listed = ", ".join(sorted(known)[:_MOST_LISTED]) or "none"
+            listed = ", ".join(sorted(known)[:_MAX_LISTED]) or "none"
             hint = did_you_mean(word, known) or f"Choose from: {listed}."
             raise CiagentError(f"no scenario has the {kind} {word!r}", hint=hint)
     return {

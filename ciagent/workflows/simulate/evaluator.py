@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ciagent.core.outcome import Outcome, Status, gravest
+from ciagent.core.outcome import Outcome, Status, worst_status
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.turn import Turn
 from ciagent.judge.budget import Budget
@@ -111,7 +111,9 @@ class Evaluator:
         self._evaluate([self._conversation(copy, repeat) for copy in copies])
         self.rating_log.flush()
         gates = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
-        return [gravest(o.status for o in copy.outcomes if o.check in gates) for copy in copies]
+        return [
+            worst_status(o.status for o in copy.outcomes if o.check in gates) for copy in copies
+        ]
 
     def _conversation(self, attempt: AttemptResult, repeat: int) -> _ScoredConversation:
         card = Scorecard([{} for _ in attempt.turns], {})

@@ -43,7 +43,7 @@ _DECLINES = re.compile(
     re.IGNORECASE,
 )
 _ALIKE = 0.35
-_MOST_GROUPS_A_LABEL = 200
+_MAX_GROUPS_A_LABEL = 200
 
 
 def failures_of(graded: GradedTurn) -> list[TurnFailure]:
@@ -193,7 +193,7 @@ def _theme(reason: str, themes: dict[str, frozenset[str]]) -> str:
         return len(own & themes[theme]) / (len(own | themes[theme]) or 1)
 
     nearest = max(themes, key=overlap, default=None)
-    if nearest is not None and (overlap(nearest) >= _ALIKE or len(themes) >= _MOST_GROUPS_A_LABEL):
+    if nearest is not None and (overlap(nearest) >= _ALIKE or len(themes) >= _MAX_GROUPS_A_LABEL):
         return nearest
     themes[reason] = own
     return reason

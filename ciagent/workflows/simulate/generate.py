@@ -28,8 +28,8 @@ from ciagent.workflows.simulate.cases import identified
 
 Draft = dict[str, Any]
 
-_MOST_CONVERSATIONS = 2000
-_MOST_TURNS = 8
+_MAX_CONVERSATIONS = 2000
+_MAX_TURNS = 8
 _LONGEST_MESSAGE = 2000
 _LONGEST_PASSAGE = 200
 _LONGEST_NAME = 80
@@ -126,9 +126,7 @@ def _production(store: Store) -> list[list[Turn]]:
     if not store.exists():
         return []
     with store.read() as db:
-        found = [
-            ids[:_MOST_TURNS] for _, ids in stored_conversations(db, None, _MOST_CONVERSATIONS)
-        ]
+        found = [ids[:_MAX_TURNS] for _, ids in stored_conversations(db, None, _MAX_CONVERSATIONS)]
         turns = read_turns(db, chain.from_iterable(found), steps=False)
     conversations = (
         [turns[key] for key in ids if _is_message(turns[key].question)] for ids in found

@@ -7,7 +7,7 @@ from ciagent.audit.align.fit import best_candidate, offline_candidates
 from ciagent.audit.align.proof import kappa_gain, label_fit
 from ciagent.audit.align.split import LabelledSet, group_hash
 from ciagent.core.scale import Scale
-from ciagent.judge.decision import DecisionRule, RatingGrid, Voter, decide
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, Voter, decide
 
 NAN = np.nan
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ciagent.agents.lookup import open_agent
 from ciagent.core.files.scratch import scratch_folder
-from ciagent.core.outcome import PASSING, Status, gravest
+from ciagent.core.outcome import PASSING, Status, worst_status
 from ciagent.core.spec.load import load_spec_file
 from ciagent.run.case import Case
 from ciagent.run.options import RunOptions
@@ -86,4 +86,4 @@ def _agent_result(results: Sequence[CaseResult]) -> AtlasAgentResult:
     failed = [o.reason for a in attempts for o in a.outcomes if o.status is Status.FAIL]
     reasons = failed or [attempt.problem for attempt in attempts if attempt.problem]
     answer = attempts[0].last.answer if attempts[0].last else None
-    return AtlasAgentResult(gravest(result.verdict for result in results), answer, reasons)
+    return AtlasAgentResult(worst_status(result.verdict for result in results), answer, reasons)

@@ -9,7 +9,7 @@ from ciagent.audit.evidence import Evidence, VerdictRule
 from ciagent.core.errors import CiagentError
 from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.stats.rates import Numbers
-from ciagent.judge.decision import DecisionRule, RatingGrid, Voter
+from ciagent.judge.aligned_decision import DecisionRule, RatingGrid, Voter
 
 _MAX_GRADES = 21
 
