@@ -48,6 +48,7 @@ def _empty_folder_and_no_keys(tmp_path, monkeypatch):
         if name.startswith(_SERVICES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CIAGENT_DEBUG", "1")
+    monkeypatch.setenv("COLUMNS", "100")  # the width of piped output, whatever runs the tests
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ def _decisive_values(answer: Answer) -> Iterator[Value]:
         if finding.stance is Stance.STATED and finding.value:
             yield finding.value
     echoes = find_values(question)
-    values = [value for value in find_values(text) if not _is_among(value, echoes)]
+    values = [value for value in find_values(text) if not _repeats_question(value, echoes)]
     for value in values if correctness else ():
         if replace(answer, text=change_value(text, value)).checked().fails_a_check:
             yield value
@@ -136,6 +136,12 @@ def _decisive_values(answer: Answer) -> Iterator[Value]:
 def _how_many_stated(values: list[Value], text: str) -> int:
     present = find_values(text)
     return sum(_is_among(value, present) for value in values)
+
+
+def _repeats_question(value: Value, asked: list[Value]) -> bool:
+    """A price does not repeat a bare number in the question, such as an item's number."""
+    is_price = value.kind is ValueKind.MONEY
+    return _is_among(value, [v for v in asked if not (is_price and v.kind is ValueKind.NUMBER)])
 
 
 def _is_among(value: Value, others: list[Value]) -> bool:
