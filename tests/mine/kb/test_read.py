@@ -82,8 +82,8 @@ def test_html():
     assert facts("shop.html", page) == [
         (3, "€6", "Shipping"),
         (4, "3 days", "Shipping"),
-        (6, "$7", "North · Fee"),
-        (7, "$9", "North · Fee"),
+        (6, "$7", "Slow · Fee"),
+        (7, "$9", "Fast · Fee"),
     ]
 
 

@@ -9,6 +9,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.trace import Span, SpanKind
+from ciagent.core.usercode.interpreter import interpreter_of
 from ciagent.ingest.pipeline import store_records
 from ciagent.judge.base import digest
 from ciagent.run.stored import attempt_row
@@ -47,7 +48,10 @@ def simulate_project(
     if not options.mock:
         try:
             agent = agent_from_config(
-                project.agent_config, project.agent_folder, config.trace_receiver
+                project.agent_config,
+                project.agent_folder,
+                config.trace_receiver,
+                interpreter_of(spec_file),
             )
         except CiagentError as error:
             line = None if error.file else spec_file.line_of(["agent_config"])
