@@ -154,7 +154,7 @@ def test_recordings_replay_side_by_side_each_in_its_own_world(ciagent, project, 
     checks = "outcome: {correctness: {exact_match: running then done}}"
     scenarios = "".join(f"- {{name: {long}{n}, turns: [job {n}], {checks}}}\n" for n in range(3))
     project(f"conversation_adapter: desk:talk\nscenarios:\n{scenarios}", POLLING)
-    assert "Recorded: 3" in ciagent("simulate", "--record-dir", "kept").text
+    assert "Recorded 3." in ciagent("simulate", "--record-dir", "kept").text
     goldens = sorted(Path("kept/desk/scenarios").iterdir())
     for golden in goldens[:2]:
         world = ciagent("world", "freeze", golden, "--format", "json").json["world_file"]
