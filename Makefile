@@ -7,12 +7,15 @@ CLONES ?= $(if $(CIAGENT_CORPUS),$(CIAGENT_CORPUS)/original)
 # The tests start many processes, and each would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generated study bench
+.PHONY: demo test test-all lint generated study bench
 
 demo: $(VENV)/.installed
 	$(BIN)/ciagent demo
 
 test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-all: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto
 
 lint: $(VENV)/.installed-dev

@@ -42,7 +42,14 @@ def shop(tmp_path_factory):
     return folder, subprocess.check_output(command, text=True, env={"COLUMNS": "100"})
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, id=p.name, marks=[pytest.mark.slow] if p.parent.name == "reference" else [])
+        for p in PAGES
+        if blocks(p, "sh")
+    ],
+)
 def test_the_commands_run(page, shop):
     shutil.copytree(shop[0], ".", dirs_exist_ok=True)
     run = subprocess.run(

@@ -17,7 +17,7 @@ def pip(*args):
     subprocess.run([sys.executable, "-m", "pip", *args, *offline], check=True)
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_demo(way):
     if way == "wheel":
         pip("wheel", ROOT)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from benchmarks.study import own, public
 from benchmarks.study.pages import FIGURES, RECORDINGS, ROOT, pages, rounded
 
@@ -14,6 +16,7 @@ def test_our_figures_follow_from_the_recordings():
     assert rounded(own.figures(RECORDINGS)) == stated()["own"], RERUN
 
 
+@pytest.mark.slow
 def test_the_public_figures_follow_from_the_publishers_files(corpus):
     assert rounded(public.figures(corpus / "original")) == stated()["public"], RERUN
 

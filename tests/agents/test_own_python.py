@@ -207,6 +207,7 @@ def test_what_cannot_run_is_refused_before_any_call(project, keys, message):
     assert message in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_listed_tools_are_checked_and_frozen(project, ciagent):
     path = {"forbidden_tools": ["refund"]}
     scenario = {"name": "returns", "turns": ["returns"], "outcome": {"path": path}}

@@ -20,6 +20,7 @@ def write_spec(queries, **more):
     Path("ciagent_spec.yaml").write_text(json.dumps({"agent": "shop", "queries": queries, **more}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("judge", ["gpt-4o", "claude-sonnet-4-6", "google:gemini-3.5-flash-lite"])
 def test_only_missing_repeats_are_asked_and_offline_asks_nothing(server, audit, results, judge):
     flags = (*results(3), "--judge", judge)
@@ -62,6 +63,7 @@ def test_twins_are_two_answers_but_one_call_and_one_observation(server, audit, t
     assert found["intervals"]["false_fail_rate"] == pytest.approx([0, 0.975])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [(Answer("Hmm."), "no verdict"), (Answer(PASS, truncated=True), "cut off at 50 tokens")],
@@ -78,6 +80,7 @@ def test_an_unreadable_reply_is_an_error_that_is_kept(server, audit, results, sq
     ]
 
 
+@pytest.mark.slow
 def test_a_lost_call_is_an_error_until_it_is_made_again(server, audit, results):
     server.respond = lambda call: Answer(PASS, delay_s=60 * ("$3." in call.prompt))
     flags = (*results(10), *MODEL, "-r", 1, "--timeout", 3)
@@ -126,6 +129,7 @@ def test_the_budget_holds_before_and_during_the_calls(server, ciagent, audit, re
     assert (run.json["verdict"], run.code) == ("ERROR", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_after_a_kill_only_the_calls_in_flight_are_repeated(server, audit, results, stop, code):
     stalled = threading.Event()
@@ -187,6 +191,7 @@ def test_the_users_own_prompt_is_what_is_sent(server, audit, results):
     assert (found["measures"]["judge_pass_rate"]["count"], found["contradictions"]) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -232,6 +237,7 @@ def test_whatever_a_function_does_costs_only_that_verdict(audit, results, python
     assert len(sys.modules["judges"].calls) == 14
 
 
+@pytest.mark.slow
 def test_an_edited_function_is_another_judge(audit, results, python_judge):
     for verdict in (True, False):
         found = audit(*results(2), "--judge", python_judge(f"judge = lambda case: {verdict}"))

@@ -55,6 +55,7 @@ def test_copies_of_two_answers_are_two_observations(table, audit):
     assert found["intervals"]["false_pass_rate"] == pytest.approx([0, 0.975])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [("id", "verdict", "label"), tuple(GOOD[0])])
 def test_a_file_pooled_with_its_copy_adds_nothing(table, audit, columns):
     for name in ("one", "copy"):
@@ -65,6 +66,7 @@ def test_a_file_pooled_with_its_copy_adds_nothing(table, audit, columns):
     assert pooled["intervals"]["false_pass_rate"] == pytest.approx(alone)
 
 
+@pytest.mark.slow
 def test_pasted_rows_are_not_repeats(table, audit):
     table(GOOD * 2, name="pasted")
     table([row | {"repeat": n} for row in GOOD for n in (1, 2)], name="numbered")
@@ -100,6 +102,7 @@ def test_two_prompt_files_are_compared(server, audit, results):
     )
 
 
+@pytest.mark.slow
 def test_the_newest_week_is_shown_and_warned_about(table, audit, ciagent):
     weeks = [(GOOD * 2 if week < 24 else rows(8, "pass", "fail")) for week in range(25)]
     table(

@@ -72,6 +72,7 @@ def test_planting_exposes_a_lax_judge_and_a_brittle_one(shop, audit, python_judg
     )
 
 
+@pytest.mark.slow
 def test_goldens_are_audited_with_what_their_tools_found(shop, audit, python_judge, table):
     Path("shop/golden/shop").mkdir(parents=True)
     for name, answer, result in [("Aa", "$11", ["Plan Aa: $11"]), ("Ab", "$99", [])]:

@@ -28,6 +28,7 @@ def rows(count, verdict, label, **more):
 GOOD = rows(30, "pass", "pass") + rows(30, "fail", "fail")
 
 
+@pytest.mark.slow
 def test_exit_codes(table, audit):
     nothing = audit()
     assert (nothing["verdict"], nothing["exit"]) == ("ERROR", 2)

@@ -173,6 +173,7 @@ def assert_matches(found, expected):
     assert values(found, *keys) == pytest.approx([expected[key] for key in keys], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("judge", ["judge_argmax", "judge_expected"])
 def test_llm_rubric(published, audit, judge):
     expected = published(

@@ -53,6 +53,7 @@ def talk(server, calls):
     return asyncio.run(run())
 
 
+@pytest.mark.slow
 def test_a_real_client_over_stdio(project):
     Path("ciagent").mkdir()
     Path("ciagent/__init__.py").write_text("raise SystemExit('the wrong package')")

@@ -143,6 +143,7 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_container(name, ciagent, sql):
     content = CONTAINERS[name]

@@ -39,6 +39,7 @@ def test_importing_twice_changes_nothing(ciagent, imported, sql):
     assert (imported(otlp(Talk())), sql("FROM spans ORDER BY ALL")) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0)])
 def test_spans_that_arrive_in_later_imports_make_the_trace_whole(order, ciagent, sql):
     spans = otel_spans(Talk())
@@ -113,6 +114,7 @@ def test_dropped_attributes_and_missing_content_are_pointed_out(ciagent, sql):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "cost"),
     [

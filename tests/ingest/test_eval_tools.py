@@ -127,6 +127,7 @@ def test_deepeval(name, load, counts, failed):
     assert counts("len(documents)", "answers") == {(3,): 3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ragas.csv", "ragas.json"])
 def test_ragas(name, load, counts, failed):
     load(name)

@@ -90,7 +90,8 @@ def test_other_programs_read_what_the_views_show(full, copy, sql):
     ids=lambda command: command[0],
 )
 def test_a_command_says_the_same_of_the_folder_as_of_the_store(command, full, ciagent):
-    of_store, of_folder = (ciagent(*command, "--format", "json", "--store", at) for at in full)
+    places = shutil.copy(full[0], "store.duckdb"), full[1]  # an audit is saved in its store
+    of_store, of_folder = (ciagent(*command, "--format", "json", "--store", at) for at in places)
     assert (of_folder.code, of_folder.json) == (of_store.code, of_store.json)
     assert of_folder.code != 2
 
@@ -109,6 +110,7 @@ def test_a_folder_is_only_read(copy, ciagent):
     assert sorted(Path().rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_an_older_export_is_migrated_and_a_newer_one_refused(copy, ciagent, sql, monkeypatch):
     with monkeypatch.context() as later:
         step = "ALTER TABLE data.traces ADD mood VARCHAR; UPDATE data.traces SET mood = source;"
@@ -180,6 +182,7 @@ def shard(name, *records, script="SELECT 1"):
     export_store(store, f"shards/{name}")
 
 
+@pytest.mark.slow
 def test_shards_merge_into_one_store(ciagent, sql):
     def own_work(verdict, minute, ended):
         return f"""
@@ -211,6 +214,7 @@ def test_shards_merge_into_one_store(ciagent, sql):
     assert contents(None) == merged
 
 
+@pytest.mark.slow
 def test_shards_that_disagree_are_told_so_and_no_verdict_changes_its_answer(ciagent, sql):
     same = {"id": 2, "answer": "Same"}
     shard("1", {"id": 1, "answer": "Yes", "label": "pass"}, same | {"verdict": "pass"})

@@ -210,6 +210,7 @@ def holds(process, name):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="watches the process through /proc")
 def test_killed_in_mid_merge_then_run_again_equals_a_clean_run(ciagent, sql):
     write_traces(Path("t.jsonl"), 400)
@@ -240,6 +241,7 @@ def test_ctrl_c_exits_130_and_leaves_nothing():
     assert [path.name for path in Path().iterdir()] == ["live.jsonl"]
 
 
+@pytest.mark.slow
 def test_imports_at_once_all_finish(sql):
     for number in range(3):
         write(f"{number}.json", otlp(Talk()), otlp(Talk(trace_id=f"{number + 1:032x}")))

@@ -34,6 +34,7 @@ talks = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(st.lists(talks, min_size=18, max_size=24))
 def test_one_conversation_gives_one_row_in_every_format(conversations):
@@ -58,6 +59,7 @@ def test_one_conversation_gives_one_row_in_every_format(conversations):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "capture",
     sorted(p for ending in ("pb", "jsonl", "console.txt") for p in CAPTURES.glob(f"*.{ending}")),

@@ -69,6 +69,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 def test_container(name, ciagent, sql):
     WRITERS[name]()

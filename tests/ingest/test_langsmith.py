@@ -68,6 +68,7 @@ WITH_IDS = SUMMARY.replace("SELECT", "SELECT trace_id, session_id, duration_ms,"
 WHOLE = [EXPECTED | {"trace_id": Talk.trace_id, "session_id": "s1", "duration_ms": 3000}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layout(name, imported, sql):
     imported(*LAYOUTS[name])

@@ -178,6 +178,7 @@ def account(request, monkeypatch):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_a_second_pull_fetches_only_what_is_new(account, ciagent, sql):
     account.add_talk(1, timedelta(days=30))
     account.add_talk(2, timedelta(days=2))

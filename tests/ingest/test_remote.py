@@ -50,6 +50,7 @@ def s3():
         server.stop()
 
 
+@pytest.mark.slow
 def test_sources_and_exports_may_be_on_s3(s3, ciagent, sql):
     s3.pipe("evals/in/day=1/a.json.gz", gzip.compress(json.dumps(exports.otlp(Talk())).encode()))
     s3.pipe("evals/in/README.md", b"notes")
@@ -119,6 +120,7 @@ def awkward_input():
     Path("in/packed.gz").write_bytes(gzip.compress(json.dumps(exports.atif(Talk())).encode()))
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_what_one_machine_does_though_a_worker_is_killed(s3, ciagent, monkeypatch):
     from distributed import Client
 

@@ -74,6 +74,7 @@ def test_a_rating_of_1_among_grades_is_never_a_pass(ciagent):
     assert (run.code, "--scale" in run.text, Path(".ciagent").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scale", "verdicts", "labels", "expected"),
     [

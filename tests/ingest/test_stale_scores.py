@@ -28,6 +28,7 @@ def files():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "stale"),
     [
@@ -44,6 +45,7 @@ def test_a_score_is_stale_once_its_answer_has_changed(order, stale, files, ciage
     assert sql(STALE) == [{"judgments": [stale], "labels": [stale]}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "again",
     [
@@ -58,6 +60,7 @@ def test_rating_the_new_text_ends_staleness(again, files, ciagent, sql):
     assert sql(STALE) == [{"judgments": [False], "labels": [False]}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("into", "exported"), [("early", "late"), ("late", "early")])
 def test_merging_stores_keeps_scores_with_the_text_they_rated(into, exported, files, ciagent, sql):
     assert ciagent("import", files["draft"], files["rated"], "--store", "early").code == 0

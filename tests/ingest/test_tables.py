@@ -75,6 +75,7 @@ def save(content, name="t.csv"):
     return name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_a_table_as_people_save_it(name, ciagent, sql):
     run = ciagent("import", save(FORMS[name], "t"))

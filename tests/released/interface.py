@@ -17,6 +17,7 @@ import click
 import duckdb
 import yaml
 from click.testing import CliRunner
+from pydantic import BaseModel
 
 from ciagent.cli.main import cli
 from ciagent.cli.mcp.arguments import Signature
@@ -61,6 +62,9 @@ def _members(name, value):
         return
     if not hasattr(value, "__members__") and not issubclass(value, BaseException):
         yield from _parameters(name, value)
+    if issubclass(value, BaseModel):
+        # Until it is first used, a model with `defer_build` shows this signature as its own.
+        yield from _parameters(name, value.__init__)
     ours = [base for base in value.__mro__ if base.__module__.startswith("ciagent")]
     for member in {key for base in ours for key in (*vars(base), *inspect.get_annotations(base))}:
         if not member.startswith(("_", "model_config")):

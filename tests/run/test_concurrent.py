@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.run.project import by_query, plan, project, says
 
 JSON = ("--format", "json")
@@ -19,6 +21,7 @@ WAITS = """
 """
 
 
+@pytest.mark.slow
 def test_a_running_run_is_left_alone_and_a_killed_one_is_named(ciagent, sql):
     project([says(f"q{number}") for number in range(4)], WAITS)
     command = [sys.executable, "-m", "ciagent", "test", "-w", "1", *JSON]
@@ -62,6 +65,7 @@ def test_a_forbidden_call_in_one_run_fails_the_query(ciagent):
         assert ciagent("test", *gate).code == 1
 
 
+@pytest.mark.slow
 def test_a_mock_run_is_never_a_pass_of_the_agent(ciagent):
     project([says("q")])
     plan(q=["90 days"])

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from markdown_it import MarkdownIt
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -53,6 +54,7 @@ def run_pytest(*arguments):
     return subprocess.run(command, capture_output=True, text=True, env=only_ours).stdout
 
 
+@pytest.mark.slow
 def test_pytest_collects_a_spec_with_every_layer():
     empty = says("empty", retrieval={"tool": "find", "forbid_empty": True})
     refunds = says("refunds", path={"forbidden_tools": ["refund"]})

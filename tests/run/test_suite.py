@@ -19,6 +19,7 @@ RIGHT, WRONG = "You have thirty days.", "You have 130 days."
 JSON = ("--format", "json")
 
 
+@pytest.mark.slow
 def test_upstreams_example_runs_unchanged(ciagent, sql, monkeypatch):
     shutil.copytree(ROOT / "fixtures/peers/ciagent", "shop")
     spec = ("-c", "shop/ciagent_spec.yaml", *JSON)
@@ -245,6 +246,7 @@ def start(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_a_hung_agent_meets_its_deadline_and_its_prints_stay_out_of_the_json():
     project([says("c"), says("d")], HANGS, timeout_s=2)
     Path("hang").touch()
@@ -254,6 +256,7 @@ def test_a_hung_agent_meets_its_deadline_and_its_prints_stay_out_of_the_json():
     assert (process.returncode, report["results"][0]["error"]["kind"]) == (2, "timeout")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_goes_on_where_it_was(ciagent, sql, stop, code):
     project([says(name) for name in "abcd"], HANGS)

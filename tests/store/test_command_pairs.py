@@ -74,6 +74,7 @@ def run_pair(rng):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pairs_of_commands(workplace, ciagent, sql, seed):
     rng, history = random.Random(seed), []

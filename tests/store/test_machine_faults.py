@@ -27,6 +27,7 @@ def answers(ciagent, monkeypatch):
     assert ciagent("import", "a.csv").code == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_store_keeps_its_rows(answers, sql):
     rows = "".join(f"q{n},{os.urandom(2000).hex()}\n" for n in range(3000))
     Path("b.csv").write_text("question,answer\n" + rows)
@@ -93,6 +94,7 @@ def test_the_spill_folder_of_a_killed_command_is_removed_by_the_next_write(answe
         assert (spill.exists(), other.exists()) == (False, True)
 
 
+@pytest.mark.slow
 def test_exports_at_once_leave_each_row_once(answers):
     exports = [subprocess.Popen([*COMMAND, "export", "out"]) for _ in range(3)]
     assert [export.wait() for export in exports] == [0, 0, 0]

@@ -64,6 +64,7 @@ def judge_that(server, passes):
     server.respond = respond
 
 
+@pytest.mark.slow
 def test_a_bad_cutoff_is_fixed_and_a_later_audit_leaves_out_the_working_part(
     table, align, audit, ciagent, sql
 ):
@@ -102,6 +103,7 @@ def test_another_file_is_never_replaced(table, align):
     assert align()["exit"] == 2 and FILE.read_text() == "agent: shop\n"
 
 
+@pytest.mark.slow
 def test_a_rubric_is_rewritten_within_a_budget_and_resumed(table, align, server):
     table(prices(48))
     judge_that(server, is_right)

@@ -39,6 +39,7 @@ def weeks(ciagent):
     return write
 
 
+@pytest.mark.slow
 def test_a_judge_that_hides_a_worse_agent(ciagent, weeks):
     weeks(*[GOOD] * 4, *[(0.5, 0.5, 0.04)] * 3)
     run = ciagent("trend", *JSON)
@@ -57,6 +58,7 @@ def test_a_judge_that_hides_a_worse_agent(ciagent, weeks):
     assert list(package.trend().to_frame().labels) == [100] * 7
 
 
+@pytest.mark.slow
 def test_a_judge_that_passes_everything_in_the_newest_week(ciagent, weeks):
     weeks(*[GOOD] * 20, (0.68, 1, 0.05), answers=150, labels=60)
     run = ciagent("trend", "--fail-on-drift")
@@ -77,6 +79,7 @@ def test_without_labels_the_cause_is_undetermined(ciagent, weeks):
     assert found["periods"][0]["corrected_pass_rate"]["value"] is None
 
 
+@pytest.mark.slow
 def test_a_silent_change_of_the_judge_shows_on_the_fixed_set(ciagent, weeks, sql, monkeypatch):
     weeks(GOOD, GOOD, answers=80, labels=80)
     Path("silent_judge.py").write_text(

@@ -112,6 +112,7 @@ def test_a_past_run_opens_and_is_saved_as_a_file_with_markup_as_text(ui):
     expect(ui.locator(".grid .marks")).to_have_text(["✓✗✓", "✗✓✓", "✓✓✗"])
 
 
+@pytest.mark.slow
 def test_traces_are_paged_searched_filtered_and_opened(ui, sql):
     rows, search = ui.locator("tbody tr"), ui.get_by_role("searchbox")
     total = len(sql("FROM traces"))
@@ -186,6 +187,7 @@ def test_answers_are_labelled_blind_by_key_with_undo_and_then_comes_kappa(ui, ci
     expect(ui.locator(".lead")).to_contain_text(f"{low:.2f} to {high:.2f}, from 4 labelled answers")
 
 
+@pytest.mark.slow
 def test_mined_checks_are_accepted_rejected_and_restored(ui, ciagent):
     spec = Path("ciagent_spec.yaml")
     open_tab(ui, "Checks")
@@ -205,6 +207,7 @@ def test_mined_checks_are_accepted_rejected_and_restored(ui, ciagent):
     expect(express.get_by_role("button", name="Accept")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_simulation_is_set_up_watched_stopped_and_read(ui, sql):
     Path("hold").touch()  # the agent will not answer a push-back
     open_tab(ui, "Simulate")

@@ -139,6 +139,7 @@ def test_a_simulation_that_cannot_start_says_why(shop, client):
     assert "no such &lt;b&gt;library" in client.get("/simulation").text
 
 
+@pytest.mark.slow
 def test_the_command_prints_its_address_and_ends_on_ctrl_c():
     command = [sys.executable, "-m", "ciagent", "ui", "--port", "0"]
     with subprocess.Popen(

@@ -190,6 +190,7 @@ def test_a_file_named_html_gets_html_unless_a_format_is_given(shop, ciagent):
     assert [Path(name).read_text()[0] for name in ("a.HTML", "b.html")] == ["<", "{"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_format", ["html", "console"])
 def test_actions_gets_its_annotations_whatever_goes_to_a_file(
     shop, ciagent, monkeypatch, output_format

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.run.project import plan, project, says
 
 JSON = ("--format", "json")
@@ -7,6 +9,7 @@ def run_id(ciagent, *words):
     return ciagent(*words, *JSON).json["run_id"]
 
 
+@pytest.mark.slow
 def test_crashed_attempts_are_no_evidence_against_a_regression(ciagent):
     project([says("a"), says("b")])
     plan(a=["30 days"], b=["30 days"])

@@ -26,6 +26,7 @@ def staged(ciagent, project, sql):
     return stage
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "cause"),
     [(([],), "returned nothing"), ((["30 days"], "plain", ""), "cannot answer for look_up_plain")],
@@ -39,6 +40,7 @@ def test_a_world_that_no_agent_can_pass_is_refused(ciagent, staged, agent, cause
     assert cause in forced.json["warnings"][-1]
 
 
+@pytest.mark.slow
 def test_promoting_again_drops_the_world_and_asks_before_weakening_the_gate(ciagent, staged):
     stage_id = staged(["Returns: 30 days."])
     first = ciagent("promote", stage_id, "--freeze", "--format", "json").json

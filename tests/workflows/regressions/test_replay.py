@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
+import pytest
 
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.turn import Turn
@@ -24,6 +25,7 @@ def fits(document, name):
     return document
 
 
+@pytest.mark.slow
 def test_from_a_wrong_answer_in_production_to_a_gate(ciagent, kettle_shop, edit):
     export = Path("traces/otel.json").read_text()
     export = export.replace(r"[{\"text\": \"Yes, every parcel is tracked.\"}]", "[]")
@@ -71,6 +73,7 @@ def test_from_a_wrong_answer_in_production_to_a_gate(ciagent, kettle_shop, edit)
     assert ciagent(*replay[:-2]).code == 2 and Path("reached").exists()
 
 
+@pytest.mark.slow
 def test_upstream_s_golden_and_world_replay_unchanged(ciagent, kettle_shop, edit):
     def replayed():
         run = ciagent("simulate", "--replay", "golden", "--world", WORLD, "--format", "json")

@@ -45,6 +45,7 @@ def listed(ciagent, *flags):
     return ciagent("stage", "list", "--format", "json", *flags).json
 
 
+@pytest.mark.slow
 def test_failures_of_every_run_are_classed_verified_capped_and_dropped(ciagent, sql, project):
     project(MOODY_SPEC, MOODY)
     assert "Staged 6 failures" in ciagent("test", "--runs", "3", "-w", "1").text
@@ -131,6 +132,7 @@ queries:
 """
 
 
+@pytest.mark.slow
 def test_what_is_written_is_redacted_and_still_gates(ciagent, project, edit, monkeypatch):
     project(LEAKY_SPEC, LEAKY)
     assert "--staged-dir shared" in ciagent("test", "--runs", "2", "--staged-dir", "shared").text
@@ -197,6 +199,7 @@ def test_a_redacted_pattern_still_finds_its_value(pattern):
     )
 
 
+@pytest.mark.slow
 def test_a_trace_is_promoted_with_its_session_and_the_checks_at_hand(ciagent, project):
     project(
         """conversation_adapter: desk:talk
@@ -243,6 +246,7 @@ queries:
     assert "nothing to freeze" in ciagent("world", "freeze", "333333").text
 
 
+@pytest.mark.slow
 def test_a_scenario_s_assertions_and_a_query_s_inner_steps_survive_promotion(ciagent, project):
     project(
         """adapter: desk:ask

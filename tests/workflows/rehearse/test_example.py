@@ -32,6 +32,7 @@ def test_its_files_fit_the_published_schemas():
             check_fits(written, f"rehearsal-{kind}")
 
 
+@pytest.mark.slow
 def test_a_real_sdk_calls_through_the_gateway(ciagent, monkeypatch):
     with serving(model) as provider:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")

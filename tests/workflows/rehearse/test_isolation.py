@@ -26,6 +26,7 @@ def is_running(pid):
     return state.stdout.strip()[:1] not in ("", "Z")
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_live_folder_is_as_it_was_and_the_sweep_resumes(
     live, provider, tmp_path, monkeypatch
 ):

@@ -1,6 +1,8 @@
 import socket
 from pathlib import Path
 
+import pytest
+
 from ciagent.core.trace import Span, SpanKind
 from ciagent.workflows.rehearse.environment import resolve_agents
 from ciagent.workflows.rehearse.model_calls import direct_calls
@@ -46,6 +48,7 @@ def test_a_rate_limit_and_an_outage_are_no_wrong_answers(live, provider):
     assert (code, report["summary"]["failed"], report["summary"]["pass_rate"]) == (2, 0, None)
 
 
+@pytest.mark.slow
 def test_a_fallback_answers_after_each_kind_of_failure(live, provider):
     live.profile("careful", {"fallback": "openai:gpt-4o"})
     live.scenario()
@@ -58,6 +61,7 @@ def test_a_fallback_answers_after_each_kind_of_failure(live, provider):
     assert "both on openai" in report["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_broken_fallback_is_caught(live, provider):
     def respond(request):
         if request.body["model"] == "retired":

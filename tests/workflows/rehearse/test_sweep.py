@@ -13,6 +13,7 @@ from tests.workflows.rehearse.conftest import RETURNS, check_fits
 ONCE = ("--runs", 1)
 
 
+@pytest.mark.slow
 def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live, provider):
     together = Barrier(3, timeout=15)  # the runs are made in parallel
 

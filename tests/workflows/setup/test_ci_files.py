@@ -35,6 +35,7 @@ def promote_as_the_summary_says(ciagent, job, folder):
     assert run.code == 0, run.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["workflow", "action"])
 def test_a_failure_in_ci_becomes_a_gate_and_the_history_is_kept(ciagent, how):
     subprocess.run(["git", "init", "-q", "repo"], check=True)
@@ -64,6 +65,7 @@ def test_a_failure_in_ci_becomes_a_gate_and_the_history_is_kept(ciagent, how):
         assert ciagent("simulate", "--replay").code == 0
 
 
+@pytest.mark.slow
 def test_the_action_leaves_a_store_of_an_earlier_step_out_of_the_cache(ciagent):
     project("repo", "$6", [QUERY, OTHER])
     with chdir("repo"):

@@ -61,6 +61,7 @@ def everything():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["custom", "chat_completions", "a2a"])
 def test_what_it_writes_is_valid_and_can_be_mocked(ciagent, kind):
     assert ciagent("init", "--agent-type", kind).code == 0
