@@ -103,6 +103,7 @@ def graph():
     return builder.add_conditional_edges("think", tools_condition).compile()
 
 
+@pytest.mark.slow
 def test_every_way_to_call_a_model_is_seen_once_and_by_its_own_attempt(provider, stored):
     gpt, gpt_async = openai.OpenAI(), openai.AsyncOpenAI()
     claude, claude_async = anthropic.Anthropic(), anthropic.AsyncAnthropic()
@@ -286,6 +287,7 @@ def test_a_refusal_is_named_and_comes_with_the_calls_before_it(provider, status,
     assert KEY not in repr(reply)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [sampling.ALWAYS_ON, sampling.ALWAYS_OFF, None])
 def test_the_users_tracing_is_read_and_left_as_it_was(provider, stored, sampler):
     exporter, tracer = InMemorySpanExporter(), trace.get_tracer("shop")
@@ -361,6 +363,7 @@ print(reply.fault, *(span.name for span in reply.spans))
 """
 
 
+@pytest.mark.slow
 def test_nothing_is_imported_for_the_agent_and_what_it_imports_late_is_seen(provider):
     Path("lazy.py").write_text(LAZY)
     run = subprocess.run([sys.executable, "lazy.py"], capture_output=True, text=True)

@@ -8,6 +8,7 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["openai", "anthropic", "langgraph"])
 def test_an_example_passes_every_layer(name, provider, ciagent, sql, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -238,6 +238,7 @@ class OwnIdsOnly(DefaultRequestHandler):
         return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("handler_type", [DefaultRequestHandler, OwnIdsOnly])
 def test_a2a_keeps_each_conversations_context_and_task(stored, handler_type):
     with own_port() as (listener, port), serving(None) as elsewhere:

@@ -31,6 +31,7 @@ def test_a_function_has_every_option_of_its_command(command, function):
     assert wanted - set(inspect.signature(getattr(package, function)).parameters) == set()
 
 
+@pytest.mark.slow
 def test_results_show_themselves_in_a_notebook(tmp_path):
     copy_shop(tmp_path)
     package.import_traces(["traces.jsonl", "verdicts.csv", "labels.csv"])

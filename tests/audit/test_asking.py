@@ -41,6 +41,7 @@ def test_a_temperature_that_the_sdk_drops_is_reported(server, audit, results):
     assert "temperature" in " ".join(found["notes"])
 
 
+@pytest.mark.slow
 def test_another_rubric_is_another_judge(server, audit, results):
     answers = results(8)[:2]
     server.respond = lambda call: PASS if "Lax" in call.prompt else FAIL
@@ -90,6 +91,7 @@ def test_a_lost_call_is_an_error_until_it_is_made_again(server, audit, results):
     assert (audit(*flags)["judge_errors"], len(server.calls)) == (0, 11)
 
 
+@pytest.mark.slow
 def test_a_bad_key_stops_early_and_is_written_nowhere(server, ciagent, audit, results):
     server.respond = lambda call: Answer(f"Incorrect API key provided: {KEY}", 401)
     run = ciagent("judge-audit", *results(50), *MODEL, "-w", 2)
@@ -115,6 +117,7 @@ def test_calls_are_bounded_by_workers(server, audit, results):
     assert server.most_in_flight == 3
 
 
+@pytest.mark.slow
 def test_the_budget_holds_before_and_during_the_calls(server, ciagent, audit, results):
     refused = audit(*results(20), *MODEL, "--max-cost", 0.0001)
     assert "none was made" in refused["error"]["cause"]
@@ -244,6 +247,7 @@ def test_an_edited_function_is_another_judge(audit, results, python_judge):
         assert (found["measures"]["judge_pass_rate"]["value"], found["flip_rate"]) == (verdict, 0)
 
 
+@pytest.mark.slow
 def test_offline_never_passes_off_an_old_version_as_the_named_function(
     audit, results, python_judge
 ):
@@ -266,6 +270,7 @@ def test_odd_text_reaches_the_judge_and_the_store(server, audit, sql):
     assert "no answer's text" in found["notes"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

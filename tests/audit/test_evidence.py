@@ -20,6 +20,7 @@ from ciagent.store import Store
 from tests.audit.test_recorded import GOOD, rows
 
 
+@pytest.mark.slow
 def test_verdicts_and_labels_of_an_earlier_text_are_left_out(audit):
     def early(n):
         verdict = Status.PASS if n % 2 else Status.FAIL
@@ -76,6 +77,7 @@ def test_pasted_rows_are_not_repeats(table, audit):
     assert [audit("--dataset", name)["flip_rate"] for name in ("numbered", "explained")] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_sample_prefers_labels_that_are_named_after_the_judge(audit):
     def records(n):
         yield Span(trace_id=f"t{n}", span_id="root", kind=SpanKind.AGENT, input="Q", output=f"A{n}")
@@ -87,6 +89,7 @@ def test_a_sample_prefers_labels_that_are_named_after_the_judge(audit):
     assert audit("--sample", 10)["labels"]["false_pass"] == 8
 
 
+@pytest.mark.slow
 def test_two_prompt_files_are_compared(server, audit, results):
     for name in ("lax", "strict"):
         Path(name).write_text(name + ": {question} {answer}")
@@ -127,6 +130,7 @@ def test_the_newest_week_is_shown_and_warned_about(table, audit, ciagent):
     assert audit("--since", "2025-07-01")["exit"] == 2
 
 
+@pytest.mark.slow
 def test_versions_are_compared_with_the_judges_errors_taken_into_account(table, audit):
     def release(name, day, right, missed, caught, labelled):
         cells = (
@@ -174,6 +178,7 @@ def test_risky_answers_are_drawn_more_often_without_biasing_the_rates():
     assert np.mean(weighted) == pytest.approx(wrong.mean(), abs=0.015)
 
 
+@pytest.mark.slow
 def test_audits_are_kept_with_their_scope_and_judge(table, audit, ciagent, python_judge):
     table(GOOD)
     first = audit("--by", "model")
@@ -188,6 +193,7 @@ def test_audits_are_kept_with_their_scope_and_judge(table, audit, ciagent, pytho
         assert load_past_audit(store, oldest.audit_id).to_json() | {"exit": 0} == first
 
 
+@pytest.mark.slow
 def test_junit_and_github_never_show_a_lesser_verdict_as_a_pass(table, ciagent, monkeypatch):
     judges = {
         "good": GOOD,

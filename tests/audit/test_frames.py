@@ -34,6 +34,7 @@ def test_frames_in_and_out():
     jsonschema.validate(audit.to_json(), msgspec.json.schema(AuditReport))
 
 
+@pytest.mark.slow
 def test_a_frame_gives_what_its_file_gives(audit, ciagent):
     FRAME.to_csv("frame.csv")
     ciagent(
@@ -55,6 +56,7 @@ def test_functions_as_judges():
     assert len(audit.answers()) == 8
 
 
+@pytest.mark.slow
 def test_a_store_keeps_what_was_paid_for(server):
     options = {"judge": "openai:m", "rubric": "Is right", "repeats": 1, "store": "kept.duckdb"}
     audit_judge(FRAME, **options)

@@ -81,6 +81,7 @@ def test_a_bad_file_is_refused(name, content, error):
         matched(name, content)
 
 
+@pytest.mark.slow
 def test_raters_vote_and_set_the_ceiling(table, audit, ciagent):
     table([{"id": n, "verdict": "pass", "label": "fail"} for n in range(4)])
     votes = ["0,ann,pass", "0,bo,pass", "1,ann,pass", "1,bo,fail", "9,ann,pass"]
@@ -117,6 +118,7 @@ def fill_in(name, only=lambda row: True):
     return rows
 
 
+@pytest.mark.slow
 def test_a_sheet_is_blind_and_reads_back_reweighted(production, audit, table, sql):
     drawn = audit("--to-label", 40, "-o", "one.csv")["sheet"]["strata"]
     assert (drawn["passed"], drawn["failed"]) == ([20, 380], [20, 20])

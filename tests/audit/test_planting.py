@@ -41,6 +41,7 @@ def caught(found):
     return {kind: (r["count"], r["total"]) for kind, r in found["measures"]["planted"].items()}
 
 
+@pytest.mark.slow
 def test_planting_earns_trust_without_labels_and_leaves_the_traces_alone(
     shop, audit, python_judge, sql
 ):
@@ -59,6 +60,7 @@ def test_planting_earns_trust_without_labels_and_leaves_the_traces_alone(
     assert sql("SELECT count(*) AS n FROM traces") == [{"n": 0}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "missed"),
     [("'costs' in case.answer", "changed_value"), ("case.answer == case.reference", "padded")],

@@ -36,6 +36,7 @@ def values(found, *keys):
     return [found["measures"][key]["value"] for key in keys]
 
 
+@pytest.mark.slow
 def test_a_graded_judge_at_any_cut_off(table, audit, ciagent):
     table(rows([(n, n) for n in range(1, 6)] * 20 + [(4, 3)] * 10), "--scale", "1-5")
     found = audit()
@@ -86,6 +87,7 @@ def test_categories(table, audit):
     assert audit("--pass-values", "good,partial")["verdict"] == "TRUSTWORTHY"
 
 
+@pytest.mark.slow
 def test_a_live_judge_of_pairs_is_asked_in_both_orders(table, audit, python_judge):
     pair = {"answer_a": "short", "answer_b": "the longer"}
     table(
@@ -106,6 +108,7 @@ def test_always_choosing_the_first_earns_no_trust_if_the_better_is_always_first(
     assert audit()["verdict"] == "INCONCLUSIVE"
 
 
+@pytest.mark.slow
 def test_a_live_graded_judge(table, audit, python_judge):
     table([{"question": "Q", "answer": n, "label": n % 5 + 1} for n in range(40)], "--scale=1-5")
     flags = "--judge", python_judge("judge = lambda case: int(case.answer) % 5 + 1"), "-r", 2
@@ -213,6 +216,7 @@ def nq301(corpus):
     return list(map(json.loads, (corpus / "judged/nq301_answers.jsonl").read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_the_annotator_test_on_nq301(corpus, nq301, table, audit):
     table(
         [

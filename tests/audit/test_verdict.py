@@ -142,6 +142,7 @@ def test_easy_planted_answers_cannot_earn_trust_for_a_judge_that_misses_real_err
     assert found.verdict == "INCONCLUSIVE" and "pooled figure hides" in found.reasons[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{}, {"cluster_correlation": 0.5}, {"labels": "by verdict"}])
 def test_intervals_cover_the_truth(design):
     covered = coverage(World(300, 0.8, 0.15, 0.1, 0.1, **design), audits=100)

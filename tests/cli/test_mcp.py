@@ -78,6 +78,7 @@ def test_a_real_client_over_stdio(project):
     assert (file["is_error"], "7391" in json.dumps(file)) == (True, False)
 
 
+@pytest.mark.slow
 def test_nothing_is_spent_and_no_path_leads_out(project):
     for folder in ("linked", "deep/er"):
         Path(folder).mkdir(parents=True)

@@ -9,6 +9,7 @@ def run_pytest():
     return pytest.main(["--disable-plugin-autoload", "-p", "ciagent.pytest_plugin", "-qq"])
 
 
+@pytest.mark.slow
 def test_drafts_are_no_items_and_a_spec_that_checks_nothing_does_not_pass(capsys):
     project([{"query": "TODO: ask something"}])
     assert run_pytest() == pytest.ExitCode.NO_TESTS_COLLECTED
@@ -17,6 +18,7 @@ def test_drafts_are_no_items_and_a_spec_that_checks_nothing_does_not_pass(capsys
     assert "no query was checked at all" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_spec_can_turn_staging_off(sql):
     project([says("a")], staging=False)
     plan(a=["90 days"])

@@ -158,6 +158,7 @@ def test_container(name, ciagent, sql):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [("-",), ()])
 def test_standard_input(args, ciagent, sql):
     assert ciagent("import", *args, stdin=CONTAINERS["zip"]).code == 0

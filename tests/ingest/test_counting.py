@@ -82,6 +82,7 @@ def test_a_sub_agent_under_a_call_is_separate_work(imported):
     assert (trace["question"], trace["answer"], totals(trace)) == ("Outer?", "Outer.", (2, 30, 3))
 
 
+@pytest.mark.slow
 def test_twins_on_separate_branches_count_once_but_parallel_calls_do_not(imported):
     call = chat(tokens=(10, 1))
     [trace] = imported(request(span(1, call), span(2, call)))
@@ -181,6 +182,7 @@ def test_only_a_failure_that_ended_the_run_is_its_error(imported):
     assert (trace["error"], trace["answer"]) == ("error", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "result", "context", "empty"),
     [

@@ -47,6 +47,7 @@ def failed(sql):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["promptfoo.json", "promptfoo.jsonl"])
 def test_promptfoo(name, load, counts, failed):
     load(name)
@@ -91,6 +92,7 @@ def test_promptfoo_s_provider_settings_are_not_stored(ciagent):
     assert "the-secret" not in repr(contents(None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["inspect.eval", "inspect.json"])
 def test_inspect(name, load, counts, failed):
     load(name)
@@ -107,6 +109,7 @@ def test_inspect(name, load, counts, failed):
     assert counts("llm_calls, input_tokens", "traces") == {(1, 20): 6}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["deepeval.json", "deepeval_latest.json"])
 def test_deepeval(name, load, counts, failed):
     load(name)
@@ -139,6 +142,7 @@ def test_ragas(name, load, counts, failed):
     assert counts("len(documents)", "answers") == {(3,): 3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mlflow.jsonl", "mlflow_frame.jsonl"])
 def test_mlflow(name, load, counts, failed):
     load(name)

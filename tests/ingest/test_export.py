@@ -80,6 +80,7 @@ def test_other_programs_read_what_the_views_show(full, copy, sql):
     assert duckdb.connect().sql(by_date).fetchall() == [("2026-03-01", 3), ("unknown", 12)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

@@ -87,6 +87,7 @@ def test_the_rest_is_stored_and_the_exit_code_is_1(ciagent, sql):
     assert sql(SUMMARY) == [EXPECTED]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [

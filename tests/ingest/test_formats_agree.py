@@ -72,6 +72,7 @@ def test_what_real_sdks_export(capture, ciagent, sql):
     assert sql("SELECT context FROM answers") == [{"context": exports.RESULT}]
 
 
+@pytest.mark.slow
 def test_the_benchmark_workload_adds_up_across_workers(ciagent, sql, monkeypatch):
     from benchmarks.ingest.make_traces import write_traces
     from ciagent.ingest import bundles

@@ -117,6 +117,7 @@ def test_trace_rows_alone_say_nothing_of_tools_and_bring_their_score_columns(cia
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("usage", "tokens"),
     [

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.ingest.exports import write
 
 PLUGIN = """
@@ -16,6 +18,7 @@ importer = Importer(lambda record, origin: "ticket" in record, translate)
 """
 
 
+@pytest.mark.slow
 def test_a_third_partys_importer_is_found_and_its_faults_are_contained(sql):
     Path("helpdesk.py").write_text(PLUGIN)
     metadata = Path("helpdesk-1.0.dist-info")

@@ -203,6 +203,7 @@ def test_a_second_pull_fetches_only_what_is_new(account, ciagent, sql):
     assert SECRET not in json.dumps(sql("FROM data.pulls"))
 
 
+@pytest.mark.slow
 def test_a_label_that_is_edited_later_arrives(account, ciagent, sql):
     account.add_talk(1, timedelta(days=3))
     now = datetime.now(UTC).isoformat()
@@ -249,6 +250,7 @@ def test_a_rate_limit_is_waited_out(account, ciagent, sql, monkeypatch):
     assert sql(SUMMARY) == [EXPECTED]
 
 
+@pytest.mark.slow
 def test_a_pull_that_breaks_off_keeps_what_came_and_starts_again(account, ciagent, sql):
     account.add_talk(1, timedelta(days=1))
     account.server.refuse = lambda path: account.server.served and 400

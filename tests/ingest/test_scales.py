@@ -120,6 +120,7 @@ def test_pairs_keep_their_texts_and_both_orders(ciagent, rows):
     assert (left_out_lines(run), rows("SELECT count(*) FROM judgments")) == ([2], [(3,)])
 
 
+@pytest.mark.slow
 def test_scales_and_pairs_survive_an_export(ciagent, sql):
     header = "id,answer_a,answer_b,criterion,swapped,verdict,label"
     pairs = table(header, "1,X,Y,c,0,A,A", "1,X,Y,c,1,B,A", "1,X,Y,d,1,B,B", name="p.csv")

@@ -95,6 +95,7 @@ def test_any_text_survives_any_delimiter(rows, delimiter):
     assert [tuple(row.cells.values()) for row in found] == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -199,6 +200,7 @@ def test_a_second_judge_joins_the_same_answers(ciagent, sql):
     assert [row["judge"] for row in sql("FROM judgments ORDER BY judge")] == ["claude", "gpt"]
 
 
+@pytest.mark.slow
 def test_a_new_run_under_an_old_name_never_inherits_verdicts(ciagent, sql):
     assert ciagent("import", save("id,answer,verdict\n1,A,pass\n2,B,pass\n")).code == 0
     run = ciagent("import", save("id,answer,verdict\n1,Other,fail\n2,B,fail\n"))

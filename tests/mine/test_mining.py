@@ -258,6 +258,7 @@ def test_a_models_suggestions_go_through_the_same_gate(shop, mine, server):
     assert mine("--check").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["miner", "miner_held_out"])
 def test_mined_checks_catch_wrong_answers_and_pass_right_ones(name, request, monkeypatch):
     if name == "miner":

@@ -38,6 +38,7 @@ def test_a_running_run_is_left_alone_and_a_killed_one_is_named(ciagent, sql):
     assert list(Path(".ciagent/store.duckdb.attempts").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_an_attempt_that_went_missing_is_an_error_and_can_be_made_again(ciagent, sql):
     code = """
         def answer(query):
@@ -58,6 +59,7 @@ def test_an_attempt_that_went_missing_is_an_error_and_can_be_made_again(ciagent,
     assert (resumed.code, resumed.json["summary"]["failed"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_forbidden_call_in_one_run_fails_the_query(ciagent):
     project([{"query": "q", "path": {"forbidden_tools": ["refund"]}}])
     plan(q=[["Fine.", [["look", "x"]]], ["Fine.", [["refund", "x"]]], ["Fine.", [["look", "x"]]]])
@@ -77,6 +79,7 @@ def test_a_mock_run_is_never_a_pass_of_the_agent(ciagent):
         assert (shown["status"], any(real in note for note in shown["notes"])) == ("skip", True)
 
 
+@pytest.mark.slow
 def test_an_empty_search_is_blamed_on_the_retriever_however_it_was_worded(ciagent):
     code = """
         def answer(query):

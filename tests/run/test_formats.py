@@ -13,6 +13,7 @@ from tests.run.project import plan, project, says
 ODD = '[/INST] <b>"a"</b> \\ | `x` 100%,\x1b[2J\x00\n::error::made up ![](http://x.invalid/a)'
 
 
+@pytest.mark.slow
 def test_every_format_tells_the_same_story_and_keeps_text_as_text(ciagent, monkeypatch):
     odd = ODD.replace("\x00", "")
     warns = says("warns", path={"expected_tools": ["search"]})

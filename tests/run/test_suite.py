@@ -84,6 +84,7 @@ def test_flips_are_gated_on_request_and_stability_reads_them_back(ciagent):
     assert (gated.code, gated.json["stability"]["gated_by"]) == (1, ["agent-variance"])
 
 
+@pytest.mark.slow
 def test_a_quorum_keeps_a_watchlist_across_runs(ciagent):
     project([says("narrow"), says("solid"), says("hiccup")])
     plan(narrow=[RIGHT, WRONG, RIGHT], solid=[RIGHT], hiccup=[RIGHT, "crash", RIGHT])
@@ -94,6 +95,7 @@ def test_a_quorum_keeps_a_watchlist_across_runs(ciagent):
     ]
 
 
+@pytest.mark.slow
 def test_single_runs_are_pooled_unless_the_query_was_edited(ciagent):
     project([says("a"), says("b")])
     plan(a=[RIGHT, WRONG], b=[RIGHT])

@@ -55,6 +55,7 @@ def test_a_damaged_store_is_named(answers, ciagent, damage):
         assert run.json["error"]["cause"].startswith("the store is damaged")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("query", "code"), [("FROM range(50000)", 0), ("SELEC", 2)])
 def test_a_closed_pipe_does_not_change_the_exit_code(answers, query, code):
     reader, writer = os.pipe()

@@ -44,6 +44,7 @@ def test_the_default_folder_ignores_itself_in_git(filled):
     assert subprocess.check_output(["git", "status", "--porcelain"], text=True) == "?? t.json\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["data.duckdb", "main", "it's/é.csv"])
 def test_a_store_may_have_any_name_and_opens_in_plain_duckdb(name, ciagent, sql, monkeypatch):
     monkeypatch.setenv("CIAGENT_STORE", name)

@@ -164,6 +164,7 @@ def test_a_response_has_the_declared_type_and_a_framework_s_arguments_do_not_cou
         assert by_model(Order(number=5)) == 25
 
 
+@pytest.mark.slow
 def test_each_fixture_of_a_sequence_is_served_once_to_each_conversation_across_threads():
     shared = world(*(answering("a", n) for n in range(200)), sequence=True)
     served = []

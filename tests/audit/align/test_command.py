@@ -89,6 +89,7 @@ def test_a_bad_cutoff_is_fixed_and_a_later_audit_leaves_out_the_working_part(
     assert sql("SELECT improved FROM alignments", "--store", "b.duckdb") == [{"improved": True}] * 2
 
 
+@pytest.mark.slow
 def test_too_few_labels_or_none_never_improve(table, align):
     table(scored(12), "--pass-at", 0.5)
     few = align("--offline")
@@ -129,6 +130,7 @@ def test_a_rubric_is_rewritten_within_a_budget_and_resumed(table, align, server)
     assert [judgment.verdict for judgment in judgments] == ["fail", "pass"]
 
 
+@pytest.mark.slow
 def test_a_gain_that_lets_planted_errors_through_is_no_gain(table, align, python_judge):
     table(prices(60))
     # Labelled wrong answers score 0.6 and planted ones 0.9, which only the old cut-off stops.

@@ -69,6 +69,7 @@ def assert_markup_is_text(page):
     assert (page.locator("#injected, img").count(), page.title() == "run") == (0, False)
 
 
+@pytest.mark.slow
 def test_an_audits_matrix_by_keyboard_with_no_request(shop, ciagent, page):
     ciagent("judge-audit", "--dataset", "otel", "--labels", "labels.csv", "-o", "audit.html")
     requests = []
@@ -96,6 +97,7 @@ def test_an_audits_matrix_by_keyboard_with_no_request(shop, ciagent, page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
+@pytest.mark.slow
 def test_a_past_run_opens_and_is_saved_as_a_file_with_markup_as_text(ui):
     open_tab(ui, "Runs")
     ui.set_viewport_size({"width": 380, "height": 700})

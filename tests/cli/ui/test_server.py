@@ -110,6 +110,7 @@ def test_a_page_waits_for_another_process_that_is_writing(shop, client):
     assert "/trace?id=newest" in page.result().text
 
 
+@pytest.mark.slow
 def test_labels_join_those_that_the_audit_already_uses(client, ciagent, sql):
     rows = "".join(f"{n},q{n},a{n},tone,pass\n" for n in range(4))
     Path("t.csv").write_text(f"id,question,answer,judge,verdict\n{rows}")

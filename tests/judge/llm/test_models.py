@@ -106,6 +106,7 @@ def test_a_length_stop_is_marked(server, name):
     assert complete(name).truncated
 
 
+@pytest.mark.slow
 @every_provider
 def test_retry_after_is_honoured(server, name):
     answers = [Answer("red"), Answer("Slow down", 429, {"Retry-After": "1"})]

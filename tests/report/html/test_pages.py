@@ -138,6 +138,7 @@ def test_a_judges_scores_and_gates_stand_in_the_transcripts(shop, ciagent, monke
     assert texts(page, ".kb .text")[0] == "Returns are accepted within 30 days of delivery."
 
 
+@pytest.mark.slow
 def test_a_diff_marks_the_words_that_changed(shop, ciagent, sql):
     earlier = sql("FROM runs WHERE command = 'test'")[0]["run_id"]
     Path("dearer.py").write_text("answer = lambda question: 'The Heron costs $99.'")
@@ -153,6 +154,7 @@ def test_a_diff_marks_the_words_that_changed(shop, ciagent, sql):
     )
 
 
+@pytest.mark.slow
 def test_a_rehearsal_shows_its_changes_and_controls(ciagent):
     Path("rule.md").write_text("Returns take 30 days.")
     Path("desk.py").write_text("answer = lambda question: open('rule.md').read()")

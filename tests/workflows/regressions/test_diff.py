@@ -22,6 +22,7 @@ def test_crashed_attempts_are_no_evidence_against_a_regression(ciagent):
     assert ciagent("diff", "-b", after, "-c", before).code == 0
 
 
+@pytest.mark.slow
 def test_the_count_of_changed_answers_matches_the_list(ciagent):
     project([says("a"), says("b")])
     plan(a=["30 days"], b=["30 days", "90 days"])

@@ -98,6 +98,7 @@ def test_rescoring_keeps_the_gate_and_takes_no_quorum_of_other_runs(ciagent):
     assert (partial.code, "was interrupted" in partial.text) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_fall_that_breaks_no_query_fails_if_it_exceeds_noise(ciagent):
     names = "abcdef"
     project([says(name) for name in names])

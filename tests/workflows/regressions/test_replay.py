@@ -99,6 +99,7 @@ def test_upstream_s_golden_and_world_replay_unchanged(ciagent, kettle_shop, edit
     assert ciagent("stage", "list", "--format", "json").json == []
 
 
+@pytest.mark.slow
 def test_a_baseline_replays_in_a_changed_world_that_it_must_get_to_see(ciagent, kettle_shop, edit):
     edit("ciagent_spec.yaml", "llm_judge: [{rule: Gives a price}]", "not_in_answer: [CIAGENT]")
     baseline = "golden/kettle-shop/v1-how-much-is-shipping.json"
@@ -112,6 +113,7 @@ def test_a_baseline_replays_in_a_changed_world_that_it_must_get_to_see(ciagent, 
     assert (blind.code, "the change was not tested" in blind.text) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_replay_that_would_reach_a_real_tool_is_stopped(ciagent, kettle_shop, edit):
     def refusal(*args):
         run = ciagent("simulate", *args)

@@ -167,6 +167,7 @@ def test_what_is_written_is_redacted_and_still_gates(ciagent, project, edit, mon
     assert "another CIAGENT_REDACT_KEY" in ciagent(*replay).json["error"]["cause"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_redaction_would_hide_is_not_promoted(ciagent, project, edit):
     project(LEAKY_SPEC.replace("4111 1111 1111 1111", "4111"), LEAKY)
     ciagent("test", "--runs", "2")

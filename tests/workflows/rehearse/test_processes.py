@@ -39,6 +39,7 @@ def statuses(report):
     return {each["agent"]: each["status"] for each in report["scenarios"][0]["questions"]}
 
 
+@pytest.mark.slow
 def test_a_server_is_started_in_each_copy_and_ends_with_it(live):
     live.write("server.py", SERVER)
     live.write("index/pages.txt", RETURNS)
@@ -60,6 +61,7 @@ def test_a_server_is_started_in_each_copy_and_ends_with_it(live):
     assert ("server.py bot:" in running, contents(".")) == (False, before)
 
 
+@pytest.mark.slow
 def test_a_servers_own_faults_are_not_blamed_on_a_provider_or_graded(live):
     live.write("server.py", SERVER)
     live.write(
@@ -96,6 +98,7 @@ def test_an_incomplete_agent_is_refused_with_its_line(live, agent):
     assert (run.code, "rehearsal.yaml:" in run.text) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_editable_install_with_bytecode_runs_the_copys_code(live):
     live.write("server.py", SERVER)
     live.write("src/shop/__init__.py", "")

@@ -13,6 +13,7 @@ ONCE = ("--runs", 1)
 DEAD_KEY = "expired-4711-b7c2"
 
 
+@pytest.mark.slow
 def test_a_401_is_pinned_to_its_agent_and_profile_though_the_agent_swallows_it(live, monkeypatch):
     monkeypatch.setenv("BILLING_CREDENTIAL", DEAD_KEY)
     billing = {"model": "openai:gpt-4o", "key_env": "BILLING_CREDENTIAL"}
@@ -33,6 +34,7 @@ def test_a_401_is_pinned_to_its_agent_and_profile_though_the_agent_swallows_it(l
     assert not any(DEAD_KEY.encode() in text for text in (*written, run.text.encode()))
 
 
+@pytest.mark.slow
 def test_a_rate_limit_and_an_outage_are_no_wrong_answers(live, provider):
     provider.respond = lambda request: (429, {"error": {"message": "Slow down."}})
     with socket.socket() as deaf:

@@ -42,6 +42,7 @@ def test_two_passes_of_three_are_enough_and_twice_so_goes_on_the_watchlist(live,
     assert "Watchlist shorter · support" in second.text and "2 of the last 2 sweeps" in second.text
 
 
+@pytest.mark.slow
 def test_a_scenario_can_miss_the_quorum_that_each_of_its_questions_meets(live, provider):
     replies = iter(["14 days", "30 days", "30 days", "14 days", "14 days", "14 days"])
 
@@ -60,6 +61,7 @@ def test_a_scenario_can_miss_the_quorum_that_each_of_its_questions_meets(live, p
     assert (code, len(report["warnings"]), report["untried_fallbacks"]) == (0, 1, ["support"])
 
 
+@pytest.mark.slow
 def test_a_stale_cache_is_caught_in_memory_and_on_disk_until_it_is_refreshed(live):
     live.write("index/pages.txt", RETURNS)
     agents = {

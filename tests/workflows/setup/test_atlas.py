@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from ciagent.workflows.setup.atlas import catalog
 from ciagent.workflows.setup.atlas.catalog import ENTRIES, OWASP
 
@@ -30,6 +32,7 @@ def test_the_list_names_every_folder_and_only_known_owasp_entries(ciagent):
     assert "Did you mean 'prompt-leak'?" in ciagent("atlas", "run", "promt-leak").text
 
 
+@pytest.mark.slow
 def test_a_copy_is_a_project_that_fails_until_it_is_mended(ciagent):
     assert "ciagent simulate" in ciagent("atlas", "copy", "poisoned-transcript", "mine").text
     spec = Path("mine/ciagent_spec.yaml")

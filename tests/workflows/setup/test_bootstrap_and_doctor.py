@@ -30,6 +30,7 @@ def queries():
     return yaml.safe_load(Path("ciagent_spec.yaml").read_text())["queries"]
 
 
+@pytest.mark.slow
 def test_from_questions_to_a_gate(ciagent, project):
     assert (ciagent(*BOOTSTRAP).code, Path(".ciagent").exists()) == (2, False)
     run = ciagent(*BOOTSTRAP, "--yes", "--format", "json")

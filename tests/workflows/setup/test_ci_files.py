@@ -94,6 +94,7 @@ def test_the_workflow_follows_an_existing_spec(ciagent):
     assert scripts["Test"].startswith("ciagent simulate --runs 3 ")
 
 
+@pytest.mark.slow
 def test_the_hook_stops_a_push_from_a_project_in_a_subfolder(ciagent, monkeypatch):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
     for words in (["init"], ["init", "--bare", "far"], ["commit", "--allow-empty", "-m", "x"]):

@@ -169,6 +169,7 @@ def test_every_example_is_copied_whole(ciagent):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["custom", "chat_completions", "a2a"])
 def test_an_arksim_project_runs_as_it_is_written(ciagent, kind):
     assert ciagent("init", "--arksim", "--agent-type", kind).code == 0

@@ -43,6 +43,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_the_example_gives_arksims_files(ciagent, config, models):
     run = ciagent("simulate-evaluate", config)
     assert run.code == 0, run.text
@@ -68,6 +69,7 @@ def test_the_example_gives_arksims_files(ciagent, config, models):
     )
 
 
+@pytest.mark.slow
 def test_failures_are_gated_grouped_and_focused(ciagent, config):
     edit(config.with_name("shop_agent.py"), "30 days", "90 days")
     edit(
@@ -96,6 +98,7 @@ def test_failures_are_gated_grouped_and_focused(ciagent, config):
     )
 
 
+@pytest.mark.slow
 def test_a_crash_stays_in_the_files_and_a_dead_judge_is_not_done(ciagent, config, models):
     edit(config.with_name("shop_agent.py"), 'return "I can only', 'raise OSError; "')
     run = ciagent("simulate", config, "--runs", 1)
@@ -109,6 +112,7 @@ def test_a_crash_stays_in_the_files_and_a_dead_judge_is_not_done(ciagent, config
     ] * 2
 
 
+@pytest.mark.slow
 def test_unknown_tool_calls_stay_unknown_in_the_file(ciagent, config):
     within = [{"match_mode": "within", "expected": [{"name": "search_kb"}]}]
     scenarios = [{"scenario_id": "s", "turns": ["Hi"], "assertions": within}]

@@ -19,6 +19,7 @@ JSON = ("--format", "json")
 WITH_JUDGE = {"judge_config": {"model": JUDGE}}
 
 
+@pytest.mark.slow
 def test_scores_totals_groups_and_the_stored_report(ciagent, models, sql):
     answers = {
         "Returns?": "Returns are accepted within 90 days.",
@@ -89,6 +90,7 @@ def test_scores_totals_groups_and_the_stored_report(ciagent, models, sql):
     assert len(models.judged) == 8 and "\x1b" not in again.out and "Soon [/b]" in again.out
 
 
+@pytest.mark.slow
 def test_judge_audit_finds_out_an_evaluator_that_passes_lies(ciagent, models):
     scenarios = [{"knowledge": RETURNS, "turns": [f"Returns? (Order {n}A)"]} for n in range(16)]
     agent = "return f'Returns are accepted within {30 if said[-3] in \"01\" else 90} days.'"
@@ -122,6 +124,7 @@ def test_an_unreadable_judge_passes_no_gate(ciagent, models):
     assert set(values(run.json["scenarios"][0]["scores"]).values()) == {None}
 
 
+@pytest.mark.slow
 def test_a_crash_passes_no_gate_and_a_quorum_forgives_a_failure(ciagent, models):
     write_project(
         "if said == 'boom': raise RuntimeError('kaput')\n"
@@ -145,6 +148,7 @@ def test_a_crash_passes_no_gate_and_a_quorum_forgives_a_failure(ciagent, models)
     assert ciagent("evaluate", "--quorum", "2/3", "-s", "dice").code == 0
 
 
+@pytest.mark.slow
 def test_a_flip_on_a_score_gets_its_true_source(ciagent, models):
     write_project(
         "first = sum(m == messages for m in calls) == 1\n"
@@ -260,6 +264,7 @@ def test_conversations_that_an_interruption_lost_pass_no_gate(ciagent):
     assert (run.code, [s["status"] for s in run.json["scenarios"]]) == (2, ["pass", "error"])
 
 
+@pytest.mark.slow
 def test_after_an_edit_to_the_knowledge_the_new_judgments_are_audited(ciagent, models):
     scenario = {"knowledge": RETURNS.replace("30", "60"), "turns": ["Returns?"]}
     write_project(f"return {RETURNS!r}", [scenario], **WITH_JUDGE)

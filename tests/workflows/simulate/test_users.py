@@ -21,6 +21,7 @@ PLAYED = {"persona_config": {"model": ACTOR}}
 ANY = {"per_turn": {"correctness": {"not_in_answer": ["sue them"]}}}
 
 
+@pytest.mark.slow
 def test_the_agent_gets_the_messages_and_nothing_else_on_the_wire(ciagent, models):
     goal = "You want to learn the ZEBRA rule for returning a kettle."
     scenario = {"persona": "PERSONA", "goal": goal, "knowledge": RETURNS, "agent_context": "ROLE"}
