@@ -1,10 +1,26 @@
-"""Escaping users' text for JUnit XML, GitHub's workflow commands and its Markdown."""
+"""Writing JUnit XML, GitHub's workflow commands and its Markdown, with users' text escaped."""
 
 import os
 import re
 from collections.abc import Mapping
+from xml.etree import ElementTree
 
 from ciagent.report.terminal import excerpt, printable
+
+_JUNIT_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+
+
+def junit_document(suite: ElementTree.Element, **attributes: str) -> str:
+    """The XML text of one test suite, with its totals and the given attributes added."""
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    for element in (root, suite):
+        element.set("tests", str(len(suite.findall("testcase"))))
+        for tag, name in _JUNIT_COUNTS.items():
+            element.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+    suite.attrib.update(attributes)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def xml_text(text: str) -> str:

@@ -131,9 +131,13 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
     page.say(f"Stored as {report.run_id}.", style="dim")
 
 
+def verdict_word(report: RehearsalReport) -> str:
+    return _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
+
+
 def _head(page: _RehearsalConsole, report: RehearsalReport) -> None:
     summary, live = report.summary, report.live
-    word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
+    word = verdict_word(report)
     runs = f"{count(report.runs, 'run')}, {report.quorum} needed"
     what = f"{report.profile}: {count(summary.total, 'scenario')} × {runs}"
     page.say(Text.assemble((word, f"bold {STYLES[report.status]}"), "  ", printable(what)))

@@ -6,18 +6,22 @@ from ciagent.audit.limits import readings
 from ciagent.audit.result import Audit, JudgeAudit
 from ciagent.core.outcome import Status
 from ciagent.report.audit import wording
-from ciagent.report.ci_text import annotation, markdown_code, markdown_text, xml_text
+from ciagent.report.ci_text import (
+    annotation,
+    junit_document,
+    markdown_code,
+    markdown_text,
+    xml_text,
+)
 
 # A judge that has not earned trust must not count as a passed test, even if the job goes on.
 _ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error", Status.WARN: "skipped"}
-_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _LEVELS = {Status.FAIL: "error", Status.ERROR: "error", Status.WARN: "warning"}
 
 
 def junit_xml(audit: Audit) -> str:
     """One test case for each judge and criterion."""
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name="judge-audit")
+    suite = ElementTree.Element("testsuite", name="judge-audit")
     for judge in audit.audits:
         name = xml_text(judge.title or "judge")
         case = ElementTree.SubElement(suite, "testcase", classname="judge-audit", name=name)
@@ -26,12 +30,7 @@ def junit_xml(audit: Audit) -> str:
             ElementTree.SubElement(case, tag, message=message).text = xml_text(_why(judge))
         lines = [judge.verdict, *(str(r) + "." for r in readings(judge.measures) if r.measured)]
         ElementTree.SubElement(case, "system-out").text = xml_text("\n".join(lines + judge.notes))
-    for element in (root, suite):
-        element.set("tests", str(len(audit.audits)))
-        for tag, name in _COUNTS.items():
-            element.set(name, str(len(suite.findall(f"testcase/{tag}"))))
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    return junit_document(suite)
 
 
 def annotations(audit: Audit) -> str:

@@ -13,8 +13,6 @@ from ciagent.run.history import Background
 from ciagent.workflows.rehearse.result import Rehearsal
 from ciagent.workflows.rehearse.summary import live_files_problem
 
-_WORDS = {Status.PASS: "PASSED", Status.WARN: "PASSED WITH WARNINGS", Status.FAIL: "FAILED"}
-
 
 def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
     report, run = rehearsal.report, rehearsal.run
@@ -32,7 +30,7 @@ def rehearsal_page(rehearsal: Rehearsal, background: Background) -> Page:
     problem = live_files_problem(report.live)
     unchanged = f"The live files are unchanged ({count(report.live.files, 'file')})."
     lead.append(f"{wording.spent(report.spending)} {'' if problem else unchanged}")
-    word = _WORDS.get(report.status, "NOT MEASURED") if report.complete else "INTERRUPTED"
+    word = wording.verdict_word(report)
     context = run_context(run, background) | {
         "report": report,
         "asked": asked,

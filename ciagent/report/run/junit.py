@@ -3,32 +3,22 @@
 from xml.etree import ElementTree
 
 from ciagent.core.outcome import Status
-from ciagent.report.ci_text import xml_text
+from ciagent.report.ci_text import junit_document, xml_text
 from ciagent.report.run import wording
 from ciagent.report.terminal import excerpt
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult, RunResult
 
 _ELEMENTS = {Status.FAIL: "failure", Status.ERROR: "error", Status.SKIP: "skipped"}
-_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 def junit_xml(result: RunResult) -> str:
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=xml_text(result.name))
+    suite = ElementTree.Element("testsuite", name=xml_text(result.name))
     for case in result.cases:
         _add_case(suite, case, result)
-    for element in (root, suite):
-        element.set("tests", str(len(result.cases)))
-        for tag, name in _COUNTS.items():
-            element.set(name, str(len(suite.findall(f"testcase/{tag}"))))
-    suite.set("timestamp", result.started_at.isoformat(timespec="seconds"))
-    suite.set(
-        "time",
-        f"{((result.ended_at or result.started_at) - result.started_at).total_seconds():.3f}",
-    )
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    seconds = ((result.ended_at or result.started_at) - result.started_at).total_seconds()
+    timestamp = result.started_at.isoformat(timespec="seconds")
+    return junit_document(suite, timestamp=timestamp, time=f"{seconds:.3f}")
 
 
 def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -> None:
