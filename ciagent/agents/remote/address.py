@@ -23,7 +23,7 @@ class Address:
         self.url = self._filled(endpoint.url.strip(), "url")
         self.shown = without_secrets(endpoint.url.partition("?")[0])
         """The URL as it is written in the spec, without the values of its variables."""
-        if not _is_web_address(self.url):
+        if not is_web_address(self.url):
             raise CiagentError(
                 f"the endpoint {self.shown!r} is not a web address",
                 hint="Write it like http://localhost:8000/v1/chat/completions.",
@@ -70,7 +70,7 @@ class Address:
         return _VARIABLE.sub(value_of, written)
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

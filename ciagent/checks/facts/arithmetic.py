@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ciagent.checks.facts.compare import family
 from ciagent.checks.facts.units import UNITS, is_period
-from ciagent.checks.facts.value import Amount, Unit, Value, ValueKind
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Unit, Value, ValueKind
 
 _MAX_OPERANDS = 14
 _MAX_TERMS = 90
@@ -20,7 +20,6 @@ _USUAL_SECONDS = {
     "business_day": (_DAY, 7 * _DAY / 5),
     "business_hour": (3600,),
 }
-_BARE = (ValueKind.NUMBER, ValueKind.COUNT)
 
 
 class Derivation(IntEnum):
@@ -160,7 +159,7 @@ class _Search:
 
     def _to_target(self, value: Value, amount: Amount) -> list[float]:
         if self._unit is None:
-            return [1.0] if value.kind in _BARE else []
+            return [1.0] if value.kind in KINDS_WITHOUT_UNIT else []
         return _factors(amount.unit, self._unit)
 
     def _direct(self) -> Iterator[_Partial]:
@@ -207,7 +206,7 @@ class _Search:
         return [
             _Partial(number, 1 << position)
             for position, (value, _, number) in enumerate(self._operands)
-            if value.kind in (*_BARE, ValueKind.DURATION) and number != 1
+            if value.kind in (*KINDS_WITHOUT_UNIT, ValueKind.DURATION) and number != 1
         ]
 
     def _period_factors(self, rate: Amount | None) -> list[_Partial]:
@@ -229,7 +228,9 @@ class _Search:
             by_family: dict[str, list[_Partial]] = {}
             for position, (value, amount, number) in enumerate(self._operands):
                 factors = _factors(amount.unit, unit) if unit else []
-                is_loose = value.kind in _BARE or (unit is None and amount.unit != self._unit)
+                is_loose = value.kind in KINDS_WITHOUT_UNIT or (
+                    unit is None and amount.unit != self._unit
+                )
                 if value.kind in (ValueKind.MONEY, ValueKind.PERCENT) or not (factors or is_loose):
                     continue
                 for factor in factors[:2] or [1.0]:

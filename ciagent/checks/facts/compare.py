@@ -5,7 +5,16 @@ from decimal import Decimal
 from ciagent.checks.facts.codes import version_key
 from ciagent.checks.facts.find import is_year
 from ciagent.checks.facts.units import UNITS, is_period
-from ciagent.checks.facts.value import Amount, Clock, Code, Day, Unit, Value, ValueKind
+from ciagent.checks.facts.value import (
+    KINDS_WITHOUT_UNIT,
+    Amount,
+    Clock,
+    Code,
+    Day,
+    Unit,
+    Value,
+    ValueKind,
+)
 from ciagent.checks.facts.words import stem
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
@@ -15,7 +24,6 @@ _FAMILIES = {
     "degree": "celsius",
 }
 _NONE = Decimal(0)
-_BARE = (ValueKind.NUMBER, ValueKind.COUNT)
 
 
 def states(said: Value, fact: Value, margin: Decimal = _NONE) -> bool:
@@ -35,12 +43,18 @@ def states(said: Value, fact: Value, margin: Decimal = _NONE) -> bool:
             return _same_code(said.kind, given, fact.kind, wanted)
         case Day(year=year), Amount(low=number):
             return is_year(fact) and year == number
-        case Amount(), Code(key=key) if said.kind in _BARE and fact.kind is ValueKind.VERSION:
+        case Amount(), Code(key=key) if (
+            said.kind in KINDS_WITHOUT_UNIT and fact.kind is ValueKind.VERSION
+        ):
             is_plural = said.kind is ValueKind.COUNT and said.text.endswith("s")  # "5.2 stars"
             return version_key(said.text.split()[0]) == key and not is_plural
-        case Amount(), Code() as wanted if said.kind in _BARE and fact.kind is ValueKind.PHONE:
+        case Amount(), Code() as wanted if (
+            said.kind in KINDS_WITHOUT_UNIT and fact.kind is ValueKind.PHONE
+        ):
             return _same_phone(said.text.split()[0], wanted.key)
-        case Code(key=key), Amount() if said.kind is ValueKind.VERSION and fact.kind in _BARE:
+        case Code(key=key), Amount() if (
+            said.kind is ValueKind.VERSION and fact.kind in KINDS_WITHOUT_UNIT
+        ):
             return version_key(fact.text.split()[0]) == key
     return False
 

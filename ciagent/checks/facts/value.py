@@ -22,6 +22,9 @@ class ValueKind(StrEnum):
     NAME = "name"
 
 
+KINDS_WITHOUT_UNIT = (ValueKind.NUMBER, ValueKind.COUNT)
+
+
 @dataclass(frozen=True, slots=True)
 class Unit:
     kind: ValueKind

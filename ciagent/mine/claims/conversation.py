@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from ciagent.checks.facts import Value, ValueKind, find_values
-from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
 from ciagent.mine.claims.agreement import same_value
 from ciagent.mine.claims.answer import AnswerInContext
 from ciagent.mine.claims.subjects import SubjectNames
@@ -14,7 +14,6 @@ from ciagent.mine.claims.wording import numerals, terms_of, tokens, vocabulary
 _MAX_HISTORY = 6
 _MAX_MESSAGE_CHARS = 4000
 _PERIODS = frozenset({"hour", "day", "week", "month", "year"})
-_WITHOUT_UNIT = (ValueKind.NUMBER, ValueKind.COUNT)
 _MEANS_TWO = frozenset({"half", "double", "twice", "both", "two", "couple", "pair"})
 
 
@@ -48,7 +47,7 @@ class Conversation:
             before = "".join(tokens(text[: value.start].lower())[-1:])
             return number in alone or (before, number) in pairs or (before[:-1], number) in pairs
 
-        return [v for v in values if v.kind not in _WITHOUT_UNIT or not is_in_name(v)]
+        return [v for v in values if v.kind not in KINDS_WITHOUT_UNIT or not is_in_name(v)]
 
     @cached_property
     def topic(self) -> frozenset[str]:

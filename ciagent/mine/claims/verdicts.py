@@ -11,7 +11,7 @@ from itertools import islice
 from ciagent.checks.facts import Value, ValueKind, language_of
 from ciagent.checks.facts.arithmetic import Calculation, Derivation
 from ciagent.checks.facts.find import is_year
-from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
 from ciagent.core.outcome import Outcome
 from ciagent.mine.claims import cues, outcomes
 from ciagent.mine.claims.agreement import ends_of, gives_same_value, is_rounding_of, keys_of
@@ -33,7 +33,6 @@ _MAX_COUNTED_BY_EYE = 12
 _MIN_SHARE_OF_RANK = 0.8
 # A page holds many of these, with few words that say which is which.
 _NEVER_CONTRADICTED = (ValueKind.IDENTIFIER, ValueKind.URL, ValueKind.VERSION)
-_WITHOUT_UNIT = (ValueKind.NUMBER, ValueKind.COUNT)
 _POLICY_KINDS = (
     ValueKind.MONEY,
     ValueKind.PERCENT,
@@ -150,7 +149,7 @@ class _AnswerCheck:
 
     def _is_unread(self, claim: Claim, rival: Figure | None) -> bool:
         """Return whether the number may be in a source, in a form that was not read as a figure."""
-        has_unit = claim.value.kind not in _WITHOUT_UNIT
+        has_unit = claim.value.kind not in KINDS_WITHOUT_UNIT
         if has_unit and rival and (rival.block.column or claim.shares_subject(rival)):
             return False
         return self._sources.has_unread(numerals(claim.value.text), in_names=not has_unit)
@@ -200,7 +199,7 @@ class _AnswerCheck:
         )
         is_understood = is_same_language or claim.known_words or claim.figure.is_result
         is_near_cited = any(fact.path in self._cited for fact in claim.support)
-        if claim.value.kind in _WITHOUT_UNIT or not is_understood or is_near_cited:
+        if claim.value.kind in KINDS_WITHOUT_UNIT or not is_understood or is_near_cited:
             return False
         return all(
             f.path is not None and topic.isdisjoint(f.terms) and not claim.is_on_topic(f)
@@ -215,7 +214,7 @@ def _is_claim(figure: Figure) -> bool:
         return False
     if isinstance(value.meaning, Amount) and not _TEXT_PARTS.isdisjoint(value.meaning.counted):
         return False
-    if isinstance(value.meaning, Amount) and value.kind in _WITHOUT_UNIT:
+    if isinstance(value.meaning, Amount) and value.kind in KINDS_WITHOUT_UNIT:
         is_exact = value.text[0].isdigit() or (
             value.kind is ValueKind.COUNT and value.meaning.low > 2
         )
@@ -228,7 +227,11 @@ def _is_claim(figure: Figure) -> bool:
 def _is_incidental(figure: Figure) -> bool:
     """Return True for what needs no source: code, a bare number, a small count or a short wait."""
     value = figure.value
-    if isinstance(value.meaning, Amount) and value.kind in _WITHOUT_UNIT and not is_year(value):
+    if (
+        isinstance(value.meaning, Amount)
+        and value.kind in KINDS_WITHOUT_UNIT
+        and not is_year(value)
+    ):
         return (
             value.kind is ValueKind.NUMBER
             or value.text[0].isalpha()

@@ -20,9 +20,9 @@ from ciagent.core.turn import Turn
 from ciagent.core.upstream.goldens import agent_folder, all_goldens, golden_in, slug
 from ciagent.core.upstream.traces import trace_of
 from ciagent.judge.base import digest
+from ciagent.workflows.regressions.redaction import SPAN_TEXT_FIELDS
 
 _SLUG_LENGTH = 40
-_SAID_IN_A_SPAN = ("input_data", "output_data", "metadata", "attributes", "graph_state")
 _SAID_IN_A_CALL = ("arguments", "result", "error")
 
 
@@ -147,7 +147,7 @@ class GoldenWriter:
             for span in trace["spans"]:
                 for call in span["tool_calls"]:
                     call |= {key: self._redactor.redact(call[key]) for key in _SAID_IN_A_CALL}
-                span |= {key: self._redactor.redact(span[key]) for key in _SAID_IN_A_SPAN}
+                span |= {key: self._redactor.redact(span[key]) for key in SPAN_TEXT_FIELDS}
         return trace | {"test_name": question}
 
 

@@ -22,7 +22,7 @@ _NOT_SAID = frozenset(
     {"path", "cost", "stop_when", "tool", "result_format", "context_file", "source"}
     | {"selector", "type", "field", "required", "match_mode", "arg_match_mode", "tags"}
 )
-_SAID_IN_A_SPAN = ("input_data", "output_data", "metadata", "attributes", "graph_state")
+SPAN_TEXT_FIELDS = ("input_data", "output_data", "metadata", "attributes", "graph_state")
 _NOT_CHECKS = ("name", "description", "persona", "goal", "turns", "agent_context")
 
 
@@ -92,7 +92,7 @@ class Redaction:
     def _trace(self, trace: models.Trace) -> None:
         self._fields(trace, "test_name", "graph_state", "metadata")
         for span in trace.spans:
-            self._fields(span, *_SAID_IN_A_SPAN)
+            self._fields(span, *SPAN_TEXT_FIELDS)
             for call in span.tool_calls:
                 self._fields(call, "arguments", "result", "error")
             for asked in span.llm_calls:

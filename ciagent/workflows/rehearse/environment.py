@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
+from ciagent.agents.remote.address import is_web_address
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.usercode.interpreter import find_python
 from ciagent.workflows.rehearse.live import FileTree
@@ -195,7 +195,7 @@ def _endpoint(
     url_variables = (choice.base_url_env,) if choice.base_url_env else sdk.url_variables
     url = choice.base_url and _fill_placeholders(choice.base_url, os.environ)
     url = url or next(filter(None, map(value_of, url_variables)), sdk.url)
-    if url and not _is_address(url := url.strip().rstrip("/")):
+    if url and not is_web_address(url := url.strip().rstrip("/")):
         raise CiagentError(f"the address of {choice.model} is not an http:// or https:// URL")
     key_variables = sdk.key_variables if choice.key_env is None else (choice.key_env,)
     key_env = next(filter(value_of, key_variables), "".join(key_variables[:1])) or None
@@ -209,11 +209,3 @@ def _endpoint(
         key_env=key_env,
         key=(key_env and value_of(key_env)) or None,
     )
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
