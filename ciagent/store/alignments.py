@@ -2,21 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from datetime import datetime
-from typing import NamedTuple
 
 from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.journal import timestamp_now
 
 _MIN_QUESTIONS = 10
-
-
-class StoredAlignment(NamedTuple):
-    alignment_id: str
-    aligned_at: datetime
-    judge: str
-    result: str
-    """The JSON text of the result."""
 
 
 def split_groups(db: Connection) -> dict[str, str]:
@@ -56,9 +46,3 @@ def save_alignment(
     row = {"alignment_id": os.urandom(6).hex(), "aligned_at": timestamp_now(), "judge": judge}
     details = {"label_name": label_name, "held_out": list(held_out), "result": result}
     insert_rows(db, "data.alignments", [row | details])
-
-
-def list_alignments(db: Connection) -> list[StoredAlignment]:
-    """Return the stored alignments, newest first."""
-    query = "SELECT alignment_id, aligned_at, judge, result FROM alignments ORDER BY 2 DESC"
-    return [StoredAlignment(*row) for row in db.execute(query).fetchall()]
