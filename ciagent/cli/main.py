@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # section -> name -> (module in `commands`, summary)
 SECTIONS = {
-    "Core": {
+    "Main commands": {
         "import": ("import_", "Read traces or a table of results into the store."),
         "mine-checks": ("mine_checks", "Find wrong facts in answers, and mine checks."),
         "judge-audit": ("judge_audit", "Find out whether an LLM judge can be believed."),
@@ -51,7 +51,7 @@ SECTIONS = {
         "ui": ("ui", "Browse, label and review in a browser."),
     },
     "Set up": {
-        "demo": ("demo", "Run the core commands on a bundled example, offline."),
+        "demo": ("demo", "Try the main commands on a bundled example, offline."),
         "init": ("init", "Write a first spec, an adapter and a CI workflow."),
         "examples": ("examples", "List the example projects, or copy one."),
         "bootstrap": ("bootstrap", "Turn a list of questions into a spec with goldens."),

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -16,8 +17,9 @@ def test_help_lists_the_core_first_and_loads_nothing_heavy():
         "print({'duckdb', 'rich', 'pydantic', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     shown = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert [line.split()[0] for line in shown.split("Core:\n")[1].splitlines()[:3]] == [
-        *("import", "mine-checks", "judge-audit")
+    first = shown.split("\n\n")[3].splitlines()[1:]
+    assert [line.split()[0] for line in first if line[2] != " "] == [
+        *("import", "mine-checks", "judge-audit", "judge-align", "trend")
     ]
     assert shown.endswith("set()\n")
 
@@ -25,7 +27,19 @@ def test_help_lists_the_core_first_and_loads_nothing_heavy():
 @pytest.mark.parametrize("name", [name for section in SECTIONS.values() for name in section])
 def test_every_command_has_help(name, ciagent):
     run = ciagent(name, "--help")
-    assert (run.code, "Options:" in run.out) == (0, True)
+    assert (run.code, "-h, --help" in run.out) == (0, True)
+
+
+def test_long_help_is_grouped_and_loses_no_option(ciagent):
+    for command in commands():
+        options = [p for p in command.params if isinstance(p, click.Option) and not p.hidden]
+        if len(options) < 15:
+            continue
+        shown = ciagent(command.name, "--help").out
+        groups = [block for block in shown.split("\n\n") if re.match(r"[A-Z].*:\n  -", block)]
+        flags = [re.findall(r"^  (?:-\w, )?(--[\w-]+)", group, re.M) for group in groups]
+        assert max(map(len, flags)) <= 9, command.name
+        assert sum(map(len, flags)) == len(options) + 1, command.name
 
 
 def commands(group=cli):

@@ -3,11 +3,12 @@ from pathlib import Path
 import click
 
 from ciagent.cli import run_options, shared, simulation_options
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
 
-@click.command("evaluate", context_settings=simulation_options.WITH_OVERRIDES)
+@click.command("evaluate", cls=GroupedCommand, context_settings=simulation_options.WITH_OVERRIDES)
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[RUN | ARKSIM_CONFIG]")
 @click.option(
     "--dataset", "datasets", multiple=True, metavar="NAME", help="Imported conversations."

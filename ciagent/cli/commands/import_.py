@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ciagent.cli import golden_options, shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.shared import Exit
 from ciagent.ingest.inputs import STANDARD_INPUT
 from ciagent.ingest.plugin.roles import ROLES
@@ -15,7 +16,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 
 
-@click.command("import", epilog=_ROLES_HELP)
+@click.command("import", cls=GroupedCommand, epilog=_ROLES_HELP)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--from", "from_", metavar="langfuse|langsmith", help="Pull from this service.")
 @click.option("--project", help="With --from: the project.")

@@ -3,10 +3,11 @@ from pathlib import Path
 import click
 
 from ciagent.cli import shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.errors import CiagentError
 
 
-@click.command("init")
+@click.command("init", cls=GroupedCommand)
 @click.option(
     "--agent-type",
     type=click.Choice(["custom", "chat_completions", "a2a"]),

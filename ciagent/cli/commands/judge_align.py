@@ -8,6 +8,7 @@ import click
 from ciagent.audit.align.options import DEFAULT_FILE, DEFAULT_TARGET, AlignOptions
 from ciagent.cli import shared
 from ciagent.cli.commands import judge_audit
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.usercode import user_code
 from ciagent.core.files.env import load_env
 
@@ -23,7 +24,9 @@ _AS_IN_AN_AUDIT = (
 
 
 @click.command(
-    "judge-align", params=[p for p in judge_audit.command.params if p.name in _AS_IN_AN_AUDIT]
+    "judge-align",
+    cls=GroupedCommand,
+    params=[p for p in judge_audit.command.params if p.name in _AS_IN_AN_AUDIT],
 )
 @click.option(
     "--judge",

@@ -8,6 +8,7 @@ import click
 
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH, GROUPINGS, LEVELS
 from ciagent.cli import shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.usercode import user_code
 from ciagent.core.files.env import load_env
 
@@ -19,7 +20,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 
 
-@click.command("judge-audit")
+@click.command("judge-audit", cls=GroupedCommand)
 @click.option(
     "--judge",
     multiple=True,

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import shared
+from ciagent.cli.option_groups import GroupedCommand
 
 if TYPE_CHECKING:
     from ciagent.mine.mining import Choice, Mining
     from ciagent.report.html.page import Page
 
 
-@click.command("mine-checks")
+@click.command("mine-checks", cls=GroupedCommand)
 @click.option(
     "--kb",
     "kb_path",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ciagent.cli import golden_options, replay_options, shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.usercode import user_code
 from ciagent.core.errors import CiagentError, RefusedError
 
@@ -20,7 +21,7 @@ _CHECKS = {
 }
 
 
-@click.command("promote")
+@click.command("promote", cls=GroupedCommand)
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--xfail", is_flag=True, help="A known bug: its replay exits 0 until it is flipped.")
 @click.option("--flip", is_flag=True, help="Turn an xfail golden, by path or name, into a gate.")

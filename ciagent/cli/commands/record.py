@@ -3,10 +3,11 @@ from pathlib import Path
 import click
 
 from ciagent.cli import golden_options, run_options, shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.files.env import load_env
 
 
-@click.command("record")
+@click.command("record", cls=GroupedCommand)
 @click.argument("target", required=False)
 @click.option("--version", default="v1", show_default=True, help="The name of this set of goldens.")
 @run_options.tags_option

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import run_options, shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.shared import Exit
 from ciagent.core.errors import CiagentError
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _CONFIRM_ABOVE_ATTEMPTS = 200
 
 
-@click.command("rehearse")
+@click.command("rehearse", cls=GroupedCommand)
 @click.argument("scenarios", nargs=-1)
 @click.option(
     "--profile",

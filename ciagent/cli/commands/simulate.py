@@ -4,10 +4,11 @@ import click
 
 from ciagent.cli import replay_options, run_options, shared, simulation_options
 from ciagent.cli.commands.simulate_evaluate import simulate_only
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.files.env import load_env
 
 
-@click.command("simulate", context_settings=simulation_options.WITH_OVERRIDES)
+@click.command("simulate", cls=GroupedCommand, context_settings=simulation_options.WITH_OVERRIDES)
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[ARKSIM_CONFIG]")
 @run_options.runs_option
 @run_options.quorum_option

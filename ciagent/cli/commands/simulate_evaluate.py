@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from ciagent.cli import run_options, shared, simulation_options
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from ciagent.workflows.simulate.result import Simulation
 
 
-@click.command("simulate-evaluate", context_settings=simulation_options.WITH_OVERRIDES)
+@click.command(
+    "simulate-evaluate", cls=GroupedCommand, context_settings=simulation_options.WITH_OVERRIDES
+)
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="CONFIG [--KEY VALUE]...")
 @run_options.runs_option
 @run_options.quorum_option

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import replay_options, run_options, shared
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from ciagent.report.run.github import Locate
 
 
-@click.command("test")
+@click.command("test", cls=GroupedCommand)
 @run_options.runs_option
 @run_options.quorum_option
 @run_options.flaky_options

@@ -8,6 +8,7 @@ import click
 
 from ciagent.cli import shared
 from ciagent.cli.commands.judge_audit import command as judge_audit
+from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.shared import Exit
 from ciagent.cli.usercode import user_code
 from ciagent.core.files.env import load_env
@@ -19,7 +20,7 @@ _FROM_AUDIT = (
 )
 
 
-@click.command("trend")
+@click.command("trend", cls=GroupedCommand)
 @click.option(
     "--by",
     type=click.Choice(["week", "day", "release"]),
