@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from ciagent import CiagentError
+from ciagent.core.install import install_hint
 
 RETRIES = 8
 TIMEOUT_S = 60
@@ -17,9 +18,7 @@ def host_of(url: str) -> str:
 
 
 def missing_sdk(package: str) -> CiagentError:
-    return CiagentError(
-        "pulling needs the service's own SDK", hint=f"Install it: pip install '{package}'"
-    )
+    return CiagentError("pulling needs the service's own SDK", hint=install_hint(package))
 
 
 @contextmanager
