@@ -1,4 +1,4 @@
-"""Every `sh` block in the docs runs, in order, in a copy of the demo's folder."""
+"""Every `sh` block in the docs runs, in order, on a copy of the demo's files."""
 
 import json
 import os
@@ -21,7 +21,7 @@ ciagent() { "$PYTHON" -m ciagent "$@" || test $? = 1; }
 make() { grep -q "^$1:" "$ROOT/Makefile"; }
 uvx() { test "$*" = "--from git+$REPOSITORY ciagent demo"; }
 pip() { test "$*" = "install ." -o "$*" = "install .[openai]"; }
-uv() { test "$*" = "tool install .[openai]"; }
+uv() { test "$*" = "tool install .[ui,openai]"; }
 pytest() { "$PYTHON" -m pytest "$@"; }
 """
 
@@ -51,15 +51,35 @@ def shop(tmp_path_factory):
     ],
 )
 def test_the_commands_run(page, shop):
-    shutil.copytree(shop[0], ".", dirs_exist_ok=True)
+    # The README and the guide are for a user with no spec and no store.
+    left_out = () if page.parent.name == "reference" else (".ciagent", "ciagent_spec.yaml")
+    shutil.copytree(shop[0], ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns(*left_out))
+    run_script(PRELUDE + "\n".join(blocks(page, "sh")))
+
+
+def test_the_readme_leads_from_one_export_and_some_documents_to_a_finding(shop):
+    shutil.copy(shop[0] / "traces.jsonl", ".")
+    shutil.copytree(shop[0] / "kb", "kb")
+    strict = 'ciagent() { "$PYTHON" -m ciagent "$@"; }\n'
+    printed = run_script(PRELUDE + strict + "".join(blocks(PAGES[0], "sh")[:2]))
+    assert missing_lines(blocks(PAGES[0], "console")[0], printed) == []
+
+
+def missing_lines(shown, printed):
+    printed = " ".join(printed.split())
+    return [line for line in shown.splitlines() if " ".join(line.split()) not in printed]
+
+
+def run_script(script):
     run = subprocess.run(
-        ["bash", "-c", PRELUDE + "\n".join(blocks(page, "sh"))],
+        ["bash", "-c", script],
         env=os.environ | {"PYTHON": sys.executable, "ROOT": str(ROOT)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
     assert (run.returncode, "Traceback" in run.stderr) == (0, False), run.stdout + run.stderr
+    return run.stdout
 
 
 def test_the_python_example_runs(shop, capsys):
@@ -69,9 +89,7 @@ def test_the_python_example_runs(shop, capsys):
 
 
 def test_the_readme_shows_what_the_demo_prints(shop):
-    printed = " ".join(shop[1].split())
-    [shown] = blocks(PAGES[0], "console")
-    assert [line for line in shown.splitlines() if " ".join(line.split()) not in printed] == []
+    assert missing_lines(blocks(PAGES[0], "console")[1], shop[1]) == []
 
 
 def test_the_references_are_current():

@@ -36,5 +36,5 @@ def test_an_installed_copy_runs_the_demo(way):
         env = os.environ | {"PYTHONPATH": paths}
         return subprocess.check_output(command, cwd="empty", env=env, text=True)
 
-    assert "judge passed, check failed" in " ".join(ciagent("demo").lower().split())
+    assert "held-out answers" in ciagent("demo")
     assert "shop/agent.py" in ciagent("init", "--example", "shop")

@@ -159,7 +159,7 @@ def _after_trust(measures: Measures, can_ask: bool) -> str:
     if measures.rule is VerdictRule.PAIRS and measures.position_consistency.value is None:
         return "Test whether the order matters: import verdicts for both orders (column `swapped`)."
     if measures.flip_rate.value is not None:
-        return "Add --require trustworthy in CI, to keep it that way."
+        return "Add --require trustworthy in CI, and watch for drift with `ciagent trend`."
     how = "add --repeats 5" if can_ask else "import several verdicts per answer (column `repeat`)"
     return f"Test whether it agrees with itself: {how}."
 

@@ -38,9 +38,15 @@ def _render_stored(result: ImportResult, console: Console) -> None:
         more = ", …" if len(result.skipped) > _MAX_LISTED else ""
         console.print(f"Skipped {count(len(result.skipped), 'file')}: {', '.join(names)}{more}")
     if result.committed and not result.left_out:
-        scored = result.judgments.total
-        step = "judge-audit" if scored else 'sql "SELECT question, answer FROM traces LIMIT 5"'
-        console.print(f"Next: ciagent {step}", style="dim")
+        console.print(f"Next: {_next_step(result)}")
+
+
+def _next_step(result: ImportResult) -> str:
+    if result.traces.total > result.traces_without_content:
+        return "Find the answers that contradict your documents: ciagent mine-checks --kb FOLDER"
+    if result.judgments.total or result.labels.total:
+        return "Find out whether the judge can be believed: ciagent judge-audit"
+    return 'Look at what was stored: ciagent sql "SELECT * FROM traces LIMIT 5"'
 
 
 def render_left_out(result: ImportResult, console: Console) -> None:

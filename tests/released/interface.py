@@ -127,6 +127,10 @@ def json_keys():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         _invoke("demo", "--dir", "shop")
         with chdir("shop"):
+            # Wrong answers must be able to become goldens here, so nothing is labelled or screened.
+            shutil.rmtree(".ciagent")
+            _invoke("import", "traces.jsonl", "verdicts.csv")
+            _invoke("mine-checks", "--yes")
             for line in (
                 "import traces.jsonl verdicts.csv labels.csv --store new.duckdb",
                 "import traces.jsonl --dry-run",

@@ -47,7 +47,7 @@ def next_step(result: Alignment) -> str:
         )
     if not result.tried:
         return "Name a model with --judge provider:model, so that its prompt can be improved."
-    return "Keep the judge as it is, or try another model."
+    return "Try another model, or keep this judge and watch it for drift: ciagent trend"
 
 
 def reuse_warnings(uses: int) -> list[str]:

@@ -1,14 +1,15 @@
+import io
 import os
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import chdir, contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
 import click
 
 from ciagent.cli.shared import Exit
-from ciagent.workflows.setup.demo import PROVENANCE, STEPS, copy_shop
+from ciagent.workflows.setup.demo import PROVENANCE, STEPS, DemoStep, copy_shop
 
 # The demo's data must never land in the user's own store, or in their CI's summary.
 _KEPT_APART = dict.fromkeys(("CIAGENT_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"))
@@ -23,7 +24,7 @@ _KEPT_APART = dict.fromkeys(("CIAGENT_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUM
 )
 @click.pass_context
 def command(ctx: click.Context, folder: Path | None) -> None:
-    """Run import, mine-checks, judge-audit and a mock test on a bundled support shop.
+    """Find wrong answers in a bundled shop's traces, audit its judge, and align it.
 
     It needs no key, no network and no configuration.
     """
@@ -34,29 +35,41 @@ def command(ctx: click.Context, folder: Path | None) -> None:
     with nullcontext(folder) if folder else scratch_folder() as place:
         copy_shop(Path(place))
         console.print(PROVENANCE)
-        with chdir(place), _environment(_KEPT_APART):
+        terminal = {"COLUMNS": str(console.width)} | (
+            {"FORCE_COLOR": "1"} if console.is_terminal else {}
+        )
+        with chdir(place), _environment(_KEPT_APART | terminal):
             for number, step in enumerate(STEPS, 1):
                 console.print(f"\n{number}. {step.purpose}", style="dim")
-                settings = "".join(f"{name}={value} " for name, value in step.environment.items())
-                console.print(
-                    f"$ {settings}ciagent {shlex.join(step.arguments)}\n", style="bold cyan"
-                )
-                with _environment(step.environment):
-                    code = _run(ctx, step.arguments)
+                console.print(f"$ ciagent {shlex.join(step.arguments)}\n", style="bold cyan")
+                code, printed = _run(ctx, step.arguments)
                 # A judge that fails its audit is the demo's finding, not the demo's failure.
                 if code not in (Exit.DONE, Exit.GATE_FAILED):
+                    click.echo(printed)
                     sys.exit(code)
+                click.echo(_shorten(printed, step))
     if folder:
-        console.print(f"\nThe files and the store are in {printable(str(folder))}.", style="dim")
+        there = printable(shlex.quote(str(folder)))
+        console.print(f"\nTo see all of it in a browser: cd {there} && ciagent ui", style="dim")
     else:
         console.print("\nTo keep the files and try more: ciagent demo --dir shop", style="dim")
 
 
-def _run(ctx: click.Context, arguments: tuple[str, ...]) -> int:
-    try:
-        ctx.find_root().command.main(list(arguments), prog_name="ciagent")
-    except SystemExit as ended:
-        return int(ended.code or 0)
+def _run(ctx: click.Context, arguments: tuple[str, ...]) -> tuple[int, str]:
+    """Returns a command's exit code and standard output."""
+    with redirect_stdout(io.StringIO()) as printed:
+        try:
+            ctx.find_root().command.main(list(arguments), prog_name="ciagent")
+        except SystemExit as ended:
+            return int(ended.code or 0), printed.getvalue()
+
+
+def _shorten(printed: str, step: DemoStep) -> str:
+    paragraphs = printed.rstrip().split("\n\n")
+    end = len(paragraphs) - step.with_summary
+    if step.paragraphs < end:
+        paragraphs[step.paragraphs : end] = ["[…]"]
+    return "\n\n".join(paragraphs)
 
 
 @contextmanager

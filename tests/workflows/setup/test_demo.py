@@ -12,8 +12,9 @@ def test_the_demo_runs_the_core_offline_and_leaves_nothing(ciagent, monkeypatch)
     run = ciagent("demo")
     assert run.code == 0, run.text
     commands = re.findall(r"^\$ .*?ciagent (\S+)", run.out, re.M)
-    assert commands == ["import", "mine-checks", "judge-audit", "test"]
-    assert "The score held steady, yet 3 queries flipped" in run.text
+    assert commands == ["import", "mine-checks", "judge-audit", "judge-align"]
+    assert all(text in run.text for text in ("contradicted", "UNRELIABLE", "held-out answers"))
+    assert len(run.out.splitlines()) < 80
     assert "Synthetic:" in run.out
     assert list(Path().iterdir()) == []
 
@@ -31,10 +32,11 @@ def test_its_figures_come_from_its_files(ciagent):
 
     wrong = [row["trace_id"] for row in rows("labels.csv") if row["label"] == "fail"]
     assert report["labels"]["false_pass"] == sum(map(judge_passes, wrong)) > 0
-    # Nine questions have a hard fact, and each has two right answers and a wrong one.
-    checks = report["checks"]
-    assert checks["false_pass"] + checks["both_fail"] == 9
-    assert checks["both_pass"] + checks["false_fail"] == 18
+    # Of the 11 wrong answers, 8 have a wrong figure, and the screen fails no other answer.
+    query = "SELECT DISTINCT trace_id FROM outcomes WHERE status = 'fail'"
+    failed = ciagent("sql", query, "--format", "csv").out.split()[1:]
+    assert (len(failed), set(failed) - set(wrong)) == (8, set())
+    assert report["checks"]["false_pass"] + report["checks"]["both_fail"] == 8
 
 
 def test_it_overwrites_nothing(ciagent):

@@ -1,8 +1,7 @@
 """The bundled example: a support shop, its traces, and a real judge's recorded verdicts."""
 
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ciagent.core.errors import CiagentError
@@ -21,26 +20,34 @@ PROVENANCE = (
 class DemoStep:
     purpose: str
     arguments: tuple[str, ...]
-    environment: Mapping[str, str] = field(default_factory=dict)
+    paragraphs: int
+    """How many paragraphs from the start of the command's output are shown."""
+    with_summary: bool = False
+    """Whether the last paragraph is shown too."""
 
 
 STEPS = (
     DemoStep(
-        "Import the agent's OpenTelemetry traces, and the judge's verdicts on them.",
-        ("import", "traces.jsonl", "verdicts.csv"),
+        "Import the agent's OpenTelemetry traces, the judge's verdicts and some labels.",
+        ("import", "traces.jsonl", "verdicts.csv", "labels.csv"),
+        paragraphs=1,
     ),
     DemoStep(
-        "Mine checks from the help pages, without a model.",
-        ("mine-checks", "--kb", "kb", "--yes"),
+        "Find the answers that contradict the help pages, without a model.",
+        ("mine-checks", "--traces", "--kb", "kb"),
+        paragraphs=3,
+        with_summary=True,
     ),
     DemoStep(
-        "Hold the judge against those checks, the labels, and its own repeats.",
-        ("judge-audit", "--repeats", "5", "--offline", "--labels", "labels.csv"),
+        "Compare the judge with those findings, with the labels, and with its own repeats.",
+        ("judge-audit", "--repeats", "5"),
+        paragraphs=2,
     ),
     DemoStep(
-        "See how a steady score hides flips, with a mock agent that is wrong now and then.",
-        ("test", "--mock", "--runs", "3"),
-        {"CIAGENT_MOCK_FLAKY": "1"},
+        "Look for a better judge on half of the labels, and test it on the other half.",
+        ("judge-align", "--offline"),
+        paragraphs=2,
+        with_summary=True,
     ),
 )
 
