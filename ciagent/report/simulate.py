@@ -100,7 +100,7 @@ def _scores(simulation: Simulation, console: Console) -> None:
     scored = [metric for metric in simulation.metrics if metric.scored]
     width = max((len(excerpt(metric.metric, 40)) for metric in scored), default=0)
     for metric in scored:
-        text = f"{excerpt(metric.metric, 40):{width}}  {_score(metric)}"
+        text = f"{excerpt(metric.metric, 40):{width}}  {_score(simulation, metric)}"
         console.print(Padding(Text(text), (0, 0, 0, 2), expand=False))
     unscored: dict[str | None, list[str]] = {}
     for metric in simulation.metrics:
@@ -111,14 +111,26 @@ def _scores(simulation: Simulation, console: Console) -> None:
         console.print(Padding(Text(text, "dim"), (0, 0, 0, 2), expand=False))
 
 
-def _score(metric: MetricSummary) -> str:
+def _score(simulation: Simulation, metric: MetricSummary) -> str:
     text = f"{metric.mean:.2f} of {metric.out_of:g}, lowest {metric.lowest:.2f}"
-    if metric.skipped or metric.errors:
-        every = metric.scored + metric.skipped + metric.errors
-        text += (
-            f"; only {metric.scored:,} of {every:,} scored ({excerpt(metric.reason or '', 120)})"
-        )
+    if gap := left_out_of_mean(simulation, metric):
+        text += f"; {gap}"
     return text
+
+
+def left_out_of_mean(simulation: Simulation, metric: MetricSummary) -> str | None:
+    """Says what a mean leaves out, because leaving out failed conversations makes it too high."""
+    unscored = [
+        talk
+        for talk in simulation.conversations
+        if metric.metric not in talk.ratings or talk.ratings[metric.metric].value is None
+    ]
+    if not unscored:
+        return None
+    text = f"only {metric.scored:,} of {len(simulation.conversations):,} scored"
+    text += f" ({excerpt(metric.reason, 120)})" if metric.reason else ""
+    failed = sum(talk.status is Status.FAIL for talk in unscored)
+    return f"{text}, and {failed:,} of those left out failed" if failed else text
 
 
 def _gate(gate: GateSummary) -> str:

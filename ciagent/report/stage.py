@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
@@ -11,7 +12,7 @@ from ciagent.core.messages import result_text
 from ciagent.core.upstream.conversations import Envelope
 from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.regressions.promote import Promoted
-from ciagent.workflows.regressions.staging import CLASSES, POINT_AT_THE_AGENT, Staged
+from ciagent.workflows.regressions.staging import CLASSES, POINT_AT_THE_AGENT, Staged, group_by_bug
 from ciagent.workflows.regressions.verify import Verified
 
 _MARKS = {True: "✓", False: "✗", None: "!"}
@@ -32,7 +33,7 @@ def next_step(entry: Staged, flags: str = "") -> str:
 def staged_note(staged: Sequence[Staged], flags: str) -> str:
     classes = Counter(entry.classification for entry in staged)
     said = ", ".join(f"{number:,} {name}" for name, number in classes.items())
-    alone = len({entry.scenario for entry in staged}) == 1
+    alone = len(group_by_bug(staged)) == 1
     command = next_step(staged[0], flags) if alone else f"ciagent stage list{flags}"
     return f"Staged {count(len(staged), 'failure')} ({said}). Next: {command}"
 
@@ -47,15 +48,12 @@ def render_list(entries: Sequence[Staged], console: Console, flags: str = "") ->
     if not entries:
         say(console, ["Nothing is staged. `ciagent test` and `simulate` stage what fails."])
         return
-    groups: dict[str, dict[tuple[str, str], list[Staged]]] = {}
-    for entry in entries:
-        groups.setdefault(entry.classification, {}).setdefault(entry.scenario, []).append(entry)
-    for name, scenarios in groups.items():
+    for name, bugs in groupby(group_by_bug(entries), key=lambda alike: alike[0].classification):
         console.print(Text.assemble((printable(name), "bold"), f": {CLASSES.get(name, 'unknown')}"))
-        for alike in scenarios.values():
-            latest = alike[0]
-            why = excerpt(latest.failure_summary or "", 200)
-            say(console, [f"  {_marks(latest)}  {excerpt(latest.title, 80)}", f"      {why}"])
+        for alike in bugs:
+            first = alike[0]
+            say(console, [f"  {_marks(first)}  {excerpt(first.title, 80)}"])
+            say(console, [f"      {excerpt(first.summary, 200)}"])
             say(console, (f"      {entry.id}" for entry in alike), "dim")
         console.print()
     say(console, [f"Next: {next_step(entries[0], flags)}"])
@@ -69,6 +67,8 @@ def render_entry(entry: Staged, envelope: Envelope, console: Console, flags: str
     ]
     if entry.flip_source:
         facts.append(f"{entry.flip_source}: {excerpt(entry.flip_reason or '', 300)}")
+    if not entry.reasons:
+        facts.append(f"Why: {excerpt(entry.summary, 500)}")
     say(console, [*facts, ""])
     for number, turn in enumerate(envelope.recorded_turns(), 1):
         say(console, [f"{number}. user: {excerpt(turn.question or '', 2000)}"])
@@ -77,7 +77,8 @@ def render_entry(entry: Staged, envelope: Envelope, console: Console, flags: str
             called = f"{use.name}({shown_arguments(use.arguments or {})})"
             say(console, [f"   {excerpt(called, 200)} → {excerpt(gave, 200) or 'nothing'}"], "dim")
         say(console, [f"   agent: {excerpt(turn.answer or '(no answer)', 2000)}"])
-    say(console, [f"\nWhy: {excerpt(entry.failure_summary or 'not recorded', 500)}"], "red")
+        say(console, (f"   Why: {excerpt(why, 500)}" for why in entry.reasons_at(number)), "red")
+    console.print()
     say(console, ["It has been promoted." if entry.mark else f"Next: {next_step(entry, flags)}"])
 
 

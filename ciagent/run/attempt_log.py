@@ -7,6 +7,7 @@ be repeated or interrupted without harm. Only the process that holds the run's l
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -30,6 +31,13 @@ def fold_interrupted(store: Store, run: RunResult) -> list[str]:
     """Stores the logged attempts of an unfinished run. Refuses a run that is still running."""
     with run_lock.holding_run(store, run.run_id):
         return AttemptLog(store, run).fold()
+
+
+def logged_attempts(store: Store, run_id: str) -> Iterator[Conversation]:
+    """Reads a run's log without changing it, so the run may still be writing to it."""
+    for path in store.side_files(run_lock.FOLDER, f"{run_id}.jsonl"):
+        for batch in _batches(path, notes=[]):
+            yield from batch
 
 
 class AttemptLog:
@@ -67,7 +75,7 @@ class AttemptLog:
             self._file.close()
         self._file = None
         notes: list[str] = []
-        for batch in self._batches(notes):
+        for batch in _batches(self._path, notes):
             rows = [
                 attempt_row(self._run_id, c.case_id, c.run, c.trace_ids, c.ended_by, c.fault)
                 for c in batch
@@ -87,16 +95,17 @@ class AttemptLog:
         add_attempts(db, rows)
         record_spending(db, self._run_id, spent_usd)
 
-    def _batches(self, notes: list[str]) -> Iterator[list[Conversation]]:
-        number = 0
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            while lines := file.readlines(_BATCH_BYTES):
-                batch = []
-                for line in lines:
-                    number += 1
-                    try:
-                        batch += [_decode(line)] if line.strip() else []
-                    except (msgspec.DecodeError, UnicodeDecodeError):
-                        notes.append(f"{self._path}:{number} was damaged, so its attempt was lost.")
-                if batch:
-                    yield batch
+
+def _batches(path: Path, notes: list[str]) -> Iterator[list[Conversation]]:
+    number = 0
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        while lines := file.readlines(_BATCH_BYTES):
+            batch = []
+            for line in lines:
+                number += 1
+                try:
+                    batch += [_decode(line)] if line.strip() else []
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    notes.append(f"{path}:{number} was damaged, so its attempt was lost.")
+            if batch:
+                yield batch

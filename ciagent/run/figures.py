@@ -28,6 +28,8 @@ class Figures:
     verdicts: Counter[Status]
     """The verdicts of the cases, except those counted in `expectations`."""
     expectations: Counter[str]
+    flaky_passes: int
+    """How many of the cases that `verdicts` counts as passed did not pass in every run."""
     scores: list[RunScore]
     pass_rate: Rate
     """The share of scored attempts that passed. Its interval treats each case as a cluster."""
@@ -53,6 +55,10 @@ def figures_of(result: RunResult) -> Figures:
     return Figures(
         verdicts=Counter(case.verdict for case in result.cases if not case.expectation),
         expectations=Counter(case.expectation for case in result.cases if case.expectation),
+        flaky_passes=sum(
+            bool(case.flip) and case.verdict in PASSING and not case.expectation
+            for case in result.cases
+        ),
         scores=[_score(run, seen) for run, seen in by_run.items()],
         pass_rate=pass_rate_of(tries),
         attempted=sum(seen.total() for seen in by_run.values()),

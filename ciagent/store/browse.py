@@ -124,13 +124,18 @@ def list_run_page(db: Connection, start: int, limit: int) -> tuple[int, list[Row
         SELECT * FROM (
             FROM data.runs ORDER BY started_at DESC, run_id LIMIT {limit} OFFSET {start}
         ) LEFT JOIN (
-            SELECT run_id, count(*) AS cases, count(flip_source) AS flipped,
-                   count(*) FILTER (verdict IN ('pass', 'warn')) AS passed,
+            SELECT run_id, count(*) AS cases,
+                   count(*) FILTER (verdict IN ('pass', 'warn') AND flip_source IS NULL) AS passed,
+                   count(flip_source) FILTER (verdict IN ('pass', 'warn')) AS flaky,
                    count(*) FILTER (verdict = 'fail' AND xfail IS NOT TRUE) AS failed,
                    count(*) FILTER (verdict = 'fail' AND xfail) AS known_bugs,
                    count(*) FILTER (verdict = 'error') AS errors,
                    count(*) FILTER (verdict = 'skip') AS unchecked
             FROM data.cases GROUP BY run_id
+        ) USING (run_id) LEFT JOIN (
+            SELECT run_id, count(*) FILTER (status IN ('pass', 'warn')) AS passed_attempts,
+                   count(*) FILTER (status IN ('pass', 'warn', 'fail')) AS scored_attempts
+            FROM data.attempts GROUP BY run_id
         ) USING (run_id) ORDER BY started_at DESC, run_id
     """
     return total, query_rows(db, page)

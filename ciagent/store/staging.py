@@ -10,8 +10,22 @@ MAX_EARLIER_TURNS = 50
 
 
 def failures(db: Connection) -> list[Row]:
-    """Every failure that was ever staged, with the class that its own run gave it."""
-    return query_rows(db, "FROM data.failures JOIN data.triage USING (run_id, case_id)")
+    """Every failure that was ever staged, with the class that its own run gave it.
+
+    `reasons` lists each failed check with its turn. `failed_checks` says what those checks
+    expected, which stays the same when an answer or a judge's reason is worded differently.
+    """
+    return query_rows(
+        db,
+        """FROM data.failures JOIN data.triage USING (run_id, case_id) LEFT JOIN (
+            SELECT stage_id,
+                   list((list_position(trace_ids, trace_id), reason) ORDER BY position) AS reasons,
+                   list(DISTINCT concat_ws(chr(0), check_name, cause,
+                                           coalesce(expected, cause, reason))) AS failed_checks
+            FROM data.failures JOIN data.outcomes USING (run_id, case_id, run, status)
+            GROUP BY stage_id
+        ) USING (stage_id)""",
+    )
 
 
 def marks(db: Connection) -> list[Row]:

@@ -26,12 +26,17 @@ class StoredRun:
         return self.run.command == stored.IMPORTED
 
 
-def load_stored_run(store: Store, name: str) -> StoredRun:
+def run_named(store: Store, name: str) -> RunResult:
     """`name` is a run's id or its start, an imported dataset, or `latest` for the last to end."""
     runs = stored.stored_runs(store)
     if name == stored.LATEST:
         runs = [run for run in runs if run.ended_at] or runs
-    head = stored.find_run(runs, name)
+    return stored.find_run(runs, name)
+
+
+def load_stored_run(store: Store, name: str) -> StoredRun:
+    """Loads the run that `run_named` finds. Raises if that run has not ended."""
+    head = run_named(store, name)
     stored.require_ended(store, head)
     if head.command == stored.IMPORTED:
         return StoredRun(stability(store, [head.run_id], None, Gate()))

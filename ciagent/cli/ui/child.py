@@ -70,6 +70,7 @@ def _simulate(settings: Settings, tell: Callable[..., None]) -> None:
         no_scores=settings.no_scores,
         user_model=settings.user_model,
         max_cost_usd=settings.max_cost_usd,
+        resume_command=settings.resume_command,
         progress=lambda stage, done, total: tell(stage=stage, done=done, total=total),
         started=lambda run_id: tell(run_id=run_id),
     )

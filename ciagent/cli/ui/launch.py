@@ -19,7 +19,10 @@ _PATIENCE_S = 10
 class Settings(Struct, kw_only=True):
     spec: str = ""
     store: str = ""
+    resume_command: str = ""
     scenarios: list[str] = []
+    unticked: list[str] = []
+    """The form shows every other scenario ticked, including any that was added since."""
     runs: int = 1
     quorum: str | None = None
     workers: int = 4

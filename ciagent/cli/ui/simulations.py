@@ -41,7 +41,9 @@ def start(project: UiProject, fields: Fields) -> Response:
     settings = Settings(
         spec=str(spec_file.path),
         store=str(project.store),
+        resume_command=shlex.join(["ciagent", "simulate", *project.flags()]),
         scenarios=chosen,
+        unticked=[name for name in names.values() if name not in chosen],
         runs=runs,
         quorum=str(whole_number(fields, "quorum", runs, runs)) if fields.get("quorum") else None,
         workers=whole_number(fields, "workers", 4, _MAX_WORKERS),
@@ -61,15 +63,8 @@ def watch(project: UiProject, fields: Fields) -> Page | Response:
         return go_to("/simulate")
     if launch.state.finished:
         return go_to("/run", id=launch.state.run_id)
-    context = {"launch": launch, "running": launch.running, "resume": _resume(project, launch)}
+    context = {"launch": launch, "running": launch.running}
     return Page("Simulation", "watch.html", context)
-
-
-def _resume(project: UiProject, launch: Launch) -> str:
-    """The command that finishes the simulation. The run's settings are stored with it."""
-    return shlex.join(
-        ["ciagent", "simulate", "--resume", launch.state.run_id or "", *project.flags()]
-    )
 
 
 def progress(project: UiProject) -> Response:

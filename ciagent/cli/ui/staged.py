@@ -11,8 +11,8 @@ from ciagent.workflows.regressions.staging import (
     CLASSES,
     DEFAULT_FOLDER,
     POINT_AT_THE_AGENT,
-    Staged,
     StagingArea,
+    group_by_bug,
 )
 
 _CLASSES = {"CLASSES": CLASSES, "POINT_AT_THE_AGENT": POINT_AT_THE_AGENT}
@@ -20,10 +20,8 @@ _CLASSES = {"CLASSES": CLASSES, "POINT_AT_THE_AGENT": POINT_AT_THE_AGENT}
 
 def listing(project: UiProject, fields: Fields) -> Page:
     area = _area(project)
-    alike: dict[object, list[Staged]] = {}
-    for entry in area.entries():
-        alike.setdefault((entry.classification, entry.scenario), []).append(entry)
-    context = {"groups": list(alike.values()), "unreadable": list(map(str, area.unreadable))}
+    groups = group_by_bug(area.entries())
+    context = {"groups": groups, "unreadable": list(map(str, area.unreadable))}
     return Page("Staged failures", "staged.html", context | _CLASSES)
 
 

@@ -94,6 +94,7 @@ def run_context(
         "tone": _tone_of(word),
         "subject": wording.subject(result),
         "warning": NO_AGENT_TESTED if result.mock else None,
+        "causes": wording.why_nothing_was_measured(result, figures),
         "lead": [*lead, wording.pass_rate(figures)],
         "nouns": wording.cases(result, 2).split()[1],
         "rows": rows,

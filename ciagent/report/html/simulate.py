@@ -4,7 +4,7 @@ from ciagent.core.spec.schema import Scenario
 from ciagent.report.html.mine import passages_of
 from ciagent.report.html.page import Page
 from ciagent.report.html.run import run_context
-from ciagent.report.simulate import audit_command, spending_notes
+from ciagent.report.simulate import audit_command, left_out_of_mean, spending_notes
 from ciagent.run.history import Background
 from ciagent.store.passages import Passages
 from ciagent.workflows.simulate.findings import knowledge_base
@@ -20,6 +20,7 @@ def simulation_page(simulation: Simulation, background: Background) -> Page:
         "own_passages": {
             key: _passages(each) for key, each in simulation.scenarios.items() if each.knowledge
         },
+        "left_out": {m.metric: left_out_of_mean(simulation, m) for m in simulation.metrics},
         "notes": [*run.notes, *spending_notes(details.spending)],
         "audit_command": audit_command(simulation),
         "NO_FAILURE": NO_FAILURE,

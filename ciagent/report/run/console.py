@@ -138,12 +138,14 @@ def _head(page: _RunConsole, figures: Figures, word: str, lines: list[str]) -> N
         page.say([NO_AGENT_TESTED], "bold yellow")
     if result.rescored_from:
         page.say([f"These are the stored answers of {result.rescored_from}, graded again."])
+    page.say(wording.why_nothing_was_measured(result, figures), STYLES[Status.ERROR])
     page.say([*lines, wording.pass_rate(figures), *wording.scores(result, figures)])
 
 
 def _failure(case: CaseResult) -> list[str]:
-    typical = case.typical
-    answer = typical.last.answer if typical and typical.last else None
+    turns = case.typical.turns if case.typical else []
+    failing = [graded for graded in turns if any(o.status is Status.FAIL for o in graded.outcomes)]
+    answer = next((graded.turn.answer for graded in failing or turns[-1:]), None)
     said = [] if answer is None else [f"answer: {excerpt(answer, 160) or '(blank)'}"]
     return [*said, *wording.reasons(case, Status.FAIL), *wording.reasons(case, Status.ERROR)]
 

@@ -44,7 +44,8 @@ def step_summary(result: RunResult) -> str:
     figures = figures_of(result)
     lines = [f"## {wording.verdict_word(result, figures)} {markdown_text(wording.subject(result))}"]
     facts = [wording.tally(figures), wording.pass_rate(figures), *wording.scores(result, figures)]
-    lines += map(markdown_text, [NO_AGENT_TESTED] * result.mock + facts + result.notes)
+    causes = wording.why_nothing_was_measured(result, figures)
+    lines += map(markdown_text, [NO_AGENT_TESTED] * result.mock + causes + facts + result.notes)
     if cases := _noteworthy(result):
         rows = (
             f"| {_word(case)} | {markdown_text(wording.marks(case, result.runs))} "

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ciagent.core.outcome import PASSING, Status
-from ciagent.report.terminal import count
+from ciagent.report.terminal import count, excerpt
 from ciagent.run.figures import Figures
 from ciagent.run.result import CaseResult, RunResult
 
@@ -15,6 +15,7 @@ EXPECTATIONS = {
 }
 _NOUNS = {"test": ("query", "queries"), "import": ("case", "cases")}
 _MAX_SCORES = 20
+_MAX_CAUSES = 3
 
 
 def verdict_word(result: RunResult, figures: Figures) -> str:
@@ -33,10 +34,26 @@ def subject(result: RunResult) -> str:
     return f"{result.name}: {cases(result, len(result.cases))}{runs}{needed}"
 
 
+def why_nothing_was_measured(result: RunResult, figures: Figures) -> list[str]:
+    """The most common causes, or nothing if any attempt was scored."""
+    if figures.pass_rate.total:
+        return []
+    causes = Counter(
+        attempt.problem or "no check applies, so add one to the spec or name a judge"
+        for case in result.cases
+        for attempt in case.attempts
+    )
+    return [
+        f"Nothing was measured in {count(times, 'attempt')}: {excerpt(cause, 500)}"
+        for cause, times in causes.most_common(_MAX_CAUSES)
+    ]
+
+
 def tally(figures: Figures) -> str:
     seen = figures.verdicts
-    warned = f" ({seen[Status.WARN]:,} with warnings)" if seen[Status.WARN] else ""
-    parts = [f"{seen[Status.PASS] + seen[Status.WARN]:,} passed{warned}"]
+    caveats = {"only in some runs": figures.flaky_passes, "with warnings": seen[Status.WARN]}
+    said = ", ".join(f"{number:,} {words}" for words, number in caveats.items() if number)
+    parts = [f"{seen[Status.PASS] + seen[Status.WARN]:,} passed" + (f" ({said})" if said else "")]
     others = {Status.FAIL: "failed", Status.ERROR: "not measured", Status.SKIP: "not checked"}
     parts += [f"{seen[status]:,} {word}" for status, word in others.items() if seen[status]]
     parts += [f"{times:,} {word}" for word, times in sorted(figures.expectations.items())]

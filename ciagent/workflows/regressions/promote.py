@@ -105,7 +105,7 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
             write_world(world, fixtures)
         golden.world = Path(os.path.relpath(world.resolve(), path.parent.resolve())).as_posix()
     write_json(path, golden.to_json())
-    area.mark(_covered(area, entry, raw) if entry else [], "promoted")
+    area.mark(_same_bug(area, entry) if entry else [], "promoted")
     against = ["--world", str(unlinked)] if not (world or earlier) and unlinked.exists() else []
     if entry and entry.classification == FLAKY:
         against += ["--runs", str(max(entry.runs_observed, 3))]
@@ -123,14 +123,10 @@ def promote(area: StagingArea, name: str, promotion: Promotion) -> Promoted:
     )
 
 
-def _covered(area: StagingArea, entry: Staged, envelope: Envelope) -> list[Staged]:
-    """The entry, and the others of its run with the same messages and the same failure."""
-
-    def key(staged: Staged) -> object:
-        return staged.run_id, staged.scenario, staged.failure_summary
-
-    alike = (e for e in area.entries(entry.agent) if e.id != entry.id and key(e) == key(entry))
-    return [entry, *(e for e in alike if area.envelope(e).messages == envelope.messages)]
+def _same_bug(area: StagingArea, entry: Staged) -> list[Staged]:
+    """The entry, and the other times that its bug was staged, in any run."""
+    others = area.entries(entry.agent)
+    return [entry, *(other for other in others if other.bug == entry.bug and other.id != entry.id)]
 
 
 def _baseline_dir(area: StagingArea, given: Path | None) -> Path:

@@ -20,9 +20,9 @@ from ciagent.workflows.regressions.redaction import Redaction, staging_of
 
 DEFAULT_FOLDER = Path(".ciagent", "staged")
 CLASSES = {
-    "consistent": "it failed in every run",
+    "consistent": "its scenario failed in every run",
     "flaky-agent": "the agent or its retriever passes only some runs",
-    "unverified": "it has not been seen to fail twice",
+    "unverified": "no run with repeats has confirmed it",
     "held": "its runs differ because of the judge or the simulated user",
     "held-infra": "some of its runs could not be measured",
 }
@@ -55,6 +55,9 @@ class Staged:
     file: Path | None = None
     mark: str | None = None
     """Why it no longer waits: promoted, dropped, expired or unstaged."""
+    reasons: tuple[tuple[int, str], ...] = ()
+    """Each failure's turn, counted from 1, and its reason. A staged file does not record them."""
+    failed_checks: frozenset[str] = frozenset()
 
     @property
     def short_id(self) -> str:
@@ -64,9 +67,32 @@ class Staged:
     def scenario(self) -> tuple[str, str]:
         return self.agent, self.case_id or self.title
 
+    @property
+    def bug(self) -> object:
+        """A key that is equal for failures of the same checks in the same scenario."""
+        return self.scenario, self.measured, self.failed_checks or self.failure_summary
+
+    @property
+    def summary(self) -> str:
+        """All the reasons on one line, which tells two bugs of one scenario apart."""
+        reasons = dict.fromkeys(reason for _, reason in self.reasons)
+        return "; ".join(reasons) or self.failure_summary or "the reason was not recorded"
+
+    def reasons_at(self, turn: int) -> list[str]:
+        return [reason for number, reason in self.reasons if number == turn]
+
     def to_json(self) -> dict[str, object]:
-        """The entry as JSON. It leaves out `case_id`, which is the unredacted question."""
-        return {name: value for name, value in vars(self).items() if name != "case_id"}
+        """The entry as JSON. `case_id` and `failed_checks` are not redacted, so must stay out."""
+        internal = ("case_id", "failed_checks", "reasons")
+        return {name: value for name, value in vars(self).items() if name not in internal}
+
+
+def group_by_bug(entries: Sequence[Staged]) -> list[list[Staged]]:
+    """One group for each bug. The groups, and the entries in each, keep the given order."""
+    groups: dict[object, list[Staged]] = {}
+    for entry in entries:
+        groups.setdefault(entry.bug, []).append(entry)
+    return list(groups.values())
 
 
 class StagingArea:
@@ -179,7 +205,9 @@ class StagingArea:
 
     def _shown(self, entry: Staged) -> Staged:
         texts = ("title", "failure_summary", "flip_reason")
-        return replace(entry, **{name: self.redaction(getattr(entry, name)) for name in texts})
+        redacted = {name: self.redaction(getattr(entry, name)) for name in texts}
+        reasons = tuple((turn, self.redaction(reason)) for turn, reason in entry.reasons)
+        return replace(entry, reasons=reasons, **redacted)
 
     def _all(self) -> list[Staged]:
         """The latest first."""
@@ -226,4 +254,12 @@ def _triage(row: Row) -> Row:
 def _of_row(row: Row) -> Staged:
     names = ("agent", "scenario_id", "title", "failure_summary", "staged_at", "source")
     own = {name: row[name] for name in (*names, "run_id", "case_id", "run")}
-    return Staged(id=row["stage_id"], measured=row["status"] == Status.FAIL, **own, **_triage(row))
+    return Staged(
+        id=row["stage_id"],
+        measured=row["status"] == Status.FAIL,
+        # An attempt that crashed has no failed check, and the crash ended its last turn.
+        reasons=tuple(row["reasons"] or [(len(row["trace_ids"]), row["failure_summary"])]),
+        failed_checks=frozenset(row["failed_checks"] or ()),
+        **own,
+        **_triage(row),
+    )

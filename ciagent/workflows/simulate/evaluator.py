@@ -216,10 +216,7 @@ class Evaluator:
         if conversation.whole:
             self._add_totals(conversation)
         else:
-            numeric = [m for m in self.metrics if m in metric_names.RANGES]
-            own = [*numeric, *(custom.name for custom in self.custom if custom.scale)]
-            lost = (*own, GOAL, metric_names.SUCCESS_RATIO, metric_names.OVERALL)
-            card.whole |= dict.fromkeys(lost, totals.BROKE_OFF)
+            card.whole |= self._ratings_after_error(conversation)
         if attempt.turns:
             best = totals.best_possible(conversation.scenario, attempt)
             checked = checked_labels(conversation.scenario, self.kb)
@@ -231,6 +228,20 @@ class Evaluator:
             # A warning passes, and an agent must not pass only because it repeated itself.
             for graded in attempt.turns:
                 graded.outcomes[:] = [replace(o, status=Status.SKIP) for o in graded.outcomes]
+
+    def _ratings_after_error(self, conversation: _ScoredConversation) -> Ratings:
+        """Blames the error only for the scores that the conversation would otherwise have had."""
+        scenario, why = conversation.scenario, self.unjudged.get(conversation.attempt.case_id)
+        judged = [m for m in self.metrics if m in metric_names.RANGES and m != GOAL]
+        ratings = dict.fromkeys(judged, MetricRating.skipped(why) if why else totals.BROKE_OFF)
+        if FAITHFULNESS in ratings and not scenario.knowledge:
+            ratings[FAITHFULNESS] = MetricRating.skipped(NO_KNOWLEDGE)
+        lost = [custom.name for custom in self.custom if custom.scale]
+        is_goal_judged = scenario.goal and GOAL in self.metrics and not why
+        if is_goal_judged or totals.goal_checks(scenario, "any answer"):
+            lost.append(GOAL)
+        lost += [metric_names.SUCCESS_RATIO, metric_names.OVERALL]
+        return ratings | dict.fromkeys(lost, totals.BROKE_OFF)
 
     def _add_totals(self, conversation: _ScoredConversation) -> None:
         attempt, whole = conversation.attempt, conversation.card.whole
