@@ -13,8 +13,10 @@ from pathlib import Path
 
 from benchmarks.harness import CIAGENT, ROOT, Bench, Figure, Run, Unmeasured, compare
 from benchmarks.ingest.make_exports import FORMATS
+from benchmarks.ingest.make_traces import write_traces
 
 TRACES, TIMES, EXPORT_MB, ADDED = 40_000, 10, 200, 100
+SMALL_IMPORTS, SMALL_TRACES = 200, 10
 NAMES = {"langfuse": "Langfuse (one JSON array)", "langsmith": "LangSmith", "atif": "ATIF"}
 _TOTALS = """
     SELECT count(answer) AS traces, sum(llm_calls) AS llm_calls, sum(len(tools)) AS tool_calls,
@@ -89,6 +91,24 @@ def add(bench: Bench):
     yield compare(work, ours, "to an empty store", theirs, must=2.0, aim=1.2)
 
 
+def size(bench: Bench):
+    """The imports run in this process, since only the files are measured."""
+    from ciagent import import_traces, sql
+
+    paths = [bench.folder / f"small-{seed}.jsonl" for seed in range(bench.scaled(SMALL_IMPORTS))]
+    stores = [bench.folder / f"{name}.duckdb" for name in ("piecemeal", "at-once")]
+    for seed, path in enumerate(paths):
+        write_traces(path, SMALL_TRACES, seed)
+        import_traces(path, store=stores[0])
+    import_traces(paths, store=stores[1])
+    piecemeal, at_once = (sql(_TOTALS, store=store).to_dict("records") for store in stores)
+    if piecemeal != at_once or at_once[0]["traces"] != len(paths) * SMALL_TRACES:
+        raise Unmeasured(f"the small imports gave {piecemeal}, and one import {at_once}")
+    ours, theirs = (store.stat().st_size / 10**6 for store in stores)
+    work = f"the store's size after {len(paths)} imports of {SMALL_TRACES} traces"
+    yield Figure(work, f"{ours:.1f} MB", f"one import: {theirs:.1f} MB", ours / theirs, 3, 1.5)
+
+
 def _generate(bench: Bench, traces: int, seed: int) -> Workload:
     path = bench.folder / f"otlp-{seed}.jsonl"
     made = bench.run(
@@ -150,4 +170,10 @@ def _import(
     return run
 
 
-ROWS = {"import": otlp, "import-10x": ten_times, "import-formats": formats, "import-add": add}
+ROWS = {
+    "import": otlp,
+    "import-10x": ten_times,
+    "import-formats": formats,
+    "import-add": add,
+    "import-size": size,
+}

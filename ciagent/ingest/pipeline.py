@@ -171,6 +171,7 @@ def _store(
     result: ImportResult,
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> None:
+    translations = list(translations)
     parts, refused = _gather(translations, result)
     if options.environments and any(source != "langfuse" for _, source in result.records):
         result.notes.append(
@@ -180,7 +181,9 @@ def _store(
         return
     if options.dry_run and not store.exists():
         store = Store(folder / "dry-run.duckdb")
-    with store.write(commit=False) as db:
+    rows = sum(translation.rows for translation in translations)
+    rows += sum(file.rows for export in exports for file in export.manifest.files)
+    with store.write(commit=False, rows=rows) as db:
         merge(db, exports, parts, refused, options.table, result)
         if options.after_merge:
             options.after_merge(db)

@@ -14,8 +14,7 @@ _MAX_THREADS = 8
 _SETTINGS = """
     SET preserve_insertion_order = false;
     SET parquet_metadata_cache = true;
-    SET write_buffer_row_group_count = 1;
-    SET max_vacuum_tasks = 0  -- or closing would compress the last row groups a second time
+    SET write_buffer_row_group_count = 1
 """
 
 

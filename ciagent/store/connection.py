@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 DEFAULT_PATH = Path(".ciagent", "store.duckdb")
 DEFAULT_WAIT_S = 120.0
 _TELL_AFTER_S = 2.0
+# Spans are wide: row groups below DuckDB's default are written in parallel, and in less memory.
+_ROW_GROUP = 16384
+_SMALL_ROW_GROUP = 4096
 _STORAGE_ERRORS = (
     duckdb.IOException,
     duckdb.OutOfMemoryException,
@@ -97,13 +100,23 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self, *, commit: bool = True, wait_s: float | None = None) -> Iterator[Connection]:
+    def write(
+        self, *, commit: bool = True, wait_s: float | None = None, rows: int | None = None
+    ) -> Iterator[Connection]:
         """One transaction. The store is first created or migrated if necessary.
 
         `wait_s` replaces the usual time to wait for another process that holds the store.
+        `rows` is about how many rows an import will add.
         """
         self.create()
-        with self._connect(read_only=False, wait_s=wait_s) as db:
+        # Each write starts a row group, which takes at least 256 kB for each table. On closing,
+        # DuckDB joins neighbouring groups that fit in fewer groups of the size given here. So a
+        # small size joins what small imports left, and never rewrites the groups of large ones.
+        is_small = rows is not None and rows <= _SMALL_ROW_GROUP
+        row_group = _SMALL_ROW_GROUP if is_small else _ROW_GROUP
+        with self._connect(read_only=False, wait_s=wait_s, row_group=row_group) as db:
+            if rows is not None and not is_small:
+                db.execute("SET max_vacuum_tasks = 0")  # or it compresses its last groups twice
             self._remove_leftovers()
             migrate.upgrade(db, self.path)
             db.begin()
@@ -170,9 +183,12 @@ class Store:
             draft.unlink(missing_ok=True)
 
     @contextmanager
-    def _connect(self, *, read_only: bool, wait_s: float | None = None) -> Iterator[Connection]:
+    def _connect(
+        self, *, read_only: bool, wait_s: float | None = None, row_group: int = _ROW_GROUP
+    ) -> Iterator[Connection]:
+        mode = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {row_group}"
         with (
-            self._attach(read_only, _wait_s() if wait_s is None else wait_s) as db,
+            self._attach(mode, _wait_s() if wait_s is None else wait_s) as db,
             _interruptible(),
         ):
             try:
@@ -182,11 +198,10 @@ class Store:
                     raise
                 raise self._unusable(str(error)) from None
 
-    def _attach(self, read_only: bool, wait_s: float) -> Connection:
+    def _attach(self, mode: str, wait_s: float) -> Connection:
         # ATTACH, not connect: a file named like one of our schemas would shadow it, and a file
         # with another ending would be opened as CSV or JSON.
-        # Spans are wide: small row groups are written in parallel, and in less memory.
-        options = "TYPE duckdb, " + ("READ_ONLY" if read_only else "ROW_GROUP_SIZE 16384")
+        options = f"TYPE duckdb, {mode}"
         started, told = time.monotonic(), False
         db = connect_in_memory(self._temporary_path(os.getpid()))
         while True:
