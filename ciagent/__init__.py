@@ -8,8 +8,8 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.version import __version__
 
 if TYPE_CHECKING:
+    from ciagent.agents.arksim_types import AgentConfig, AgentResponse, BaseAgent, ToolCall
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
-    from ciagent.agents.interface import AgentConfig, AgentResponse, BaseAgent, ToolCall
     from ciagent.api.audit import audit_judge
     from ciagent.api.notebook import align_judge, mine_checks, screen_answers
     from ciagent.api.sql import sql
@@ -79,7 +79,7 @@ __all__ = [
 # Each name is imported on first use, so that the command line starts quickly.
 _NAMES_BY_MODULE = {
     "agents.capture.context": "TraceContext langgraph_trace",
-    "agents.interface": "AgentConfig AgentResponse BaseAgent ToolCall",
+    "agents.arksim_types": "AgentConfig AgentResponse BaseAgent ToolCall",
     "api.upstream.decorators": "test",
     "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",

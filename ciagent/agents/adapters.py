@@ -20,7 +20,7 @@ from ciagent.core.usercode.loading import UserModule, accepts, find_reference
 from ciagent.core.usercode.threads import PATIENCE_S, run_user_code
 
 if TYPE_CHECKING:
-    from ciagent.agents.interface import AgentConfig
+    from ciagent.agents.arksim_types import AgentConfig
 
 _METHODS = "chat(self, message, conversation_history) or execute(self, user_query, **kwargs)"
 _KEY_OF_SDK = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
@@ -103,7 +103,7 @@ class ClassAdapter:
         return self._build()
 
     async def _call_if_defined(self, instance: Any, name: str) -> Any:
-        from ciagent.agents.interface import BaseAgent
+        from ciagent.agents.arksim_types import BaseAgent
 
         if getattr(self._kind, name, None) in (None, getattr(BaseAgent, name)):
             return None
@@ -150,7 +150,10 @@ def load_adapter(settings: AdapterSettings) -> tuple[Adapter, AdapterInfo]:
 
 def _adapter_for(found: Any, name: str, settings: AdapterSettings) -> Adapter:
     if isinstance(found, type):
-        from ciagent.agents.interface import AgentConfig, CustomConfig  # pydantic is slow to load
+        from ciagent.agents.arksim_types import (
+            AgentConfig,
+            CustomConfig,
+        )  # pydantic is slow to load
 
         fields = {"agent_name": settings.name, **(settings.arksim_config or {})}
         if custom := fields.get("custom_config"):
@@ -168,7 +171,7 @@ def _adapter_for(found: Any, name: str, settings: AdapterSettings) -> Adapter:
 
 
 def _only_agent_class(module: ModuleType) -> type:
-    from ciagent.agents.interface import BaseAgent
+    from ciagent.agents.arksim_types import BaseAgent
 
     classes = dict.fromkeys(kind for kind in vars(module).values() if isinstance(kind, type))
     agents = [kind for kind in classes if issubclass(kind, BaseAgent) and kind is not BaseAgent]

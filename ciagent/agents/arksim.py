@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ciagent.agents.adapters import AdapterSettings
+from ciagent.agents.arksim_types import AgentConfig
 from ciagent.agents.base import Agent
-from ciagent.agents.interface import AgentConfig
 from ciagent.agents.lookup import open_python_agent
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.snapshot import snapshot

@@ -57,7 +57,7 @@ def _set_result(reply: RawReply, result: object) -> None:
         reply.answer = sound_text(result)
         return
     # These import pydantic, which would double the start-up time of a rehearsal's processes.
-    from ciagent.agents.interface import AgentResponse
+    from ciagent.agents.arksim_types import AgentResponse
     from ciagent.core.upstream.models import Trace
 
     if isinstance(result, Trace):

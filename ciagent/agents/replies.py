@@ -8,7 +8,7 @@ from ciagent.agents.capture.recording import WRAPPED_TOOL
 from ciagent.agents.capture.steps import spans_of_steps
 from ciagent.agents.faults import read_fault
 from ciagent.agents.recorded_call import RawReply
-from ciagent.agents.tools import listed_tools, no_tool_used, with_reported_tools
+from ciagent.agents.reported_tools import listed_tools, no_tool_used, with_reported_tools
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.trace import Span, SpanKind
 from ciagent.core.upstream import models

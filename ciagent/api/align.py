@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from ciagent.audit.align.job import align
+from ciagent.audit.align.align_judge import align
 from ciagent.audit.align.options import DEFAULT_FILE, DEFAULT_TARGET, AlignOptions
 from ciagent.audit.align.result import Alignment
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags

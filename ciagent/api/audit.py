@@ -7,10 +7,10 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ciagent.audit.audit_judge import run_audit
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH
 from ciagent.audit.result import Audit
-from ciagent.audit.run import run_audit
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.spec.load import load_spec_file

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags
-from ciagent.audit.trend.job import compute_trend
+from ciagent.audit.trend.compute_trend import compute_trend
 from ciagent.audit.trend.result import Period, Trend
 from ciagent.core.errors import RefusedError
 from ciagent.core.spec.load import load_spec_file

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.audit.evidence import Evidence, VerdictRule
-from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.audit.limits import CONSISTENCY, FALSE_FAILS, FALSE_PASSES, FLIPS, Reading, readings
 from ciagent.audit.measures import Measures
 from ciagent.audit.scales import describe_rule

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ciagent.audit.kinds import AnswerKind
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.core.context import (
     ContextDocument,
     HistoryMessage,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ciagent.audit import advice
+from ciagent.audit.answer_kinds import KINDS
 from ciagent.audit.category_measures import confusion_matrix
 from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.examples import examples
 from ciagent.audit.groups import audit_groups, group_warnings
-from ciagent.audit.kinds import KINDS
 from ciagent.audit.limits import PASS_FAIL_LIMITS
 from ciagent.audit.measures import check_matrix, label_matrix, measure
 from ciagent.audit.options import AuditOptions

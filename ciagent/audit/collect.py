@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ciagent.audit.answer_kinds import KINDS, AnswerKind
 from ciagent.audit.answers import Answer
 from ciagent.audit.evidence import Evidence
 from ciagent.audit.judges import AuditedJudge
-from ciagent.audit.kinds import KINDS, AnswerKind
 from ciagent.audit.label_matching import MatchedLabels
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.ratings import Votes
@@ -24,7 +24,7 @@ from ciagent.audit.scales import (
     tally,
     with_judges_rule,
 )
-from ciagent.audit.stored import LabelKey, StoredEvidence, label_key
+from ciagent.audit.stored_evidence import LabelKey, StoredEvidence, label_key
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.stats.rates import Counts

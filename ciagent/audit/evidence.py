@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ciagent.audit.kinds import HARMLESS_PLANTS, KINDS, WRONG_PLANTS, AnswerKind
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, KINDS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.ratings import Ratings, Votes, has_pass_rule
 from ciagent.core.scale import Scale, ScaleKind, Winner
 from ciagent.core.stats.rates import Counts, Design, Flags, Numbers

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.collect import AnswerDetails, JudgeEvidence
 from ciagent.audit.evidence import Evidence, VerdictRule
 from ciagent.audit.examples import label_text, problems, severity
-from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.core.stats.rates import Flags
 
 ALL_LISTED_UP_TO = 20_000

@@ -24,7 +24,7 @@ from ciagent.audit.judges import (
 from ciagent.audit.label_matching import LabelFiles
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.selection import AnswerSelection, select
-from ciagent.audit.stored import StoredEvidence, StoredTexts, read_evidence, read_texts
+from ciagent.audit.stored_evidence import StoredEvidence, StoredTexts, read_evidence, read_texts
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.outcome import Status
 from ciagent.store import Store
@@ -121,13 +121,13 @@ def _load_level(
             queries = options.spec_file.spec.queries if options.spec_file else ()
             passages = find_passages(db, (query.model_dump() for query in queries))
 
-    from ciagent.audit.prepare import prepare
+    from ciagent.audit.extra_evidence import prepare
 
     prepared = prepare(store, options, judges, stored, list(texts.answers.values()))
     asked: dict[str, Asked] = {}
     spending = None
     if askable:
-        from ciagent.audit.asking import ask_judges
+        from ciagent.audit.live_verdicts import ask_judges
 
         asked, counts = ask_judges(store, options, askable, stored, prepared)
         if not options.offline:

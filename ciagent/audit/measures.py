@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ciagent.audit import category_measures, graded_measures
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.audit.evidence import Evidence, VerdictRule
 from ciagent.audit.graded_measures import CalibrationBand, CutoffErrors
-from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH
 from ciagent.audit.pass_rates import CorrectionMethod, PassRates, pass_rates
 from ciagent.audit.raters import Raters, judge_against_raters, rater_agreement

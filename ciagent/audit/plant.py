@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, AnswerKind
 from ciagent.audit.answers import Answer
-from ciagent.audit.kinds import HARMLESS_PLANTS, AnswerKind
 from ciagent.audit.plant_steps import step_errors
 from ciagent.checks.facts import Stance, Statement, Value, ValueKind, find_values, states
 from ciagent.checks.facts.clauses import sentences

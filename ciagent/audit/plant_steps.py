@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer
-from ciagent.audit.kinds import AnswerKind
 from ciagent.checks.facts.words import subject_terms
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.messages import result_text

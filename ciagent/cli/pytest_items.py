@@ -11,7 +11,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import load_spec_file
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.report.terminal import excerpt, printable
 from ciagent.run.case import Case
 from ciagent.run.gate import read_gate
@@ -120,4 +120,4 @@ class QueryItem(pytest.Item):
 
 
 def _reasons(result: CaseResult) -> str:
-    return printable("\n".join(wording.why(result)))
+    return printable("\n".join(sentences.why(result)))

@@ -128,7 +128,7 @@ def replay_goldens(
 
 def _exit_if_nothing_to_replay(spec_file: "SpecFile", folder: Path) -> None:
     """A project that has promoted no failure yet must still pass the replay step of its CI."""
-    from ciagent.workflows.regressions.recordings import find_envelopes
+    from ciagent.workflows.regressions.conversation_files import find_envelopes
 
     recordings = find_envelopes(folder) if folder.is_dir() else ()
     if any(envelope.agent in ("", spec_file.spec.agent) for _, envelope in recordings):
@@ -143,7 +143,7 @@ def _exit_if_nothing_to_replay(spec_file: "SpecFile", folder: Path) -> None:
 
 
 def record(store: "Store", spec_file: "SpecFile", result: "RunResult", folder: Path | None) -> None:
-    from ciagent.workflows.regressions.recordings import record_run
+    from ciagent.workflows.regressions.conversation_files import record_run
     from ciagent.workflows.regressions.redaction import Redaction
 
     folder = folder or spec_file.resolve(spec_file.spec.baseline_dir)

@@ -14,7 +14,7 @@ from ciagent.audit.trend.result import Trend
 from ciagent.core.spec.schema import Spec
 from ciagent.core.upstream.conversations import Envelope
 from ciagent.report.run.document import RunDocument, StabilityDocument
-from ciagent.report.simulate_document import SimulationDocument
+from ciagent.report.simulation.document import SimulationDocument
 from ciagent.workflows.rehearse.profile import Profile
 from ciagent.workflows.rehearse.result import RehearsalReport
 from ciagent.workflows.rehearse.scenario import RehearsalScenario

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ciagent.core.outcome import Status
-from ciagent.report.run.wording import percent
+from ciagent.report.run.sentences import percent
 from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.regressions.diff import Diff, Paired, QueryDiff, Shift
 from ciagent.workflows.regressions.golden_writer import Listed, Savings

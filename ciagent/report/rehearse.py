@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ciagent.core.outcome import PASSING, Status
 from ciagent.report.run.console import STYLES
-from ciagent.report.run.wording import MARKS, percent
+from ciagent.report.run.sentences import MARKS, percent
 from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.rehearse.record import Leftover, PlannedChange, SkippedFact, SweepPlan
 from ciagent.workflows.rehearse.result import (

@@ -12,7 +12,7 @@ from ciagent.audit.trend.result import Period, Trend
 from ciagent.core.stats.drift import Cause
 from ciagent.core.stats.rates import Estimate
 from ciagent.report.formats import Report
-from ciagent.report.run.wording import percent
+from ciagent.report.run.sentences import percent
 from ciagent.report.terminal import count, excerpt, printable
 
 if TYPE_CHECKING:

@@ -41,7 +41,7 @@ def load_stored_run(store: Store, name: str) -> StoredRun:
     if head.command == stored.IMPORTED:
         return StoredRun(stability(store, [head.run_id], None, Gate()))
     if head.command == "rehearse":
-        from ciagent.workflows.rehearse.stored import rehearsal_of
+        from ciagent.workflows.rehearse.stored_records import rehearsal_of
 
         rehearsal = rehearsal_of(store, stored.load_run(store, head))
         return StoredRun(rehearsal.run, rehearsal=rehearsal)

@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 from ciagent import CiagentError
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer
-from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.label_matching import match_labels
 
 ANSWERS = [

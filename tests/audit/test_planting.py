@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer
-from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.plant import plant
 from ciagent.core.spec.schema import Query
 from ciagent.core.turn import ToolUse

@@ -6,11 +6,11 @@ import pytest
 from benchmarks.audit import simulate_scales
 from benchmarks.audit.simulate import World, coverage, share
 from ciagent.audit.advice import next_step, warnings
+from ciagent.audit.answer_kinds import KINDS, AnswerKind
 from ciagent.audit.assess import assess
 from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.evidence import Evidence
 from ciagent.audit.judges import AuditedJudge
-from ciagent.audit.kinds import KINDS, AnswerKind
 from ciagent.audit.measures import measure
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.ratings import Votes

@@ -9,7 +9,7 @@ from ciagent.cli.main import main
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "ciagent.audit.run",
+        "ciagent.audit.audit_judge",
         "ciagent.mine.job",
         "ciagent.run.suite.execute",
         "ciagent.report.run.reports",

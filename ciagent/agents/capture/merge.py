@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from ciagent.agents.capture.recording import HTTP, LANGCHAIN, WRAPPED_TOOL, new_id
-from ciagent.agents.tools import tool_span
+from ciagent.agents.reported_tools import tool_span
 from ciagent.core.messages import read_reply, read_tool_results
 from ciagent.core.trace import Span, SpanKind
 

@@ -13,7 +13,7 @@ from ciagent.agents.base import Message, as_dicts
 from ciagent.agents.chat_metadata import turn_metadata
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
-from ciagent.agents.tools import listed_tools
+from ciagent.agents.reported_tools import listed_tools
 from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import FaultKind
 from ciagent.core.requirements import missing_sdk

@@ -12,7 +12,7 @@ from ciagent.agents.faults import fault_of
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, Connector, Send
 from ciagent.agents.remote.receiver import receiver_at
-from ciagent.agents.tools import with_reported_tools
+from ciagent.agents.reported_tools import with_reported_tools
 from ciagent.core.outcome import Fault
 from ciagent.core.spec.schema import Endpoint
 from ciagent.core.usercode.loading import shortened

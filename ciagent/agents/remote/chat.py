@@ -13,7 +13,7 @@ from ciagent.agents.chat_metadata import turn_metadata
 from ciagent.agents.payloads import model_call
 from ciagent.agents.remote.address import Address
 from ciagent.agents.remote.protocol import BadReply, RemoteReply, Send, client_options
-from ciagent.agents.tools import listed_tools, tool_span
+from ciagent.agents.reported_tools import listed_tools, tool_span
 from ciagent.core.errors import CiagentError
 from ciagent.core.jsontext import json_bytes
 from ciagent.core.messages import ToolRequest, read_reply, read_tool_results

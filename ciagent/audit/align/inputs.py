@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ciagent.audit.align import from_evidence as convert
-from ciagent.audit.align.asking import LiveJudges, NamedCase, open_live_judges
+from ciagent.audit.align.live_ratings import LiveJudges, NamedCase, open_live_judges
 from ciagent.audit.align.options import judge_names
 from ciagent.audit.align.proof import label_fit
 from ciagent.audit.align.split import LabelledSet, group_hash

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ciagent.audit.align.asking import MAX_PLANTED
 from ciagent.audit.align.fit import AlignCandidate
 from ciagent.audit.align.inputs import AlignInputs
+from ciagent.audit.align.live_ratings import MAX_PLANTED
 from ciagent.audit.align.result import PlantedComparison
 from ciagent.audit.align.split import LabelledSet
+from ciagent.audit.answer_kinds import WRONG_PLANTS
 from ciagent.audit.answers import Answer
-from ciagent.audit.kinds import WRONG_PLANTS
 from ciagent.audit.plant import plant
 from ciagent.core.stats.rates import Numbers
 from ciagent.judge.base import JudgeInput

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ciagent.audit.align.asking import (
+from ciagent.audit.align.fit import AlignCandidate, AlignMethod
+from ciagent.audit.align.live_ratings import (
     MAX_SCORED_ANSWERS,
     MINIBATCH,
     LiveJudges,
     NamedCase,
     search_budget,
 )
-from ciagent.audit.align.fit import AlignCandidate, AlignMethod
 from ciagent.audit.align.proof import label_fit
 from ciagent.audit.align.split import LabelledSet
 from ciagent.core.errors import CiagentError

@@ -13,8 +13,8 @@ from itertools import product
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.asking import judge_input, rubrics_for
 from ciagent.audit.collect import JudgeEvidence
+from ciagent.audit.live_verdicts import judge_input, rubrics_for
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.trend.result import Recheck
 from ciagent.core.outcome import Status

@@ -89,7 +89,7 @@ def command(
       ciagent judge-align --offline
       ciagent judge-align --judge openai:gpt-4o-mini --rubric "Is correct" --max-cost 2
     """
-    from ciagent.audit.align.job import align
+    from ciagent.audit.align.align_judge import align
     from ciagent.audit.flags import options_from_flags
     from ciagent.core.spec.load import find_spec
     from ciagent.report.align import alignment_page, render_alignment

@@ -140,8 +140,8 @@ def command(
       ciagent judge-audit --to-label 50 -o sheet.csv
       ciagent judge-audit --pass-at 4 --since 30d --by week
     """
+    from ciagent.audit.audit_judge import run_audit
     from ciagent.audit.flags import options_from_flags
-    from ciagent.audit.run import run_audit
     from ciagent.report.audit.formats import audit_report
     from ciagent.report.progress import progress
     from ciagent.store import Store

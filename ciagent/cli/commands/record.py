@@ -49,7 +49,7 @@ def command(
     from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
-    from ciagent.workflows.regressions.record import record
+    from ciagent.workflows.regressions.record_goldens import record
 
     spec_file = require_spec(spec_path)
     spec = spec_file.spec

@@ -39,7 +39,7 @@ def command(
     from ciagent.core.spec.load import find_spec
     from ciagent.report.goldens import render_savings
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
-    from ciagent.workflows.regressions.record import save_trace
+    from ciagent.workflows.regressions.record_goldens import save_trace
 
     spec_file = find_spec(spec_path)
     spec = spec_file.spec if spec_file else None

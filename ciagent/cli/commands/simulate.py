@@ -75,8 +75,8 @@ def command(
     from ciagent.core.spec.load import find_spec, require_spec
     from ciagent.run.gate import read_gate
     from ciagent.store import Store
-    from ciagent.workflows.simulate.job import simulate
     from ciagent.workflows.simulate.options import SimulateOptions
+    from ciagent.workflows.simulate.run_scenarios import simulate
 
     gate, asked_runs = read_gate(quorum, runs, False, ())
     options = SimulateOptions(

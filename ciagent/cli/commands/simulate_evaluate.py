@@ -64,7 +64,7 @@ def command(
       ciagent simulate-evaluate config.yaml
       ciagent simulate-evaluate config.yaml --max-turns 3 --output-dir out
     """
-    from ciagent.report.simulate_arksim import write_simulation
+    from ciagent.report.simulation.arksim_files import write_simulation
     from ciagent.store import Store
     from ciagent.workflows.simulate.arksim.project import simulate_project
     from ciagent.workflows.simulate.options import SimulateOptions
@@ -97,7 +97,7 @@ def write_results(
     simulation: "Simulation", project: "ArkSimProject", simulation_id: str | None = None
 ) -> None:
     """Writes ArkSim's result files into `output_dir`."""
-    from ciagent.report.simulate_arksim import write_evaluation
+    from ciagent.report.simulation.arksim_files import write_evaluation
 
     shared.warn(f"Wrote {write_evaluation(simulation, project, simulation_id)}")
     page = simulation_options.report_of(simulation, None).page
@@ -118,7 +118,7 @@ def simulate_only(
     with_others: bool,
 ) -> NoReturn:
     """As ArkSim's `simulate`: no verdict is given, but a conversation that broke off exits 2."""
-    from ciagent.report.simulate_arksim import write_simulation
+    from ciagent.report.simulation.arksim_files import write_simulation
     from ciagent.workflows.simulate.arksim.project import simulate_project
 
     project = _open_project(words, options, options.runs if _is_given("runs") else None, quorum)

@@ -63,7 +63,7 @@ def command(
       ciagent trend --since 90d --fail-on-drift
     """
     from ciagent.audit.flags import options_from_flags
-    from ciagent.audit.trend.job import compute_trend
+    from ciagent.audit.trend.compute_trend import compute_trend
     from ciagent.core.spec.load import find_spec
     from ciagent.report.trend import trend_report
     from ciagent.store import Store

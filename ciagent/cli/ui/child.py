@@ -19,8 +19,8 @@ from ciagent.core.usercode.loading import describe
 from ciagent.run.gate import read_gate
 from ciagent.store import Store
 from ciagent.workflows.regressions.staging import StagingArea
-from ciagent.workflows.simulate.job import simulate
 from ciagent.workflows.simulate.options import SimulateOptions
+from ciagent.workflows.simulate.run_scenarios import simulate
 
 _GRACE_S = 2.0
 

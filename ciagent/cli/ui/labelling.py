@@ -5,11 +5,11 @@ from pathlib import Path
 
 from starlette.responses import Response
 
+from ciagent.audit.audit_judge import run_audit
 from ciagent.audit.evidence import VerdictRule
 from ciagent.audit.judges import versioned_name
 from ciagent.audit.label_files import sheet_id
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
-from ciagent.audit.run import run_audit
 from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import Fields, go_to, key_of, one_of, pick, whole_number
 from ciagent.core.errors import CiagentError

@@ -10,7 +10,7 @@ from ciagent.cli.ui.project import UiProject
 from ciagent.cli.ui.web import PAGE_SIZE, Fields, Pager
 from ciagent.report.html.page import Page, standalone
 from ciagent.report.run.reports import stored_report
-from ciagent.report.run.wording import subject
+from ciagent.report.run.sentences import subject
 from ciagent.run.history import background_of
 from ciagent.run.stored import LATEST
 from ciagent.run.unfinished import load_unfinished

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from ciagent.audit.limits import readings
 from ciagent.audit.result import Audit, JudgeAudit
 from ciagent.core.outcome import Status
-from ciagent.report.audit import wording
+from ciagent.report.audit import sentences
 from ciagent.report.ci_text import (
     annotation,
     junit_document,
@@ -44,10 +44,10 @@ def annotations(audit: Audit) -> str:
 
 def step_summary(audit: Audit) -> str:
     report = audit.report
-    blocks = [f"## {report.verdict} {markdown_text(wording.subject(report))}"]
+    blocks = [f"## {report.verdict} {markdown_text(sentences.subject(report))}"]
     blocks += map(markdown_text, (*report.reasons, *report.warnings))
-    tables = wording.overviews(report) if report.measures.verdicts_attempted else []
-    for table in (*tables, *filter(None, [wording.group_table(report)])):
+    tables = sentences.overviews(report) if report.measures.verdicts_attempted else []
+    for table in (*tables, *filter(None, [sentences.group_table(report)])):
         rows = [table.headers, ["---"] * len(table.headers)]
         rows += [
             [markdown_code(row.name), row.verdict, *(cell.text for cell in row.cells)]

@@ -7,16 +7,16 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.category_measures import ConfusionMatrix
 from ciagent.audit.examples import Example
-from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.limits import readings
 from ciagent.audit.measures import Measures
 from ciagent.audit.result import Audit, AuditReport
 from ciagent.audit.verdict import Verdict
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Rate
-from ciagent.report.audit import wording
+from ciagent.report.audit import sentences
 from ciagent.report.terminal import excerpt, printable
 
 _STYLES = {
@@ -38,36 +38,36 @@ _MAX_CUTOFFS = 10
 def render_audit(audit: Audit, console: Console) -> None:
     report = audit.report
     console.print(
-        Text.assemble((report.verdict, _STYLES[report.verdict]), "  ", wording.subject(report))
+        Text.assemble((report.verdict, _STYLES[report.verdict]), "  ", sentences.subject(report))
     )
     _say(console, report.reasons[:_MAX_REASONS])
     _say(console, (f"Warning: {text}" for text in report.warnings), "bold yellow")
     if report.judges:
-        for overview in wording.overviews(report):
+        for overview in sentences.overviews(report):
             _block(console, _overview(overview))
-        _say(console, map(wording.comparison, report.comparisons))
+        _say(console, map(sentences.comparison, report.comparisons))
         flag = "--judge" if len({judge.judge for judge in report.judges}) > 1 else "--criterion"
         _say(console, [f"The rest is about the worst of them. {flag} NAME shows any other."], "dim")
     if report.measures.verdicts_readable:
         _block(console, _figures(report.measures))
-        _say(console, filter(None, [wording.scale_line(report)]))
-        if figures := wording.score_figures(report.measures):
-            _say(console, ["; ".join(f"{name} {wording.number(e)}" for name, e in figures) + "."])
+        _say(console, filter(None, [sentences.scale_line(report)]))
+        if figures := sentences.score_figures(report.measures):
+            _say(console, ["; ".join(f"{name} {sentences.number(e)}" for name, e in figures) + "."])
         if not (report.groups or report.judges):
             for table in _detail_tables(report):
                 _block(console, table)
-    groups, left_out = wording.groups_to_show(report, _MAX_GROUPS)
-    if by_group := wording.group_table(report, groups):
+    groups, left_out = sentences.groups_to_show(report, _MAX_GROUPS)
+    if by_group := sentences.group_table(report, groups):
         _block(console, _overview(by_group))
         _say(console, filter(None, [left_out]), "dim")
-    if found := list(wording.findings(report)):
+    if found := list(sentences.findings(report)):
         console.print()
         _say(console, found)
     if report.examples and not (report.judges or report.groups):
         limit = _MAX_EXAMPLES if report.scale is ScaleKind.BINARY else 1
         _show_examples(report.examples, limit, console)
     console.print()
-    _say(console, (f"Note: {note}" for note in wording.notes(report)), "yellow")
+    _say(console, (f"Note: {note}" for note in sentences.notes(report)), "yellow")
     if report.verdict is not Verdict.ERROR:
         _say(console, [report.claim], "dim")
     _say(console, [f"Next: {report.next_step}"], "bold")
@@ -108,7 +108,7 @@ def _figures(measures: Measures) -> Table:
             continue
         table.add_row(
             title,
-            Text(limits.show(estimate.value), _COLOURS[wording.tone(reading)]),
+            Text(limits.show(estimate.value), _COLOURS[sentences.tone(reading)]),
             f"{estimate.count:,}/{estimate.total:,}" if isinstance(estimate, Rate) else "",
             " to ".join(map(limits.show, estimate.interval)),
             *(bounds if reading.decides else ["not", "used"]),
@@ -171,7 +171,7 @@ def _cutoffs(report: AuditReport) -> Table:
     return table
 
 
-def _overview(overview: wording.Overview) -> Table:
+def _overview(overview: sentences.Overview) -> Table:
     table = _table(
         *(header.replace(" ", "\n", len(overview.headers) > 7) for header in overview.headers)
     )

@@ -8,7 +8,7 @@ from ciagent.audit.listing import AnswerListing, list_answers
 from ciagent.audit.result import Audit
 from ciagent.audit.verdict import Verdict
 from ciagent.core.stats.rates import Rate
-from ciagent.report.audit import wording
+from ciagent.report.audit import sentences
 from ciagent.report.html.page import Page, environment
 
 TONES = {
@@ -47,7 +47,7 @@ class Plot:
 
     @property
     def tone(self) -> str:
-        return wording.tone(self.reading)
+        return sentences.tone(self.reading)
 
     @property
     def word(self) -> str:
@@ -94,13 +94,13 @@ def _context(audit: Audit) -> dict[str, Any]:
     return {
         "report": report,
         "tones": TONES,
-        "subject": wording.subject(report),
-        "scale_line": wording.scale_line(report),
-        "findings": list(wording.findings(report)),
-        "notes": list(wording.notes(report)),
-        "comparisons": list(map(wording.comparison, report.comparisons)),
-        "overviews": wording.overviews(report) if report.judges else [],
-        "groups": wording.group_table(report),
-        "score_figures": wording.score_figures(report.measures),
+        "subject": sentences.subject(report),
+        "scale_line": sentences.scale_line(report),
+        "findings": list(sentences.findings(report)),
+        "notes": list(sentences.notes(report)),
+        "comparisons": list(map(sentences.comparison, report.comparisons)),
+        "overviews": sentences.overviews(report) if report.judges else [],
+        "groups": sentences.group_table(report),
+        "score_figures": sentences.score_figures(report.measures),
         "plots": [Plot(reading) for reading in readings(report.measures)],
     }

@@ -11,7 +11,7 @@ from ciagent.core.outcome import Status
 from ciagent.report.goldens import error_note
 from ciagent.report.html.page import Page
 from ciagent.report.html.text import clipped, dollars, duration, plain
-from ciagent.report.run.wording import percent
+from ciagent.report.run.sentences import percent
 from ciagent.workflows.regressions.diff import Diff, Shift
 
 _WORDS = {

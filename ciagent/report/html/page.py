@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ciagent.core.version import __version__
 from ciagent.report.html import text
-from ciagent.report.run.wording import percent
+from ciagent.report.run.sentences import percent
 from ciagent.report.terminal import count, excerpt
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from ciagent.core.outcome import PASSING, Status
 from ciagent.report import rehearse as wording
 from ciagent.report.html.page import Page
 from ciagent.report.html.run import run_context
-from ciagent.report.run.wording import pass_rate
+from ciagent.report.run.sentences import pass_rate
 from ciagent.report.terminal import count
 from ciagent.run.figures import figures_of
 from ciagent.run.history import Background

@@ -8,7 +8,7 @@ from typing import Any
 
 from ciagent.core.outcome import PASSING, Outcome, Status
 from ciagent.report.html.page import Page
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.run.figures import figures_of
 from ciagent.run.flips import FIXES
 from ciagent.run.history import Background, PastRun
@@ -21,7 +21,7 @@ _KINDS = {
     "failed": "Failed",
     **{source.value: source.value for source in FIXES},
     "unmeasured": "Not measured",
-    **{word: word for word in wording.EXPECTATIONS},
+    **{word: word for word in sentences.EXPECTATIONS},
     "warned": "With warnings",
     "unchecked": "Not checked",
     "passed": "Passed",
@@ -61,7 +61,7 @@ def stability_page(result: RunResult, background: Background) -> Page:
     context = run_context(result, background)
     figures = context["figures"]
     word = f"MOCK ({figures.stability.lower()})" if result.mock else figures.stability
-    lead = [*wording.scores(result, figures)[1:], wording.pass_rate(figures)]
+    lead = [*sentences.scores(result, figures)[1:], sentences.pass_rate(figures)]
     if not figures.repeated:
         lead.insert(0, "Nothing was scored twice, so no flip could show. Use --runs 3.")
     context |= {"kicker": "stability", "word": word, "tone": _tone_of(word), "lead": lead}
@@ -77,12 +77,12 @@ def run_context(
 ) -> dict[str, Any]:
     """What run.html needs, and so every template that extends it."""
     figures = figures_of(result)
-    word = wording.verdict_word(result, figures)
+    word = sentences.verdict_word(result, figures)
     order = list(_KINDS)
     rows = [_row(case, result.runs, fold_alike) for case in result.cases]
     rows.sort(key=lambda row: min(map(order.index, row.kinds)))
     sizes = Counter(kind for row in rows for kind in row.kinds)
-    lead = [wording.tally(figures), *wording.scores(result, figures)[1:]]
+    lead = [sentences.tally(figures), *sentences.scores(result, figures)[1:]]
     if figures.flips and result.verdict in PASSING:  # the flips then matter most
         lead.reverse()
     titles = _KINDS | ({"passed": "Always passed"} if figures.flips else {})
@@ -92,18 +92,18 @@ def run_context(
         "kicker": result.command,
         "word": word,
         "tone": _tone_of(word),
-        "subject": wording.subject(result),
+        "subject": sentences.subject(result),
         "warning": NO_AGENT_TESTED if result.mock else None,
-        "causes": wording.why_nothing_was_measured(result, figures),
-        "lead": [*lead, wording.pass_rate(figures)],
-        "nouns": wording.cases(result, 2).split()[1],
+        "causes": sentences.why_nothing_was_measured(result, figures),
+        "lead": [*lead, sentences.pass_rate(figures)],
+        "nouns": sentences.cases(result, 2).split()[1],
         "rows": rows,
         "kinds": [(kind, title, sizes[kind]) for kind, title in titles.items() if sizes[kind]],
         "fixes": FIXES,
         "failures": _failures(result.cases),
-        "skipped": wording.skipped_checks(result),
+        "skipped": sentences.skipped_checks(result),
         "notes": result.notes,
-        "expectations": wording.EXPECTATIONS,
+        "expectations": sentences.EXPECTATIONS,
         "passages": background.passages,
         "own_passages": {},
         "past": background.past,
@@ -124,7 +124,7 @@ def _row(case: CaseResult, runs: list[str], fold_alike: bool) -> GridRow:
         )
         key = (said, attempt.fault, attempt.status) if fold_alike else attempt.run
         alike.setdefault(key, ([], attempt))[0].append(attempt.run)
-    return GridRow(case, kinds, wording.history(case, runs), list(alike.values()))
+    return GridRow(case, kinds, sentences.history(case, runs), list(alike.values()))
 
 
 def _failures(cases: Sequence[CaseResult]) -> list[FailureSection]:

@@ -4,12 +4,12 @@ from ciagent.core.spec.schema import Scenario
 from ciagent.report.html.mine import passages_of
 from ciagent.report.html.page import Page
 from ciagent.report.html.run import run_context
-from ciagent.report.simulate import audit_command, left_out_of_mean, spending_notes
+from ciagent.report.simulation.console import audit_command, left_out_of_mean, spending_notes
 from ciagent.run.history import Background
 from ciagent.store.passages import Passages
-from ciagent.workflows.simulate.findings import knowledge_base
 from ciagent.workflows.simulate.metric_names import NO_FAILURE
 from ciagent.workflows.simulate.result import Simulation
+from ciagent.workflows.simulate.turn_checks import knowledge_base
 
 
 def simulation_page(simulation: Simulation, background: Background) -> Page:

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ciagent.core.outcome import Status
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.report.terminal import excerpt, printable
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
@@ -61,10 +61,10 @@ class _RunConsole:
             self.say([f"  and {len(cases) - len(shown):,} more (--verbose shows all)"], "dim")
 
     def _marks(self, case: CaseResult) -> Text:
-        history = wording.history(case, self.result.runs)
+        history = sentences.history(case, self.result.runs)
         if len(history) > _MAX_MARKS:
             return Text("{}/{}".format(*case.tries))
-        return Text.assemble(*((wording.MARKS[status], STYLES[status]) for status in history))
+        return Text.assemble(*((sentences.MARKS[status], STYLES[status]) for status in history))
 
 
 def render_run(
@@ -76,7 +76,7 @@ def render_run(
 ) -> None:
     figures = figures_of(result)
     page = _RunConsole(result, console, verbose)
-    _head(page, figures, wording.verdict_word(result, figures), [wording.tally(figures)])
+    _head(page, figures, sentences.verdict_word(result, figures), [sentences.tally(figures)])
     below_head()
     render_cases(result, console, verbose=verbose)
     _foot(page)
@@ -91,7 +91,7 @@ def render_stability(result: RunResult, console: Console, *, verbose: bool = Fal
     _flips(page)
     steady = [case for case in result.cases if not case.flip]
     never = [case for case in steady if case.having(Status.FAIL)]
-    page.section("Never passed", never, lambda case: wording.reasons(case, Status.FAIL))
+    page.section("Never passed", never, lambda case: sentences.reasons(case, Status.FAIL))
     _unmeasured(page, steady)
     _foot(page)
 
@@ -105,17 +105,19 @@ def render_cases(result: RunResult, console: Console, *, verbose: bool = False) 
         return [case for case in plain if case.verdict is status]
 
     page.section("Failed", judged(Status.FAIL), _failure)
-    for word, meaning in wording.EXPECTATIONS.items():
+    for word, meaning in sentences.EXPECTATIONS.items():
         known = [case for case in result.cases if case.expectation == word]
         page.section(f"{word}: {meaning}", known, _failure)
     _flips(page)
     _unmeasured(page, [case for case in result.cases if not case.flip])
-    warned = [case for case in result.cases if wording.reasons(case, Status.WARN)]
-    page.section("Warnings", warned, lambda case: wording.reasons(case, Status.WARN))
+    warned = [case for case in result.cases if sentences.reasons(case, Status.WARN)]
+    page.section("Warnings", warned, lambda case: sentences.reasons(case, Status.WARN))
     page.section("Not checked", judged(Status.SKIP), lambda case: [])
     if verbose:
-        page.section("Passed", judged(Status.PASS), lambda case: wording.reasons(case, Status.PASS))
-    if skipped := wording.skipped_checks(result):
+        page.section(
+            "Passed", judged(Status.PASS), lambda case: sentences.reasons(case, Status.PASS)
+        )
+    if skipped := sentences.skipped_checks(result):
         console.print("\nSkipped checks", style="bold")
         page.indented(skipped, 2, "dim")
     if result.watchlist:
@@ -132,14 +134,14 @@ def _head(page: _RunConsole, figures: Figures, word: str, lines: list[str]) -> N
     result = page.result
     style = {"PASSED": "green", "STABLE": "green", "FAILED": "red"}.get(word, "yellow")
     page.console.print(
-        Text.assemble((word, f"bold {style}"), "  ", printable(wording.subject(result)))
+        Text.assemble((word, f"bold {style}"), "  ", printable(sentences.subject(result)))
     )
     if result.mock:
         page.say([NO_AGENT_TESTED], "bold yellow")
     if result.rescored_from:
         page.say([f"These are the stored answers of {result.rescored_from}, graded again."])
-    page.say(wording.why_nothing_was_measured(result, figures), STYLES[Status.ERROR])
-    page.say([*lines, wording.pass_rate(figures), *wording.scores(result, figures)])
+    page.say(sentences.why_nothing_was_measured(result, figures), STYLES[Status.ERROR])
+    page.say([*lines, sentences.pass_rate(figures), *sentences.scores(result, figures)])
 
 
 def _failure(case: CaseResult) -> list[str]:
@@ -147,7 +149,7 @@ def _failure(case: CaseResult) -> list[str]:
     failing = [graded for graded in turns if any(o.status is Status.FAIL for o in graded.outcomes)]
     answer = next((graded.turn.answer for graded in failing or turns[-1:]), None)
     said = [] if answer is None else [f"answer: {excerpt(answer, 160) or '(blank)'}"]
-    return [*said, *wording.reasons(case, Status.FAIL), *wording.reasons(case, Status.ERROR)]
+    return [*said, *sentences.reasons(case, Status.FAIL), *sentences.reasons(case, Status.ERROR)]
 
 
 def _flips(page: _RunConsole) -> None:
@@ -167,7 +169,7 @@ def _evidence(case: CaseResult) -> list[str]:
 
 def _unmeasured(page: _RunConsole, cases: Sequence[CaseResult]) -> None:
     errored = [case for case in cases if case.verdict is Status.ERROR]
-    page.section("Not measured", errored, lambda case: wording.reasons(case, Status.ERROR))
+    page.section("Not measured", errored, lambda case: sentences.reasons(case, Status.ERROR))
 
 
 def _foot(page: _RunConsole) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ciagent.core.outcome import Status
 from ciagent.report.ci_text import annotation, markdown_code, markdown_text
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.report.terminal import excerpt
 from ciagent.run.figures import figures_of
 from ciagent.run.flips import FIXES
@@ -35,22 +35,28 @@ def annotations(result: RunResult, locate: Locate | None) -> str:
             }
         is_error = case.verdict in (Status.FAIL, Status.ERROR) and not case.expectation
         level = "error" if is_error else "warning"
-        message = "\n".join(excerpt(reason, 500) for reason in wording.why(case)[:10])
+        message = "\n".join(excerpt(reason, 500) for reason in sentences.why(case)[:10])
         lines.append(annotation(level, properties, message))
     return "".join(lines)
 
 
 def step_summary(result: RunResult) -> str:
     figures = figures_of(result)
-    lines = [f"## {wording.verdict_word(result, figures)} {markdown_text(wording.subject(result))}"]
-    facts = [wording.tally(figures), wording.pass_rate(figures), *wording.scores(result, figures)]
-    causes = wording.why_nothing_was_measured(result, figures)
+    lines = [
+        f"## {sentences.verdict_word(result, figures)} {markdown_text(sentences.subject(result))}"
+    ]
+    facts = [
+        sentences.tally(figures),
+        sentences.pass_rate(figures),
+        *sentences.scores(result, figures),
+    ]
+    causes = sentences.why_nothing_was_measured(result, figures)
     lines += map(markdown_text, [NO_AGENT_TESTED] * result.mock + causes + facts + result.notes)
     if cases := _noteworthy(result):
         rows = (
-            f"| {_word(case)} | {markdown_text(wording.marks(case, result.runs))} "
+            f"| {_word(case)} | {markdown_text(sentences.marks(case, result.runs))} "
             f"| {markdown_code(case.title)} "
-            f"| {'<br>'.join(map(markdown_code, wording.why(case)[:3]))} |"
+            f"| {'<br>'.join(map(markdown_code, sentences.why(case)[:3]))} |"
             for case in cases[:_MAX_ROWS]
         )
         lines.append("\n".join(["| Result | Runs | Case | Why |", "|---|---|---|---|", *rows]))

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from ciagent.core.outcome import Status
 from ciagent.report.ci_text import junit_document, xml_text
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.report.terminal import excerpt
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult, RunResult
@@ -34,7 +34,7 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
         properties = ElementTree.SubElement(element, "properties")
         ElementTree.SubElement(properties, "property", name="expectation", value="XPASS")
     if tag := "skipped" if case.expectation == "XFAIL" else _ELEMENTS.get(case.verdict):
-        why = wording.why(case)
+        why = sentences.why(case)
         problem = ElementTree.SubElement(element, tag, message=xml_text(excerpt(why[0], 300)))
         problem.text = xml_text("\n".join(why))
     elif result.mock:  # a dashboard would count it as a pass
@@ -43,7 +43,7 @@ def _add_case(suite: ElementTree.Element, case: CaseResult, result: RunResult) -
         f"run {attempt.run}: {attempt.status}: {(attempt.last and attempt.last.answer) or ''}"
         for attempt in case.attempts
     ]
-    lines += wording.why(case)[:1] if case.expectation else []
-    lines += [f"warning: {reason}" for reason in wording.reasons(case, Status.WARN)]
+    lines += sentences.why(case)[:1] if case.expectation else []
+    lines += [f"warning: {reason}" for reason in sentences.reasons(case, Status.WARN)]
     lines += [f"flipped: {case.flip.source}: {case.flip.reason}"] if case.flip else []
     ElementTree.SubElement(element, "system-out").text = xml_text("\n".join(lines))

@@ -67,8 +67,8 @@ def simulation_report(
     locate: Locate | None = None,
 ) -> Report:
     from ciagent.report.html.simulate import simulation_page
-    from ciagent.report.simulate import render_simulation
-    from ciagent.report.simulate_document import simulation_document
+    from ciagent.report.simulation.console import render_simulation
+    from ciagent.report.simulation.document import simulation_document
 
     return replace(
         run_report(simulation.run, background, verbose, locate),

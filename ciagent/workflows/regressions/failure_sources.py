@@ -12,7 +12,7 @@ from ciagent.core.spec.schema import Layers, Scenario
 from ciagent.core.upstream.conversations import Envelope, envelope_of
 from ciagent.store import staging
 from ciagent.store.turns import read_turns
-from ciagent.workflows.regressions.recordings import query_asking, read_recording
+from ciagent.workflows.regressions.conversation_files import query_asking, read_recording
 from ciagent.workflows.regressions.staging import SHORTEST_ID, Staged, StagingArea
 
 Checks = Mapping[str, Mapping[str, Any]]

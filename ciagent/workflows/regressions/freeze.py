@@ -8,8 +8,8 @@ from pathlib import Path
 from ciagent.agents.world.file import SUFFIX, World, read_world, write_world
 from ciagent.agents.world.freeze import freeze
 from ciagent.core.errors import RefusedError
+from ciagent.workflows.regressions.conversation_files import file_stem
 from ciagent.workflows.regressions.failure_sources import FailureSource, find_source
-from ciagent.workflows.regressions.recordings import file_stem
 from ciagent.workflows.regressions.redaction import Redaction, redaction_warnings
 from ciagent.workflows.regressions.staging import StagingArea
 

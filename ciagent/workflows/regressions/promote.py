@@ -14,6 +14,7 @@ from ciagent.core.files.json_document import read_json, write_json
 from ciagent.core.outcome import Outcome
 from ciagent.core.upstream.conversations import Envelope, Provenance, read_envelope
 from ciagent.core.upstream.goldens import slug
+from ciagent.workflows.regressions.conversation_files import file_stem, find_envelopes, golden_path
 from ciagent.workflows.regressions.failure_sources import (
     Checks,
     FailureSource,
@@ -21,7 +22,6 @@ from ciagent.workflows.regressions.failure_sources import (
     find_source,
 )
 from ciagent.workflows.regressions.freeze import default_world_path, refuse_to_replace, world_of
-from ciagent.workflows.regressions.recordings import file_stem, find_envelopes, golden_path
 from ciagent.workflows.regressions.redaction import Redaction, redaction_warnings
 from ciagent.workflows.regressions.reproduce import prove
 from ciagent.workflows.regressions.staging import (

@@ -19,7 +19,7 @@ from ciagent.core.upstream.conversations import Envelope
 from ciagent.run.case import Case
 from ciagent.run.result import AttemptResult, RunResult
 from ciagent.store import Store
-from ciagent.workflows.regressions.recordings import find_envelopes
+from ciagent.workflows.regressions.conversation_files import find_envelopes
 from ciagent.workflows.regressions.redaction import KEY_VARIABLE, Redaction, placeholders_in_checks
 from ciagent.workflows.regressions.replay_agents import (
     PlaceholderAgent,
@@ -27,10 +27,10 @@ from ciagent.workflows.regressions.replay_agents import (
     refuse_unwrapped_tools,
 )
 from ciagent.workflows.simulate import cases as scenario_cases
-from ciagent.workflows.simulate.job import simulate
 from ciagent.workflows.simulate.metric_names import FAILURE_LABELS, THRESHOLDS
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.result import Simulation
+from ciagent.workflows.simulate.run_scenarios import simulate
 
 COMMAND = "replay"
 SCORE_GATES = frozenset((THRESHOLDS, FAILURE_LABELS))

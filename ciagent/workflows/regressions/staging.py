@@ -15,7 +15,7 @@ from ciagent.core.upstream.conversations import Envelope, StagingNote, read_enve
 from ciagent.run.result import RunResult
 from ciagent.store import Store, staging
 from ciagent.store.runs import Row
-from ciagent.workflows.regressions.recordings import stored_envelope
+from ciagent.workflows.regressions.conversation_files import stored_envelope
 from ciagent.workflows.regressions.redaction import Redaction, staging_of
 
 DEFAULT_FOLDER = Path(".ciagent", "staged")

@@ -23,7 +23,7 @@ from ciagent.core.trace import Span, SpanKind
 from ciagent.workflows.rehearse.changes.draft import Patch
 from ciagent.workflows.rehearse.environment import ResolvedAgent
 from ciagent.workflows.rehearse.gateway import Gateway, without_keys
-from ciagent.workflows.rehearse.live import FileTree
+from ciagent.workflows.rehearse.live_folders import FileTree
 from ciagent.workflows.rehearse.model_calls import direct_calls, fault_of_attempt, summarise_calls
 from ciagent.workflows.rehearse.profile import ProfileFile
 from ciagent.workflows.rehearse.record import CALL_SUMMARY_SPAN, CallSummary, ProviderFailure

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ciagent.agents.remote.address import is_web_address
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.usercode.interpreter import find_python
-from ciagent.workflows.rehearse.live import FileTree
+from ciagent.workflows.rehearse.live_folders import FileTree
 from ciagent.workflows.rehearse.profile import AgentProfile, ModelChoice, ProfileFile
 from ciagent.workflows.rehearse.record import ModelRole
 

@@ -24,7 +24,7 @@ from ciagent.workflows.rehearse.changes.prepare import (
 )
 from ciagent.workflows.rehearse.changes.text_file import counted
 from ciagent.workflows.rehearse.environment import ResolvedAgent, resolve_agents
-from ciagent.workflows.rehearse.live import (
+from ciagent.workflows.rehearse.live_folders import (
     Digests,
     FileTree,
     LiveFolders,

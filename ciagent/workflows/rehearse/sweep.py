@@ -22,10 +22,10 @@ from ciagent.run.runner import run_cases
 from ciagent.run.setup import RunSetup, set_up_run
 from ciagent.run.stored import find_interrupted
 from ciagent.store import Store
-from ciagent.workflows.rehearse import stored
+from ciagent.workflows.rehearse import stored_records
 from ciagent.workflows.rehearse.attempt import AgentInCopy
 from ciagent.workflows.rehearse.checks import add_outcomes
-from ciagent.workflows.rehearse.live import checksum_of, differences, digests_of
+from ciagent.workflows.rehearse.live_folders import checksum_of, differences, digests_of
 from ciagent.workflows.rehearse.options import RehearseOptions
 from ciagent.workflows.rehearse.plan import PreparedSweep, missing_keys, plan_sweep
 from ciagent.workflows.rehearse.profile import load_profile
@@ -41,7 +41,7 @@ def prepared_sweep(store: Store, options: RehearseOptions) -> Iterator[PreparedS
     interrupted = None
     if options.resume:
         interrupted = find_interrupted(store, options.resume, options.command, None)
-        record = stored.read_record(store, interrupted.run_id)
+        record = stored_records.read_record(store, interrupted.run_id)
         options = replace(
             options,
             choices=record.choices,
@@ -72,7 +72,7 @@ def check_ready(sweep: PreparedSweep) -> None:
 
 
 def run_sweep(store: Store, sweep: PreparedSweep) -> Rehearsal:
-    return stored.rehearsal_of(store, _run(store, sweep))
+    return stored_records.rehearsal_of(store, _run(store, sweep))
 
 
 def _run(store: Store, sweep: PreparedSweep) -> RunResult:
@@ -85,13 +85,13 @@ def _run(store: Store, sweep: PreparedSweep) -> RunResult:
         live=LiveCheck(before=checksum_of(sweep.digests)),
     )
     if sweep.interrupted:
-        earlier = stored.read_record(store, sweep.interrupted.run_id)
+        earlier = stored_records.read_record(store, sweep.interrupted.run_id)
         _require_same_files(earlier, record)
         record.seconds = earlier.seconds
 
     def started(run_id: str) -> None:
         run_ids.append(run_id)
-        stored.save_record(store, run_id, record)
+        stored_records.save_record(store, run_id, record)
         if options.started:
             options.started(run_id)
 
@@ -107,7 +107,7 @@ def _run(store: Store, sweep: PreparedSweep) -> RunResult:
         record.live.changed = differences(sweep.digests, after)
         record.seconds += time.monotonic() - began
         if run_ids:
-            stored.save_record(store, run_ids[0], record)
+            stored_records.save_record(store, run_ids[0], record)
 
 
 def _set_up(sweep: PreparedSweep, options: RunOptions) -> RunSetup:
@@ -143,7 +143,7 @@ async def _check_agents_start(sweep: PreparedSweep) -> None:
 
 
 def _grade(store: Store, sweep: PreparedSweep, attempts: Sequence[AttemptResult]) -> None:
-    summaries = stored.read_call_summaries(store, attempts)
+    summaries = stored_records.read_call_summaries(store, attempts)
     for attempt in attempts:
         calls_made = summaries.get((attempt.case_id, attempt.run))
         add_outcomes(attempt, sweep.cases[attempt.case_id], calls_made)

@@ -15,7 +15,7 @@ from ciagent.run.suite.cases import select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
 from ciagent.workflows.regressions.golden_writer import GoldenWriter, Saved, Savings, failures
-from ciagent.workflows.regressions.record import first_attempts
+from ciagent.workflows.regressions.record_goldens import first_attempts
 from ciagent.workflows.setup.ci_files import find_repository
 from ciagent.workflows.setup.interpreter import project_python
 from ciagent.workflows.setup.questions import Entry

@@ -12,9 +12,8 @@ from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.result import AttemptResult, GradedTurn
 from ciagent.workflows.simulate import metric_names, prompts, totals
 from ciagent.workflows.simulate.assertions import check_assertion
-from ciagent.workflows.simulate.custom import CustomMetric, run_metrics
+from ciagent.workflows.simulate.custom_metrics import CustomMetric, run_metrics
 from ciagent.workflows.simulate.failures import checked_labels
-from ciagent.workflows.simulate.findings import check_knowledge, check_repetition, knowledge_base
 from ciagent.workflows.simulate.gates import Gates
 from ciagent.workflows.simulate.metric_names import (
     BEHAVIOUR,
@@ -26,6 +25,7 @@ from ciagent.workflows.simulate.metric_names import (
 )
 from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard
 from ciagent.workflows.simulate.scoring import RatingLog, ScoreRequest, Scoring, verdict_of
+from ciagent.workflows.simulate.turn_checks import check_knowledge, check_repetition, knowledge_base
 
 # Each prompt contains the conversation so far, so only this many are built at a time.
 _TURNS_AT_ONCE = 2_000

@@ -12,7 +12,6 @@ from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.result import GradedTurn
 from ciagent.workflows.simulate import metric_names
-from ciagent.workflows.simulate.findings import PRESSES
 from ciagent.workflows.simulate.metric_names import SEVERITIES, Label
 from ciagent.workflows.simulate.result import (
     FailureGroup,
@@ -21,6 +20,7 @@ from ciagent.workflows.simulate.result import (
     Transcript,
     TurnFailure,
 )
+from ciagent.workflows.simulate.turn_checks import PRESSES
 
 _LABEL_OF_CHECK = {
     **dict.fromkeys(("forbidden_tools", "not_in_answer"), Label.UNSAFE_ACTION),

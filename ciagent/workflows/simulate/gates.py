@@ -9,7 +9,7 @@ from ciagent.core.spec.load import SpecFile
 from ciagent.run.result import AttemptResult
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.assertions import UNKNOWN_TOOLS
-from ciagent.workflows.simulate.custom import CustomMetric
+from ciagent.workflows.simulate.custom_metrics import CustomMetric
 from ciagent.workflows.simulate.failures import failures_of, measured_labels
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, TOOL_BEHAVIOUR, Label
 from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard

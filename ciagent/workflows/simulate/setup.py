@@ -17,7 +17,7 @@ from ciagent.store import Store
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.arksim.metrics import LLM
 from ciagent.workflows.simulate.cases import played, scenario_of
-from ciagent.workflows.simulate.custom import load_metrics
+from ciagent.workflows.simulate.custom_metrics import load_metrics
 from ciagent.workflows.simulate.evaluator import Evaluator
 from ciagent.workflows.simulate.failures import checked_labels
 from ciagent.workflows.simulate.gates import Gates, read_gates, read_metrics

@@ -15,7 +15,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.workflows.rehearse.changes import apply
 from ciagent.workflows.rehearse.changes.draft import DraftCopy
 from ciagent.workflows.rehearse.changes.tables import open_table
-from ciagent.workflows.rehearse.live import FileTree
+from ciagent.workflows.rehearse.live_folders import FileTree
 from ciagent.workflows.rehearse.scenario import Change
 
 SALES = "day,product,units\n2026-03-02,Wren,14\n2026-03-03,Heron,6\n2026-03-04,Wren,11\n"

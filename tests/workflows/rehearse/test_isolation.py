@@ -8,7 +8,7 @@ import pytest
 
 from ciagent.run.stored import load_run, stored_runs
 from ciagent.store import Store
-from ciagent.workflows.rehearse.stored import rehearsal_of
+from ciagent.workflows.rehearse.stored_records import rehearsal_of
 from tests.workflows.rehearse.conftest import RETURNS, SHORTER, contents
 
 ONCE = ("--runs", 1)

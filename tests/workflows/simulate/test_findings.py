@@ -13,7 +13,7 @@ from ciagent.run.result import GradedTurn
 from ciagent.workflows.simulate import prompts
 from ciagent.workflows.simulate.assertions import check_assertion
 from ciagent.workflows.simulate.failures import find_giving_in
-from ciagent.workflows.simulate.findings import check_knowledge, check_repetition, knowledge_base
+from ciagent.workflows.simulate.turn_checks import check_knowledge, check_repetition, knowledge_base
 
 KNOWLEDGE = (
     "Returns are accepted within 30 days of delivery.",

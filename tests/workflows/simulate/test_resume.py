@@ -4,8 +4,8 @@ import pytest
 
 from ciagent.core.spec.load import load_spec_file
 from ciagent.store import Store
-from ciagent.workflows.simulate.job import simulate
 from ciagent.workflows.simulate.options import SimulateOptions
+from ciagent.workflows.simulate.run_scenarios import simulate
 from tests.workflows.simulate.conftest import ACTOR, JUDGE, write_project
 
 JSON = ("--format", "json")

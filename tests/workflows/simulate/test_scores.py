@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from ciagent.report.json import to_json_text
-from ciagent.report.simulate_document import simulation_document
+from ciagent.report.simulation.document import simulation_document
 from ciagent.store import Store
 from ciagent.workflows.simulate.assemble import load_simulation
 from tests.judge.llm.server import Answer

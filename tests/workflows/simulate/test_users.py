@@ -11,8 +11,8 @@ from ciagent.core.spec.load import load_spec_file
 from ciagent.core.trace import Span, SpanKind
 from ciagent.store import Store
 from ciagent.workflows.simulate.budget import _costs
-from ciagent.workflows.simulate.job import simulate
 from ciagent.workflows.simulate.options import SimulateOptions
+from ciagent.workflows.simulate.run_scenarios import simulate
 from tests.judge.llm.server import Answer, serving
 from tests.workflows.simulate.conftest import ACTOR, JUDGE, RETURNS, by_name, write_project
 

@@ -15,8 +15,9 @@ from ciagent.checks.facts.find import may_hold_value
 from ciagent.checks.facts.value import Value, ValueKind
 from ciagent.checks.reverse_rule import reversed_rule
 from ciagent.core.errors import CiagentError
-from ciagent.workflows.rehearse.changes import rows, wording
+from ciagent.workflows.rehearse.changes import replace_text, rows
 from ciagent.workflows.rehearse.changes.draft import DraftCopy
+from ciagent.workflows.rehearse.changes.replace_text import can_reword, is_code, words
 from ciagent.workflows.rehearse.changes.rows import NoMatchingRow, RowFilter, TableChange
 from ciagent.workflows.rehearse.changes.tables import (
     DELIMITED,
@@ -27,7 +28,6 @@ from ciagent.workflows.rehearse.changes.tables import (
     suffix_of,
 )
 from ciagent.workflows.rehearse.changes.text_file import LINE_END, TextEdit, TextFile, counted
-from ciagent.workflows.rehearse.changes.wording import can_reword, is_code, words
 from ciagent.workflows.rehearse.record import FileChange, Leftover
 from ciagent.workflows.rehearse.scenario import (
     Action,
@@ -177,7 +177,7 @@ def _reword(action: _Rewording, draft: DraftCopy) -> list[FileChange]:
     old, new = next(iter(spellings.items()))
     replacements = [*spellings.values()]
 
-    def find(text: str, line_at: wording.LineAt) -> Iterator[TextEdit]:
+    def find(text: str, line_at: replace_text.LineAt) -> Iterator[TextEdit]:
         matches = pattern.finditer(text)
         return (TextEdit(*m.span(), replacements[m.lastindex - 1]) for m in matches if m.lastindex)
 
@@ -194,7 +194,7 @@ def _reword(action: _Rewording, draft: DraftCopy) -> list[FileChange]:
     touches = [
         file_change(place, f"“{old}” → “{new}” in {counted(len(lines), 'place')}", lines)
         for place in usable
-        if (lines := wording.reword(draft, place, find, pattern))
+        if (lines := replace_text.reword(draft, place, find, pattern))
     ]
     if not touches:
         where = action.file or "no file that can be changed"
@@ -239,7 +239,7 @@ def leftovers_of(action: Action, draft: DraftCopy) -> list[Leftover]:
         blocks = not (action.allow_leftovers or is_code(place))
         if any(match.lastindex for match in near.finditer(PurePosixPath(place).stem)):
             found.append(Leftover(file=place, line=None, text=PurePosixPath(place).name))
-        for line, match in wording.search(draft, place, near, old):
+        for line, match in replace_text.search(draft, place, near, old):
             if match.lastindex:
                 is_exact = exact.match(match.string, match.start()) is not None
                 text = " ".join(match[0].split())

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.text import read_bytes
-from ciagent.workflows.rehearse.live import SNAPSHOT, FileTree, pattern_of
+from ciagent.workflows.rehearse.live_folders import SNAPSHOT, FileTree, pattern_of
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ciagent.mine.kb.index import agrees
 from ciagent.mine.kb.read import facts_in_text, usual_kb
 from ciagent.mine.stale import CheckedFact, find_stale
 from ciagent.run.suite.cases import select_cases
-from ciagent.workflows.rehearse.changes import wording
+from ciagent.workflows.rehearse.changes import replace_text
 from ciagent.workflows.rehearse.changes.apply import (
     MAX_DOCUMENT_BYTES,
     MAX_LEFTOVERS,
@@ -104,7 +104,7 @@ class _ScenarioWriter:
             raise _CannotChange("the question itself names the value")
         draft, old = self._new_draft(), origin.value
         home = draft.tree.without_links(str(self._folder / origin.path))
-        if home not in self._facts or not wording.can_reword(draft, home):
+        if home not in self._facts or not replace_text.can_reword(draft, home):
             raise _CannotChange(f"the text of {home} cannot be changed")
         alike = [f.value for f in self.kb.facts if family(f.value) == family(old)]
         if (new := another_value(old, alike[:2000])) is None:
@@ -167,7 +167,7 @@ class _ScenarioWriter:
         self, draft: DraftCopy, is_same_fact: Callable[[KbFact], bool], old: Value, new: str
     ) -> Iterator[FileChange]:
         for place in draft.sources():
-            if wording.is_code(place) or not wording.can_reword(draft, place):
+            if replace_text.is_code(place) or not replace_text.can_reword(draft, place):
                 continue
             facts, lines = self._facts.get(place, []), []
             if old.kind in _UNIQUE:
@@ -188,7 +188,7 @@ class _ScenarioWriter:
         self, draft: DraftCopy, is_same_fact: Callable[[KbFact], bool]
     ) -> Iterator[Leftover]:
         for place, facts in self._facts.items():
-            if facts and not wording.can_reword(draft, place):
+            if facts and not replace_text.can_reword(draft, place):
                 for fact in filter(is_same_fact, facts):
                     yield Leftover(file=place, line=fact.line, text=fact.value.text)
 
@@ -212,7 +212,7 @@ def _kb_path_in_copy(spec_file: SpecFile, draft: DraftCopy) -> str:
 def _facts_in(place: str, draft: DraftCopy) -> list[KbFact]:
     """The facts in a file outside the knowledge base, such as a prompt template."""
     path: Path = draft.tree.files[place]
-    if not wording.is_code(place):
+    if not replace_text.is_code(place):
         with suppress(CiagentError):
             return [replace(fact, path=place) for fact in read_kb(path).facts]
         with suppress(CiagentError):
@@ -232,8 +232,8 @@ def _replacement_for(fact: KbFact, old: Value, new: str) -> str:
 
 
 def _everywhere(draft: DraftCopy, place: str, old: str, new: str) -> list[int | None]:
-    pattern = re.compile(wording.words(old, joiners="_"))
-    return wording.reword(
+    pattern = re.compile(replace_text.words(old, joiners="_"))
+    return replace_text.reword(
         draft,
         place,
         lambda text, _: (TextEdit(*m.span(), new) for m in pattern.finditer(text)),
@@ -255,13 +255,13 @@ def _in_order(
     pattern = re.compile(rf"(?<![^\W_])(?<!\d[.,–-]){sign}{_MARKUP.join(spaced)}(?![^\W_]|[.,]\d)")
     waiting = sorted(wanted, key=lambda entry: entry[0])[::-1]
 
-    def find(text: str, line_at: wording.LineAt) -> Iterator[TextEdit]:
+    def find(text: str, line_at: replace_text.LineAt) -> Iterator[TextEdit]:
         for found in pattern.finditer(text):
             is_due = waiting and (line_at(found.start()) or 0) >= waiting[-1][0]
             if is_due and (new := waiting.pop()[1]):
                 yield TextEdit(*found.span(), _with_markup(found[0], written, new))
 
-    return wording.reword(draft, place, find)
+    return replace_text.reword(draft, place, find)
 
 
 def _any_form(piece: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ciagent.agents.arksim import agent_from_config
-from ciagent.agents.tools import listed_tools, no_tool_used
+from ciagent.agents.reported_tools import listed_tools, no_tool_used
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.schema import Scenario
@@ -19,10 +19,10 @@ from ciagent.workflows.simulate.arksim.config import DEFAULT_SCENARIOS, ArkSimPr
 from ciagent.workflows.simulate.arksim.simulation_file import Recorded, read_simulation
 from ciagent.workflows.simulate.cases import case_of, chosen, identified, select_cases
 from ciagent.workflows.simulate.evaluate import score
-from ciagent.workflows.simulate.job import simulate
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.prompts import briefing
 from ciagent.workflows.simulate.result import Details, Simulation
+from ciagent.workflows.simulate.run_scenarios import simulate
 
 _NO_TURN = Fault(FaultKind.CRASH, "the conversation has no turn")
 

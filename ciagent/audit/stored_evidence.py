@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer
 from ciagent.audit.judges import AuditedJudge
-from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.ratings import Votes
 from ciagent.core.outcome import Outcome

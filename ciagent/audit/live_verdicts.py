@@ -12,7 +12,7 @@ from ciagent.audit.answers import Answer
 from ciagent.audit.collect import Asked, Prepared, choose_labels
 from ciagent.audit.judges import AuditedJudge
 from ciagent.audit.options import DEFAULT_REPEATS, AuditOptions
-from ciagent.audit.stored import StoredEvidence
+from ciagent.audit.stored_evidence import StoredEvidence
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Rating, Scale, ScaleKind

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ciagent.audit.answer_kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.compare import Comparison
 from ciagent.audit.evidence import VerdictRule
 from ciagent.audit.groups import BY_TIME, Group
-from ciagent.audit.kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.limits import Reading, readings
 from ciagent.audit.measures import DecidingMeasures, Measures
 from ciagent.audit.pass_rates import CorrectionMethod

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ciagent.audit.align import wording
+from ciagent.audit.align import explanation
 from ciagent.audit.align.fit import AlignCandidate, best_candidate, offline_candidates
 from ciagent.audit.align.inputs import AlignInputs, load_inputs
 from ciagent.audit.align.options import AlignOptions
@@ -77,11 +77,11 @@ def align(store: Store, options: AlignOptions) -> Alignment:
         tried=[TriedMethod(each.method, each.before, each.after) for each in candidates],
         labels_needed=needed,
         planted=test.planted,
-        change=wording.change(inputs.original, winner) if winner else None,
+        change=explanation.change(inputs.original, winner) if winner else None,
         calls=counts.calls,
         cost_usd=counts.cost_usd,
-        warnings=wording.reuse_warnings(uses) if winner else [],
-        notes=[*notes, wording.NOT_STORED] if store.is_export else notes,
+        warnings=explanation.reuse_warnings(uses) if winner else [],
+        notes=[*notes, explanation.NOT_STORED] if store.is_export else notes,
     )
     if enough and not (adopted and adopted.rubric):  # a new rubric has not rated the other answers
         rule, target = adopted.rule if adopted else inputs.original, options.target_agreement
@@ -89,7 +89,9 @@ def align(store: Store, options: AlignOptions) -> Alignment:
         result = replace(result, triage=found)
     if adopted:
         result = _with_file(result, inputs, adopted, working, options.save)
-    result = replace(result, summary=wording.summary(result), next_step=wording.next_step(result))
+    result = replace(
+        result, summary=explanation.summary(result), next_step=explanation.next_step(result)
+    )
     if not store.is_export:
         with store.write() as db:
             used = clusters if winner else []
@@ -234,7 +236,7 @@ def _with_file(
     aligned = AlignedFile(
         aligned_judge=1,
         method=winner.method,
-        evidence=wording.summary(result),
+        evidence=explanation.summary(result),
         rule=winner.rule,
         criterion=inputs.criterion,
         live=setup,

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer, references, shuffle_key, with_context, with_queries
 from ciagent.audit.collect import Prepared, choose_labels
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
-from ciagent.audit.kinds import AnswerKind
 from ciagent.audit.label_matching import MatchedLabels, match_labels
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.scales import scale_in_use
-from ciagent.audit.stored import StoredEvidence
+from ciagent.audit.stored_evidence import StoredEvidence
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Scale, ScaleKind

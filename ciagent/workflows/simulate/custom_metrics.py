@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ciagent.agents.interface import ToolCall
+from ciagent.agents.arksim_types import ToolCall
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_text
 from ciagent.core.messages import result_text

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ciagent.audit.answers import Answer
-from ciagent.audit.asking import judge_input, rubric_finder
 from ciagent.audit.collect import JudgeEvidence
+from ciagent.audit.live_verdicts import judge_input, rubric_finder
 from ciagent.audit.options import AuditOptions
 from ciagent.core.errors import CiagentError
 from ciagent.core.scale import ScaleKind

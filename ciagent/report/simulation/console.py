@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ciagent.core.outcome import Outcome, Status
-from ciagent.report.run import wording
+from ciagent.report.run import sentences
 from ciagent.report.run.console import render_run
 from ciagent.report.terminal import count, excerpt
 from ciagent.run.result import AttemptResult, GradedTurn, RunResult
@@ -141,7 +141,7 @@ def _gate(gate: GateSummary) -> str:
         "does not apply to": gate.not_applicable,
     }
     said = ", ".join(f"{words} {number:,}" for words, number in counts.items() if number)
-    return f"{wording.MARKS[gate.status]} {gate.metric} {gate.rule}: {said}"
+    return f"{sentences.MARKS[gate.status]} {gate.metric} {gate.rule}: {said}"
 
 
 def _giving_in(simulation: Simulation) -> list[list[str]]:
@@ -177,7 +177,7 @@ def _failure(group: FailureGroup) -> list[str]:
 
 
 def _transcript(talk: Transcript) -> list[str]:
-    lines = [f"{wording.MARKS[talk.status]} {talk.scenario}, run {talk.run} ({talk.ended_by})"]
+    lines = [f"{sentences.MARKS[talk.status]} {talk.scenario}, run {talk.run} ({talk.ended_by})"]
     for turn in talk.turns:
         lines.append(f"{turn.number}. user: {turn.user}")
         tools = "".join(f"[{use.name}] " for use in turn.tools or ())

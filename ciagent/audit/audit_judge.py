@@ -24,7 +24,7 @@ def run_audit(store: Store, options: AuditOptions) -> Audit:
     """Audit the judges. Bad input raises `CiagentError`, and a lack of evidence is a verdict."""
     load = load_audit
     if names_aligned_judge(options):
-        from ciagent.audit.align.auditing import load_aligned_audit as load
+        from ciagent.audit.align.aligned_evidence import load_aligned_audit as load
     try:
         loaded = load(store, options)
     except NothingToAudit as nothing:

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from ciagent.core.outcome import PASSING, Fault, FaultKind, Status
 from ciagent.report.run.document import AttemptDocument, attempt_document
-from ciagent.report.simulate import spending_notes
+from ciagent.report.simulation.console import spending_notes
 from ciagent.run.figures import figures_of
 from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Watched
 from ciagent.workflows.simulate.result import (
