@@ -201,8 +201,7 @@ class _Search:
     def _own(self, matches: list[Match]) -> list[Match]:
         """Leave out the facts of other products, which may now have the value that was mined."""
         subject = self._check.about or self._query.query
-        row, is_cell, _ = self._passage.partition(": ")[0].partition(" · ")
-        label = terms_of(row) if is_cell else frozenset()
+        label = terms_of(self._passage.partition(": ")[0].rpartition(" · ")[0])
         return [
             match
             for match in self._lookup.without_rivals(matches, subject)

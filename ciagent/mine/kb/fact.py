@@ -78,7 +78,7 @@ def tidy(text: str) -> str:
 
 def label_of(block: Block) -> str:
     """Return the row and column of a table cell, or "" for prose."""
-    return tidy(" · ".join(filter(None, (block.row, block.column))))
+    return tidy(" · ".join(filter(None, (*(block.row_key or [block.row]), block.column))))
 
 
 def facts_in(path: str, block: Block) -> Iterator[KbFact]:

@@ -12,6 +12,8 @@ Heading = tuple[int, str]
 """A heading's level and its text. Level 0 is the document's title."""
 LABEL_COLUMNS = ("plan", "tier", "product", "edition", "package", "model", "name", "title")
 _MAX_LABEL_CHARS = 400
+_MAX_KEY_COLUMNS = 3
+_STARTS_AS_VALUE = re.compile(r"\W*\d")
 _FIGURE = re.compile(r"[\d., ]+")
 _NON_LABEL_COLUMNS = word_set(
     "id # no no. sku code key slug note notes comment comments description"
@@ -40,6 +42,8 @@ class Block:
     """The keys and record names that lead to a JSON or YAML value."""
     row_header: str = ""
     """The header of the column that holds the rows' labels."""
+    row_key: tuple[str, ...] = ()
+    """The cells that together tell its row from the others, if the first cell alone does not."""
 
 
 @dataclass
@@ -82,18 +86,29 @@ class Outline:
     def add_table(self, header: Sequence[str], rows: Sequence[TableRow]) -> None:
         headings = self.headings
         unique = _first_unique_column(rows)
+        key_width = _key_width(rows)
         for line, cells in rows:
             label = _label_position(header, cells) if unique is None else unique
             corner = header[label] if label < len(header) else ""
             whole = " · ".join(cell for cell in cells[:20] if cell)[:_MAX_LABEL_CHARS]
+            key = tuple(cell[:_MAX_LABEL_CHARS] for cell in cells[:key_width] if cell.strip())
             for position, cell in enumerate(cells):
                 if cell.strip():
                     column = header[position] if position < len(header) else ""
                     row = "" if position == label else cells[label][:_MAX_LABEL_CHARS]
-                    block = Block(
-                        line, cell, headings, "", row, column, whole, self.intro, (), corner
-                    )
-                    self.blocks.append(block)
+                    own_key = key if row and position >= key_width > label else ()
+                    labels = (row, column, whole, self.intro, (), corner, own_key)
+                    self.blocks.append(Block(line, cell, headings, "", *labels))
+
+
+def _key_width(rows: Sequence[TableRow]) -> int:
+    """Return how many leading columns of words name a row, as zone and speed do; 0 if one does."""
+    for width in range(1, min((len(cells) for _, cells in rows), default=0)):
+        if width > _MAX_KEY_COLUMNS or any(_STARTS_AS_VALUE.match(c[width - 1]) for _, c in rows):
+            break
+        if len({tuple(cells[:width]) for _, cells in rows}) == len(rows):
+            return width if width > 1 else 0
+    return 0
 
 
 def _first_unique_column(rows: Sequence[TableRow]) -> int | None:

@@ -170,7 +170,7 @@ def _cell_question(fact: KbFact, lookup: KbLookup) -> str | None:
     The cell must be little more than one value, and neither label may be a value itself.
     """
     block = fact.block
-    subject, attribute = tidy(block.row), tidy(block.column)
+    subject, attribute = tidy(" ".join(block.row_key) or block.row), tidy(block.column)
     extra_words = len(tidy(block.text).split()) - len(fact.value.text.split())
     if extra_words > _MAX_EXTRA_WORDS or not (_is_label(subject) and _is_label(attribute)):
         return None

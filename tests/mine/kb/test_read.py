@@ -82,8 +82,17 @@ def test_html():
     assert facts("shop.html", page) == [
         (3, "€6", "Shipping"),
         (4, "3 days", "Shipping"),
-        (6, "$7", "Slow · Fee"),
-        (7, "$9", "Fast · Fee"),
+        (6, "$7", "North · Slow · Fee"),
+        (7, "$9", "North · Fast · Fee"),
+    ]
+
+
+def test_a_row_is_named_by_all_the_cells_that_tell_it_from_the_others():
+    table = "Zone,Speed,Fee\nNorth,Slow,$7\nNorth,Fast,$9\nSouth,Slow,$8\n"
+    assert [about for _, _, about in facts("fees.csv", table)] == [
+        "North · Slow · Fee",
+        "North · Fast · Fee",
+        "South · Slow · Fee",
     ]
 
 
