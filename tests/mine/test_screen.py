@@ -5,7 +5,7 @@ import pytest
 from benchmarks.facts import accuracy as fact_accuracy
 from benchmarks.screen import accuracy, mtrag
 from ciagent.mine.kb import read_kb
-from ciagent.mine.screen import screen_answer, screen_answers
+from ciagent.mine.screen import screen_answer, screen_answers, stored_answers
 from ciagent.store import Store
 
 WINDOW = "What is the return window?"
@@ -80,6 +80,18 @@ def test_only_new_answers_are_screened_again_until_the_knowledge_base_changes(sh
     Path("kb/policy.md").write_text("# Returns\n\nReturns are accepted within 90 days.\n")
     screening = screen_answers(kb="kb")
     assert (screening.unchanged, screening.findings[0].outcome.found) == (0, "30 days")
+
+
+def test_a_change_to_the_rules_screens_every_answer_again(shop, ciagent, monkeypatch):
+    assert all(any(folder.rglob("*.py")) for folder in stored_answers._RULE_FOLDERS)
+    monkeypatch.setattr(stored_answers, "_RULE_FOLDERS", [Path.cwd()])
+    Path("rows.csv").write_text(f"question,answer\n{WINDOW},Returns take 90 days.\n")
+    ciagent("import", "rows.csv")
+    unchanged = []
+    for rule in ("LIMIT = 1", "LIMIT = 1", "LIMIT = 2"):
+        Path("rule.py").write_text(rule)
+        unchanged.append(screen_answers(kb="kb").unchanged)
+    assert unchanged == [0, 1, 0]
 
 
 def test_the_outcomes_of_simulate_are_kept(shop, ciagent, sql):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import msgspec
 
+from ciagent import mine
+from ciagent.checks import facts
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.version import __version__
@@ -28,6 +30,7 @@ _BATCH_ANSWERS = 250
 _BATCH_BYTES = 4 * 2**20
 _ROWS_PER_WRITE = 50_000
 _SESSION_ANSWERS_PER_READ = 1000
+_RULE_FOLDERS = [Path(folder) for package in (mine, facts) for folder in package.__path__]
 
 Progress = Callable[[int, int | None], None]
 
@@ -41,15 +44,15 @@ def screen_answers(
 ) -> Screening:
     """Check the figures of every stored answer against `kb` and what the answer retrieved.
 
-    An answer that has not changed since it was screened against the same knowledge base keeps its
-    result. Unless `dry_run` is set, the results go to the views `outcomes` and `risk`.
+    An answer that has not changed since it was screened with the same knowledge base and rules
+    keeps its result. Unless `dry_run` is set, the results go to the views `outcomes` and `risk`.
     """
     store = store if isinstance(store, Store) else Store(store)
     kb = kb if kb is None or isinstance(kb, KnowledgeBase) else read_kb(kb)
     if not dry_run:
         store.require_writable()
     blocks = kb.blocks if kb else []
-    settings = hashlib.sha256(msgspec.json.encode([__version__, blocks])).hexdigest()
+    settings = hashlib.sha256(msgspec.json.encode([__version__, _rules(), blocks])).hexdigest()
     with scratch_folder() as folder:
         path = folder / "answers.jsonl.zst"
         with store.read() as db:
@@ -73,6 +76,12 @@ def screen_answers(
                 unsaved = _save_when_full(store, unsaved, batch)
     to_review, labels = ([], 0) if dry_run else _save_and_rank(store, unsaved)
     return Screening(kb, counts, unchanged, findings, to_review, labels, saved=not dry_run)
+
+
+def _rules() -> list[str]:
+    """Return the source of the rules, which can change while the version stays the same."""
+    files = (path for folder in _RULE_FOLDERS for path in sorted(folder.rglob("*.py")))
+    return [path.read_text(encoding="utf-8") for path in files]
 
 
 def _screen_pending(
