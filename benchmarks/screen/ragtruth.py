@@ -8,10 +8,12 @@ The source documents are split in two by a hash of their id. The rules were tune
 import argparse
 import hashlib
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.screen.accuracy import numbers_in, read_lines, share
@@ -37,6 +39,13 @@ def screen_rows(rows):
     for row in rows:
         documents = [ContextDocument(row["context"])]
         yield screen(AnswerInContext(row["answer"], row["question"], documents, (), True), library)
+
+
+def count_new_words(row):
+    """The baseline for `risk`: content words that are in neither the context nor the question."""
+    known = set(re.findall(r"[a-z]{3,}", f"{row['context']} {row['question']}".lower()))
+    words = re.findall(r"[a-z]{3,}", row["answer"].lower())
+    return sum(word not in known and word not in ENGLISH_STOP_WORDS for word in words)
 
 
 def kind_of(row):
@@ -84,7 +93,8 @@ def main():
         show(task, counts)
         wrong = [row["label"] == "fail" for row in rows]
         scores = np.array([result.signals for result in screened]) @ DEFAULT_WEIGHTS
-        print(f"  risk AUC, without labels {roc_auc_score(wrong, scores):.3f}")
+        plain = roc_auc_score(wrong, [count_new_words(row) for row in rows])
+        print(f"  risk AUC, without labels {roc_auc_score(wrong, scores):.3f}; naive {plain:.3f}")
         if options.errors:
             show_errors(rows, screened)
     show("Together", total)

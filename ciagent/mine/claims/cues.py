@@ -57,6 +57,10 @@ _PERSONAL = re.compile(
 _REFERENCE = re.compile(
     r"\b(?:passage|document|source|step|section|option)s? #?(?:\d+(?:,|,? and|,? or| &) )*$", re.I
 )
+_SOURCES = re.compile(
+    r"\b(?:passage|context|source|document|information|question|answer)s?\b", re.I
+)
+_LACK = re.compile(r"n't\b|\b(?:no|not|none|unable|cannot)\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"\s*(?:It|Its|They|Their|This|That|These)\b")
 _CONTRAST = re.compile(
     r"\b(?:than the|rather than|instead of|compared \w+"
@@ -125,6 +129,11 @@ def is_personal(before: str) -> bool:
 def is_reference(before: str) -> bool:
     """Return whether a number only points to a part of a text, as in "passages 1 and 2"."""
     return bool(_REFERENCE.search(before[-40:]))
+
+
+def admits_no_answer(sentence: str) -> bool:
+    """Return whether a sentence says that the sources lack something, and so asserts nothing."""
+    return bool(_LACK.search(sentence) and _SOURCES.search(sentence))
 
 
 def starts_with_pronoun(sentence: str) -> bool:

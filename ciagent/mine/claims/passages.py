@@ -13,7 +13,7 @@ from ciagent.core.context import ContextDocument
 from ciagent.core.errors import CiagentError
 from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.subjects import letter_case
-from ciagent.mine.claims.wording import numerals, vocabulary
+from ciagent.mine.claims.wording import numerals, vocabulary, word_starts
 from ciagent.mine.kb.data import add_csv_text, add_json_text
 from ciagent.mine.kb.markdown import read_markdown
 from ciagent.mine.kb.outline import Block, Heading, Outline
@@ -35,7 +35,7 @@ class Passage:
     fields: list[tuple[str | None, Block]]
     """The true/false fields of JSON and YAML, each with its document's path."""
     case: Counter[str]
-    vocabulary: frozenset[str]
+    word_starts: frozenset[str]
     prose_terms: frozenset[str]
     """The terms outside the true/false fields, if there are such fields."""
     unread: frozenset[str]
@@ -60,7 +60,7 @@ def read_passage(blocks: Iterable[tuple[str | None, Block]], text: str) -> Passa
     unread = numerals(text) - numerals(" ".join(figure.value.text for figure in figures))
     terms = vocabulary(text)
     prose_terms = vocabulary(" ".join(prose)) if fields else terms
-    return Passage(figures, fields, letter_case(text), terms, prose_terms, unread)
+    return Passage(figures, fields, letter_case(text), word_starts(terms), prose_terms, unread)
 
 
 def words_in(blocks: Iterable[Block]) -> str:

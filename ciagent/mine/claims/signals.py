@@ -1,15 +1,22 @@
 """Measures how much of an answer has no basis in its sources, to rank answers for review."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from ciagent.core.outcome import Outcome, Status
+from ciagent.mine.claims import cues
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import term_of, tokens, vocabulary
+from ciagent.mine.claims.wording import term_of, tokens, vocabulary, word_start, word_starts
 from ciagent.mine.kb.fact import sentences_of
 from ciagent.mine.kb.outline import Block
+
+_NOT_A_STATEMENT = (":", "?", "!")
+"""The ends of introductions, questions and greetings, whose words need no source."""
+_OPENING = re.compile(r"^\W*(?:\w+ ){0,5}\w+,(?= )")
+"""A short phrase that links a sentence to the rest, such as "According to the article,"."""
 
 
 class RiskSignals(NamedTuple):
@@ -31,10 +38,14 @@ def risk_signals(
     answer: Sequence[Block], asked: str, sources: Sources, outcomes: Sequence[Outcome]
 ) -> RiskSignals:
     texts = (text for block in answer for _, text in sentences_of(block))
-    sentences = [list(filter(None, map(term_of, tokens(text)))) for text in texts]
-    new = {term for sentence in sentences for term in sentence} - vocabulary(asked)
+    sentences = [
+        [word_start(term) for term in map(term_of, tokens(_OPENING.sub("", text))) if term]
+        for text in texts
+        if not text.rstrip("*_ ").endswith(_NOT_A_STATEMENT) and not cues.admits_no_answer(text)
+    ]
+    new = {word for sentence in sentences for word in sentence} - word_starts(vocabulary(asked))
     for passage in sources.retrieved or [sources.kb]:
-        new = new.difference(passage.vocabulary)
+        new -= new & passage.word_starts
     per_sentence = [sum(term in new for term in sentence) for sentence in sentences]
     counts = (
         sum(per_sentence),

@@ -143,7 +143,7 @@ class _AnswerCheck:
             return outcomes.contradicted(figure, rival)
         if is_input or not self._would_be_found(claim):
             return None
-        searched = ["the knowledge base"] * bool(self._sources.kb.vocabulary)
+        searched = ["the knowledge base"] * bool(self._sources.kb.word_starts)
         searched += [outcomes.RETRIEVED] * (self._answer.is_retrieval_known or not searched)
         return outcomes.unsupported(figure, " or ".join(searched))
 

@@ -19,6 +19,7 @@ _SAME_TERM = {
     "min": "minimum",
 }
 _COMMON_WORD_WEIGHT = 0.45
+_WORD_START_CHARS = 5
 
 
 @lru_cache(maxsize=20_000)
@@ -36,6 +37,15 @@ def terms_of(text: str) -> frozenset[str]:
 def vocabulary(text: str) -> frozenset[str]:
     """Return the terms of a long text. Unlike `terms_of`, this keeps no copy of the text."""
     return frozenset(filter(None, map(term_of, set(_TOKEN.findall(text)))))
+
+
+def word_starts(terms: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(word_start, terms))
+
+
+def word_start(term: str) -> str:
+    """Return the letters that "history" shares with "historical", although their stems differ."""
+    return term if term[0] == "#" else term[:_WORD_START_CHARS]
 
 
 def numerals(text: str) -> frozenset[str]:

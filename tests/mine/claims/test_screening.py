@@ -93,6 +93,22 @@ def test_a_record_gives_hours_and_true_or_false_fields(answer, expected):
     assert result(answer, "Describe it.", {"record": RECORD}) == expected
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "According to the article, Pro has 90 days of retention.",
+        "Thanks for asking! Here are the details:\n\n- Pro: 90 days. Anything unclear?",
+        "I am unable to answer, as the passages say nothing of refunds.",
+    ],
+)
+def test_words_that_assert_nothing_add_no_risk(answer):
+    def new_words(text):
+        given_answer = AnswerInContext(text, "", [ContextDocument(PLANS)], (), True)
+        return screen(given_answer, Library()).signals.new_words
+
+    assert new_words(answer) == 0 < new_words(f"{answer} Refunds are instant.")
+
+
 PIECES = ["Pro", "$5", "0", "3 GB", "×", "9:00", "|", "\n", "- ", "(", ")", ", ", "total", "10%"]
 TEXTS = st.lists(st.sampled_from([*PIECES, "Monday", "per", "# ", "{", "2 days", "."]), max_size=14)
 
