@@ -40,22 +40,22 @@ CREATE OR REPLACE MACRO data.is_stale(answer_hash, answer) AS
 CREATE OR REPLACE MACRO data.level_of(about_answer, session_id) AS
     CASE WHEN about_answer THEN 'answer' WHEN session_id IS NULL THEN 'step' ELSE 'session' END;
 
--- `about_answer` is false for a score on an inner step or on a whole session.
--- Scores with the same `subject_id` rate the same thing.
-CREATE OR REPLACE VIEW judgments AS
-WITH placed AS (
+-- A table of scores with `stale`, and `about_answer`, which is false for a step or a whole session.
+CREATE OR REPLACE MACRO data.placed(scores) AS TABLE
     -- Most rows need no join with their trace.
     SELECT *, session_id IS NULL AS about_answer, false AS stale
-    FROM data.judgments WHERE span_id IS NULL AND answer_hash IS NULL
+    FROM query_table(scores) WHERE span_id IS NULL AND answer_hash IS NULL
     UNION ALL
-    SELECT j.*,
-           j.session_id IS NULL
+    SELECT s.*,
+           s.session_id IS NULL
            AND (span_id IS NULL OR coalesce(list_contains(answer_span_ids, span_id), false))
                AS about_answer,
            about_answer AND t.trace_id IS NOT NULL AND data.is_stale(answer_hash, t.answer)
-    FROM data.judgments j LEFT JOIN data.traces t USING (trace_id)
-    WHERE span_id IS NOT NULL OR answer_hash IS NOT NULL
-)
+    FROM query_table(scores) s LEFT JOIN data.traces t USING (trace_id)
+    WHERE span_id IS NOT NULL OR answer_hash IS NOT NULL;
+
+-- Scores with the same `subject_id` rate the same thing.
+CREATE OR REPLACE VIEW judgments AS
 SELECT trace_id, span_id, about_answer, judges.name AS judge, judge_id, repeat,
        coalesce(j.verdict, data.verdict_of(score, category, j.scale, rule)) AS verdict,
        score, reason, reply, judged_at, input_tokens, output_tokens, cost_usd, attributes,
@@ -64,21 +64,10 @@ SELECT trace_id, span_id, about_answer, judges.name AS judge, judge_id, repeat,
        if(coalesce(content_hash, score_id) IS NULL, repeat_given, true) AS repeat_given,
        data.level_of(about_answer, session_id) AS level,
        if(about_answer, trace_id, concat_ws('/', trace_id, span_id)) AS subject_id, session_id, stale
-FROM placed j JOIN data.judges USING (judge_id) LEFT JOIN data.named_scales n ON n.name = judge_id;
+FROM data.placed('data.judgments') j
+JOIN data.judges USING (judge_id) LEFT JOIN data.named_scales n ON n.name = judge_id;
 
 CREATE OR REPLACE VIEW labels AS
-WITH placed AS (
-    SELECT *, session_id IS NULL AS about_answer, false AS stale
-    FROM data.labels WHERE span_id IS NULL AND answer_hash IS NULL
-    UNION ALL
-    SELECT l.*,
-           l.session_id IS NULL
-           AND (span_id IS NULL OR coalesce(list_contains(answer_span_ids, span_id), false))
-               AS about_answer,
-           about_answer AND t.trace_id IS NOT NULL AND data.is_stale(answer_hash, t.answer)
-    FROM data.labels l LEFT JOIN data.traces t USING (trace_id)
-    WHERE span_id IS NOT NULL OR answer_hash IS NOT NULL
-)
 SELECT trace_id, span_id, about_answer, name, rater,
        coalesce(l.label, data.verdict_of(score, category, l.scale, rule)) AS label,
        score, reason, labelled_at, attributes,
@@ -86,6 +75,6 @@ SELECT trace_id, span_id, about_answer, name, rater,
        data.scale_of(l.label, category, l.scale, rule) AS scale, criterion,
        data.level_of(about_answer, session_id) AS level,
        if(about_answer, trace_id, concat_ws('/', trace_id, span_id)) AS subject_id, session_id, stale
-FROM placed l LEFT JOIN data.named_scales USING (name);
+FROM data.placed('data.labels') l LEFT JOIN data.named_scales USING (name);
 
 CREATE OR REPLACE VIEW pairs AS SELECT trace_id, answer_a, answer_b FROM data.pairs;
