@@ -10,8 +10,9 @@ from ciagent.core.version import __version__
 if TYPE_CHECKING:
     from ciagent.agents.arksim_types import AgentConfig, AgentResponse, BaseAgent, ToolCall
     from ciagent.agents.capture.context import TraceContext, langgraph_trace
+    from ciagent.api.align import align_judge
     from ciagent.api.audit import audit_judge
-    from ciagent.api.notebook import align_judge, mine_checks, screen_answers
+    from ciagent.api.mine import mine_checks, screen_answers
     from ciagent.api.sql import sql
     from ciagent.api.trend import trend
     from ciagent.api.upstream.decorators import test
@@ -84,7 +85,8 @@ _NAMES_BY_MODULE = {
     "api.upstream.runner": "CIAgentSpec GoldenQuery LayerResult LayerStatus QueryResult "
     "evaluate_query evaluate_spec load_spec resolve_runner run_spec",
     "api.audit": "audit_judge",
-    "api.notebook": "align_judge mine_checks screen_answers",
+    "api.align": "align_judge",
+    "api.mine": "mine_checks screen_answers",
     "api.sql": "sql",
     "api.trend": "trend",
     "workflows.importing": "import_traces",

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
+from ciagent.api.notebook import displayed
 from ciagent.audit.align.align_judge import align
 from ciagent.audit.align.options import DEFAULT_FILE, DEFAULT_TARGET, AlignOptions
 from ciagent.audit.align.result import Alignment
@@ -14,6 +15,7 @@ from ciagent.ingest.options import Setting
 from ciagent.store import Store
 
 
+@displayed
 def align_judge(
     *,
     judge: JudgeName | Sequence[JudgeName] | None = None,
@@ -46,27 +48,12 @@ def align_judge(
     If the result's `improved` is true, the aligned judge has been written to `save`. No spec is
     read unless `config` names it.
     """
+    flags = {
+        k: v
+        for k, v in locals().items()
+        if k not in ("save", "target_agreement", "config", "store")
+    }
     options = options_from_flags(
-        spec_file=load_spec_file(Path(config)) if config else None,
-        judge=judge,
-        rubric=rubric,
-        prompt_file=prompt_file,
-        repeats=repeats,
-        offline=offline,
-        scale=scale,
-        pass_at=pass_at,
-        pass_below=pass_below,
-        pass_values=pass_values,
-        criterion=criterion,
-        dataset=dataset,
-        since=since,
-        sample=sample,
-        labels=labels,
-        label_name=label_name,
-        max_cost=max_cost,
-        workers=workers,
-        temperature=temperature,
-        max_tokens=max_tokens,
-        timeout=timeout,
+        spec_file=load_spec_file(Path(config)) if config else None, **flags
     )
     return align(Store(store), AlignOptions(options, Path(save), target_agreement))

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ciagent.api.notebook import displayed
 from ciagent.audit.audit_judge import run_audit
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH
@@ -24,15 +25,10 @@ if TYPE_CHECKING:
     import pandas
 
 
-class NotebookAudit(Audit):
-    """An audit that a notebook shows as its conclusion and its tables."""
-
-    def _repr_html_(self) -> str:
-        from ciagent.report.html.audit import audit_fragment
-
-        return audit_fragment(self)
+_NOT_AUDIT_FLAGS = ("answers", "columns", "output", "config", "store")
 
 
+@displayed
 def audit_judge(
     answers: "pandas.DataFrame | AnyPath | None" = None,
     *,
@@ -78,44 +74,13 @@ def audit_judge(
     `output` is the sheet that `to_label` writes. `require` sets the result's `exit_code`. No spec
     is read unless `config` names it.
     """
+    flags = {k: v for k, v in locals().items() if k not in _NOT_AUDIT_FLAGS}
     file = answers if isinstance(answers, str | os.PathLike) else None
     frame = None if isinstance(answers, str | os.PathLike) else answers
     if output and not to_label:
         raise CiagentError("output names the sheet of to_label", hint="Add to_label=50.")
-    options = options_from_flags(
-        spec_file=load_spec_file(Path(config)) if config else None,
-        judge=judge,
-        rubric=rubric,
-        prompt_file=prompt_file,
-        scale=scale,
-        pass_values=pass_values,
-        pass_at=pass_at,
-        pass_below=pass_below,
-        criterion=criterion,
-        level=level,
-        dataset=dataset,
-        answers=file,
-        baseline_dir=baseline_dir,
-        live=live,
-        since=since,
-        sample=sample,
-        plant=plant,
-        labels=labels,
-        label_name=label_name,
-        to_label=to_label,
-        sheet=output,
-        repeats=repeats,
-        offline=offline,
-        workers=workers,
-        max_cost=max_cost,
-        temperature=temperature,
-        max_tokens=max_tokens,
-        timeout=timeout,
-        by=by,
-        epsilon=epsilon,
-        target_width=target_width,
-        require=require,
-    )
+    spec_file = load_spec_file(Path(config)) if config else None
+    options = options_from_flags(spec_file=spec_file, answers=file, sheet=output, **flags)
     with scratch_folder() as folder:
         is_scratch = frame is not None and store is None
         target = Store(Path(folder, "store.duckdb") if is_scratch else store)
@@ -131,8 +96,7 @@ def audit_judge(
             options = replace(
                 options, datasets=[name], scales=options.scales if judge or config else None
             )
-        found = run_audit(target, replace(options, keep_answers=True, save=not is_scratch))
-    return NotebookAudit(found.report, found.loaded, found.require_trustworthy)
+        return run_audit(target, replace(options, keep_answers=True, save=not is_scratch))
 
 
 def _import(

@@ -1,19 +1,14 @@
-"""The public forms of the jobs whose results show themselves as a page in a notebook."""
+"""Makes the results of the public functions show themselves as their report in a notebook."""
 
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-import ciagent.mine as mine
-from ciagent.api import align
-from ciagent.audit.align.result import Alignment
-from ciagent.mine import job, screen
-
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 
-def _displayed(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def displayed(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     @wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         result = function(*args, **kwargs)
@@ -25,21 +20,26 @@ def _displayed(function: Callable[_Parameters, _Result]) -> Callable[_Parameters
 
 
 def _as_html(result: object) -> str:
+    from ciagent import mine
+    from ciagent.audit.align.result import Alignment
+    from ciagent.audit.result import Audit
+    from ciagent.audit.trend.result import Trend
     from ciagent.report.align import alignment_page
     from ciagent.report.html import mine as mining_pages
+    from ciagent.report.html.audit import audit_fragment
     from ciagent.report.html.page import Page, notebook_frame
     from ciagent.report.html.screen import screening_page
+    from ciagent.report.trend import trend_page
 
+    if isinstance(result, Audit):
+        return audit_fragment(result)
     pages: dict[type, Callable[[Any], Page]] = {
         Alignment: alignment_page,
+        Trend: trend_page,
         mine.Screening: screening_page,
         mine.Mining: mining_pages.mining_page,
         mine.Staleness: mining_pages.staleness_page,
         mine.FactListing: mining_pages.facts_page,
     }
-    return notebook_frame(pages[type(result)](result))
-
-
-align_judge = _displayed(align.align_judge)
-mine_checks = _displayed(job.mine_checks)
-screen_answers = _displayed(screen.screen_answers)
+    page_of = next(page for kind, page in pages.items() if isinstance(result, kind))
+    return notebook_frame(page_of(result))

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ciagent.api.notebook import displayed
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags
 from ciagent.audit.trend.compute_trend import compute_trend
 from ciagent.audit.trend.result import Period, Trend
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DisplayedTrend(Trend):
+class TrendWithFrame(Trend):
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each period, with the figures' values and without their intervals."""
         import pandas
@@ -29,13 +30,8 @@ class DisplayedTrend(Trend):
         values = [[v.value if isinstance(v, Estimate) else v for v in row] for row in rows]
         return pandas.DataFrame(values, columns=[field.name for field in fields(Period)])
 
-    def _repr_html_(self) -> str:
-        from ciagent.report.html.page import notebook_frame
-        from ciagent.report.trend import trend_page
 
-        return notebook_frame(trend_page(self))
-
-
+@displayed
 def trend(
     *,
     by: Literal["week", "day", "release"] = "week",
@@ -60,7 +56,7 @@ def trend(
     timeout: float | None = None,
     config: AnyPath | None = None,
     store: AnyPath | None = None,
-) -> DisplayedTrend:
+) -> TrendWithFrame:
     """Does what `ciagent trend` does. No spec is read unless `config` names it.
 
     With `fail_on_drift`, it raises `CiagentError` on a change, or if nothing could be compared.
@@ -72,4 +68,4 @@ def trend(
         raise RefusedError(f"there is drift since {found.drift.since}: {found.drift.cause}")
     if fail_on_drift and not found.measured:
         raise RefusedError("there is too little to compare", hint="Import more periods.")
-    return DisplayedTrend(**vars(found))
+    return TrendWithFrame(**vars(found))

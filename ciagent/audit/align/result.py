@@ -79,8 +79,3 @@ class Alignment:
     cost_usd: float | None = 0.0
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-    def _repr_markdown_(self) -> str:
-        """Notebooks call this to display the result."""
-        lines = [f"**{self.outcome}**", self.summary, *self.warnings, f"Next: {self.next_step}"]
-        return "\n\n".join(lines).replace("<", "&lt;")
