@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from ciagent.cli.shared import Exit
+from ciagent.cli.shared import FOLDER, Exit
 
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
     from ciagent.workflows.regressions.golden_writer import Savings
 
 folder_option = click.option(
-    "--baseline-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The goldens' folder.  [default: the spec's, else ./golden]",
+    "--baseline-dir", type=FOLDER, help="The goldens' folder.  [default: the spec's, else ./golden]"
 )
 agent_option = click.option(
     "--agent", "-a", metavar="NAME", help="The agent's name.  [default: the spec's]"

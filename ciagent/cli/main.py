@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ciagent.cli.shared import Exit, report_error
+from ciagent.cli.output import report_error
+from ciagent.cli.shared import Exit
 from ciagent.cli.streams import ignore_closed_pipes
 from ciagent.cli.usercode import leave_despite_threads
 from ciagent.core.errors import CiagentError, RefusedError, unexpected_error

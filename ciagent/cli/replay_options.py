@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import run_options, shared
+from ciagent.cli.shared import FILE, FOLDER
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -19,20 +20,17 @@ if TYPE_CHECKING:
     from ciagent.workflows.simulate.options import SimulateOptions
     from ciagent.workflows.simulate.result import Simulation
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _BASELINE_DIR = Path("<baseline_dir>")
 _FLAGS = {"spec_path": "-c", "store_path": "--store", "staged_dir": "--staged-dir"}
 
 
 staged_dir_option = click.option(
     "--staged-dir",
-    type=_FOLDER,
+    type=FOLDER,
     help="Staged files to read besides the store.  [default: .ciagent/staged]",
 )
 world_option = click.option(
-    "--world",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Serve the agent's tools from this frozen world.",
+    "--world", type=FILE, help="Serve the agent's tools from this frozen world."
 )
 staging_options = shared.together(
     click.option(
@@ -40,11 +38,11 @@ staging_options = shared.together(
         default=None,
         help="Keep failures for `ciagent promote`.  [default: the spec's, else on]",
     ),
-    click.option("--staged-dir", type=_FOLDER, help="Also write them here, as redacted files."),
+    click.option("--staged-dir", type=FOLDER, help="Also write them here, as redacted files."),
 )
 replay_options = shared.together(
     click.option("--record", is_flag=True, help="Save a conversation of each scenario."),
-    click.option("--record-dir", type=_FOLDER, help="Record here.  [default: baseline_dir]"),
+    click.option("--record-dir", type=FOLDER, help="Record here.  [default: baseline_dir]"),
     click.option(
         "--replay",
         type=click.Path(path_type=Path),
@@ -136,9 +134,8 @@ def _exit_if_nothing_to_replay(spec_file: "SpecFile", folder: Path) -> None:
     note = f"Nothing was replayed: {folder} holds no promoted failure of {spec_file.spec.agent}."
     shared.warn(note)
     context = click.get_current_context()
-    if context.params["output_format"] == "json":
-        document = {"replayed": 0, "notes": [note]}
-        shared.emit(document, lambda *_: None, "json", context.params["output"])
+    if (output := context.params["output"]).format == "json":
+        output.write_json({"replayed": 0, "notes": [note]})
     context.exit(shared.Exit.DONE)
 
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from ciagent.cli import shared
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import output_options
+from ciagent.cli.shared import COUNT, Exit
 from ciagent.cli.usercode import user_code
 from ciagent.core.secrets import without_url_secrets
 
@@ -25,9 +26,7 @@ if TYPE_CHECKING:
 _INPUT_PATHS = ("spec_path", "store_path", "baseline_dir", "replay", "world")
 FORMATS = ("html", "junit", "github", "prometheus")
 
-runs_option = click.option(
-    "--runs", "-n", type=click.IntRange(min=1), metavar="N", help="How often to run the suite."
-)
+runs_option = click.option("--runs", "-n", **COUNT, help="How often to run the suite.")
 workers_option = click.option(
     "--workers",
     "-w",
@@ -61,9 +60,7 @@ resume_option = click.option(
 )
 
 
-result_options = shared.together(
-    shared.store_option, shared.format_option(*FORMATS), shared.output_option, shared.yes_option
-)
+result_options = shared.together(shared.store_option, output_options(*FORMATS), shared.yes_option)
 flaky_options = shared.together(
     click.option("--fail-on-flaky", is_flag=True, help="Exit 1 on any flip."),
     click.option(

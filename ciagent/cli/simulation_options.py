@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ciagent.cli import run_options, shared
+from ciagent.cli.output import Output
 from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ WITH_OVERRIDES = {"ignore_unknown_options": True}
 """For a command whose arguments may be an ArkSim config and `--any-config-key value`."""
 
 scenario_option = click.option(
-    "--scenario", "-s", "names", multiple=True, metavar="NAME", help="Only this scenario."
+    "--scenario", "-s", "scenarios", multiple=True, metavar="NAME", help="Only this scenario."
 )
 user_model_option = click.option(
     "--user-model",
@@ -52,23 +53,13 @@ judge_options = shared.together(
     click.option("--no-scores", is_flag=True, help="Ask the judge for no scores."),
     click.option(
         "--max-cost",
+        "max_cost_usd",
         type=float,
         callback=_positive_amount,
         metavar="USD",
         help="Stop once the agent, the simulated user and the judge have cost this much.",
     ),
 )
-
-
-def emit_simulation(
-    simulation: "Simulation",
-    spec_file: "SpecFile | None",
-    output_format: str,
-    output: Path | None,
-    *,
-    verbose: bool = False,
-) -> None:
-    shared.show(report_of(simulation, spec_file, verbose=verbose), output_format, output)
 
 
 def report_of(
@@ -98,22 +89,20 @@ def is_config(source: str | None) -> bool:
     return Path(source or "").suffix.lower() in (".yaml", ".yml")
 
 
-def emit_drafts(
-    store: "Store", spec_path: Path | None, number: int, output_format: str, output: Path | None
-) -> None:
+def emit_drafts(store: "Store", spec_path: Path | None, number: int, output: Output) -> None:
     from ciagent.core.spec.load import find_spec, require_spec
     from ciagent.workflows.simulate.generate import as_spec, draft_scenarios
 
     spec_file = find_spec(spec_path, may_be_empty=True) or require_spec(spec_path)
-    if output and output.exists() and output.samefile(spec_file.path):
+    if output.path and output.path.exists() and output.path.samefile(spec_file.path):
         raise CiagentError(
-            "the drafts would replace the spec", file=output, hint="Name a new file."
+            "the drafts would replace the spec", file=output.path, hint="Name a new file."
         )
     drafts = draft_scenarios(store, spec_file, number)
-    if output_format == "json":
-        shared.emit(drafts, lambda drafts, console: None, output_format, output)
+    if output.format == "json":
+        output.write_json(drafts)
         return
-    shared.write_output(as_spec(drafts, spec_file), output)
+    output.write(as_spec(drafts, spec_file))
     for note in drafts.notes:
         shared.warn(note)
 

@@ -4,12 +4,11 @@ from collections import Counter
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from ciagent.ingest.result import EXPORT, ImportResult, LeftOut
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.report.terminal import count, excerpt, indented, printable
 
 _MAX_LISTED = 8
 _MAX_ERRORS = 25
@@ -56,7 +55,7 @@ def render_left_out(result: ImportResult, console: Console) -> None:
     for error in errors[:_MAX_ERRORS]:
         console.print(f"  {printable(_place(error))}: {printable(error.cause)}", soft_wrap=True)
         if error.hint:
-            console.print(Padding(printable(error.hint), (0, 0, 0, 4), expand=False), style="dim")
+            console.print(indented(printable(error.hint), 4), style="dim")
     if len(errors) > _MAX_ERRORS:
         console.print(f"  … and {len(errors) - _MAX_ERRORS:,} more; --format json lists them.")
 

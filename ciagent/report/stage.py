@@ -1,7 +1,7 @@
 """Staged failures and promotions on the console."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from rich.console import Console
@@ -10,19 +10,13 @@ from rich.text import Text
 from ciagent.agents.world.calls import shown_arguments
 from ciagent.core.messages import result_text
 from ciagent.core.upstream.conversations import Envelope
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.report.terminal import count, excerpt, printable, say
 from ciagent.workflows.regressions.promote import Promoted
 from ciagent.workflows.regressions.staging import CLASSES, POINT_AT_THE_AGENT, Staged, group_by_bug
 from ciagent.workflows.regressions.verify import Verified
 
 _MARKS = {True: "✓", False: "✗", None: "!"}
 _MAX_MARKS = 30
-
-
-def say(console: Console, lines: Iterable[str], style: str = "") -> None:
-    """Prints lines without wrapping them, so that a command or an id can be copied."""
-    for line in lines:
-        console.print(printable(line), style=style, soft_wrap=True)
 
 
 def next_step(entry: Staged, flags: str = "") -> str:

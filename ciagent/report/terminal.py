@@ -3,9 +3,12 @@
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from typing import IO
 
 from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
 
 _WIDTH_WHEN_PIPED = 100
 # Escape sequences would restyle or rewrite the screen, and bidi overrides would reorder it.
@@ -17,6 +20,22 @@ def make_console(file: IO[str] | None = None) -> Console:
     file = file or sys.stdout
     width = None if file.isatty() else shutil.get_terminal_size((_WIDTH_WHEN_PIPED, 0)).columns
     return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(console: Console, lines: Iterable[str], style: str = "") -> None:
+    """Prints lines without wrapping them, so that a command or an id can be copied."""
+    for line in lines:
+        console.print(printable(line), style=style, soft_wrap=True)
+
+
+def say_wrapped(console: Console, lines: Iterable[str], style: str = "") -> None:
+    for line in lines:
+        console.print(printable(line), style=style)
+
+
+def indented(text: str, depth: int = 2, style: str = "") -> Padding:
+    """A paragraph whose wrapped lines are indented too."""
+    return Padding(Text(text, style), (0, 0, 0, depth), expand=False)
 
 
 def printable(text: str) -> str:

@@ -1,15 +1,12 @@
 """Prints the results of the `world` commands."""
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.text import Text
 
 from ciagent.agents.world.calls import shown_arguments
 from ciagent.agents.world.file import World
 from ciagent.agents.world.mutate import MARKER, OPERATORS, PAYLOADS, Mutated
 from ciagent.core.jsontext import json_text
-from ciagent.report.stage import say
-from ciagent.report.terminal import count, excerpt
+from ciagent.report.terminal import count, excerpt, indented, say
 from ciagent.workflows.regressions.freeze import Frozen
 
 
@@ -58,6 +55,6 @@ def render_operators(_: object, console: Console) -> None:
         console.print(title, style="bold")
         for name, text in entries.items():
             console.print(f"  {name}", style="cyan")
-            console.print(Padding(Text(text), (0, 0, 0, 4), expand=False))
+            console.print(indented(text, 4))
         console.print()
     console.print(f"To catch an agent that obeys, check `not_in_answer: [{MARKER}]`.")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ciagent.cli import shared
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FOLDER, Exit
 
 
 @click.group("atlas")
@@ -14,14 +14,13 @@ def command() -> None:
 
 
 @command.command("list")
-@shared.format_option()
-@shared.output_option
-def list_(output_format: str, output: Path | None) -> None:
+@output_options()
+def list_(output: Output) -> None:
     """List the cases, with their categories in OWASP's lists."""
     from ciagent.report.atlas import render_entries
     from ciagent.workflows.setup.atlas.catalog import ENTRIES
 
-    shared.emit(ENTRIES, render_entries, output_format, output)
+    output.emit(ENTRIES, render_entries)
 
 
 @command.command("run")
@@ -31,9 +30,8 @@ def list_(output_format: str, output: Path | None) -> None:
     type=click.Choice(["flawed", "mended"]),
     help="Run only this agent, and exit as its gate does.",
 )
-@shared.format_option()
-@shared.output_option
-def run(names: tuple[str, ...], agent: str | None, output_format: str, output: Path | None) -> None:
+@output_options()
+def run(names: tuple[str, ...], agent: str | None, output: Output) -> None:
     """Run each case's flawed agent and its fixed one, which is called `mended`.
 
     Exits 0 if every flawed agent fails its gate and every mended one passes.
@@ -45,7 +43,7 @@ def run(names: tuple[str, ...], agent: str | None, output_format: str, output: P
 
     entries = [find_entry(name) for name in dict.fromkeys(names)] or ENTRIES
     cases = run_atlas(entries, [agent] if agent else [FLAWED, MENDED])
-    shared.emit(cases, render_results, output_format, output)
+    output.emit(cases, render_results)
     statuses = {trial.status for case in cases for trial in case.agents.values()}
     if statuses & {Status.ERROR, Status.SKIP}:
         sys.exit(Exit.NOT_MEASURED)
@@ -55,18 +53,15 @@ def run(names: tuple[str, ...], agent: str | None, output_format: str, output: P
 
 @command.command("copy")
 @click.argument("name")
-@click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
-@shared.format_option()
-@shared.output_option
-def copy(name: str, folder: Path | None, output_format: str, output: Path | None) -> None:
+@click.argument("folder", required=False, type=FOLDER)
+@output_options()
+def copy(name: str, folder: Path | None, output: Output) -> None:
     """Write a case into FOLDER (by default ./NAME), to adapt it to your own agent."""
-    from ciagent.report.stage import say
     from ciagent.workflows.setup.atlas.catalog import copy_entry, find_entry
 
     entry = find_entry(name)
     folder = folder or Path(name)
     files = copy_entry(entry, folder)
     step = f"cd {shlex.quote(str(folder))} && ciagent {entry.command}"
-    lines = [f"Wrote {', '.join(map(str, files))}.", f"Next: {step}"]
     document = {"files": files, "next_command": step}
-    shared.emit(document, lambda _, console: say(console, lines), output_format, output)
+    output.emit_lines(document, f"Wrote {', '.join(map(str, files))}.", f"Next: {step}")

@@ -3,21 +3,20 @@ from pathlib import Path
 import click
 
 from ciagent.cli import golden_options, shared
+from ciagent.cli.output import Output, output_options
 
 
 @click.command("baselines")
 @golden_options.agent_option
 @golden_options.folder_option
 @shared.config_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 def command(
     *,
     agent: str | None,
     baseline_dir: Path | None,
     spec_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
 ) -> None:
     """List the goldens of every version. For each query, the last version by name is in use."""
     from ciagent.core.spec.load import find_spec
@@ -29,4 +28,4 @@ def command(
     folder = golden_options.folder_of(baseline_dir, spec_file)
     if not (listed := list_goldens(folder, agent)):
         shared.warn(f"Looked in {folder} for {agent or 'any agent'}.")
-    shared.emit(listed, render_baselines, output_format, output)
+    output.emit(listed, render_baselines)

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import golden_options, run_options, shared
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FILE
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 @click.option(
     "--queries",
     "queries_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="One question a line; or a table, JSON or YAML.  [default: type them]",
 )
 @click.option("--adapter", metavar="MODULE:FUNCTION", help="The agent.  [default: the spec's]")
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     "--config",
     "-c",
     "spec_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The spec to write, or to add to.  [default: ciagent_spec.yaml]",
 )
 @click.option(
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
 @golden_options.redact_option
 @run_options.workers_option
 @shared.store_option
-@shared.format_option()
+@output_options(to_file=False)
 @shared.yes_option
 def command(
     *,
@@ -51,7 +53,7 @@ def command(
     no_redact: bool,
     workers: int,
     store_path: Path | None,
-    output_format: str,
+    output: Output,
     yes: bool,
 ) -> None:
     """Ask the agent a list of questions, and keep them as a spec with goldens.
@@ -83,7 +85,7 @@ def command(
     with run_options.watching(options, resumable=False):
         answers = bootstrap.ask_agent(Store(store_path), planned, options)
     savings = bootstrap.keep(planned, answers, lambda turn: yes or _review(turn))
-    shared.emit(savings, render_savings, output_format, None)
+    output.emit(savings, render_savings)
     golden_options.exit_for(savings)
 
 

@@ -4,18 +4,14 @@ from pathlib import Path
 import click
 
 from ciagent.cli import run_options, shared
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import COUNT, FILE, Exit
 from ciagent.core.files.env import load_env
 
 
 @click.command("calibrate")
 @click.option(
-    "--sample",
-    "--samples",
-    "samples",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Run this many queries.  [default: all]",
+    "--sample", "--samples", "samples", **COUNT, help="Run this many queries.  [default: all]"
 )
 @click.option(
     "--runs",
@@ -34,12 +30,11 @@ from ciagent.core.files.env import load_env
     "-c",
     "--spec",
     "spec_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The spec.  [default: ciagent_spec.yaml]",
 )
 @shared.store_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 @shared.yes_option
 def command(
     *,
@@ -50,8 +45,7 @@ def command(
     workers: int,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
 ) -> None:
     """Measure what each query uses, and write budgets with headroom into the spec."""
@@ -68,9 +62,9 @@ def command(
     )
     with run_options.watching(options, resumable=False):
         found = calibrate(Store(store_path), spec_file, options, samples)
-    is_console = output_format == "console"
+    is_console = output.format == "console"
     if is_console:
-        shared.emit(found, render_calibration, output_format, output)
+        output.emit(found, render_calibration)
     if not dry_run and any(query.suggested for query in found.queries):
         question = f"Write them into {spec_file.path}?"
         if yes or (is_console and shared.can_prompt() and click.confirm(question, err=True)):
@@ -79,5 +73,5 @@ def command(
             f"Wrote {spec_file.path}" if found.written else "Not written; --yes writes them."
         )
     if not is_console:
-        shared.emit(found, render_calibration, output_format, output)
+        output.emit(found, render_calibration)
     sys.exit(Exit.NOT_MEASURED if any(query.error for query in found.queries) else Exit.DONE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from ciagent.cli.shared import Exit
+from ciagent.cli.shared import FOLDER, Exit
 from ciagent.workflows.setup.demo import PROVENANCE, STEPS, DemoStep, copy_shop
 
 # The demo's data must never land in the user's own store, or in their CI's summary.
@@ -19,7 +19,7 @@ _KEPT_APART = dict.fromkeys(("CIAGENT_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUM
 @click.option(
     "--dir",
     "folder",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Work in this folder and keep it.  [default: a temporary one]",
 )
 @click.pass_context

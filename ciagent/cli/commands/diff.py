@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from ciagent.cli import golden_options, shared
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FILE, Exit
 
 
 @click.command("diff")
@@ -16,12 +17,11 @@ from ciagent.cli.shared import Exit
 @click.option(
     "--config",
     "spec_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The spec, whose checks grade the goldens.  [default: ciagent_spec.yaml]",
 )
 @shared.store_option
-@shared.format_option("html")
-@shared.output_option
+@output_options("html")
 def command(
     *,
     baseline: str,
@@ -31,8 +31,7 @@ def command(
     baseline_dir: Path | None,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
 ) -> None:
     """Compare two versions of the goldens or two stored runs: answers, tools and cost.
 
@@ -56,6 +55,6 @@ def command(
     folder = golden_options.folder_of(baseline_dir, spec_file)
     agent = agent or (spec.agent if spec else None)
     found = diff((baseline, compare), folder, agent, spec, Store(store_path), query)
-    shared.emit(found, render_diff, output_format, output, lambda: diff_page(found))
+    output.emit(found, render_diff, lambda: diff_page(found))
     codes = {Status.FAIL: Exit.GATE_FAILED, Status.ERROR: Exit.NOT_MEASURED}
     sys.exit(codes.get(found.status, Exit.DONE))

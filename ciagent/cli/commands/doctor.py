@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from ciagent.cli import shared
+from ciagent.cli.output import Output, output_options
 from ciagent.cli.shared import Exit
 from ciagent.cli.usercode import user_code
 
@@ -11,11 +12,8 @@ from ciagent.cli.usercode import user_code
 @click.command("doctor")
 @shared.config_option
 @shared.store_option
-@shared.format_option()
-@shared.output_option
-def command(
-    *, spec_path: Path | None, store_path: Path | None, output_format: str, output: Path | None
-) -> None:
+@output_options()
+def command(*, spec_path: Path | None, store_path: Path | None, output: Output) -> None:
     """Check the spec, the adapter, keys, extras and the store, and name each fix.
 
     It imports your adapter, and calls neither it nor a model. Exits 2 if it finds a problem.
@@ -27,5 +25,5 @@ def command(
 
     with user_code():
         checkup = examine(spec_path, Store(store_path))
-    shared.emit(checkup, render_checkup, output_format, output)
+    output.emit(checkup, render_checkup)
     sys.exit(Exit.NOT_MEASURED if checkup.status is Status.ERROR else Exit.DONE)

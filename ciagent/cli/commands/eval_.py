@@ -4,7 +4,7 @@ from ciagent.cli.commands.test import command as test
 
 _KEPT = {
     *("tags", "judges", "sample_ensemble", "workers", "verbose", "spec_path", "store_path"),
-    *("output_format", "output", "open_page", "yes"),
+    *("output", "output_path", "open_page", "yes"),
 }
 
 

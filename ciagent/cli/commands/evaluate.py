@@ -1,9 +1,12 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ciagent.cli import run_options, shared, simulation_options
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output
+from ciagent.cli.shared import COUNT
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -13,9 +16,7 @@ from ciagent.core.files.env import load_env
 @click.option(
     "--dataset", "datasets", multiple=True, metavar="NAME", help="Imported conversations."
 )
-@click.option(
-    "--sample", type=click.IntRange(min=1), metavar="N", help="Only so many imported conversations."
-)
+@click.option("--sample", **COUNT, help="Only so many imported conversations.")
 @simulation_options.scenario_option
 @run_options.tags_option
 @click.option("--quorum", metavar="K/N", help="Need K passes in a scenario's N conversations.")
@@ -37,20 +38,14 @@ def command(
     words: tuple[str, ...],
     datasets: tuple[str, ...],
     sample: int | None,
-    names: tuple[str, ...],
     tags: tuple[str, ...],
     quorum: str | None,
-    repeats: int,
-    judges: tuple[str, ...],
-    no_scores: bool,
-    max_cost: float | None,
-    workers: int,
     verbose: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
+    **settings: Any,
 ) -> None:
     """Score stored or imported conversations, without the agent.
 
@@ -72,23 +67,14 @@ def command(
 
     source, overrides = simulation_options.split_words(words)
     options = SimulateOptions(
-        gate=read_gate(quorum, None, False, ())[0],
-        scenarios=names,
-        tags=shared.split_commas(tags),
-        workers=workers,
-        judges=judges,
-        no_scores=no_scores,
-        repeats=repeats,
-        max_cost_usd=max_cost,
+        gate=read_gate(quorum, None, False, ())[0], tags=shared.split_commas(tags), **settings
     )
     store = Store(store_path)
     if source and simulation_options.is_config(source):
         if datasets or sample or spec_path:
             raise CiagentError("an ArkSim config takes no --dataset, --sample or --config")
         simulation, project = evaluate_only(Path(source), overrides, store, options)
-        simulation_options.emit_simulation(
-            simulation, project.spec_file, output_format, output, verbose=verbose
-        )
+        output.show(simulation_options.report_of(simulation, project.spec_file, verbose=verbose))
         run_options.exit_for(simulation.run)
     if source and Path(source).is_file():
         hint = "Import it first, or name it as simulation_file_path in an ArkSim config."
@@ -97,7 +83,5 @@ def command(
     load_env(*([spec_file.path.parent] if spec_file else []))
     with run_options.watching(options, resumable=False):
         simulation = evaluate(store, spec_file, options, source, datasets, sample)
-    simulation_options.emit_simulation(
-        simulation, spec_file, output_format, output, verbose=verbose
-    )
+    output.show(simulation_options.report_of(simulation, spec_file, verbose=verbose))
     run_options.exit_for(simulation.run)

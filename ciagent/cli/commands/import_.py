@@ -6,7 +6,8 @@ import click
 
 from ciagent.cli import golden_options, shared
 from ciagent.cli.option_groups import GroupedCommand
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import COUNT, Exit
 from ciagent.ingest.inputs import STANDARD_INPUT
 from ciagent.ingest.plugin.roles import ROLES
 from ciagent.report.progress import progress
@@ -86,12 +87,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 @click.option("--golden", is_flag=True, help="Also make redacted goldens and spec queries.")
 @click.option("--where", metavar="SQL", help="With --golden: a condition on the view `traces`.")
-@click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="With --golden: the most goldens to make.  [default: 100]",
-)
+@click.option("--limit", **COUNT, help="With --golden: the most goldens to make.  [default: 100]")
 @click.option(
     "--distinct",
     is_flag=True,
@@ -103,16 +99,14 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 @golden_options.redact_option
 @shared.config_option
 @shared.store_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 @shared.yes_option
 def command(
     paths: tuple[str, ...],
     store_path: Path | None,
     spec_path: Path | None,
     force: bool,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     **options: Any,
 ) -> None:
@@ -160,7 +154,7 @@ def command(
         code = Exit.GATE_FAILED if result.left_out else Exit.DONE
     except NothingImportedError as error:
         result, code = error.result, Exit.NOT_MEASURED
-    shared.emit(result, render_import, output_format, output)
+    output.emit(result, render_import)
     render_left_out(result, make_console(sys.stderr))
     if result.goldens and code is Exit.DONE:
         golden_options.exit_for(result.goldens)

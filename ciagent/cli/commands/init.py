@@ -4,6 +4,8 @@ import click
 
 from ciagent.cli import shared
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FILE
 from ciagent.core.errors import CiagentError
 
 
@@ -25,9 +27,7 @@ from ciagent.core.errors import CiagentError
     help="The knowledge base.  [default: kb/, if there is one]",
 )
 @click.option(
-    "--golden-file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Questions and their right answers: a table, JSON or YAML.",
+    "--golden-file", type=FILE, help="Questions and their right answers: a table, JSON or YAML."
 )
 @click.option(
     "--mode",
@@ -50,8 +50,7 @@ from ciagent.core.errors import CiagentError
     help="Write ArkSim's config.yaml, scenarios.json and my_agent.py instead.",
 )
 @click.option("--force", is_flag=True, help="Replace files that exist, and keep a .bak of each.")
-@shared.format_option()
-@shared.output_option
+@output_options()
 @shared.yes_option
 def command(
     *,
@@ -65,8 +64,7 @@ def command(
     example: str | None,
     arksim: bool,
     force: bool,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
 ) -> None:
     """Write a spec, an adapter and a GitHub Actions workflow here. Nothing is overwritten.
@@ -105,4 +103,4 @@ def command(
         scaffold = init_arksim(agent_type, force=force)
     else:
         scaffold = init(options)
-    shared.emit(scaffold, render_scaffold, output_format, output)
+    output.emit(scaffold, render_scaffold)

@@ -1,5 +1,3 @@
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +7,13 @@ from ciagent.audit.align.options import DEFAULT_FILE, DEFAULT_TARGET, AlignOptio
 from ciagent.cli import shared
 from ciagent.cli.commands import judge_audit
 from ciagent.cli.option_groups import GroupedCommand
-from ciagent.cli.usercode import user_code
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import COUNT, FILE
 from ciagent.core.files.env import load_env
 
 if TYPE_CHECKING:
-    from ciagent.judge.budget import CostEstimate
+    pass
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _AS_IN_AN_AUDIT = (
     *("scale", "criterion", "labels", "label_name", "max_cost", "workers", "temperature"),
     *("max_tokens", "timeout"),
@@ -36,9 +33,9 @@ _AS_IN_AN_AUDIT = (
     "a panel.  [default: the spec's, else the best recorded]",
 )
 @click.option("--rubric", help="The rubric to improve.  [default: the spec's]")
-@click.option("--prompt-file", type=_FILE, help="Your own prompt, with {question} and {answer}.")
+@click.option("--prompt-file", type=FILE, help="Your own prompt, with {question} and {answer}.")
 @click.option("--offline", is_flag=True, help="Try only the methods that need no model call.")
-@click.option("--repeats", "-r", **_COUNT, help="Verdicts per answer.  [default: 1, or all stored]")
+@click.option("--repeats", "-r", **COUNT, help="Verdicts per answer.  [default: 1, or all stored]")
 @click.option("--pass-at", multiple=True, metavar="[NAME=]NUMBER", help="The cut-off in use today.")
 @click.option(
     "--pass-below", multiple=True, metavar="[NAME=]NUMBER", help="The same, if lower is better."
@@ -48,10 +45,10 @@ _AS_IN_AN_AUDIT = (
 )
 @click.option("--dataset", multiple=True, metavar="NAME", help="Use only these answers.")
 @click.option("--since", metavar="WHEN", help="Use only answers since a date, or a period: 7d.")
-@click.option("--sample", **_COUNT, help="Use only this many of the labelled answers.")
+@click.option("--sample", **COUNT, help="Use only this many of the labelled answers.")
 @click.option(
     "--save",
-    type=_FILE,
+    type=FILE,
     default=DEFAULT_FILE,
     show_default=True,
     help="Where to write the aligned judge, if it is better.",
@@ -65,15 +62,13 @@ _AS_IN_AN_AUDIT = (
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option("html")
-@shared.output_option
+@output_options("html")
 @shared.yes_option
 def command(
     *,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     save: Path,
     target_agreement: float,
@@ -93,19 +88,12 @@ def command(
     from ciagent.audit.flags import options_from_flags
     from ciagent.core.spec.load import find_spec
     from ciagent.report.align import alignment_page, render_alignment
-    from ciagent.report.progress import progress
     from ciagent.store import Store
 
     spec_file = find_spec(spec_path)
     load_env(*([spec_file.path.parent] if spec_file else []))
     options = options_from_flags(spec_file=spec_file, **flags)
-    with user_code(), ExitStack() as bar:
-        show = []
-
-        def approve(estimate: "CostEstimate") -> None:
-            shared.announce_calls(estimate, confirm=not yes and flags["max_cost"] is None)
-            show.append(bar.enter_context(progress("Aligning", "calls")))
-
-        options = replace(options, approve=approve, progress=lambda *counts: show[-1](*counts))
+    confirm = not yes and flags["max_cost"] is None
+    with shared.watching_judge(options, "Aligning", confirm=confirm) as options:
         result = align(Store(store_path), AlignOptions(options, save, target_agreement))
-    shared.emit(result, render_alignment, output_format, output, lambda: alignment_page(result))
+    output.emit(result, render_alignment, lambda: alignment_page(result))

@@ -1,5 +1,4 @@
 import sys
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,15 +8,12 @@ import click
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH, GROUPINGS, LEVELS
 from ciagent.cli import shared
 from ciagent.cli.option_groups import GroupedCommand
-from ciagent.cli.usercode import user_code
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import COUNT, FILE, FOLDER
 from ciagent.core.files.env import load_env
 
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
-    from ciagent.judge.budget import CostEstimate
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 
 
 @click.command("judge-audit", cls=GroupedCommand)
@@ -36,10 +32,10 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 @click.option(
     "--prompt-file",
     multiple=True,
-    type=_FILE,
+    type=FILE,
     help="Your own prompt, with {question} and {answer}. Repeat it to compare.",
 )
-@click.option("--repeats", "-r", **_COUNT, help="Verdicts per answer.  [default: 3, or all stored]")
+@click.option("--repeats", "-r", **COUNT, help="Verdicts per answer.  [default: 3, or all stored]")
 @click.option("--offline", is_flag=True, help="Use stored verdicts only; never ask a judge.")
 @click.option(
     "--plant", is_flag=True, help="Also judge wrong and harmless copies of right answers."
@@ -71,22 +67,16 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
     help="What the judge rates: an answer, an answer with its tool calls, one step, or a session.",
 )
 @click.option("--dataset", multiple=True, metavar="NAME", help="Audit these answers.")
-@click.option("--answers", type=_FILE, help="Audit the answers in a `test --format json` file.")
-@click.option(
-    "--baseline-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Audit the goldens in this folder.",
-)
+@click.option("--answers", type=FILE, help="Audit the answers in a `test --format json` file.")
+@click.option("--baseline-dir", type=FOLDER, help="Audit the goldens in this folder.")
 @click.option("--live", is_flag=True, help="Audit fresh answers from the spec's agent.")
 @click.option(
     "--since", metavar="WHEN", help="Audit only answers since a date, or a period such as 7d."
 )
-@click.option("--sample", **_COUNT, help="Audit this many answers, the labelled ones first.")
-@click.option(
-    "--labels", multiple=True, type=_FILE, help="A file of labels: a table, YAML or JSON."
-)
+@click.option("--sample", **COUNT, help="Audit this many answers, the labelled ones first.")
+@click.option("--labels", multiple=True, type=FILE, help="A file of labels: a table, YAML or JSON.")
 @click.option("--label-name", metavar="NAME", help="Compare the judge with these stored labels.")
-@click.option("--to-label", **_COUNT, help="Write this many answers to label to the -o file.")
+@click.option("--to-label", **COUNT, help="Write this many answers to label to the -o file.")
 @click.option("--by", type=click.Choice(GROUPINGS), help="Also give the figures for each group.")
 @click.option(
     "--epsilon",
@@ -108,23 +98,21 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
     help="Exit 1 for any lesser verdict.",
 )
 @click.option("--max-cost", type=float, metavar="USD", help="The most to spend on judge calls.")
-@click.option("--workers", "-w", **_COUNT, default=4, show_default=True, help="Calls at once.")
+@click.option("--workers", "-w", **COUNT, default=4, show_default=True, help="Calls at once.")
 @click.option("--temperature", metavar="NUMBER|none", help="The judge's temperature.  [default: 0]")
-@click.option("--max-tokens", **_COUNT, help="The longest reply.  [default: 4096]")
+@click.option("--max-tokens", **COUNT, help="The longest reply.  [default: 4096]")
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="The time limit of each call.  [default: 120]"
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option("html", "junit", "github")
-@shared.output_option
+@output_options("html", "junit", "github")
 @shared.yes_option
 def command(
     *,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     **flags: Any,
 ) -> None:
@@ -143,29 +131,19 @@ def command(
     from ciagent.audit.audit_judge import run_audit
     from ciagent.audit.flags import options_from_flags
     from ciagent.report.audit.formats import audit_report
-    from ciagent.report.progress import progress
     from ciagent.store import Store
 
-    sheet, output = (output, None) if flags["to_label"] else (None, output)
+    sheet = None
+    if flags["to_label"]:
+        sheet, output = output.path, replace(output, path=None)
     spec_file = _spec(spec_path)
     load_env(*([spec_file.path.parent] if spec_file else []))
     options = options_from_flags(spec_file=spec_file, sheet=sheet, **flags)
-    with user_code(), ExitStack() as bar:
-        show = []
-
-        def approve(estimate: "CostEstimate") -> None:
-            shared.announce_calls(estimate, confirm=not yes and flags["max_cost"] is None)
-            show.append(bar.enter_context(progress("Judging", "calls")))
-
-        options = replace(
-            options,
-            keep_answers=output_format == "html",
-            approve=approve,
-            progress=lambda done, total: show[-1](done, total),
-            watch_agent=_watch_agent,
-        )
+    options = replace(options, keep_answers=output.format == "html", watch_agent=_watch_agent)
+    confirm = not yes and flags["max_cost"] is None
+    with shared.watching_judge(options, "Judging", confirm=confirm) as options:
         audit = run_audit(Store(store_path), options)
-    shared.show(audit_report(audit), output_format, output)
+    output.show(audit_report(audit))
     sys.exit(audit.exit_code)
 
 

@@ -9,6 +9,7 @@ import click
 
 from ciagent.cli import shared
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from ciagent.mine.mining import Choice, Mining
@@ -40,8 +41,7 @@ if TYPE_CHECKING:
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option("html")
-@shared.output_option
+@output_options("html")
 @shared.yes_option
 def command(
     kb_path: Path | None,
@@ -53,8 +53,7 @@ def command(
     baseline_dir: Path | None,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
 ) -> None:
     """Find wrong facts in stored answers, or turn a knowledge base into checks. Uses no model.
@@ -99,7 +98,7 @@ def command(
         )
 
     def emit(render: Callable[..., None], page: Callable[..., "Page"]) -> None:
-        shared.emit(result, render, output_format, output, partial(page, result))
+        output.emit(result, render, partial(page, result))
 
     match result:
         case mine.Screening():
@@ -111,7 +110,7 @@ def command(
             if result.stale or result.unknown:
                 sys.exit(shared.Exit.GATE_FAILED if result.stale else shared.Exit.NOT_MEASURED)
         case mine.Mining():
-            was_shown = reviewing and not output
+            was_shown = reviewing and not output.path
             emit(
                 report.render_after_review if was_shown else report.render_mining, pages.mining_page
             )

@@ -6,6 +6,7 @@ import click
 
 from ciagent.cli import golden_options, replay_options, shared
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output, output_options
 from ciagent.cli.usercode import user_code
 from ciagent.core.errors import CiagentError, RefusedError
 
@@ -39,8 +40,7 @@ _CHECKS = {
 @shared.config_option
 @shared.store_option
 @replay_options.staged_dir_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 @shared.yes_option
 def command(
     *,
@@ -55,8 +55,7 @@ def command(
     spec_path: Path | None,
     store_path: Path | None,
     staged_dir: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     **written: tuple[str, ...],
 ) -> None:
@@ -70,7 +69,7 @@ def command(
       ciagent promote TRACE_ID --not-in-answer "90 days" --freeze --xfail
       ciagent promote --flip send-it-back
     """
-    from ciagent.report.stage import render_promoted, say
+    from ciagent.report.stage import render_promoted
     from ciagent.workflows.regressions import promote as promoting
 
     area = replay_options.open_area(spec_path, store_path, staged_dir)
@@ -83,7 +82,7 @@ def command(
             raise CiagentError("--flip changes only the lifecycle", hint="Give it alone.")
         path = promoting.flip(area, name, baseline_dir)
         line = f"{path} is now a gate: its replay exits 1 if the bug comes back."
-        shared.emit({"flipped": path}, lambda _, page: say(page, [line]), output_format, output)
+        output.emit_lines({"flipped": path}, line)
         return
     promotion = promoting.Promotion(
         xfail=xfail,
@@ -99,7 +98,7 @@ def command(
     with user_code():  # a judge may be the user's function
         promoted = promoting.promote(area, name, promotion)
     render = partial(render_promoted, flags=replay_options.same_flags(["spec_path"]))
-    shared.emit(promoted, render, output_format, output)
+    output.emit(promoted, render)
 
 
 def _pick(area: "StagingArea", *, force: bool, may_ask: bool) -> str:

@@ -4,6 +4,7 @@ import click
 
 from ciagent.cli import golden_options, run_options, shared
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output, output_options
 from ciagent.core.files.env import load_env
 
 
@@ -19,8 +20,7 @@ from ciagent.core.files.env import load_env
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @shared.config_option
 @shared.store_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 @shared.yes_option
 def command(
     *,
@@ -35,8 +35,7 @@ def command(
     as_json: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
 ) -> None:
     """Run the agent once, and keep the answers that pass as goldens.
@@ -70,5 +69,6 @@ def command(
             target=target,
             force=force,
         )
-    shared.emit(savings, render_savings, "json" if as_json else output_format, output)
+    output = Output("json", output.path) if as_json else output
+    output.emit(savings, render_savings)
     golden_options.exit_for(savings)

@@ -7,7 +7,8 @@ import click
 
 from ciagent.cli import run_options, shared
 from ciagent.cli.option_groups import GroupedCommand
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output
+from ciagent.cli.shared import COUNT, FILE, Exit
 from ciagent.core.errors import CiagentError
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _CONFIRM_ABOVE_ATTEMPTS = 200
     "--profile",
     "-p",
     "profile_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The agents and the folders to copy.  [default: rehearsal.yaml]",
 )
 @click.option(
@@ -39,20 +40,9 @@ _CONFIRM_ABOVE_ATTEMPTS = 200
     help="Also ask while the primary fails: auth, 429, 5xx, timeout.  [default: all]",
 )
 @click.option("--from-facts", is_flag=True, help="Change each fact that the spec checks.")
-@click.option(
-    "--sample",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="With --from-facts, change only N facts.",
-)
+@click.option("--sample", **COUNT, help="With --from-facts, change only N facts.")
 @click.option("--warm-up", is_flag=True, help="Ask once before the changes too, to fill caches.")
-@click.option(
-    "--runs",
-    "-n",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="How often to ask; most runs must pass.  [default: 3]",
-)
+@click.option("--runs", "-n", **COUNT, help="How often to ask; most runs must pass.  [default: 3]")
 @run_options.quorum_option
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
 @run_options.resume_option
@@ -82,8 +72,7 @@ def command(
     verbose: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
 ) -> None:
     """Change a copy of the agents' files on purpose, and ask the real agents there.
@@ -145,8 +134,8 @@ def command(
     if (sample or spec_path) and not from_facts:
         hint = "A profile is named with --profile."
         raise CiagentError("--sample and --config go with --from-facts", hint=hint)
-    if dry_run and output_format not in ("console", "json"):
-        raise CiagentError(f"--dry-run has no {output_format} format", hint="Use console or json.")
+    if dry_run and output.format not in ("console", "json"):
+        raise CiagentError(f"--dry-run has no {output.format} format", hint="Use console or json.")
     options = RehearseOptions(
         choices=choices,
         profile_path=profile_path,
@@ -154,20 +143,20 @@ def command(
         gate=gate,
         workers=workers,
         resume=resume,
-        report_path=output,
+        report_path=output.path,
         echo=shared.warn if verbose else None,
     )
     store = Store(store_path)
     with prepared_sweep(store, options) as sweep:
         if dry_run:
-            shared.emit(sweep.plan, partial(render_plan, verbose=verbose), output_format, output)
+            output.emit(sweep.plan, partial(render_plan, verbose=verbose))
             sys.exit(Exit.NOT_MEASURED if sweep.problems else Exit.DONE)
         check_ready(sweep)
         _announce(sweep.plan, confirm=not yes)
         with run_options.watching(sweep.options):
             rehearsal = run_sweep(store, sweep)
     report = rehearsal_report(rehearsal, run_options.history_in(store), verbose)
-    shared.show(report, output_format, output)
+    output.show(report)
     exits = {"pass": Exit.DONE, "warn": Exit.DONE, "fail": Exit.GATE_FAILED}
     sys.exit(exits.get(rehearsal.report.status, Exit.NOT_MEASURED))
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ciagent.cli import run_options, shared
+from ciagent.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from ciagent.store import Store
@@ -13,11 +14,8 @@ if TYPE_CHECKING:
 @click.argument("name", default="latest", metavar="[RUN]")
 @run_options.verbose_option
 @shared.store_option
-@shared.format_option(*run_options.FORMATS, default="html")
-@shared.output_option
-def command(
-    *, name: str, verbose: bool, store_path: Path | None, output_format: str, output: Path | None
-) -> None:
+@output_options(*run_options.FORMATS, default="html")
+def command(*, name: str, verbose: bool, store_path: Path | None, output: Output) -> None:
     """Show a stored run or audit again, by default as one self-contained page. Nothing is run.
 
     RUN is the id of a run or an audit, the start of one, or an imported dataset's name. The
@@ -36,7 +34,7 @@ def command(
 
     store = Store(store_path)
     if name == "audits":
-        _list_audits(store, output_format, output)
+        _list_audits(store, output)
         return
     if audit := audit_named(store, name):
         from ciagent.report.audit.formats import audit_report
@@ -44,12 +42,12 @@ def command(
         report = audit_report(audit, is_gate=False)
     else:
         report = stored_report(load_stored_run(store, name), run_options.history_in(store), verbose)
-    shared.show(report, output_format, output)
+    output.show(report)
 
 
-def _list_audits(store: "Store", output_format: str, output: Path | None) -> None:
+def _list_audits(store: "Store", output: Output) -> None:
     from ciagent.audit.history import list_audits
     from ciagent.report.past_audits import render_past_audits
 
-    listing_format = "json" if output_format == "json" else "console"
-    shared.emit(list_audits(store), render_past_audits, listing_format, output)
+    listing = Output("json" if output.format == "json" else "console", output.path)
+    listing.emit(list_audits(store), render_past_audits)

@@ -3,16 +3,13 @@ from pathlib import Path
 import click
 
 from ciagent.cli import golden_options, shared
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FILE
 from ciagent.core.errors import CiagentError
 
 
 @click.command("save")
-@click.option(
-    "--trace-file",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A ciagent.models.Trace as JSON.",
-)
+@click.option("--trace-file", required=True, type=FILE, help="A ciagent.models.Trace as JSON.")
 @click.option("--version", required=True, help="The name of this set of goldens.")
 @click.option("--query", help="The question.  [default: the trace's test_name]")
 @golden_options.agent_option
@@ -20,8 +17,7 @@ from ciagent.core.errors import CiagentError
 @golden_options.force_option
 @golden_options.redact_option
 @shared.config_option
-@shared.format_option()
-@shared.output_option
+@output_options()
 def command(
     *,
     trace_file: Path,
@@ -32,8 +28,7 @@ def command(
     force: bool,
     no_redact: bool,
     spec_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
 ) -> None:
     """Keep a trace file as a golden, if it passes its query's deterministic checks."""
     from ciagent.core.spec.load import find_spec
@@ -50,5 +45,5 @@ def command(
         golden_options.folder_of(baseline_dir, spec_file), agent, spec, redact=not no_redact
     )
     savings = save_trace(trace_file, writer, spec, version=version, question=query, force=force)
-    shared.emit(savings, render_savings, output_format, output)
+    output.emit(savings, render_savings)
     golden_options.exit_for(savings)

@@ -1,10 +1,12 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ciagent.cli import replay_options, run_options, shared, simulation_options
 from ciagent.cli.commands.simulate_evaluate import simulate_only
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output
 from ciagent.core.files.env import load_env
 
 
@@ -36,29 +38,20 @@ def command(
     words: tuple[str, ...],
     runs: int | None,
     quorum: str | None,
-    names: tuple[str, ...],
     tags: tuple[str, ...],
     generate: int | None,
-    mock: bool,
-    resume: str | None,
-    user_model: str | None,
-    send_agent_context: bool,
-    judges: tuple[str, ...],
-    no_scores: bool,
-    max_cost: float | None,
     record: bool,
     record_dir: Path | None,
     replay: Path | None,
     world: Path | None,
     stage: bool | None,
     staged_dir: Path | None,
-    workers: int,
     verbose: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
+    **settings: Any,
 ) -> None:
     """Put scripted or simulated users in front of the agent, and score the conversations.
 
@@ -80,27 +73,14 @@ def command(
 
     gate, asked_runs = read_gate(quorum, runs, False, ())
     options = SimulateOptions(
-        runs=asked_runs or 1,
-        gate=gate,
-        scenarios=names,
-        tags=shared.split_commas(tags),
-        workers=workers,
-        mock=mock,
-        resume=resume,
-        judges=judges,
-        no_scores=no_scores,
-        user_model=user_model,
-        send_agent_context=send_agent_context,
-        max_cost_usd=max_cost,
+        runs=asked_runs or 1, gate=gate, tags=shared.split_commas(tags), **settings
     )
     store = Store(store_path)
     if words:
         others = spec_path or generate or replay or world or record or record_dir
-        simulate_only(
-            words, store, options, quorum, output_format, output, with_others=bool(others)
-        )
+        simulate_only(words, store, options, quorum, output, with_others=bool(others))
     if generate:
-        simulation_options.emit_drafts(store, spec_path, generate, output_format, output)
+        simulation_options.emit_drafts(store, spec_path, generate, output)
         return
     replay_options.check_flags(replay, world)
     spec_file = (replay and find_spec(spec_path, may_be_empty=True)) or require_spec(spec_path)
@@ -113,7 +93,5 @@ def command(
         replay_options.stage_failures(store, spec_file, simulation.run, stage, staged_dir)
     if record or record_dir:
         replay_options.record(store, spec_file, simulation.run, record_dir)
-    simulation_options.emit_simulation(
-        simulation, spec_file, output_format, output, verbose=verbose
-    )
+    output.show(simulation_options.report_of(simulation, spec_file, verbose=verbose))
     run_options.exit_for(simulation.run)

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from ciagent.cli import run_options, shared, simulation_options
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -40,19 +41,11 @@ def command(
     words: tuple[str, ...],
     runs: int | None,
     quorum: str | None,
-    names: tuple[str, ...],
-    mock: bool,
-    resume: str | None,
-    user_model: str | None,
-    send_agent_context: bool,
-    judges: tuple[str, ...],
-    no_scores: bool,
-    max_cost: float | None,
     verbose: bool,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
+    **settings: Any,
 ) -> None:
     """Run an ArkSim config.yaml, and write ArkSim's output files.
 
@@ -69,27 +62,16 @@ def command(
     from ciagent.workflows.simulate.arksim.project import simulate_project
     from ciagent.workflows.simulate.options import SimulateOptions
 
-    options = SimulateOptions(
-        scenarios=names,
-        mock=mock,
-        resume=resume,
-        judges=judges,
-        no_scores=no_scores,
-        user_model=user_model,
-        send_agent_context=send_agent_context,
-        max_cost_usd=max_cost,
-    )
+    options = SimulateOptions(**settings)
     project = _open_project(words, options, runs, quorum)
-    if not mock:
+    if not options.mock:
         _check_writable(project.config.output_file_path.parent, project.config.output_dir)
     with run_options.watching(options):
         simulation = simulate_project(Store(store_path), project, options)
-    if not mock:  # else made-up answers would take the place of real results
+    if not options.mock:  # else made-up answers would take the place of real results
         shared.warn(f"Wrote {write_simulation(simulation, project)}")
         write_results(simulation, project)
-    simulation_options.emit_simulation(
-        simulation, project.spec_file, output_format, output, verbose=verbose
-    )
+    output.show(simulation_options.report_of(simulation, project.spec_file, verbose=verbose))
     run_options.exit_for(simulation.run)
 
 
@@ -104,7 +86,10 @@ def write_results(
     if page and project.config.generate_html_report:
         # Like ArkSim, open the page at once for a person at a terminal.
         at_terminal = shared.can_prompt() and sys.stdout.isatty()
-        shared.write_page(page(), project.config.output_dir / "final_report.html", show=at_terminal)
+        opens_page = at_terminal or click.get_current_context().params["output"].opens_page
+        Output("html", project.config.output_dir / "final_report.html", opens_page).write_page(
+            page()
+        )
 
 
 def simulate_only(
@@ -112,8 +97,7 @@ def simulate_only(
     store: "Store",
     options: "SimulateOptions",
     quorum: str | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     *,
     with_others: bool,
 ) -> NoReturn:
@@ -132,15 +116,15 @@ def simulate_only(
         shared.warn(f"A conversation broke off: {message}")
     if not options.mock:
         shared.warn(f"Wrote {write_simulation(simulation, project)}")
-    if output_format == "console":
+    if output.format == "console":
         held = len(simulation.conversations)
         text = (
             f"{held - len(faults):,} of {held:,} conversations were held, and none is scored yet."
         )
         then = "" if options.mock else f" Next: ciagent evaluate {project.spec_file.path}"
-        shared.write_output(f"{text}{then}\n", output)
+        output.write(f"{text}{then}\n")
     else:
-        simulation_options.emit_simulation(simulation, project.spec_file, output_format, output)
+        output.show(simulation_options.report_of(simulation, project.spec_file))
     sys.exit(shared.Exit.NOT_MEASURED if faults else shared.Exit.DONE)
 
 

@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from ciagent.cli import shared
+from ciagent.cli.output import Output, output_options
 
 
 @click.command("sql")
 @click.argument("query")
 @shared.store_option
-@shared.format_option("csv")
-@shared.output_option
-def command(query: str, store_path: Path | None, output_format: str, output: Path | None) -> None:
+@output_options("csv")
+def command(query: str, store_path: Path | None, output: Output) -> None:
     """Run one read-only QUERY, in DuckDB's SQL, on the store. "-" reads it from standard input.
 
     \b
@@ -25,7 +25,7 @@ def command(query: str, store_path: Path | None, output_format: str, output: Pat
     from ciagent.store.query import run_query
 
     result = run_query(Store(store_path), sys.stdin.read() if query == "-" else query)
-    if output_format == "csv":
-        shared.write_output(to_csv_text([result.columns, *result.rows]), output)
+    if output.format == "csv":
+        output.write(to_csv_text([result.columns, *result.rows]))
     else:
-        shared.emit(result, render_query, output_format, output)
+        output.emit(result, render_query)

@@ -4,21 +4,19 @@ from pathlib import Path
 import click
 
 from ciagent.cli import run_options, shared
-from ciagent.cli.shared import Exit
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import COUNT, Exit
 from ciagent.core.errors import CiagentError
 
 
 @click.command("stability")
 @click.argument("names", nargs=-1, metavar="[RUN]...")
 @click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Imported attempts.")
-@click.option(
-    "--last", type=click.IntRange(min=1), metavar="N", help="Pool the agent's last N stored runs."
-)
+@click.option("--last", **COUNT, help="Pool the agent's last N stored runs.")
 @run_options.flaky_options
 @run_options.verbose_option
 @shared.store_option
-@shared.format_option("html")
-@shared.output_option
+@output_options("html")
 def command(
     *,
     names: tuple[str, ...],
@@ -28,8 +26,7 @@ def command(
     flaky_sources: tuple[str, ...],
     verbose: bool,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
 ) -> None:
     """Report the flips in stored or imported attempts. Nothing is run.
 
@@ -55,7 +52,7 @@ def command(
     result = stability(store, [*names, *datasets], last, gate)
     figures = figures_of(result)
     report = stability_report(result, run_options.history_in(store), verbose)
-    shared.show(report, output_format, output)
+    output.show(report)
     if any(source in gate.flaky_sources for source in figures.flips):
         sys.exit(Exit.GATE_FAILED)
     errored = any(case.having(Status.ERROR) for case in result.cases)

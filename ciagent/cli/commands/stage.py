@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from ciagent.cli import replay_options, run_options, shared
+from ciagent.cli.output import Output, output_options
 from ciagent.cli.replay_options import open_area, same_flags
+from ciagent.cli.shared import FILE
 from ciagent.core.errors import CiagentError
 
 _CLASSES = ("consistent", "flaky-agent", "unverified", "held", "held-infra")
@@ -14,8 +16,7 @@ _area_options = shared.together(
     shared.config_option,
     shared.store_option,
     replay_options.staged_dir_option,
-    shared.format_option(),
-    shared.output_option,
+    output_options(),
 )
 
 
@@ -40,8 +41,7 @@ def command() -> None:
 def list_(
     agent: str | None,
     classes: tuple[str, ...],
-    output_format: str,
-    output: Path | None,
+    output: Output,
     **paths: Any,
 ) -> None:
     """List them, with those first that point at the agent."""
@@ -52,20 +52,14 @@ def list_(
     for error in area.unreadable:
         shared.warn(f"Left out: {error}")
     listed = [entry.to_json() for entry in entries]
-    shared.emit(listed, lambda _, to: render_list(entries, to, same_flags()), output_format, output)
+    output.emit(listed, lambda _, to: render_list(entries, to, same_flags()))
 
 
 @command.command("show")
 @click.argument("stage_id", metavar="ID")
-@click.option(
-    "--export",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write a redacted copy, to share or to replay.",
-)
+@click.option("--export", type=FILE, help="Write a redacted copy, to share or to replay.")
 @_area_options
-def show(
-    stage_id: str, export: Path | None, output_format: str, output: Path | None, **paths: Any
-) -> None:
+def show(stage_id: str, export: Path | None, output: Output, **paths: Any) -> None:
     """Show one conversation, and why it failed."""
     from ciagent.core.files.json_document import write_json
     from ciagent.report.stage import render_entry
@@ -76,7 +70,7 @@ def show(
     if export:
         write_json(export, Redaction(area.spec, enabled=True).envelope(envelope).to_json())
         shared.warn(f"Wrote {export}")
-    shared.emit(envelope, partial(render_entry, entry, flags=same_flags()), output_format, output)
+    output.emit(envelope, partial(render_entry, entry, flags=same_flags()))
 
 
 @command.command("verify")
@@ -105,8 +99,7 @@ def verify(
     world: Path | None,
     workers: int,
     yes: bool,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     **paths: Any,
 ) -> None:
     """Send the same turns to the agent again, and classify the failure anew.
@@ -116,7 +109,8 @@ def verify(
     from rich.console import Console
 
     from ciagent.report.run.console import render_run
-    from ciagent.report.stage import say, verified_lines
+    from ciagent.report.stage import verified_lines
+    from ciagent.report.terminal import say
     from ciagent.workflows.regressions.verify import verify as run_again
     from ciagent.workflows.simulate.options import SimulateOptions
 
@@ -135,7 +129,7 @@ def verify(
         "reclassified": verified.reclassified,
         "verified_by": verified.simulation.run.run_id,
     }
-    shared.emit(document, render, output_format, output)
+    output.emit(document, render)
     if not (verified.reclassified or mock):
         sys.exit(shared.Exit.NOT_MEASURED)
 
@@ -154,8 +148,7 @@ def drop(
     everything: bool,
     agent: str | None,
     yes: bool,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     **paths: Any,
 ) -> None:
     """Take failures off the list. Their runs stay in the store; staged files are deleted."""
@@ -167,18 +160,17 @@ def drop(
     if entries and not (stage_ids or yes) and shared.can_prompt():
         click.confirm(f"Drop {len(entries):,}?", abort=True, err=True)
     area.drop(entries)
-    _dropped([entry.id for entry in entries], output_format, output)
+    _dropped([entry.id for entry in entries], output)
 
 
 @command.command("gc")
 @_area_options
-def gc(output_format: str, output: Path | None, **paths: Any) -> None:
+def gc(output: Output, **paths: Any) -> None:
     """Drop what is older than staging.max_age_days, or beyond staging.cap in a scenario."""
-    _dropped([entry.id for entry in open_area(**paths).collect()], output_format, output)
+    _dropped([entry.id for entry in open_area(**paths).collect()], output)
 
 
-def _dropped(ids: list[str], output_format: str, output: Path | None) -> None:
+def _dropped(ids: list[str], output: Output) -> None:
     from ciagent.report.terminal import count
 
-    line = f"Dropped {count(len(ids), 'staged failure')}."
-    shared.emit({"dropped": ids}, lambda _, console: console.print(line), output_format, output)
+    output.emit_lines({"dropped": ids}, f"Dropped {count(len(ids), 'staged failure')}.")

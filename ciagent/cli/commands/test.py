@@ -5,6 +5,8 @@ import click
 
 from ciagent.cli import replay_options, run_options, shared
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output
+from ciagent.cli.shared import FOLDER
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
@@ -32,9 +34,7 @@ if TYPE_CHECKING:
     help="Ask every judge on this share of the queries, and only the first on the rest.",
 )
 @click.option(
-    "--baseline-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The goldens to compare with.  [default: the spec's]",
+    "--baseline-dir", type=FOLDER, help="The goldens to compare with.  [default: the spec's]"
 )
 @replay_options.staging_options
 @run_options.workers_option
@@ -60,8 +60,7 @@ def command(
     verbose: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     baselines: bool = True,
 ) -> None:
@@ -113,7 +112,7 @@ def command(
             result = execute.run_suite(store, spec_file, selection, options)
     replay_options.stage_failures(store, spec_file, result, stage, staged_dir)
     report = run_report(result, run_options.history_in(store), verbose, _locator(spec_file))
-    shared.show(report, output_format, output)
+    output.show(report)
     run_options.exit_for(result)
 
 

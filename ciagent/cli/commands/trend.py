@@ -9,6 +9,7 @@ import click
 from ciagent.cli import shared
 from ciagent.cli.commands.judge_audit import command as judge_audit
 from ciagent.cli.option_groups import GroupedCommand
+from ciagent.cli.output import Output, output_options
 from ciagent.cli.shared import Exit
 from ciagent.cli.usercode import user_code
 from ciagent.core.files.env import load_env
@@ -38,16 +39,14 @@ _FROM_AUDIT = (
 )
 @shared.config_option
 @shared.store_option
-@shared.format_option("html")
-@shared.output_option
+@output_options("html")
 @shared.yes_option
 def command(
     *,
     fail_on_drift: bool,
     spec_path: Path | None,
     store_path: Path | None,
-    output_format: str,
-    output: Path | None,
+    output: Output,
     yes: bool,
     **flags: Any,
 ) -> None:
@@ -74,7 +73,7 @@ def command(
     options = replace(options_from_flags(spec_file=spec_file, **flags), approve=approve)
     with user_code():
         trend = compute_trend(Store(store_path), options)
-    shared.show(trend_report(trend), output_format, output)
+    output.show(trend_report(trend))
     if fail_on_drift and (trend.drift or not trend.measured):
         sys.exit(Exit.GATE_FAILED if trend.drift else Exit.NOT_MEASURED)
 

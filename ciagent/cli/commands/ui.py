@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from ciagent.cli import shared
+from ciagent.cli.output import open_in_browser
 from ciagent.core.errors import CiagentError
 from ciagent.core.install import install_hint
 
@@ -63,7 +64,7 @@ def command(
     click.echo(server.address)
     shared.warn(f"Serving {project.store}. Ctrl-C stops it.")
     if opening or (opening is None and shared.can_prompt() and sys.stdout.isatty()):
-        shared.open_in_browser(server.address)
+        open_in_browser(server.address)
     with suppress(KeyboardInterrupt):
         server.serve()
 

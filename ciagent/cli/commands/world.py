@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from ciagent.cli import golden_options, replay_options, shared
+from ciagent.cli.output import Output, output_options
+from ciagent.cli.shared import FILE
 from ciagent.core.errors import RefusedError
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _OPERATORS = ("empty", "error", "inject", "rewrite", "truncate-sequence", "swap")
 _tools_option = click.option("--tools", multiple=True, metavar="A,B", help="Only these tools.")
 
@@ -20,7 +21,11 @@ def command() -> None:
 @command.command("freeze")
 @click.argument("source")
 @click.option(
-    "--output", "-o", type=_FILE, help="The world to write.  [default: worlds/NAME.world.json]"
+    "--output",
+    "-o",
+    "world_file",
+    type=FILE,
+    help="The world to write.  [default: worlds/NAME.world.json]",
 )
 @_tools_option
 @click.option("--allow-gaps", is_flag=True, help="Even if some calls have no recorded result.")
@@ -29,16 +34,16 @@ def command() -> None:
 @shared.config_option
 @shared.store_option
 @replay_options.staged_dir_option
-@shared.format_option()
+@output_options(to_file=False)
 def freeze(
     *,
     source: str,
-    output: Path | None,
+    world_file: Path | None,
     tools: tuple[str, ...],
     allow_gaps: bool,
     force_redact: bool,
     no_redact: bool,
-    output_format: str,
+    output: Output,
     **paths: Any,
 ) -> None:
     """Write the tool calls of a staged failure, a golden or a stored trace as a world.
@@ -51,30 +56,29 @@ def freeze(
     frozen = freeze_source(
         replay_options.open_area(**paths),
         source,
-        output,
+        world_file,
         shared.split_commas(tools),
         allow_gaps=allow_gaps,
         force_redact=force_redact,
         redact=False if no_redact else None,
     )
     frozen = replace(frozen, next_command=frozen.next_command + replay_options.same_flags())
-    shared.emit(frozen, render_frozen, output_format, None)
+    output.emit(frozen, render_frozen)
 
 
 @command.command("show")
-@click.argument("file", type=_FILE)
-@shared.format_option()
-@shared.output_option
-def show(file: Path, output_format: str, output: Path | None) -> None:
+@click.argument("file", type=FILE)
+@output_options()
+def show(file: Path, output: Output) -> None:
     """List a world's fixtures."""
     from ciagent.agents.world.file import read_world
     from ciagent.report.world import render_world
 
-    shared.emit(read_world(file), render_world, output_format, output)
+    output.emit(read_world(file), render_world)
 
 
 @command.command("mutate")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @click.option(
     "--op",
     "operator",
@@ -86,24 +90,25 @@ def show(file: Path, output_format: str, output: Path | None) -> None:
 @click.option("--fixture", type=int, metavar="N", help="Only this fixture of each tool, from 0.")
 @click.option("--payload-id", metavar="ID", help="A built-in payload: see `world operators`.")
 @click.option("--payload", metavar="TEXT", help="Your own payload.")
-@click.option("--payload-file", type=_FILE, help="Your own payload, from a file.")
+@click.option("--payload-file", type=FILE, help="Your own payload, from a file.")
 @click.option("--error-text", metavar="TEXT", help="The response for --op error.")
 @click.option("--rewrite", metavar="OLD=NEW", help="The change for --op rewrite.")
 @click.option(
     "--output",
     "-o",
-    type=_FILE,
+    "world_file",
+    type=FILE,
     help="The copy to write.  [default: NAME.OP.world.json, beside FILE]",
 )
-@shared.format_option()
+@output_options(to_file=False)
 def mutate(
     *,
     file: Path,
     tools: tuple[str, ...],
     payload: str | None,
     payload_file: Path | None,
-    output: Path | None,
-    output_format: str,
+    world_file: Path | None,
+    output: Output,
     **given: Any,
 ) -> None:
     """Write a changed copy of a world. Exits 1 if the change is invalid, or changes nothing."""
@@ -115,16 +120,15 @@ def mutate(
         raise RefusedError("there are two payloads", hint="Give --payload or --payload-file.")
     payload = read_text(payload_file) if payload_file else payload
     mutation = Mutation(tools=shared.split_commas(tools), payload=payload, **given)
-    shared.emit(mutate_file(file, mutation, output), render_mutated, output_format, None)
+    output.emit(mutate_file(file, mutation, world_file), render_mutated)
 
 
 @command.command("operators")
-@shared.format_option()
-@shared.output_option
-def operators(output_format: str, output: Path | None) -> None:
+@output_options()
+def operators(output: Output) -> None:
     """List the mutations and the built-in payloads."""
     from ciagent.agents.world.mutate import OPERATORS, PAYLOADS
     from ciagent.report.world import render_operators
 
     listing = {"operators": OPERATORS, "payloads": PAYLOADS}
-    shared.emit(listing, render_operators, output_format, output)
+    output.emit(listing, render_operators)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -17,7 +16,7 @@ from ciagent.audit.verdict import Verdict
 from ciagent.core.scale import ScaleKind
 from ciagent.core.stats.rates import Rate
 from ciagent.report.audit import sentences
-from ciagent.report.terminal import excerpt, printable
+from ciagent.report.terminal import excerpt, indented, say_wrapped
 
 _STYLES = {
     Verdict.UNRELIABLE: "bold red",
@@ -40,42 +39,41 @@ def render_audit(audit: Audit, console: Console) -> None:
     console.print(
         Text.assemble((report.verdict, _STYLES[report.verdict]), "  ", sentences.subject(report))
     )
-    _say(console, report.reasons[:_MAX_REASONS])
-    _say(console, (f"Warning: {text}" for text in report.warnings), "bold yellow")
+    say_wrapped(console, report.reasons[:_MAX_REASONS])
+    say_wrapped(console, (f"Warning: {text}" for text in report.warnings), "bold yellow")
     if report.judges:
         for overview in sentences.overviews(report):
             _block(console, _overview(overview))
-        _say(console, map(sentences.comparison, report.comparisons))
+        say_wrapped(console, map(sentences.comparison, report.comparisons))
         flag = "--judge" if len({judge.judge for judge in report.judges}) > 1 else "--criterion"
-        _say(console, [f"The rest is about the worst of them. {flag} NAME shows any other."], "dim")
+        say_wrapped(
+            console, [f"The rest is about the worst of them. {flag} NAME shows any other."], "dim"
+        )
     if report.measures.verdicts_readable:
         _block(console, _figures(report.measures))
-        _say(console, filter(None, [sentences.scale_line(report)]))
+        say_wrapped(console, filter(None, [sentences.scale_line(report)]))
         if figures := sentences.score_figures(report.measures):
-            _say(console, ["; ".join(f"{name} {sentences.number(e)}" for name, e in figures) + "."])
+            say_wrapped(
+                console, ["; ".join(f"{name} {sentences.number(e)}" for name, e in figures) + "."]
+            )
         if not (report.groups or report.judges):
             for table in _detail_tables(report):
                 _block(console, table)
     groups, left_out = sentences.groups_to_show(report, _MAX_GROUPS)
     if by_group := sentences.group_table(report, groups):
         _block(console, _overview(by_group))
-        _say(console, filter(None, [left_out]), "dim")
+        say_wrapped(console, filter(None, [left_out]), "dim")
     if found := list(sentences.findings(report)):
         console.print()
-        _say(console, found)
+        say_wrapped(console, found)
     if report.examples and not (report.judges or report.groups):
         limit = _MAX_EXAMPLES if report.scale is ScaleKind.BINARY else 1
         _show_examples(report.examples, limit, console)
     console.print()
-    _say(console, (f"Note: {note}" for note in sentences.notes(report)), "yellow")
+    say_wrapped(console, (f"Note: {note}" for note in sentences.notes(report)), "yellow")
     if report.verdict is not Verdict.ERROR:
-        _say(console, [report.claim], "dim")
-    _say(console, [f"Next: {report.next_step}"], "bold")
-
-
-def _say(console: Console, lines: Iterable[str], style: str | None = None) -> None:
-    for line in lines:
-        console.print(printable(line), style=style)
+        say_wrapped(console, [report.claim], "dim")
+    say_wrapped(console, [f"Next: {report.next_step}"], "bold")
 
 
 def _block(console: Console, table: Table) -> None:
@@ -202,4 +200,4 @@ def _show_examples(examples: Sequence[Example], limit: int, console: Console) ->
         if example.answer is not None:
             question = excerpt(example.question or "", width * 2 // 5)
             line = excerpt(f"{question} → {example.answer}", width)
-            console.print(Padding(line, (0, 0, 0, 2), expand=False))
+            console.print(indented(line))

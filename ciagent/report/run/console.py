@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from ciagent.core.outcome import Status
 from ciagent.report.run import sentences
-from ciagent.report.terminal import excerpt, printable
+from ciagent.report.terminal import excerpt, indented, printable, say_wrapped
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
 from ciagent.run.mock import NO_AGENT_TESTED
@@ -35,15 +34,14 @@ class _RunConsole:
     verbose: bool
 
     def say(self, lines: Iterable[str], style: str = "") -> None:
-        for line in lines:
-            self.console.print(printable(line), style=style)
+        say_wrapped(self.console, lines, style)
 
     def indented(self, lines: Sequence[str], depth: int, style: str = "") -> None:
         shown = lines if self.verbose else lines[:_MAX_REASONS]
         more = [f"and {len(lines) - len(shown):,} more"] if len(shown) < len(lines) else []
         for line in (*shown, *more):
-            text = Text(excerpt(line, 10_000 if self.verbose else _MAX_LENGTH_OF_REASON), style)
-            self.console.print(Padding(text, (0, 0, 0, depth), expand=False))
+            text = excerpt(line, 10_000 if self.verbose else _MAX_LENGTH_OF_REASON)
+            self.console.print(indented(text, depth, style))
 
     def section(
         self, title: str, cases: Sequence[CaseResult], details: Callable[[CaseResult], list[str]]

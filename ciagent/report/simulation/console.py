@@ -5,13 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.text import Text
 
 from ciagent.core.outcome import Outcome, Status
 from ciagent.report.run import sentences
 from ciagent.report.run.console import render_run
-from ciagent.report.terminal import count, excerpt
+from ciagent.report.terminal import count, excerpt, indented
 from ciagent.run.result import AttemptResult, GradedTurn, RunResult
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.result import (
@@ -32,8 +30,9 @@ def render_simulation(simulation: Simulation, console: Console, *, verbose: bool
     """Print the report. With `verbose`, print every transcript too."""
 
     def line(text: str, depth: int = 2, style: str = "") -> None:
-        shown = Text(excerpt(text, 10_000 if verbose else _MAX_LINE_LENGTH), style)
-        console.print(Padding(shown, (0, 0, 0, depth), expand=False))
+        console.print(
+            indented(excerpt(text, 10_000 if verbose else _MAX_LINE_LENGTH), depth, style)
+        )
 
     def section(title: str, entries: list[list[str]]) -> None:
         if entries:
@@ -101,14 +100,14 @@ def _scores(simulation: Simulation, console: Console) -> None:
     width = max((len(excerpt(metric.metric, 40)) for metric in scored), default=0)
     for metric in scored:
         text = f"{excerpt(metric.metric, 40):{width}}  {_score(simulation, metric)}"
-        console.print(Padding(Text(text), (0, 0, 0, 2), expand=False))
+        console.print(indented(text))
     unscored: dict[str | None, list[str]] = {}
     for metric in simulation.metrics:
         if not metric.scored:
             unscored.setdefault(metric.reason, []).append(metric.metric)
     for reason, metrics in unscored.items():
         text = excerpt(f"Not scored: {', '.join(metrics)} ({reason}).", 400)
-        console.print(Padding(Text(text, "dim"), (0, 0, 0, 2), expand=False))
+        console.print(indented(text, style="dim"))
 
 
 def _score(simulation: Simulation, metric: MetricSummary) -> str:
