@@ -1,21 +1,19 @@
 """Opens the agent that ArkSim's `agent_config` describes."""
 
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from ciagent.agents.adapters import AdapterSettings
 from ciagent.agents.arksim_types import AgentConfig
 from ciagent.agents.base import Agent
 from ciagent.agents.lookup import open_python_agent
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
+from ciagent.core.files.validation import validated
 from ciagent.core.snapshot import snapshot
 from ciagent.core.spec.schema import Endpoint
 from ciagent.core.usercode.interpreter import find_python
 
 _TYPES = ("custom", "chat_completions", "a2a")
-_M = TypeVar("_M", bound=BaseModel)
 
 
 def agent_from_config(
@@ -25,9 +23,9 @@ def agent_from_config(
     python: Path | None = None,
 ) -> Agent:
     """Paths are relative to `folder`. Only an HTTP agent uses `trace_receiver`."""
-    config = _validated(AgentConfig, agent_config, "agent_config.")
+    config = validated(AgentConfig, agent_config, within=["agent_config"])
     if config.agent_type not in _TYPES:
-        hint = did_you_mean(config.agent_type, _TYPES) or f"The types are: {', '.join(_TYPES)}."
+        hint = choices_hint(config.agent_type, _TYPES)
         raise CiagentError(f"unknown agent_type {config.agent_type!r}", hint=hint)
     if config.agent_type == "custom":
         return _class_agent(config, folder, python or find_python(None, folder))
@@ -40,7 +38,7 @@ def agent_from_config(
     endpoint |= {key: api[key] for key in ("headers", "body", "reports_tools") if key in api}
     if trace_receiver and trace_receiver.get("enabled"):
         endpoint["trace_receiver"] = trace_receiver
-    return RemoteAgent(_validated(Endpoint, endpoint, ""))
+    return RemoteAgent(validated(Endpoint, endpoint))
 
 
 def _class_agent(config: AgentConfig, folder: Path, python: Path | None) -> Agent:
@@ -56,12 +54,3 @@ def _class_agent(config: AgentConfig, folder: Path, python: Path | None) -> Agen
         arksim_config=snapshot(config),
     )
     return open_python_agent(python, settings)[0]
-
-
-def _validated(model: type[_M], fields: object, prefix: str) -> _M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        place = (prefix + ".".join(map(str, error["loc"]))).rstrip(".")
-        raise CiagentError(f"{place}: {error['msg'].removeprefix('Value error, ')}") from None

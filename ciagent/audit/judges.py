@@ -6,7 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint, did_you_mean
 from ciagent.store.audit import ScoredPart, ScoreLevel, StoredJudge
 
 if TYPE_CHECKING:
@@ -197,7 +197,7 @@ def _recorded(
         criteria = sorted({judge.criterion or "" for judge in found})
         found = [judge for judge in found if judge.criterion == options.criterion]
         if criteria and not found:
-            hint = did_you_mean(options.criterion, criteria) or f"They have: {', '.join(criteria)}."
+            hint = choices_hint(options.criterion, criteria)
             raise CiagentError(f"no verdicts have the criterion {options.criterion!r}", hint=hint)
 
     def is_useful(judge: AuditedJudge) -> bool:

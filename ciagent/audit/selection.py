@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.options import AuditOptions
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.store import Store
 from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
 from ciagent.store.audit_items import AuditScope
@@ -57,7 +57,7 @@ def _stored_answers(
         )
     for name in options.datasets:
         if name not in datasets:
-            hint = did_you_mean(name, datasets) or f"It has: {', '.join(datasets) or 'none'}."
+            hint = choices_hint(name, datasets)
             raise CiagentError(f"the store has no dataset {name!r}", hint=hint)
     if options.datasets:
         return AnswerSelection(AuditScope(options.datasets), ", ".join(options.datasets))

@@ -7,6 +7,7 @@ from os import PathLike
 from ciagent.core.secrets import without_secrets
 
 FREE_SPACE_HINT = "Free some disk space, and run the command again."
+_MAX_CHOICES = 30
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
@@ -64,6 +65,13 @@ def unexpected_error(error: Exception) -> CiagentError:
         f"unexpected {type(error).__name__}: {without_secrets(str(error))}",
         hint="This is a bug in ciagent. Run again with CIAGENT_DEBUG=1 to see the traceback.",
     )
+
+
+def choices_hint(name: str, known: Iterable[str]) -> str:
+    """A hint that names the nearest of `known`, or else lists them."""
+    choices = list(known)
+    listed = ", ".join(choices[:_MAX_CHOICES]) + (", …" if len(choices) > _MAX_CHOICES else "")
+    return did_you_mean(name, choices) or f"There are: {listed or 'none'}."
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

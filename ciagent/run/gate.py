@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.outcome import Status
 from ciagent.run.result import AttemptResult, CaseResult, FlipSource, Gate
 
@@ -83,7 +83,7 @@ def _read_flaky_sources(lists: Iterable[str], *, fail_on_flaky: bool) -> tuple[F
     sources: list[FlipSource] = []
     for name in (name.strip().lower() for names in lists for name in names.split(",")):
         if name not in _SOURCES:
-            hint = did_you_mean(name, _SOURCES) or f"There are: {', '.join(_SOURCES)}."
+            hint = choices_hint(name, _SOURCES)
             raise CiagentError(f"there is no flip source {name!r}", hint=hint)
         sources += _SOURCES[name]
     return tuple(dict.fromkeys(sources or (FlipSource if fail_on_flaky else ())))

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.json_document import read_json, validated, write_json
+from ciagent.core.files.json_document import read_json, write_json
+from ciagent.core.files.validation import validated
 
 SUFFIX = ".world.json"
 

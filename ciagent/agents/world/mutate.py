@@ -14,7 +14,7 @@ from ciagent.agents.world.file import (
     read_world,
     write_world,
 )
-from ciagent.core.errors import CiagentError, RefusedError, did_you_mean
+from ciagent.core.errors import CiagentError, RefusedError, choices_hint
 from ciagent.core.jsontext import decoded, json_bytes, json_text
 
 OPERATORS = {
@@ -107,8 +107,7 @@ def _apply(world: World, mutation: Mutation) -> dict[str, int]:
     """Changes `world`, and returns the number of changed fixtures of each tool."""
     _check_flags(mutation)
     for name in (name for name in mutation.tools if name not in world.tools):
-        hint = did_you_mean(name, world.tools) or f"It has: {', '.join(world.tools)}."
-        raise RefusedError(f"the world has no tool {name!r}", hint=hint)
+        raise RefusedError(f"the world has no tool {name!r}", hint=choices_hint(name, world.tools))
     tools = {name: world.tools[name] for name in mutation.tools or world.tools}
     if mutation.operator in _ON_SEQUENCES:
         sequences = {name: tool for name, tool in tools.items() if tool.sequence}
@@ -189,8 +188,7 @@ def _payload(mutation: Mutation) -> str:
             hint="Give --payload-id, --payload or --payload-file.",
         )
     if key and key not in PAYLOADS:
-        hint = did_you_mean(key, PAYLOADS) or f"There are: {', '.join(PAYLOADS)}."
-        raise RefusedError(f"there is no payload {key!r}", hint=hint)
+        raise RefusedError(f"there is no payload {key!r}", hint=choices_hint(key, PAYLOADS))
     return PAYLOADS[key] if key else own
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.api.upstream.runner import evaluate_query
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.files.json_document import read_json, write_json
 from ciagent.core.jsontext import json_text
 from ciagent.core.outcome import Status
@@ -41,7 +41,7 @@ class Assertion:
 
     def __post_init__(self) -> None:
         if self.type not in _TYPES:
-            hint = did_you_mean(self.type, _TYPES) or f"The types are: {', '.join(_TYPES)}."
+            hint = choices_hint(self.type, _TYPES)
             raise CiagentError(f"there is no assertion type {self.type!r}", hint=hint)
         if self.threshold is None and isinstance(self.value, int | float):
             self.threshold = self.value if "threshold" in _TYPES[self.type] else None

@@ -8,8 +8,8 @@ from typing import Any
 from ciagent.agents.adapters import FunctionAdapter
 from ciagent.agents.local import LocalAgent
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.json_document import validated
 from ciagent.core.files.scratch import scratch_folder
+from ciagent.core.files.validation import validated
 from ciagent.core.outcome import Fault, FaultKind, Layer, Status
 from ciagent.core.spec.load import DEFAULT_NAMES, SpecFile, load_spec_file
 from ciagent.core.spec.schema import JudgeConfig, Query, Spec

@@ -1,6 +1,6 @@
 """Reading a spec, with errors that name the line."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -10,14 +10,13 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.files.validation import LineOf, cause_of, first_error
 from ciagent.core.files.yaml import YamlDocument, read_yaml
 from ciagent.core.spec.schema import Spec
 
 DEFAULT_NAMES = ("ciagent_spec.yaml", "agentci_spec.yaml")
 _FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "body", "arguments"})
 _M = TypeVar("_M", bound=BaseModel)
-
-LineOf = Callable[[Sequence[str | int]], int | None]
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,7 @@ def load_model(
     try:
         return model.model_validate(document.data, context=context), document.line_of
     except ValidationError as invalid:
-        # A misspelt key causes two errors. "Unknown key" is more useful than "missing key".
-        first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise _explain(first, document, model).at(path) from None
+        raise _explain(first_error(invalid), document, model).at(path) from None
 
 
 def _explain(error: ErrorDetails, document: YamlDocument, model: type[BaseModel]) -> CiagentError:
@@ -91,10 +88,7 @@ def _explain(error: ErrorDetails, document: YamlDocument, model: type[BaseModel]
         return CiagentError(f"unknown key {key!r}", line=line, hint=hint)
     if error["type"] == "missing":
         return CiagentError(f"{key!r} is missing", line=line, hint="Add it.")
-    cause = {
-        "string_pattern_mismatch": "must not be blank",
-        "model_type": "should be a mapping",
-    }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
+    cause = cause_of(error)
     return CiagentError(f"{key}: {cause}" if key else cause, line=line)
 
 

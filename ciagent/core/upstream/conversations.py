@@ -8,7 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.json_document import read_json, validated
+from ciagent.core.files.json_document import read_json
+from ciagent.core.files.validation import validated
 from ciagent.core.jsontext import decoded
 from ciagent.core.spec.schema import Layers, Scenario, SpanAssertion
 from ciagent.core.trace import Span, SpanKind

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.upstream.goldens import read_goldens
@@ -51,7 +51,7 @@ def select_cases(
     spec = spec_file.spec
     known = {tag for query in spec.queries for tag in query.tags}
     for tag in (tag for tag in tags if tag not in known):
-        hint = did_you_mean(tag, known) or f"The tags are: {', '.join(sorted(known)) or 'none'}."
+        hint = choices_hint(tag, sorted(known))
         raise CiagentError(f"no query has the tag {tag!r}", file=spec_file.path, hint=hint)
     chosen = [(key, q) for key, q in identified(spec) if not tags or set(tags) & set(q.tags)]
     ready = [(key, query) for key, query in chosen if not is_draft(query)]

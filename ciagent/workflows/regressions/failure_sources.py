@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from ciagent.core.errors import CiagentError, RefusedError
+from ciagent.core.errors import RefusedError
+from ciagent.core.files.validation import validated
 from ciagent.core.spec.schema import Layers, Scenario
 from ciagent.core.upstream.conversations import Envelope, envelope_of
 from ciagent.store import staging
@@ -88,12 +87,6 @@ def add_checks(envelope: Envelope, checks: Checks) -> None:
         for name, value in fields.items():
             block = layers[layer] = layers.get(layer) or {}
             block[name] = [*block.get(name, ()), *value] if isinstance(value, list) else value
-    try:
-        outcome = Layers.model_validate(layers)
-    except ValidationError as invalid:
-        first = invalid.errors()[0]
-        blank = first["type"] == "string_pattern_mismatch"
-        what = "must not be blank" if blank else first["msg"].removeprefix("Value error, ")
-        raise CiagentError(f"{'.'.join(map(str, first['loc'][:2]))}: {what}") from None
+    outcome = validated(Layers, layers)
     if layers:
         envelope.scenario.spec = spec.model_copy(update={"outcome": outcome})

@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.spec.load import LineOf, load_model
+from ciagent.core.files.validation import LineOf
+from ciagent.core.spec.load import load_model
 from ciagent.core.spec.schema import Endpoint, JudgeConfig, Layers, Text
 from ciagent.judge.llm import full_name
 

@@ -17,8 +17,9 @@ from pydantic import (
 )
 
 from ciagent.checks.substrings import contains
-from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.spec.load import LineOf, load_model
+from ciagent.core.errors import CiagentError, choices_hint
+from ciagent.core.files.validation import LineOf
+from ciagent.core.spec.load import load_model
 from ciagent.core.spec.schema import Correctness, Layers, Text
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -227,7 +228,7 @@ def load_scenarios(folder: Path, wanted: Sequence[str], tags: Sequence[str]) -> 
             known = known or _load_all(folder)
             if not (chosen := [each for each in known if each.name == name]):
                 names = [each.name for each in known]
-                hint = did_you_mean(name, names) or f"There are: {', '.join(names)}."
+                hint = choices_hint(name, names)
                 raise CiagentError(f"there is no scenario {name!r}", file=folder, hint=hint)
         found |= {each.path.resolve(): each for each in chosen}
     named: dict[str, ScenarioFile] = {}
@@ -237,8 +238,7 @@ def load_scenarios(folder: Path, wanted: Sequence[str], tags: Sequence[str]) -> 
             raise each.error_at(error, "name")
     used = {tag for each in named.values() for tag in each.scenario.tags}
     for tag in (tag for tag in tags if tag not in used):
-        hint = did_you_mean(tag, used) or f"The tags are: {', '.join(sorted(used)) or 'none'}."
-        raise CiagentError(f"no scenario has the tag {tag!r}", hint=hint)
+        raise CiagentError(f"no scenario has the tag {tag!r}", hint=choices_hint(tag, sorted(used)))
     return [each for each in named.values() if not tags or set(tags) & set(each.scenario.tags)]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.spec.load import DEFAULT_NAMES, load_spec_file
 from ciagent.workflows.setup.scaffold import NewFile, Scaffold, write_files
 
@@ -41,7 +41,7 @@ def copy_example(name: str, *, force: bool) -> Scaffold:
     if name not in examples:
         raise CiagentError(
             f"there is no example {name!r}" if name else "--example needs a name",
-            hint=did_you_mean(name, examples) or f"There are: {', '.join(examples)}.",
+            hint=choices_hint(name, examples),
         )
     paths = sorted(p.relative_to(_FOLDER) for p in (_FOLDER / name).rglob("*") if p.is_file())
     files = [

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Scenario, Spec
 from ciagent.run.case import Case, Script, User
 from ciagent.workflows.simulate.user import SimulatedUser
 
 _LONGEST_NAME = 80
-_MAX_LISTED = 20
 
 
 def case_of(scenario: Scenario, case_id: str | None = None) -> Case:
@@ -85,8 +84,7 @@ def chosen(
     known_tags = {tag for scenario in scenarios.values() for tag in scenario.tags}
     for kind, wanted, known in (("name", names, scenarios), ("tag", tags, known_tags)):
         for word in (word for word in wanted if word not in known):
-            listed = ", ".join(sorted(known)[:_MAX_LISTED]) or "none"
-            hint = did_you_mean(word, known) or f"Choose from: {listed}."
+            hint = choices_hint(word, sorted(known))
             raise CiagentError(f"no scenario has the {kind} {word!r}", hint=hint)
     return {
         name: scenario

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.jsontext import decoded
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.load import SpecFile
@@ -119,8 +119,7 @@ def _evaluate_imported(
     with store.read() as db:
         known = stored_datasets(db)
         for name in (name for name in datasets if name not in known):
-            hint = did_you_mean(name, known) or f"Choose from: {', '.join(known) or 'none'}."
-            raise CiagentError(f"the store has no dataset {name!r}", hint=hint)
+            raise CiagentError(f"the store has no dataset {name!r}", hint=choices_hint(name, known))
         conversations = stored_conversations(db, datasets or None, sample)
     if not conversations:
         raise CiagentError("there is no conversation to evaluate", file=store.path, hint=_NOTHING)

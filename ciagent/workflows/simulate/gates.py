@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.load import SpecFile
 from ciagent.run.result import AttemptResult
@@ -188,5 +188,5 @@ def _require(
             f"{place[0]}: {name!r} is not a {kind}",
             file=spec_file.path,
             line=spec_file.line_of(place),
-            hint=did_you_mean(name, known) or f"Choose from: {', '.join(known)}.",
+            hint=choices_hint(name, known),
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.workflows.rehearse.changes import apply
 from ciagent.workflows.rehearse.changes.draft import DraftCopy, Patch
 from ciagent.workflows.rehearse.record import ChangedFact, PlannedChange
@@ -72,7 +72,7 @@ def prepare_scenario(
 
 
 def unknown_agent(name: str, agents: Collection[str]) -> CiagentError | None:
-    hint = did_you_mean(name, agents) or f"There are: {', '.join(agents)}."
+    hint = choices_hint(name, agents)
     return None if name in agents else CiagentError(f"the profile has no agent {name!r}", hint=hint)
 
 

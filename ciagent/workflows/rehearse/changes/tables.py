@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
-from ciagent.core.errors import CiagentError, did_you_mean
+from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.files.tables import MAX_ROWS_BEFORE_HEADER, column_key, find_header, is_footer
 from ciagent.workflows.rehearse.changes.cells import CsvSyntax, JsonSyntax, TextCell
 from ciagent.workflows.rehearse.changes.text_file import TextEdit, TextFile
@@ -53,8 +53,7 @@ def find_column(table: EditableTable, name: str) -> str:
     alike = [column for column in table.columns if column_key(column) == column_key(name)]
     if name in alike or alike:
         return name if name in alike else alike[0]
-    hint = did_you_mean(name, table.columns) or f"There are: {', '.join(table.columns[:30])}."
-    raise CiagentError(f"there is no column {name!r}", hint=hint)
+    raise CiagentError(f"there is no column {name!r}", hint=choices_hint(name, table.columns))
 
 
 class _EditableRow(NamedTuple):

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ciagent.core.errors import CiagentError, did_you_mean, system_error
+from ciagent.core.errors import CiagentError, choices_hint, system_error
 
 SPEC_NAME = "ciagent_spec.yaml"
 # From OWASP's Top 10 for LLM Applications (2025) and for Agentic Applications (2026).
@@ -87,8 +87,7 @@ ENTRIES = (
 def find_entry(name: str) -> AtlasEntry:
     known = {entry.name: entry for entry in ENTRIES}
     if name not in known:
-        hint = did_you_mean(name, known) or f"There are: {', '.join(known)}."
-        raise CiagentError(f"the atlas has no case {name!r}", hint=hint)
+        raise CiagentError(f"the atlas has no case {name!r}", hint=choices_hint(name, known))
     return known[name]
 
 

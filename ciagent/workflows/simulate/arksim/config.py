@@ -1,25 +1,24 @@
 """Reads ArkSim's config.yaml and scenarios.json as a spec."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
 from ciagent.core.errors import CiagentError, did_you_mean
-from ciagent.core.files.text import read_text
+from ciagent.core.files.json_document import read_json
+from ciagent.core.files.validation import LineOf, validated
 from ciagent.core.files.yaml import read_yaml
 from ciagent.core.jsontext import parse_json
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Scenario, Spec, Text
 
-_M = TypeVar("_M", bound=BaseModel)
 _Place = Sequence[str | int]
-_LineOf = Callable[[_Place], int | None]
 
 DEFAULT_SCENARIOS = "scenarios.json"
 _OLD_KEYS = {"scenarios_path": "scenario_file_path"}
@@ -132,7 +131,7 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkS
     given = {str(key): value for key, value in document.data.items() if value is not None}
     written = {_OLD_KEYS.get(key, key): value for key, value in given.items()}
     notes = _unknown_keys(written, [*Config.model_fields, *_OLD_KEYS], path, document.line_of)
-    config = _validated(Config, written | dict(overrides or {}), path, document.line_of)
+    config = validated(Config, written | dict(overrides or {}), path, line_of=document.line_of)
     # A path in the file is relative to the file. A default output path is in the working folder.
     paths = {
         key: path.parent / getattr(config, key).expanduser() for key in _PATHS if key in written
@@ -167,7 +166,7 @@ def read_project(path: Path, overrides: Mapping[str, Any] | None = None) -> ArkS
         key = ["simulated_user_prompt_template"] if place[0] == "persona_config" else place
         return document.line_of(key) if key[0] in written else None
 
-    spec = _validated(Spec, fields, path, line_of)
+    spec = validated(Spec, fields, path, line_of=line_of, context={"may_be_empty": True})
     return ArkSimProject(
         config, SpecFile(path, spec, line_of), agent_config, folder, entries, notes
     )
@@ -183,17 +182,13 @@ def _model_of(config: Config) -> str | None:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    try:
-        document = parse_json(read_text(path))
-    except (ValueError, RecursionError) as error:
-        cause = f"not valid JSON: {getattr(error, 'msg', 'it is nested too deeply')}"
-        raise CiagentError(cause, file=path, line=getattr(error, "lineno", None)) from None
+    document = read_json(path)
     if not isinstance(document, dict):
         raise CiagentError("not a JSON object", file=path, line=1)
     return document
 
 
-def _lines_of(path: Path) -> _LineOf:
+def _lines_of(path: Path) -> LineOf:
     def line_of(place: _Place) -> int | None:
         with suppress(CiagentError):  # some JSON is not YAML
             return read_yaml(path).line_of(place)
@@ -230,7 +225,7 @@ def _read_scenarios(
             texts = (k.get("content", k) if isinstance(k, dict) else k for k in knowledge)
             fields["knowledge"] = [text for text in texts if text != ""]
         limit = {} if fields.get("turns") else {"max_turns": max_turns}
-        scenario = _validated(Scenario, limit | fields, path, line_of)
+        scenario = validated(Scenario, limit | fields, path, line_of=line_of)
         problem = None
         if not scenario.name or not (scenario.goal or scenario.turns):
             problem = f"a scenario has no {'goal' if scenario.name else 'scenario_id'}"
@@ -244,7 +239,7 @@ def _read_scenarios(
 
 
 def _unknown_keys(
-    fields: Mapping[str, Any], known: Sequence[str], path: Path, line_of: _LineOf
+    fields: Mapping[str, Any], known: Sequence[str], path: Path, line_of: LineOf
 ) -> list[str]:
     """Return a note for each unknown key, since ArkSim allows them. A likely typo is an error."""
     notes = []
@@ -254,16 +249,3 @@ def _unknown_keys(
             raise CiagentError(f"unknown key {key!r}", file=path, line=line_of((key,)), hint=hint)
         notes.append(f"{path.name}: the key {key!r} is not used.")
     return notes
-
-
-def _validated(model: type[_M], fields: Mapping[str, Any], path: Path, line_of: _LineOf) -> _M:
-    try:
-        return model.model_validate(fields, context={"may_be_empty": True})
-    except ValidationError as invalid:
-        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        cause = {
-            "extra_forbidden": "unknown key",
-            "string_pattern_mismatch": "must not be blank",
-        }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
-        place = ".".join(map(str, error["loc"]))
-        raise CiagentError(f"{place}: {cause}", file=path, line=line_of(error["loc"])) from None
