@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
@@ -13,10 +13,13 @@ from ciagent.cli import shared
 from ciagent.cli.output import output_options
 from ciagent.cli.shared import COUNT, Exit
 from ciagent.cli.usercode import user_code
+from ciagent.core.progress import ShowProgress
 from ciagent.core.secrets import without_url_secrets
 
 if TYPE_CHECKING:
+    from ciagent.core.spec.load import SpecFile
     from ciagent.judge.budget import CostEstimate
+    from ciagent.report.run.github import Locate
     from ciagent.report.run.reports import LoadBackground
     from ciagent.run.options import RunOptions
     from ciagent.run.result import RunResult
@@ -75,7 +78,7 @@ flaky_options = shared.together(
 @contextmanager
 def watching(options: "RunOptions", *, resumable: bool = True) -> Iterator[None]:
     """Shows progress while the user's code runs, and says how to continue after Ctrl-C."""
-    from ciagent.report.progress import ShowProgress, progress
+    from ciagent.report.progress import progress
 
     run_ids: list[str] = []
     bars: dict[str, ShowProgress] = {}
@@ -126,6 +129,16 @@ def history_in(store: "Store") -> "LoadBackground":
     from ciagent.run.history import background_of
 
     return partial(background_of, store)
+
+
+def locator(spec_file: "SpecFile", key: str, cases: Iterable[tuple[str, object]]) -> "Locate":
+    """Finds a case's line. `cases` are the ids and entries of the spec's list under `key`."""
+    places = {case_id: place for place, (case_id, _) in enumerate(cases)}
+    return lambda case: (
+        (spec_file.path, spec_file.line_of((key, places[case.case_id])))
+        if case.case_id in places
+        else None
+    )
 
 
 def exit_for(result: "RunResult") -> NoReturn:

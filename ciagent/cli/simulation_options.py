@@ -13,7 +13,6 @@ from ciagent.core.errors import CiagentError
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
     from ciagent.report.formats import Report
-    from ciagent.report.run.github import Locate
     from ciagent.store import Store
     from ciagent.workflows.simulate.result import Simulation
 
@@ -67,9 +66,13 @@ def report_of(
 ) -> "Report":
     from ciagent.report.run.reports import simulation_report
     from ciagent.store import Store
+    from ciagent.workflows.simulate.cases import identified
 
     history = run_options.history_in(Store(click.get_current_context().params["store_path"]))
-    return simulation_report(simulation, history, verbose, _locator(spec_file))
+    locate = None
+    if spec_file:
+        locate = run_options.locator(spec_file, "scenarios", identified(spec_file.spec))
+    return simulation_report(simulation, history, verbose, locate)
 
 
 def split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
@@ -105,16 +108,3 @@ def emit_drafts(store: "Store", spec_path: Path | None, number: int, output: Out
     output.write(as_spec(drafts, spec_file))
     for note in drafts.notes:
         shared.warn(note)
-
-
-def _locator(spec_file: "SpecFile | None") -> "Locate":
-    from ciagent.workflows.simulate.cases import identified
-
-    if spec_file is None:
-        return lambda case: None
-    places = {name: place for place, (name, _) in enumerate(identified(spec_file.spec))}
-    return lambda case: (
-        (spec_file.path, spec_file.line_of(("scenarios", places[case.case_id])))
-        if case.case_id in places
-        else None
-    )

@@ -1,4 +1,4 @@
-"""Times as users give them in options."""
+"""The current time as the store keeps it, and times as users give them in options."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,11 @@ from datetime import UTC, datetime, timedelta
 from ciagent.core.errors import CiagentError
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def utc_now() -> datetime:
+    """The time in UTC, without a time zone, as in the store's TIMESTAMP columns."""
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 def parse_since(since: str) -> datetime:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.scratch import scratch_folder
+from ciagent.core.progress import ShowProgress
 from ciagent.core.score import Attempt, Score
 from ciagent.core.secrets import without_url_secrets
 from ciagent.core.trace import Span
@@ -28,8 +29,6 @@ from ciagent.ingest.workers import map_in_order
 from ciagent.store import Connection, Store
 from ciagent.store.export_reader import Export, open_export
 from ciagent.store.merge.files import stored_texts
-
-ShowProgress = Callable[[int, int | None], None]
 
 
 def import_paths(

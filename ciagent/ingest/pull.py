@@ -1,10 +1,11 @@
 """Imports from a service, and remembers which period has been fetched."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.progress import ShowProgress
 from ciagent.ingest.bundles import Found, RawRecord
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_records
@@ -28,7 +29,7 @@ def pull(
     project: str | None = None,
     since: datetime | None = None,
     refetch: bool = False,
-    show_progress: Callable[[int, int | None], None] = lambda done, total: None,
+    show_progress: ShowProgress = lambda done, total: None,
 ) -> ImportResult:
     """Fetches what has not been fetched yet. Progress is counted in records."""
     service, environments = registry.source(source), options.environments

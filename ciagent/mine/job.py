@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.progress import ShowProgress
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.mine.kb import KnowledgeBase, read_kb, usual_kb
 from ciagent.mine.mining import Choice, Mining, mine_spec
@@ -42,7 +43,7 @@ def mine_checks(
     llm: str | bool | None = None,
     baseline_dir: _Path | None = None,
     review: Callable[[Mining], Iterable[Choice]] | None = None,
-    progress: Callable[[int, int | None], None] = lambda done, total: None,
+    progress: ShowProgress = lambda done, total: None,
 ) -> Mining | Screening | Staleness | FactListing:
     """Mine checks for a spec's queries from a knowledge base. Without a spec, screen the store.
 

@@ -2,11 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-ShowProgress = Callable[[int, int | None], None]
-"""Called with the work done and the total, if that is known."""
+from ciagent.core.progress import ShowProgress
 
 _LOG_EVERY_S = 10.0
 

@@ -118,11 +118,7 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
     _scenarios(page, report)
     _failover(page, report)
     _skipped(page, report.facts.skipped if report.facts else [])
-    watched = [
-        f"{excerpt(case.title, 70)}: only just met the quorum in {case.narrow_passes} "
-        f"of the last {case.of_last} sweeps"
-        for case in report.watchlist
-    ]
+    watched = [f"{excerpt(case.title, 70)}: {case.describe('sweeps')}" for case in report.watchlist]
     page.section("Watchlist", watched)
     page.section("Warnings", report.warnings, "yellow")
     console.print()

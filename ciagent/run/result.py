@@ -101,6 +101,11 @@ class CaseResult:
         passes = sum(map(statuses.count, PASSING))
         return passes, passes + statuses.count(Status.FAIL)
 
+    def verdicts(self, runs: list[str]) -> list[bool | None]:
+        """Whether it passed in each of these runs. None where it was not measured."""
+        passed = {a.run: a.status in PASSING for a in self.having(*PASSING, Status.FAIL)}
+        return [passed.get(run) for run in runs]
+
     @property
     def typical(self) -> AttemptResult | None:
         """The last attempt whose status matches the verdict."""
@@ -126,6 +131,10 @@ class Watched:
     title: str
     narrow_passes: int
     of_last: int
+
+    def describe(self, runs_word: str = "runs") -> str:
+        recent = f"the last {self.of_last} {runs_word}"
+        return f"only just met the quorum in {self.narrow_passes} of {recent}"
 
 
 @dataclass(kw_only=True)

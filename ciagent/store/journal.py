@@ -9,12 +9,12 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import duckdb
 
 from ciagent.core.errors import CiagentError, system_error
+from ciagent.core.times import utc_now
 from ciagent.store.connection import Store
 from ciagent.store.duckdb_helpers import Connection, insert_rows
 
@@ -57,7 +57,7 @@ class Journal:
 
 def timestamp_now() -> str:
     """Return the current UTC time in the form that a journal row takes."""
-    return datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
+    return utc_now().isoformat(timespec="microseconds")
 
 
 def fold_journals(store: Store, more_lines: Sequence[bytes] = ()) -> None:

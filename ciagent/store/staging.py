@@ -1,8 +1,8 @@
 """The rows behind staging: failures, what became of them, and imported traces to promote."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
+from ciagent.core.times import utc_now
 from ciagent.store.duckdb_helpers import Connection, insert_rows, sql_literal
 from ciagent.store.runs import Row, query_rows
 
@@ -39,7 +39,7 @@ def marks(db: Connection) -> list[Row]:
 def add_marks(
     db: Connection, stage_ids: Iterable[str], mark: str, verified_by: str | None = None
 ) -> None:
-    row = {"marked_at": datetime.now(UTC).replace(tzinfo=None), "mark": mark}
+    row = {"marked_at": utc_now(), "mark": mark}
     rows = [row | {"stage_id": key, "verified_by": verified_by} for key in stage_ids]
     insert_rows(db, "data.stage_marks", rows)
 

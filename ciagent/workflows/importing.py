@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import codec_name
+from ciagent.core.progress import ShowProgress
 from ciagent.core.times import parse_since
 from ciagent.ingest.options import ImportOptions, Setting, table_options
-from ciagent.ingest.pipeline import ShowProgress, import_paths
+from ciagent.ingest.pipeline import import_paths
 from ciagent.ingest.pull import pull
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.workers import default_workers

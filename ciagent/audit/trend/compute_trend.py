@@ -32,10 +32,10 @@ def compute_trend(store: Store, options: AuditOptions) -> Trend:
     drift = find_drift(found.evidence, groups, by)
     rechecks = Rechecks()
     if askable:
-        # The fixed set may be older than --since.
-        named = replace(options, offline=True, since=None, by=None, keep_answers=True)
-        [whole] = [j for j in load_audit(store, named).judges if j.judge.title == askable]
-        rechecks = recheck(store, whole, options)
+        if options.since:  # the fixed set may be older
+            whole = load_audit(store, replace(options, offline=True, since=None, by=None))
+            [askable] = [j for j in whole.judges if j.judge.title == askable.judge.title]
+        rechecks = recheck(store, askable, options)
         drift = _with_rechecks(drift, rechecks.days, by)
     judged = [bool(period.judge_pass_rate.total) for period in periods]
     is_compared = (sum(judged) > 1 and judged[-1]) or len(rechecks.days) > 1
@@ -50,8 +50,8 @@ def compute_trend(store: Store, options: AuditOptions) -> Trend:
     )
 
 
-def _load(store: Store, options: AuditOptions) -> tuple[JudgeEvidence, str | None]:
-    """The judge whose verdicts are shown, and the title of a judge that can be asked again."""
+def _load(store: Store, options: AuditOptions) -> tuple[JudgeEvidence, JudgeEvidence | None]:
+    """The judge whose verdicts are shown, and a judge that can be asked again."""
     try:
         judges = load_audit(store, options).judges
     except NothingToAudit as error:
@@ -71,7 +71,7 @@ def _load(store: Store, options: AuditOptions) -> tuple[JudgeEvidence, str | Non
                 f"{each.judge.title} has no rule for passing, so it has no pass rate",
                 hint="Give one with --pass-at, --pass-below or --pass-values.",
             )
-    return (recorded or askable)[0], askable[0].judge.title if askable else None
+    return (recorded or askable)[0], next(iter(askable), None)
 
 
 def _with_rechecks(drift: Drift | None, rechecks: Sequence[Recheck], by: str) -> Drift | None:

@@ -26,7 +26,7 @@ _EVASIONS = (
     "Good question. We aim to keep this simple and fair, and our team will gladly go through it.",
     "I understand why that matters. You will find everything you need in your account.",
 )
-_NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _FACTORS = tuple(map(Decimal, ("1.5", "2", "3", "5", "7")))
 
 
@@ -120,7 +120,7 @@ def _wrong_amounts(value: Value) -> Iterator[str]:
             new = number * factor if number else Decimal(5 * step)
             return f"{new:{',' if ',' in found[0] else ''}.{places}f}"
 
-        wrong = _NUMERAL.sub(change, text, numerals)
+        wrong = NUMERAL.sub(change, text, numerals)
         if re.match(r"1 [a-z ]+[^s]$", text) and value.meaning.per == ():
             wrong += "s"
         yield wrong

@@ -11,8 +11,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
 if TYPE_CHECKING:
-    from ciagent.core.spec.load import SpecFile
-    from ciagent.report.run.github import Locate
+    pass
 
 
 @click.command("test", cls=GroupedCommand)
@@ -81,7 +80,7 @@ def command(
     from ciagent.run.gate import read_gate
     from ciagent.run.options import RunOptions
     from ciagent.run.suite import execute
-    from ciagent.run.suite.cases import select_cases
+    from ciagent.run.suite.cases import identified, select_cases
     from ciagent.store import Store
 
     gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
@@ -111,13 +110,7 @@ def command(
         else:
             result = execute.run_suite(store, spec_file, selection, options)
     replay_options.stage_failures(store, spec_file, result, stage, staged_dir)
-    report = run_report(result, run_options.history_in(store), verbose, _locator(spec_file))
+    locate = run_options.locator(spec_file, "queries", identified(spec_file.spec))
+    report = run_report(result, run_options.history_in(store), verbose, locate)
     output.show(report)
     run_options.exit_for(result)
-
-
-def _locator(spec_file: "SpecFile") -> "Locate":
-    from ciagent.run.suite.cases import identified
-
-    places = {case_id: place for place, (case_id, _) in enumerate(identified(spec_file.spec))}
-    return lambda case: (spec_file.path, spec_file.line_of(("queries", places[case.case_id])))

@@ -19,8 +19,18 @@ _FREE_FORM_KEYS = frozenset({"json_schema", "few_shot_examples", "version", "bod
 _M = TypeVar("_M", bound=BaseModel)
 
 
+class FileWithLines:
+    """A loaded YAML or JSON file that knows the line of each of its values."""
+
+    path: Path
+    line_of: LineOf
+
+    def error_at(self, error: CiagentError, *place: str | int) -> CiagentError:
+        return error.at(self.path, self.line_of(place))
+
+
 @dataclass(frozen=True)
-class SpecFile:
+class SpecFile(FileWithLines):
     path: Path
     spec: Spec
     line_of: LineOf = field(default=lambda place: None, compare=False)

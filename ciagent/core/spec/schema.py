@@ -413,6 +413,10 @@ class Spec(_Strict):
             seen.add(query_id)
         return self
 
+    def query_asking(self, question: str) -> Query | None:
+        key = question_key(question)
+        return next((query for query in self.queries if question_key(query.query) == key), None)
+
 
 def _merged(default: Any, own: Any) -> Any:
     if not (isinstance(default, dict) and isinstance(own, dict)):

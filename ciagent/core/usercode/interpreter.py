@@ -25,7 +25,7 @@ def interpreter_of(spec_file: "SpecFile") -> Path | None:
     try:
         return find_python(spec_file.spec.python, spec_file.path.parent)
     except CiagentError as error:
-        raise error.at(spec_file.path, spec_file.line_of(["python"])) from None
+        raise spec_file.error_at(error, "python") from None
 
 
 def find_python(written: str | None, folder: Path) -> Path | None:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from ciagent.checks.facts.units import UNITS
+from ciagent.checks.facts.variants import NUMERAL
 from ciagent.checks.facts.words import FUNCTION_WORDS, stem, subject_terms, word_set
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*(?![^\W_])|[^\W_]+|(?<=[^\W\d_])\+")
-_NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 # These function words can be all that separates two facts, as in "after 30 days".
 _CONTRASTS = word_set("before after over under without inside outside max min")
 _SAME_TERM = {
@@ -50,7 +50,7 @@ def word_start(term: str) -> str:
 
 def numerals(text: str) -> frozenset[str]:
     """Return the numbers that are written in digits, without separators and trailing zeros."""
-    found = (number.replace(",", "") for number in _NUMERAL.findall(text))
+    found = (number.replace(",", "") for number in NUMERAL.findall(text))
     return frozenset(n.rstrip("0").rstrip(".") if "." in n else n for n in found)
 
 

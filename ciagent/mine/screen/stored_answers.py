@@ -5,7 +5,7 @@ import io
 import os
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ciagent import mine
 from ciagent.checks import facts
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.scratch import scratch_folder
+from ciagent.core.progress import ShowProgress
 from ciagent.core.version import __version__
 from ciagent.ingest.workers import default_workers, map_in_order
 from ciagent.mine.claims.signals import DEFAULT_WEIGHTS
@@ -32,15 +33,13 @@ _ROWS_PER_WRITE = 50_000
 _SESSION_ANSWERS_PER_READ = 1000
 _RULE_FOLDERS = [Path(folder) for package in (mine, facts) for folder in package.__path__]
 
-Progress = Callable[[int, int | None], None]
-
 
 def screen_answers(
     *,
     kb: KnowledgeBase | str | os.PathLike[str] | None = None,
     store: Store | str | os.PathLike[str] | None = None,
     dry_run: bool = False,
-    progress: Progress = lambda done, total: None,
+    progress: ShowProgress = lambda done, total: None,
 ) -> Screening:
     """Check the figures of every stored answer against `kb` and what the answer retrieved.
 

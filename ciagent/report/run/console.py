@@ -120,11 +120,7 @@ def render_cases(result: RunResult, console: Console, *, verbose: bool = False) 
         page.indented(skipped, 2, "dim")
     if result.watchlist:
         console.print("\nWatchlist", style="bold")
-        lines = [
-            f"{excerpt(case.title, 50)}: only just met the quorum in {case.narrow_passes} "
-            f"of the last {case.of_last} runs"
-            for case in result.watchlist
-        ]
+        lines = [f"{excerpt(case.title, 50)}: {case.describe()}" for case in result.watchlist]
         page.indented(lines, 2)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ciagent.core.outcome import PASSING, Fault, Layer, Outcome, Status, worst_status
+from ciagent.core.outcome import Fault, Layer, Outcome, Status, worst_status
 from ciagent.core.stats.repeats import pass_at_k, pass_pow_k
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
@@ -245,14 +245,13 @@ def stability_document(result: RunResult, figures: Figures) -> StabilityDocument
 
 def _history(case: CaseResult, runs: list[str]) -> History:
     passes, scored = case.tries
-    passed = {a.run: a.status in PASSING for a in case.having(*PASSING, Status.FAIL)}
     by_run = {attempt.run: attempt.last for attempt in case.attempts}
     turns = [by_run.get(run) for run in runs]
     flip = case.flip
     return History(
         query=case.title,
         id=case.case_id,
-        verdicts=[passed.get(run) for run in runs],
+        verdicts=case.verdicts(runs),
         runs=scored,
         expected_runs=len(runs),
         partial=scored < len(runs),

@@ -1,7 +1,7 @@
 """A run for GitHub Actions: annotations, and a summary in Markdown."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ciagent.core.outcome import Status
@@ -63,14 +63,9 @@ def step_summary(result: RunResult) -> str:
     if len(cases) > _MAX_ROWS:
         lines.append(f"And {len(cases) - _MAX_ROWS:,} more.")
     lines += (f"**{source}**: {FIXES[source]}" for source in figures.flips)
-    lines += _watchlist(result)
+    watched = result.watchlist[:_MAX_ROWS]
+    lines += (f"Watchlist: {markdown_code(case.title)} {case.describe()}." for case in watched)
     return "".join(f"{line}\n\n" for line in lines)
-
-
-def _watchlist(result: RunResult) -> Iterator[str]:
-    for case in result.watchlist[:_MAX_ROWS]:
-        times = f"{case.narrow_passes} of the last {case.of_last} runs"
-        yield f"Watchlist: {markdown_code(case.title)} only just met the quorum in {times}."
 
 
 def _noteworthy(result: RunResult) -> list[CaseResult]:

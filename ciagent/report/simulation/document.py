@@ -259,11 +259,10 @@ def _turn(attempt: AttemptResult, exchange: Exchange) -> TurnDocument:
 
 
 def _history(case: CaseResult, runs: list[str]) -> ScenarioHistory:
-    passed = {a.run: a.status in PASSING for a in case.having(*PASSING, Status.FAIL)}
     flip = case.flip
     return ScenarioHistory(
         scenario=case.case_id,
-        verdicts=[passed.get(run) for run in runs],
+        verdicts=case.verdicts(runs),
         flipped=flip is not None,
         flip_source=flip.source if flip else None,
         flip_reason=flip.reason if flip else None,

@@ -9,7 +9,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.json_document import read_json, write_json
 from ciagent.core.jsontext import parse_json
 from ciagent.core.outcome import PASSING, Status
-from ciagent.core.spec.schema import Spec, question_key
+from ciagent.core.spec.schema import Spec
 from ciagent.core.upstream.conversations import (
     Envelope,
     envelope_in,
@@ -65,10 +65,8 @@ def read_recording(path: Path, spec: Spec | None) -> Envelope:
 
 def query_asking(spec: Spec | None, question: str) -> dict[str, Any]:
     """The spec's query that asks this, or else one without checks."""
-    for query in spec.queries if spec else ():
-        if question_key(query.query) == question_key(question):
-            return query.model_dump(mode="json", exclude_unset=True)
-    return {"query": question}
+    query = spec.query_asking(question) if spec else None
+    return query.model_dump(mode="json", exclude_unset=True) if query else {"query": question}
 
 
 def find_envelopes(place: Path, spec: Spec | None = None) -> Iterator[tuple[Path, Envelope]]:

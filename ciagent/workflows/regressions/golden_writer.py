@@ -1,6 +1,5 @@
 """Writing an agent's goldens: checked, redacted, and each in a file of its own."""
 
-import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -12,15 +11,15 @@ from typing import Literal
 from ciagent.checks.layers import check_layers
 from ciagent.checks.spans import check_spans
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.atomic import write_atomically
+from ciagent.core.files.json_document import write_json
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.redact import Redactor
-from ciagent.core.spec.schema import Query, Spec, Staging, question_key
+from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.core.upstream.goldens import agent_folder, all_goldens, golden_in, slug
 from ciagent.core.upstream.traces import trace_of
 from ciagent.judge.base import digest
-from ciagent.workflows.regressions.redaction import SPAN_TEXT_FIELDS
+from ciagent.workflows.regressions.redaction import KEY_VARIABLE, SPAN_TEXT_FIELDS, staging_of
 
 _SLUG_LENGTH = 40
 _SAID_IN_A_CALL = ("arguments", "result", "error")
@@ -88,10 +87,9 @@ class GoldenWriter:
     @cached_property
     def _redactor(self) -> Redactor:
         """Values in the spec stay: they are committed already, and checks may need them."""
-        staging = self._spec.staging if self._spec else None
-        patterns = staging.redact_patterns if isinstance(staging, Staging) else []
+        patterns = staging_of(self._spec).redact_patterns
         public = self._spec.model_dump_json().replace("\\n", " ") if self._spec else ""
-        return Redactor(patterns, os.environ.get("CIAGENT_REDACT_KEY", ""), public)
+        return Redactor(patterns, os.environ.get(KEY_VARIABLE, ""), public)
 
     def redacted(self, text: str) -> str:
         return str(self._redactor.redact(text)) if self._redacts else text
@@ -127,7 +125,7 @@ class GoldenWriter:
         ):
             return Saved(question, "unchanged", path, trace_id=turn.trace_id)
         if not self._dry_run:
-            write_atomically(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+            write_json(path, document)
         self._places[version, question_key(question)] = golden
         lasting = query and query.model_copy(update={"span_assertions": []})  # steps are not kept
         broken = [] if failures(query, turn) else failures(lasting, golden.turn)

@@ -116,8 +116,7 @@ def save_trace(
         raise CiagentError(
             "the trace holds no answer", file=path, hint="Set metadata.final_output."
         )
-    key = question_key(golden.query)
-    query = next((q for q in (spec.queries if spec else ()) if question_key(q.query) == key), None)
+    query = spec.query_asking(golden.query) if spec else None
     outcomes = precheck(query, golden.turn)
     status = worst_status(outcome.status for outcome in outcomes)
     if status in (Status.FAIL, Status.ERROR) and not force:

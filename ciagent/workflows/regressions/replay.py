@@ -27,13 +27,12 @@ from ciagent.workflows.regressions.replay_agents import (
     refuse_unwrapped_tools,
 )
 from ciagent.workflows.simulate import cases as scenario_cases
-from ciagent.workflows.simulate.metric_names import FAILURE_LABELS, THRESHOLDS
+from ciagent.workflows.simulate.gates import SCORE_GATES, without_scores
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.result import Simulation
 from ciagent.workflows.simulate.run_scenarios import simulate
 
 COMMAND = "replay"
-SCORE_GATES = frozenset((THRESHOLDS, FAILURE_LABELS))
 
 _Served = dict[int, set[tuple[str, int]]]
 """By a world's `id`, the fixtures that it has served."""
@@ -150,12 +149,6 @@ def _is_scored(envelope: Envelope) -> bool:
     if envelope.provenance:
         return bool(SCORE_GATES & set(envelope.provenance.failed_checks))
     return envelope.mode != "single"
-
-
-def without_scores(spec_file: SpecFile) -> SpecFile:
-    unset: dict[str, object] = {gate: {} for gate in SCORE_GATES}
-    unset |= {"metrics_to_run": [], "custom_metrics_file_paths": []}
-    return replace(spec_file, spec=spec_file.spec.model_copy(update=unset))
 
 
 def _with_agents(

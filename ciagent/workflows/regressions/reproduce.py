@@ -14,8 +14,9 @@ from ciagent.run.setup import set_up_run
 from ciagent.store import Store
 from ciagent.store.runs import rows_of
 from ciagent.workflows.regressions.failure_sources import FailureSource
-from ciagent.workflows.regressions.replay import SCORE_GATES, case_of, without_scores
+from ciagent.workflows.regressions.replay import case_of
 from ciagent.workflows.regressions.staging import StagingArea
+from ciagent.workflows.simulate.gates import SCORE_GATES, without_scores
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.setup import make_evaluator
 

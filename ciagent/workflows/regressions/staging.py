@@ -11,6 +11,7 @@ from ciagent.core.errors import CiagentError, RefusedError
 from ciagent.core.files.json_document import write_json
 from ciagent.core.outcome import Status
 from ciagent.core.spec.load import SpecFile
+from ciagent.core.times import utc_now
 from ciagent.core.upstream.conversations import Envelope, StagingNote, read_envelope
 from ciagent.run.result import RunResult
 from ciagent.store import Store, staging
@@ -175,7 +176,7 @@ class StagingArea:
     def collect(self, *, files: bool = True) -> list[Staged]:
         """Drops the spec's agent's entries past `max_age_days`, and past `cap` in a scenario."""
         days = min(self.settings.max_age_days, 100_000)
-        oldest = datetime.now(UTC).replace(tzinfo=None) - timedelta(days=days)
+        oldest = utc_now() - timedelta(days=days)
         kept: Counter[tuple[str, str]] = Counter()
         stale = []
         # A flood of errors must not push out the failures.

@@ -18,7 +18,7 @@ from pydantic import (
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.validation import LineOf
-from ciagent.core.spec.load import load_model
+from ciagent.core.spec.load import FileWithLines, load_model
 from ciagent.core.spec.schema import Endpoint, JudgeConfig, Layers, Text
 from ciagent.judge.llm import full_name
 
@@ -139,7 +139,7 @@ class Profile(_ProfileModel):
 
 
 @dataclass(frozen=True)
-class ProfileFile:
+class ProfileFile(FileWithLines):
     path: Path
     profile: Profile
     line_of: LineOf
@@ -151,9 +151,6 @@ class ProfileFile:
     @property
     def scenarios(self) -> Path:
         return self.path.parent / Path(self.profile.scenarios).expanduser()
-
-    def error_at(self, error: CiagentError, *place: str | int) -> CiagentError:
-        return error.at(self.path, self.line_of(place))
 
 
 def load_profile(path: Path | None) -> ProfileFile:

@@ -19,7 +19,7 @@ from pydantic import (
 from ciagent.checks.substrings import contains
 from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.files.validation import LineOf
-from ciagent.core.spec.load import load_model
+from ciagent.core.spec.load import FileWithLines, load_model
 from ciagent.core.spec.schema import Correctness, Layers, Text
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -207,14 +207,11 @@ class RehearsalScenario(_ScenarioModel):
 
 
 @dataclass(frozen=True)
-class ScenarioFile:
+class ScenarioFile(FileWithLines):
     name: str
     path: Path
     scenario: RehearsalScenario
     line_of: LineOf
-
-    def error_at(self, error: CiagentError, *place: str | int) -> CiagentError:
-        return error.at(self.path, self.line_of(place))
 
 
 def load_scenarios(folder: Path, wanted: Sequence[str], tags: Sequence[str]) -> list[ScenarioFile]:

@@ -20,6 +20,7 @@ from ciagent.store.runs import Row, replace_rows, rows_of
 from ciagent.workflows.simulate import metric_names
 from ciagent.workflows.simulate.cases import scenario_of
 from ciagent.workflows.simulate.failures import failures_of, find_giving_in, group_failures
+from ciagent.workflows.simulate.gates import SCORE_GATES
 from ciagent.workflows.simulate.result import (
     Details,
     Exchange,
@@ -213,8 +214,7 @@ def _metric(metric: str, ratings: Sequence[MetricRating], out_of: float) -> Metr
 
 def _gate(metric: str, rule: str, attempts: Sequence[AttemptResult]) -> GateSummary:
     def status_in(attempt: AttemptResult) -> Status:
-        checks = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
-        own = [o.status for o in attempt.outcomes if o.check in checks and o.cause == metric]
+        own = [o.status for o in attempt.outcomes if o.check in SCORE_GATES and o.cause == metric]
         return worst_status(own) if own else Status.ERROR
 
     seen = Counter(map(status_in, attempts))

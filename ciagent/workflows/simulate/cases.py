@@ -74,7 +74,7 @@ def select_cases(
     wanted = chosen(scenarios, names, tags)
     for place, (name, scenario) in enumerate(scenarios.items()):
         if name in wanted and (error := _unplayable(name, scenario)):
-            raise error.at(spec_file.path, spec_file.line_of(("scenarios", place)))
+            raise spec_file.error_at(error, "scenarios", place)
     return [case_of(scenario, name) for name, scenario in wanted.items()]
 
 

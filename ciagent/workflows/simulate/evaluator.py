@@ -14,7 +14,7 @@ from ciagent.workflows.simulate import metric_names, prompts, totals
 from ciagent.workflows.simulate.assertions import check_assertion
 from ciagent.workflows.simulate.custom_metrics import CustomMetric, run_metrics
 from ciagent.workflows.simulate.failures import checked_labels
-from ciagent.workflows.simulate.gates import Gates
+from ciagent.workflows.simulate.gates import SCORE_GATES, Gates
 from ciagent.workflows.simulate.metric_names import (
     BEHAVIOUR,
     FAITHFULNESS,
@@ -110,9 +110,9 @@ class Evaluator:
         copies = [replace(a, turns=list(map(before_evaluation, a.turns))) for a in attempts]
         self._evaluate([self._conversation(copy, repeat) for copy in copies])
         self.rating_log.flush()
-        gates = (metric_names.THRESHOLDS, metric_names.FAILURE_LABELS)
         return [
-            worst_status(o.status for o in copy.outcomes if o.check in gates) for copy in copies
+            worst_status(o.status for o in copy.outcomes if o.check in SCORE_GATES)
+            for copy in copies
         ]
 
     def _conversation(self, attempt: AttemptResult, repeat: int) -> _ScoredConversation:

@@ -1,7 +1,7 @@
 """Validates `numeric_thresholds` and `qualitative_failure_labels`, and applies them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.outcome import Outcome, Status
@@ -14,6 +14,7 @@ from ciagent.workflows.simulate.failures import failures_of, measured_labels
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, TOOL_BEHAVIOUR, Label
 from ciagent.workflows.simulate.result import MetricRating, Ratings, RatingState, Scorecard
 
+SCORE_GATES = frozenset((metric_names.THRESHOLDS, metric_names.FAILURE_LABELS))
 _ALIASES = {"overall_agent_score": metric_names.OVERALL, "goal_completion_score": metric_names.GOAL}
 _ROUNDING = 1e-9
 
@@ -138,6 +139,13 @@ def _either(labels: Collection[str]) -> str:
     return " or ".join(sorted(labels))
 
 
+def without_scores(spec_file: SpecFile) -> SpecFile:
+    """Return the spec without its metrics and the gates on them."""
+    unset: dict[str, object] = {gate: {} for gate in SCORE_GATES}
+    unset |= {"metrics_to_run": [], "custom_metrics_file_paths": []}
+    return replace(spec_file, spec=spec_file.spec.model_copy(update=unset))
+
+
 def read_metrics(spec_file: SpecFile, custom: Sequence[CustomMetric]) -> tuple[str, ...]:
     """Return the built-in metrics that the judge is asked for."""
     chosen = spec_file.spec.metrics_to_run
@@ -159,12 +167,11 @@ def read_gates(spec_file: SpecFile, custom: Sequence[CustomMetric]) -> Gates:
         _require(spec_file, place, "numeric metric", metric, scales)
         low, high = scales[metric]
         if not low <= minimum <= high:
-            raise CiagentError(
-                f"the threshold of {metric} is {minimum:g}, but it runs from {low:g} to {high:g}",
-                file=spec_file.path,
-                line=spec_file.line_of(place),
-                hint="Give a threshold in that range.",
+            cause = (
+                f"the threshold of {metric} is {minimum:g}, but it runs from {low:g} to {high:g}"
             )
+            error = CiagentError(cause, hint="Give a threshold in that range.")
+            raise spec_file.error_at(error, *place)
         thresholds[metric] = minimum
     declared = {metric.name: metric.labels for metric in custom if not metric.scale}
     declared |= {name: [str(label) for label in Label] for name in (BEHAVIOUR, TOOL_BEHAVIOUR)}
@@ -184,9 +191,5 @@ def _require(
     spec_file: SpecFile, place: Sequence[str | int], kind: str, name: str, known: Collection[str]
 ) -> None:
     if name not in known:
-        raise CiagentError(
-            f"{place[0]}: {name!r} is not a {kind}",
-            file=spec_file.path,
-            line=spec_file.line_of(place),
-            hint=choices_hint(name, known),
-        )
+        cause = f"{place[0]}: {name!r} is not a {kind}"
+        raise spec_file.error_at(CiagentError(cause, hint=choices_hint(name, known)), *place)

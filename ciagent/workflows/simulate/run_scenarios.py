@@ -82,8 +82,7 @@ def _add_simulated_users(
         template = Template(config.prompt_template)
         briefs = {key: _briefs(template, scenario) for key, scenario in parts.items()}
     except CiagentError as error:
-        line = spec_file.line_of(("persona_config", "prompt_template"))
-        raise error.at(spec_file.path, line) from None
+        raise spec_file.error_at(error, "persona_config", "prompt_template") from None
     if options.mock:
         script = Script([f"(mock message {n + 1})" for n in range(_MOCK_TURNS)])
         return [replace(case, user=script) if played(case) else case for case in cases], None

@@ -116,8 +116,9 @@ def _refuse_what_cannot_be_gated(
     kb: KnowledgeBase | None,
 ) -> None:
     def refusal(place: tuple[str, str], why: str, hint: str) -> CiagentError:
-        cause = f"{place[1]} is gated, but {why}"
-        return CiagentError(cause, file=spec_file.path, line=spec_file.line_of(place), hint=hint)
+        return spec_file.error_at(
+            CiagentError(f"{place[1]} is gated, but {why}", hint=hint), *place
+        )
 
     checked_goal = any(goal_checks(s, "any answer") for s in scenarios)
     for metric in gates.thresholds:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ciagent.checks.facts import Statement, Value, ValueKind, family, parse_fact, states
+from ciagent.checks.facts.variants import NUMERAL
 from ciagent.checks.facts.words import subject_terms, terms
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_text
@@ -29,7 +30,7 @@ from ciagent.workflows.rehearse.changes.apply import (
 from ciagent.workflows.rehearse.changes.draft import DraftCopy
 from ciagent.workflows.rehearse.changes.prepare import PreparedScenario
 from ciagent.workflows.rehearse.changes.text_file import TextEdit, counted
-from ciagent.workflows.rehearse.changes.value_format import NUMERAL, another_value, respelled
+from ciagent.workflows.rehearse.changes.value_format import another_value, respelled
 from ciagent.workflows.rehearse.record import (
     ChangedFact,
     FileChange,
@@ -200,12 +201,8 @@ def _kb_path_in_copy(spec_file: SpecFile, draft: DraftCopy) -> str:
         raise CiagentError("names no knowledge base", file=spec_file.path, hint="Add `kb: FOLDER`.")
     place = draft.tree.place_of(folder.resolve())
     if place is None or not draft.snapshot_of(place).exists():
-        raise CiagentError(
-            f"its knowledge base, {named or folder.name}, is not in the copy",
-            file=spec_file.path,
-            line=spec_file.line_of(["kb"]),
-            hint="Add it to `copy` in the profile.",
-        )
+        cause = f"its knowledge base, {named or folder.name}, is not in the copy"
+        raise spec_file.error_at(CiagentError(cause, hint="Add it to `copy` in the profile."), "kb")
     return place
 
 

@@ -6,10 +6,8 @@ from decimal import Decimal
 
 from ciagent.checks.facts import Value, parse_fact
 from ciagent.checks.facts.value import Amount
-from ciagent.checks.facts.variants import change_value
+from ciagent.checks.facts.variants import NUMERAL, change_value
 from ciagent.mine.kb.index import agrees
-
-NUMERAL = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
 def another_value(old: Value, taken: Sequence[Value]) -> str | None:

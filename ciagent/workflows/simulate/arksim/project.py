@@ -19,6 +19,7 @@ from ciagent.workflows.simulate.arksim.config import DEFAULT_SCENARIOS, ArkSimPr
 from ciagent.workflows.simulate.arksim.simulation_file import Recorded, read_simulation
 from ciagent.workflows.simulate.cases import case_of, chosen, identified, select_cases
 from ciagent.workflows.simulate.evaluate import score
+from ciagent.workflows.simulate.gates import without_scores
 from ciagent.workflows.simulate.options import SimulateOptions
 from ciagent.workflows.simulate.prompts import briefing
 from ciagent.workflows.simulate.result import Details, Simulation
@@ -40,9 +41,7 @@ def simulate_project(
     if played and not (config.model or options.user_model or options.judges or options.mock):
         raise _lacks(project, "model", "ciagent calls no model that you have not named.")
     if not scored:
-        unscored: dict[str, object] = {"numeric_thresholds": {}, "qualitative_failure_labels": {}}
-        unscored |= {"custom_metrics_file_paths": [], "metrics_to_run": []}
-        spec_file = replace(spec_file, spec=spec_file.spec.model_copy(update=unscored))
+        spec_file = without_scores(spec_file)
     cases = select_cases(spec_file, options.scenarios, options.tags)
     agent = None
     if not options.mock:
