@@ -92,9 +92,10 @@ def score_miner(cases):
         cases, Standing.VALIDATED, {"query": "question", "reference": "reference"}
     ):
         note = f"{case['id']} {[(check.value, check.about) for check in checks]}"
+        name = "wrong answers" if case["checkable"] else "wrong answers to other questions"
         for wrong in case["wrong"]:
             caught = not passes(checks, wrong["answer"], case["question"])
-            tally.add("wrong answers caught", caught, note=f"{note} {wrong['answer']}")
+            tally.add(f"{name} caught", caught, note=f"{note} {wrong['answer']}")
         for right in case["right"]:
             failed = not passes(checks, right, case["question"])
             tally.add("right answers failed", failed, wanted=False, note=f"{note} {right}")

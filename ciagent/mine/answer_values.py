@@ -186,7 +186,7 @@ class _Choice:
         sentence = self._reference.clauses.sentence_number
         counted = value.meaning.counted[-1:] if isinstance(value.meaning, Amount) else ()
         return (
-            (1.0 if part.explicit and self._kind_of(value) is part.kinds[0] else 0)
+            (1.0 if self._kind_of(value) is part.likeliest_kind else 0)
             + (
                 1.0
                 if self._wanted.intersection(counted) and part.kinds[0] is ValueKind.COUNT

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from ciagent.checks.facts import Statement, Value, ValueKind, language_of
+from ciagent.checks.facts import Statement, Value, ValueKind, language_of, states
 from ciagent.checks.facts.names import name_in
 from ciagent.checks.facts.value import Amount
 from ciagent.checks.facts.words import subject_terms, terms
@@ -225,9 +225,12 @@ class ReferenceClaims:
 
     def _is_on_topic(self, support: Figure, claim: Claim) -> bool:
         score = claim.score(support)
-        if not agrees(support.value, claim.value):
+        is_same_money = support.value.kind is ValueKind.MONEY and states(claim.value, support.value)
+        if not (is_same_money or agrees(support.value, claim.value)):  # "$19" may be 19 AUD
             return score >= _MIN_RIVAL_SCORE and has_figure(support.value, claim.value)
         # An address or a code hardly ever matches by chance, but an amount often does.
         if score >= _MIN_SCORE or not isinstance(claim.value.meaning, Amount):
+            return True
+        if claim.shares_subject(support) and claim.related[:1] == [support]:
             return True
         return not set(subject_terms(self._question)).isdisjoint(terms(support.block.text))

@@ -114,6 +114,11 @@ class QuestionPart:
     """False for an open question, such as "What is your return policy?"."""
 
     @property
+    def likeliest_kind(self) -> ValueKind | None:
+        """None if the words favour no kind, as "the minimum" can be any amount."""
+        return self.kinds[0] if self.explicit and self.kinds != _AMOUNTS else None
+
+    @property
     def several(self) -> bool:
         return bool(_SEVERAL.search(self.words))
 

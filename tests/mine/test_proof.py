@@ -23,6 +23,8 @@ PAGES = {
         "# CLI\n\nPass `--detach` to deploy in the background.\n\n"
         "| Region | Code |\n|-|-|\n| Frankfurt | `fra` |\n| Virginia | `iad` |\n"
     ),
+    "shop.csv": "item,price_aud\nDisc padlock,19.00\nBook box,3.40\n",
+    "offers.md": "Orders of £600 or more can be spread over 12 interest-free payments.\n",
     "tiers.md": (
         "# Cover\n\n| Plan | Excess |\n|-|-|\n| Silver | $200 |\n| Silver Plus | $100 |\n"
         "\nPick Silver or Silver Plus.\n"
@@ -58,6 +60,12 @@ def passes(checks, answer):
         ("What is the lowest spending cap?", "The lowest spending cap is $10.", ["$10"]),
         ("What is the lowest spending cap?", "The lowest spending cap is $5.", []),
         ("What is the lowest spending cap?", "It is $5.", []),
+        ("Price of a padlock?", "A disc padlock costs $19.", ["19.00 AUD"]),
+        (
+            "Minimum order for instalments?",
+            "Orders of £600 get 12 interest-free payments.",
+            ["£600"],
+        ),
         ("lowest limit i can set?", "The lowest hard limit you can set is $5.", []),
         ("How much is the Aero 8?", "The Aero 8 is $349.", ["$349"]),
         ("How much is the Aero 8?", "The Aero 8 is $399.", []),

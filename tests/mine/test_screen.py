@@ -152,4 +152,4 @@ def test_fewer_false_alarms_than_comparing_digits(corpus):
     assert facts.share("caught") >= 1002 / 1052 - 0.02
     counts = mtrag.score(corpus)
     assert counts["screen", "pass"] <= 7
-    assert counts["screen", "fail"] >= 3  # most of these wrong answers have no wrong figure
+    assert counts["screen", "fail"] >= 7  # most of these wrong answers have no wrong figure

@@ -13,6 +13,7 @@ from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Unit, Value, 
 
 _MAX_OPERANDS = 14
 _MAX_TERMS = 90
+_MAX_SILENT_ROUNDING = (0.1, 0.01)  # as a share of a conversion, and of any other result
 _DAY = 86_400
 # The lengths in seconds that people give these periods when they convert them.
 _USUAL_SECONDS = {
@@ -58,11 +59,13 @@ def derive(
     error: float = 0,
     periods: Iterable[str] = (),
     limit: Derivation = Derivation.POSSIBLE,
+    is_rounded: bool = True,
 ) -> Calculation:
     """Look for a calculation that results in `target`, rounded as it is written.
 
     It must use one of `given`, and may also use `known`. `error` is a further error to allow, and
     `periods` are those that the text mentions, such as "year". A range is derived end by end.
+    Unless the target `is_rounded`, a small number must be nearly exact: "5" is not 9 ÷ 2.
     """
     if not isinstance(amount := target.meaning, Amount):
         return Calculation()
@@ -76,7 +79,11 @@ def derive(
     for end in {amount.low, amount.high}:
         decimals = -min(int(end.as_tuple().exponent), 0)
         allowed = max(0.5 * 10**-decimals, error) + 1e-9
-        found.append(search.find(float(end), allowed, required, limit))
+        converted, combined = (
+            allowed if is_rounded else max(error, min(allowed, abs(float(end)) * share))
+            for share in _MAX_SILENT_ROUNDING
+        )
+        found.append(search.find(float(end), (converted, combined), required, limit))
     return min(found, key=lambda calculation: calculation.derivation)
 
 
@@ -148,11 +155,17 @@ class _Search:
             for share in (number / 100, 1 - number / 100, 1 + number / 100)
         ]
 
-    def find(self, wanted: float, allowed: float, required: int, limit: Derivation) -> Calculation:
+    def find(
+        self, wanted: float, allowed: tuple[float, float], required: int, limit: Derivation
+    ) -> Calculation:
+        """`allowed` is the error of a result from one operand, and of a result from several."""
         levels = [(Derivation.DIRECT, self._direct), (Derivation.POSSIBLE, self._several_steps)]
         for derivation, results in levels:
             for number, used in results() if derivation >= limit else ():
-                if used & required and abs(abs(number) - abs(wanted)) <= allowed:
+                if (
+                    used & required
+                    and abs(abs(number) - abs(wanted)) <= allowed[used.bit_count() > 1]
+                ):
                     operands = (o[0] for n, o in enumerate(self._operands) if used >> n & 1)
                     return Calculation(derivation, tuple(operands))
         return Calculation()

@@ -45,7 +45,8 @@ def same_value(known: Value, claim: Value, *, is_stored: bool = False) -> bool:
                 return False
             if stated.unit and claimed.unit:
                 return _same_ends(known, stated, claim, claimed)
-            if claimed.unit and stated.counted and stated.counted[-1] != "night":
+            noun = "".join(stated.counted[-1:])  # "5 unused days" is read as a count
+            if claimed.unit and noun not in ("", "night", term_of(claimed.unit.name)):
                 return False
             factor = _stored_factor(claim) if is_stored else None
             return {claimed.low, claimed.high} <= {stated.low, stated.high} or (
@@ -123,12 +124,12 @@ def is_comparable(fact: Figure, claim: Figure) -> bool:
     )
 
 
-def is_far_apart(first: Value, second: Value) -> bool:
+def is_far_apart(first: Value, second: Value, ratio: float = _MAX_RATIO) -> bool:
     """Return whether two amounts differ too much for one to be a mistake for the other."""
     ends, amount = in_unit_of(first, second), second.meaning
     if not (ends and ends[0] and isinstance(amount, Amount) and amount.low):
         return False
-    return not 1 / _MAX_RATIO <= ends[0] / float(amount.low) <= _MAX_RATIO
+    return not 1 / ratio <= ends[0] / float(amount.low) <= ratio
 
 
 def _unsigned(value: Value) -> Value:

@@ -1,9 +1,11 @@
 """Checks whether the figures that no source states follow from figures that have a basis."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from itertools import permutations
 
 from ciagent.checks.facts import Value, ValueKind, find_values
 from ciagent.checks.facts.arithmetic import Calculation, Derivation, derive, in_unit_of
@@ -15,7 +17,7 @@ from ciagent.mine.claims.agreement import allowed_error, ends_of
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
-from ciagent.mine.claims.wording import specific_terms
+from ciagent.mine.claims.wording import numerals, specific_terms
 
 _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5
@@ -25,6 +27,9 @@ _MIN_BARE_MONEY = 20
 _MIN_SCORE_OF_CHANGE = 0.45
 _MAX_FIGURES_FOLLOWED = 7
 _MIN_RANK_OF_UNSTATED = 0.9
+_MAX_CHARS_SEARCHED = 1000
+_MAX_NUMBERS = 8
+_MIN_BATCH_SIZE = 100  # as in "$0.60 per 1,000"
 _CALENDAR = (ValueKind.DATE, ValueKind.TIME)
 _POSSIBLE = Calculation(Derivation.POSSIBLE)
 _ONE_MINUTE = Value(
@@ -62,10 +67,37 @@ def calculate(
                 progress |= bool(found[claim].derivation)
         if not progress:
             break
+    unexplained = [claim for claim in doubtful if not found[claim].derivation]
+    for claim in unexplained:
+        if _is_product_of_numbers(claim, doubtful[claim], unexplained, conversation):
+            found[claim] = _POSSIBLE
     if _is_too_complex(claims, found, conversation):
         unsure = (c for c, rival in doubtful.items() if not found[c].derivation and _is_new(c))
         found |= {c: _POSSIBLE for c in unsure if not _is_pinned(c, doubtful[c])}
     return found
+
+
+def _is_product_of_numbers(
+    claim: Claim, rival: Figure | None, unexplained: Sequence[Claim], conversation: Conversation
+) -> bool:
+    """Return whether the numbers around a figure multiply or divide to it, whatever their units.
+
+    This covers formulas and units that are not known here, such as 18 m² × 3 m, and halves.
+    """
+    figure, amount = claim.figure, claim.value.meaning
+    if not isinstance(amount, Amount) or amount.low != amount.high or is_year(claim.value):
+        return False
+    if rival and not figure.is_result and claim.rank(rival) >= _MIN_RANK_OF_UNSTATED:
+        return False
+    text = figure.block.text[:_MAX_CHARS_SEARCHED]
+    written = numerals(f"{text} {conversation.texts[0]}")
+    written -= numerals(" ".join(other.value.text for other in unexplained))
+    numbers = [n for n in sorted(map(float, written)) if n not in (0, 1)][:_MAX_NUMBERS]
+    alike = filter(None, (in_unit_of(value, claim.value) for value in find_values(text)))
+    results = [low / 2 for low, _ in alike if low in numbers]
+    results += [result for a, b in permutations(numbers, 2) for result in (a * b, a / b)]
+    results += [a * b / c for a, b, c in permutations(numbers, 3) if c >= _MIN_BATCH_SIZE]
+    return any(math.isclose(result, amount.low, rel_tol=1e-3) for result in results)
 
 
 def _is_too_complex(
@@ -78,7 +110,7 @@ def _is_too_complex(
     new = [claim for claim in found if _is_new(claim)]
     verified = [claim for claim in new if found[claim].derivation is Derivation.DIRECT]
     steps = sum(len(found[claim].operands) > 1 for claim in verified)
-    is_asked = conversation.user_values or cues.is_total(conversation.texts[0])
+    is_asked = conversation.has_inputs or cues.is_total(conversation.texts[0])
     if not (is_asked or steps or any(claim.figure.is_result for claim in new)):
         return False
     return len(new) - len(verified) > 1 or (steps > 0 and len(claims) > _MAX_FIGURES_FOLLOWED)
@@ -92,7 +124,11 @@ def _is_new(claim: Claim) -> bool:
 def _is_pinned(claim: Claim, rival: Figure | None) -> bool:
     """Return whether the sources have a slot for exactly this subject and attribute."""
     figure = claim.figure
-    if rival is None or figure.is_result or allowed_error(figure):
+    if rival is None or figure.is_result:
+        return False
+    if claim.repeats(rival) and len(specific_terms(rival.clause_terms)) > 1:
+        return True
+    if allowed_error(figure):
         return False
     is_listed = figure.block.row or ":" in figure.clause_before
     return claim.is_mixed_up_with(rival) or bool(
@@ -121,8 +157,14 @@ def _calculation_of(
     shown = [*stated, *given, *conversation.assistant_values]
     alike = [other for other in shown if in_unit_of(other, value)]
     shown += conversation.factors
-    is_worked_out = figure.is_result or bool(conversation.user_values)
-    search = partial(derive, value, error=allowed_error(figure), periods=conversation.periods)
+    is_worked_out = figure.is_result or conversation.has_inputs
+    search = partial(
+        derive,
+        value,
+        error=allowed_error(figure),
+        periods=conversation.periods,
+        is_rounded=figure.is_result,
+    )
     limit = Derivation.POSSIBLE if figure.is_result else Derivation.DIRECT
     found = search(shown, limit=limit)
     is_grounded = any(o in alike or o in conversation.user_values for o in found.operands)
@@ -131,7 +173,7 @@ def _calculation_of(
     if (
         rival
         and claim.agreeing
-        and not (figure.is_result and (conversation.user_values or cues.is_total(figure.sentence)))
+        and not (figure.is_result and (conversation.has_inputs or cues.is_total(figure.sentence)))
     ):
         # The sources give this very value for something else, which is the likelier origin.
         return (
@@ -191,7 +233,7 @@ def _unstated_operands(
     pairs: list[_Operands] = [([fact], counts) for fact in best]
     if claim.value.kind is ValueKind.MONEY:
         topic = specific_terms(conversation.topic)
-        changes = [fact for fact in facts if cues.is_change(fact.before, fact.after)]
+        changes = [fact for fact in facts if fact.is_change]
         pairs += [
             ([change.value], [amount])
             for change in changes + claim.related_in([ValueKind.PERCENT])[:2]
@@ -212,7 +254,7 @@ def _cannot_be_verified(
         return sum(value.text in figure.sentence for value in alike) < 2
     if figure.value.kind is ValueKind.MONEY:
         return False
-    has_inputs = bool(conversation.user_values) or figure.is_result or "×" in figure.sentence
+    has_inputs = conversation.has_inputs or figure.is_result or "×" in figure.sentence
     is_estimate = cues.is_approximate(figure.before, figure.after)
     is_quoted = any(value.text in figure.sentence for value in alike)
     return has_inputs and (
@@ -233,7 +275,8 @@ def _may_follow_from_calendar(
         return bool(points) and (is_span or figure.is_result or any(v in said for v in points))
     if kind is ValueKind.DATE:
         has_duration = any(value.kind is ValueKind.DURATION for value in stated)
-        return any(value.kind is kind for value in said) or (figure.is_result and has_duration)
+        starts_from = said if has_duration or figure.is_result else conversation.user_values
+        return any(v.kind is kind for v in starts_from) or (figure.is_result and has_duration)
     if not isinstance(clock := claim.value.meaning, Clock) or len(clock.minutes) > 1:
         return False
     starts = [

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from ciagent.checks.facts import Value, ValueKind, find_values
-from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Code
 from ciagent.mine.claims.agreement import same_value
 from ciagent.mine.claims.answer import AnswerInContext
 from ciagent.mine.claims.subjects import SubjectNames
@@ -30,6 +30,11 @@ class Conversation:
     @cached_property
     def user_values(self) -> list[Value]:
         return [v for role, text in self._messages if role == "user" for v in self._values_in(text)]
+
+    @cached_property
+    def has_inputs(self) -> bool:
+        """Whether the user gave anything to calculate with. A link or a code is no such thing."""
+        return any(not isinstance(value.meaning, Code) for value in self.user_values)
 
     @cached_property
     def assistant_values(self) -> list[Value]:

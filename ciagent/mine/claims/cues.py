@@ -1,13 +1,14 @@
 """Phrases that show how a figure is meant: as an example, an estimate or a computed result."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 _EXAMPLE = re.compile(
-    r"\b(?:examples?|for instance|e\.g|such as|suppose|assum(?:e|ing)|imagine|let's say|scenario"
+    r"\b(?:examples?|for instance|suppose|assum(?:e|ing)|imagine|let's say|scenario"
     r"|ejemplo|beispiel\w*|z\. ?b|exemple|exemplo)\b|(?:^|, |\()say\b",
     re.IGNORECASE,
 )
+_LIST_OF_EXAMPLES = re.compile(r"\b(?:e\.g|such as)\b", re.IGNORECASE)
 _CONDITION = re.compile(
     r"\b(?:if|si|wenn|falls) (?!there)[\w']+(?: (?!you\b|we\b|it's|there)[\w']+){0,3} $",
     re.IGNORECASE,
@@ -73,9 +74,12 @@ _COMPARISON = re.compile(
 )
 
 
-def is_example(before: str, clause_before: str, after: str, introduction: Iterable[str]) -> bool:
+def is_example(before: str, clause_before: str, after: str, introduction: Sequence[str]) -> bool:
     """Return whether a figure is supposed. "If you use $3" is, but "if within 3 days" is a rule."""
-    if _EXAMPLE.search(before) or any(map(_EXAMPLE.search, introduction)):
+    same_sentence = (before, *(text for text in introduction if not text.endswith(".")))
+    if any(map(_EXAMPLE.search, (before, *introduction))):
+        return True
+    if any(map(_LIST_OF_EXAMPLES.search, same_sentence)):
         return True
     return bool(_CONDITION.search(clause_before)) and not is_bound(clause_before, after)
 
@@ -129,6 +133,11 @@ def is_personal(before: str) -> bool:
 def is_reference(before: str) -> bool:
     """Return whether a number only points to a part of a text, as in "passages 1 and 2"."""
     return bool(_REFERENCE.search(before[-40:]))
+
+
+def is_top_of_scale(before: str) -> bool:
+    """Return whether a number only gives the scale of a rating, as 5 does in "4 out of 5"."""
+    return before.endswith(" out of ")
 
 
 def admits_no_answer(sentence: str) -> bool:

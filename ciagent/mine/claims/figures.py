@@ -145,6 +145,11 @@ class Figure:
         """Whether the words around the figure present it as calculated."""
         return cues.is_computed(f"{self.label} {self.before}", self.after)
 
+    @property
+    def is_change(self) -> bool:
+        """Whether the figure is added to another or taken off it."""
+        return cues.is_change(self.before, self.after)
+
     @cached_property
     def labels(self) -> list[frozenset[str]]:
         """The specific terms of each label that narrows the figure: its row, column and rate."""

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from ciagent.checks.facts import ValueKind
 from ciagent.checks.facts.value import Amount
+from ciagent.mine.claims import cues
 from ciagent.mine.claims.agreement import (
     gives_same_value,
     is_comparable,
@@ -39,6 +40,10 @@ _MIN_RANK_OF_BARE_NUMBER = 1.2
 _OTHER_UNIT_WEIGHT = 0.4
 _MAX_SHARE_OF_PROSE = 0.65
 _MAX_LOSS_SHARE = 0.45
+_MAX_LEAD_OF_MISPLACED = 0.35
+_MIN_RANK_OF_GOOD_SUPPORT = 0.75
+_MIN_LEAD_OVER_GOOD = 0.7
+_MAX_RATIO_TO_CHANGE = 3
 
 
 class Claim:
@@ -208,32 +213,49 @@ class Claim:
                 not fact.is_example
                 and not gives_same_value(fact, self.value)
                 and is_comparable(fact, self.figure)
+                and not cues.is_reference(fact.before)
                 and self._is_about_the_same(fact)
                 and all(self._beats(fact, own) for own in self._support_to_beat)
             ):
                 yield fact
 
     def _is_about_the_same(self, fact: Figure) -> bool:
+        best = self.score(self.misplaced[0]) if self.misplaced else 0
         if self.is_mixed_up_with(fact):
-            return True
+            return self.score(fact) > best - _MAX_LEAD_OF_MISPLACED
+        is_surcharge = fact.is_change and not self.figure.is_change
+        if is_surcharge and is_far_apart(fact.value, self.value, _MAX_RATIO_TO_CHANGE):
+            return False
         is_bare = self.value.kind is ValueKind.NUMBER and not (
             fact.block.column and self.is_on_topic(fact)
         )
-        if not fact.block.column and is_far_apart(fact.value, self.value):
+        is_in_slot = fact.block.column or (self.shares_subject(fact) and self.repeats(fact))
+        if not is_in_slot and is_far_apart(fact.value, self.value):
             return False
         if is_bare and self.rank(fact) < _MIN_RANK_OF_BARE_NUMBER:
             return False
-        best = self.score(self.misplaced[0]) if self.misplaced else 0
         return self.rank(fact) >= _MIN_RIVAL_SCORE and self.score(fact) >= best
+
+    def repeats(self, fact: Figure) -> bool:
+        """Return whether the claim's clause has every word of the fact's, with another value."""
+        return bool(fact.clause_terms) and fact.clause_terms <= self.figure.clause_terms
 
     def is_mixed_up_with(self, fact: Figure) -> bool:
         """Return whether the claim's value is what a rival subject has in the fact's place."""
-        return self.shares_subject(fact) and any(_is_parallel(fact, f) for f in self.misplaced)
+        return self.shares_subject(fact) and any(
+            _is_parallel(fact, other)
+            or (fact.block is other.block and fact.sentence == other.sentence)
+            for other in self.misplaced
+        )
 
     def _beats(self, rival: Figure, support: Figure) -> bool:
         """Return whether the claim's words point to `rival` clearly more than to `support`."""
         is_parallel = _is_parallel(rival, support)
         if support.is_example and not self.shares_subject(rival):
+            return False
+        if cues.open_side(rival.before) and is_rounding_of(support, rival):
+            return False  # a source may say both "over five years" and "64 months"
+        if not is_parallel and self._is_close_call(rival, support):
             return False
         if not is_parallel and self._fits_better(support, rival):
             return False
@@ -244,6 +266,13 @@ class Claim:
         if rival.block.column or is_parallel or is_on_topic or self.is_mixed_up_with(rival):
             return True
         return self._prose_beats(rival, support, lead)
+
+    def _is_close_call(self, rival: Figure, support: Figure) -> bool:
+        """Return whether two separate sentences both fit the claim, and no subject decides."""
+        if rival.block.column or self.shares_subject(rival) or rival.sentence == support.sentence:
+            return False
+        own = self.rank(support)
+        return own >= _MIN_RANK_OF_GOOD_SUPPORT and self.rank(rival) - own < _MIN_LEAD_OVER_GOOD
 
     def _fits_better(self, support: Figure, rival: Figure) -> bool:
         """Return whether the support wins on the subject or on the claim's own clause."""

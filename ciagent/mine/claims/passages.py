@@ -22,6 +22,7 @@ _MAX_CACHED_CHARS = 2_000_000
 # A list or a table stays with the paragraph before it.
 _PASSAGE_START = re.compile(r"\n(?:\n(?=[^\s|*+\d>-])|(?=#{1,6} |---\n\w+: |\{\"))")
 _HAS_TITLE = re.compile(r"\s*(?:# |---\n)")
+_LINK_TARGET = re.compile(r"(?:\]\(|\]: |href=[\"'])([^\s)\"']+)")
 _SOURCE_LEVEL = 0
 _Headings = tuple[Heading, ...]
 _BlockKey = tuple[str, str, str]
@@ -40,6 +41,8 @@ class Passage:
     """The terms outside the true/false fields, if there are such fields."""
     unread: frozenset[str]
     """The numbers in the text that belong to no figure, such as those in code."""
+    links: str
+    """The addresses behind the text's links, which the blocks leave out."""
 
 
 def read_passage(blocks: Iterable[tuple[str | None, Block]], text: str) -> Passage:
@@ -58,9 +61,12 @@ def read_passage(blocks: Iterable[tuple[str | None, Block]], text: str) -> Passa
             figures += read_figures(path, block, languages[path])
             prose.append(block.text)
     unread = numerals(text) - numerals(" ".join(figure.value.text for figure in figures))
+    links = " ".join(_LINK_TARGET.findall(text)).lower()
     terms = vocabulary(text)
     prose_terms = vocabulary(" ".join(prose)) if fields else terms
-    return Passage(figures, fields, letter_case(text), word_starts(terms), prose_terms, unread)
+    return Passage(
+        figures, fields, letter_case(text), word_starts(terms), prose_terms, unread, links
+    )
 
 
 def words_in(blocks: Iterable[Block]) -> str:

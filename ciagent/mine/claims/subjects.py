@@ -108,7 +108,11 @@ class SubjectNames:
         found = Subjects()
         settled: set[Rivals] = set()
         by_heading: set[Rivals] = set()
-        for reach, text in (*claim.scopes, *((Reach.PREVIOUS, text) for text in earlier)):
+        # After "It is much like the Pro.", the next "it" is not the Pro.
+        scopes = [
+            s for s in claim.scopes if s[0] is not Reach.ANTECEDENT or not cues.is_comparison(s[1])
+        ]
+        for reach, text in (*scopes, *((Reach.PREVIOUS, text) for text in earlier)):
             for group, names in self.named_in(text).items():
                 is_firm = reach in _FIRM and not cues.is_comparison(text)
                 if not is_firm and not self.terms(Subjects({group: names})):

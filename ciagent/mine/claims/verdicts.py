@@ -11,7 +11,7 @@ from itertools import islice
 from ciagent.checks.facts import Value, ValueKind, language_of
 from ciagent.checks.facts.arithmetic import Calculation, Derivation
 from ciagent.checks.facts.find import is_year
-from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Code
 from ciagent.core.outcome import Outcome
 from ciagent.mine.claims import cues, outcomes
 from ciagent.mine.claims.agreement import ends_of, gives_same_value, is_rounding_of, keys_of
@@ -31,6 +31,7 @@ _MAX_BLOCKS_BACK = 3
 _MAX_SAME_VALUE = 20
 _MAX_COUNTED_BY_EYE = 12
 _MIN_SHARE_OF_RANK = 0.8
+_RATING_SCALES = (5, 10, 100)
 # A page holds many of these, with few words that say which is which.
 _NEVER_CONTRADICTED = (ValueKind.IDENTIFIER, ValueKind.URL, ValueKind.VERSION)
 _POLICY_KINDS = (
@@ -138,7 +139,7 @@ class _AnswerCheck:
         is_own_case = cues.is_computed(figure.clause_before, figure.after) or cues.is_personal(
             figure.before
         )
-        is_quoted = claim.agreeing and not self._conversation.user_values
+        is_quoted = claim.agreeing and not self._conversation.has_inputs
         if rival and (is_quoted or not is_own_case):
             return outcomes.contradicted(figure, rival)
         if is_input or not self._would_be_found(claim):
@@ -148,7 +149,9 @@ class _AnswerCheck:
         return outcomes.unsupported(figure, " or ".join(searched))
 
     def _is_unread(self, claim: Claim, rival: Figure | None) -> bool:
-        """Return whether the number may be in a source, in a form that was not read as a figure."""
+        """Return whether the value may be in a source, in a form that was not read as a figure."""
+        if claim.value.kind is ValueKind.URL and isinstance(url := claim.value.meaning, Code):
+            return any(url.key.lower() in passage.links for passage in self._sources.passages)
         has_unit = claim.value.kind not in KINDS_WITHOUT_UNIT
         if has_unit and rival and (rival.block.column or claim.shares_subject(rival)):
             return False
@@ -218,7 +221,8 @@ def _is_claim(figure: Figure) -> bool:
         is_exact = value.text[0].isdigit() or (
             value.kind is ValueKind.COUNT and value.meaning.low > 2
         )
-        return is_exact and not cues.is_reference(figure.before)
+        is_scale = cues.is_top_of_scale(figure.before) and value.meaning.low in _RATING_SCALES
+        return is_exact and not is_scale and not cues.is_reference(figure.before)
     if value.kind is ValueKind.IDENTIFIER:  # without a digit, it is often a tool's name or a term
         return any(map(str.isdigit, value.text))
     return not _ONE_AS_ARTICLE.match(value.text) and not value.text.endswith(" days a week")

@@ -22,6 +22,7 @@ _NOT_A_PLAN_NAME = re.compile(
     r"(?i:paid|active|cancel|support|pricing|default|change|upgrade|select|choose|monthly|annual)\b"
 )
 _NAME_COLUMN = re.compile(r"(?:\w+ )?(?:plan|tier|product|edition|package|model)s?(?: name)?|name")
+_RATE_SIGN = re.compile(r"\s*/\s*| (?:an?|each|every) (?=(?:hour|day|week|month|year)\b)")
 _QUOTE_CHARS = 200
 
 
@@ -177,7 +178,7 @@ _scale_of = lru_cache(maxsize=1024)(scale_of)
 def _with_unit_of_label(value: Value, block: Block) -> Value:
     """A cell "20" under "Price (USD)" is 20 USD, and "6" under "Replicas" is 6 replicas."""
     for label in map(tidy, (block.column, "" if block.record else block.row)):
-        unit, _, rate = re.sub(r"\s*/\s*", " per ", label).partition(" per ")
+        unit, _, rate = _RATE_SIGN.sub(" per ", label).partition(" per ")
         rate = f" per {rate.strip(' )')}" if rate else ""
         symbols = re.findall(r"[$€£%]", label)
         known = [word for word in words_of(label) if len(word) > 2 or word.isupper()]

@@ -93,6 +93,52 @@ def test_a_record_gives_hours_and_true_or_false_fields(answer, expected):
     assert result(answer, "Describe it.", {"record": RECORD}) == expected
 
 
+LOTS = "| Club | Parking spaces |\n|-|-|\n| Riverside | 120 |\n| Oak Hill | 90 |"
+CLASSES = (
+    "| | Core | Peak |\n|-|-|-|\n| Classes per month | 6 | 16 |\n| Book classes | 2 days | 8 days |"
+)
+FREEZE = f"{CLASSES}\n\nA freeze costs $9 a month on Core and $6 a month on Peak."
+KETTLES = "The Bace kettle costs $510. The Difo kettle costs $20."
+JAIL = "She was sentenced to over five years in prison for bank fraud. The judge gave 64 months."
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "is_wrong"),
+    [
+        (LOTS, "Riverside has the bigger lot, with 120 spaces to Oak Hill's 90.", False),
+        (LOTS, "Oak Hill has 120 spaces.", True),
+        (CLASSES, "| | Core | Peak |\n|-|-|-|\n| Classes a month | 6 | 16 |", False),
+        (FREEZE, "Freezing Peak costs $9 a month.", True),
+        (KETTLES, "The Bace kettle costs $7.77.", True),
+        (JAIL, "She was sentenced to 64 months in prison for bank fraud.", False),
+        (
+            "The floor is 18 m² and the ceiling 3 m.",
+            "It is 54 m³: 18 m² with a 3 m ceiling.",
+            False,
+        ),
+        ("The floor is 18 m² and the ceiling 3 m.", "It is 64 m³: 18 m² with a 3 m ceiling.", True),
+        ("The excess is €1,000.", "The excess is €1,000, and cover halves it to €500.", False),
+        ("Review stars: 3.5. One guest gave 2 stars.", "It has 3.5 out of 5 stars.", False),
+        (
+            "You may carry over 5 unused days. Notice is 9 days.",
+            "You can carry over 5 days.",
+            False,
+        ),
+        ("See [the guide](https://example.com/setup).", "See https://example.com/setup.", False),
+        ("See [the guide](https://example.com/setup).", "See https://example.com/help.", True),
+        ("It depends.", "It depends on things such as age.\n\nThe limit is 35 years.", True),
+        ("We have 9 kg and 2 kg bags.", "We have 9 kg and 2 kg bags, and a 5 kg box.", True),
+    ],
+)
+def test_right_and_wrong_answers_that_look_alike(source, answer, is_wrong):
+    assert (result(answer, "", {"doc": source}) in ("contradicted", "unsupported")) == is_wrong
+
+
+def test_a_price_far_from_the_real_one_is_contradicted():
+    answer = "The Bace kettle costs $7.77."
+    assert result(answer, "", {"kettles.md": KETTLES}, as_kb=True) == "contradicted"
+
+
 @pytest.mark.parametrize(
     "answer",
     [
