@@ -47,7 +47,7 @@ def otlp(bench: Bench):
 
     ours, theirs = bench.alternate(partial(_import, bench, workload), copy)
     work = f"`import` of {workload.totals['spans']:,} OTLP spans ({workload.megabytes:.0f} MB)"
-    yield compare(work, ours, "DuckDB's raw copy", theirs, must=2.0, aim=1.0)
+    yield compare(work, ours, "DuckDB's raw copy", theirs, must=1.8, aim=1.0)
 
 
 def ten_times(bench: Bench):

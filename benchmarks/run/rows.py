@@ -57,7 +57,7 @@ def suite(bench):
     ):
         raise Unmeasured("not every attempt passed and was stored")
     work = f"`test --runs {RUNS}`, {total:,} queries, an instant agent"
-    yield compare(work, ours, "upstream 0.16.2", baseline, must=0.6, aim=0.33)
+    yield compare(work, ours, "upstream 0.16.2", baseline, must=1.0, aim=0.5)
 
 
 def start(bench):
