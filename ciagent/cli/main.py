@@ -126,5 +126,6 @@ def main() -> None:
     try:
         cli(prog_name="ciagent")
     except SystemExit as ended:
+        gc.freeze()  # or Python would search every object for cycles again as it exits
         leave_despite_threads(int(ended.code or 0))
         raise

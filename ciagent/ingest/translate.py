@@ -29,6 +29,7 @@ from ciagent.ingest.rows import Place, RowBuilder
 from ciagent.ingest.streams import FORMATS_HINT
 
 _TABLE = "table"
+_REPEATED_COLUMNS = ["resource", "prompt_documents", "file", "input_pointer", "output_pointer"]
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Translation:
                 table,
                 self.parts[name],
                 compression="snappy" if compress else "none",
-                use_dictionary=["resource"],
+                use_dictionary=_REPEATED_COLUMNS,
                 write_statistics=False,
             )
         return self
