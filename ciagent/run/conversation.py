@@ -1,7 +1,7 @@
 """Holding one conversation with an agent, under a deadline for each turn."""
 
 import asyncio
-import os
+import random
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -18,6 +18,8 @@ from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.run.case import Case
 
 _RETRIED_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
+# The agent may seed the `random` module, and `os.urandom` makes each call wait for other threads.
+_ids = random.Random()
 _FIRST_WAIT_S = 1.0
 _ENDING_OF_FAULT = {FaultKind.MAX_COST: "max-cost-aborted", FaultKind.WORLD_MISS: "world-miss"}
 
@@ -42,10 +44,14 @@ class Limits:
     retries: int = 0
 
 
+def _new_id() -> str:
+    return _ids.randbytes(16).hex()
+
+
 async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conversation:
     assert case.agent is not None
     conversation = Conversation(case_id=case.case_id, run=str(run))
-    conversation_id = os.urandom(16).hex()
+    conversation_id = _new_id()
     stack = AsyncExitStack()
     try:
         try:
@@ -120,7 +126,7 @@ async def _reply(respond: Respond, history: Sequence[Message], timeout_s: float)
 def _add_turn(
     conversation: Conversation, question: str, reply: AgentReply, started_us: int
 ) -> None:
-    trace_id = os.urandom(16).hex()
+    trace_id = _new_id()
     for span in reply.spans:
         span.trace_id = trace_id
     root = Span(
