@@ -148,6 +148,8 @@ def next_step(decision: Decision, measures: Measures, *, can_ask: bool) -> NextS
         )
     if any(reading.limits is CONSISTENCY for reading in decision.at_fault):
         return NextStep(f"{first}Ask it in both orders, and count a disagreement as a tie.")
+    if measures.label_agreement.value is None:
+        return NextStep(f"{first}`ciagent judge-align` can improve it from labels: {_SHEET}.", True)
     return NextStep(
         f"{first}Read its mistakes, then run `ciagent judge-align` to look for a better version."
     )

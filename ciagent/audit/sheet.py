@@ -100,7 +100,10 @@ def how_to_fill(sheet: Sheet, scale: Scale) -> str:
     }.get(scale.kind, "pass or fail")
     size = sum(drawn for drawn, _ in sheet.strata.values())
     file = sheet.file
-    return f"Write {what} beside each of the {size:,} rows in {file}, then add --labels {file}."
+    return (
+        f"Write {what} beside each of the {size:,} rows in {file}, then add --labels {file}. "
+        "To keep the labels for later commands, import the file instead."
+    )
 
 
 def _texts(answer: Answer) -> dict[str, str | None]:

@@ -41,7 +41,7 @@ def _render_stored(result: ImportResult, console: Console) -> None:
 
 
 def _next_step(result: ImportResult) -> str:
-    if result.traces.total > result.traces_without_content:
+    if result.traces.new + result.traces.updated > result.traces_without_content:
         return "Find the answers that contradict your documents: ciagent mine-checks --kb FOLDER"
     if result.judgments.total or result.labels.total:
         return "Find out whether the judge can be believed: ciagent judge-audit"

@@ -119,6 +119,22 @@ def fill_in(name, only=lambda row: True):
 
 
 @pytest.mark.slow
+def test_an_imported_sheet_labels_the_answers_that_were_drawn(production, audit, ciagent, sql):
+    audit("--to-label", 40, "-o", "one.csv")
+    fill_in("one.csv")
+    once = audit("--labels", "one.csv")
+    imported = ciagent("import", "one.csv", "--format", "json").json
+    assert (imported["labels"]["new"], imported["traces"]["new"]) == (40, 0)
+    assert sql("SELECT count(*) AS n FROM labels JOIN draws USING (trace_id) WHERE drawn") == [
+        {"n": 40}
+    ]
+    kept = audit()
+    assert (kept["labels"], kept["intervals"]) == (once["labels"], once["intervals"])
+
+    elsewhere = ciagent("import", "one.csv", "--store", "other.duckdb")
+    assert elsewhere.code != 0 and "the store that it was drawn from" in elsewhere.text
+
+
 def test_a_sheet_is_blind_and_reads_back_reweighted(production, audit, table, sql):
     drawn = audit("--to-label", 40, "-o", "one.csv")["sheet"]["strata"]
     assert (drawn["passed"], drawn["failed"]) == ([20, 380], [20, 20])

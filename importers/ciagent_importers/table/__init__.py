@@ -20,6 +20,7 @@ _MAIN_ROLES = ("question", "answer", "answer_a", *_RESULT_ROLES)
 _ID_ROLES = ("id", "trace_id", "session_id", "case")
 _TRACE_DETAILS = ("context", "history", "reference", "cluster", "release")
 _MAX_COLUMNS_LISTED = 8
+_SHEET_ID = re.compile(r"answer-[0-9a-f]{12}")
 _UNREAD_TIMES = (
     "Some timestamps are unreadable or ambiguous, as 01/02/2026 is, so their answers have no "
     "time. Write them as 2026-02-01."
@@ -46,6 +47,9 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         raise CiagentError(
             "the row has no id, question, answer, verdict or label", hint="Fill it in or remove it."
         )
+    if sheet_id := _sheet_id(row):
+        yield from scores.sheet_label(row, sheet_id)
+        return
     # If there is a row for each verdict or label, the other cells describe that and not the answer.
     row_per_score = row.has_any("judge", "repeat", "rater", "criterion", "swapped")
     stored_id = None if "id" in row.columns else row.text("trace_id")
@@ -70,6 +74,14 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         yield from scores.label(row, trace_id)
     if "passed" in row.columns:
         yield scores.attempt(row, trace_id)
+
+
+def _sheet_id(row: RoleRow) -> str | None:
+    """The row's id, if `judge-audit --to-label` wrote it. Its answer is in the store already."""
+    if "label" not in row.columns or "verdict" in row.columns or "notes" not in row.record:
+        return None
+    given = row.text("id")
+    return given if given and _SHEET_ID.fullmatch(given) else None
 
 
 def _point_out_unread_columns(row: RoleRow) -> Iterator[Note]:

@@ -101,6 +101,15 @@ def label(row: RoleRow, trace_id: str) -> Iterator[Translated]:
     yield score
 
 
+def sheet_label(row: RoleRow, sheet_id: str) -> Iterator[Translated]:
+    """The label in a row of a sheet. The store finds the answer that was drawn under that id."""
+    for found in label(row, sheet_id):
+        if isinstance(found, Score):
+            found.trace_id, found.call_id = None, sheet_id
+            found.reason = found.reason or fields.text(row.record["notes"])
+        yield found
+
+
 def attempt(row: RoleRow, trace_id: str) -> Translated:
     if "case" not in row.columns:
         hint = "Name it with --column case=NAME, or read `passed` with --column verdict=NAME."

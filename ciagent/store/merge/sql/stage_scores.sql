@@ -6,15 +6,23 @@ CREATE TEMP VIEW scores_with_steps AS
 WITH calls AS (
     SELECT call_id, min({'trace_id': trace_id, 'span_id': span_id}) AS call FROM data.spans
     WHERE call_id IN (SELECT call_id FROM scores_parts) GROUP BY call_id
+    -- A label from a sheet names its answer by the id that `sheet_id` in Python gives it.
+    UNION ALL
+    SELECT DISTINCT 'answer-' || left(sha256(trace_id), 12), {'trace_id': trace_id, 'span_id': NULL}
+    FROM data.draws SEMI JOIN data.traces USING (trace_id) WHERE drawn
 )
 SELECT s.* REPLACE (coalesce(call.trace_id, trace_id) AS trace_id,
                     coalesce(call.span_id, span_id) AS span_id)
 FROM scores_parts s LEFT JOIN calls USING (call_id);
 
 INSERT INTO conflicts
-SELECT file, line, record, 'the score is about a model call or trace that is not in the store',
-       'Import the spans first, and then this file again.'
-FROM scores_with_steps WHERE coalesce(trace_id, span_id, session_id) IS NULL;
+SELECT file, line, record,
+       if(is_from_sheet, 'the row is from a sheet, and no answer of this store was drawn for it',
+          'the score is about a model call or trace that is not in the store'),
+       if(is_from_sheet, 'Import it into the store that it was drawn from, or pass it to --labels.',
+          'Import the spans first, and then this file again.')
+FROM (SELECT *, human AND starts_with(call_id, 'answer-') AS is_from_sheet FROM scores_with_steps)
+WHERE coalesce(trace_id, span_id, session_id) IS NULL;
 
 -- A score that names only a step belongs to that step's trace. A step that is not stored yet is
 -- assumed to be a root, whose id is also its trace's id.
