@@ -50,10 +50,14 @@ def shop(tmp_path_factory):
         if blocks(p, "sh")
     ],
 )
-def test_the_commands_run(page, shop):
+def test_the_commands_run(page, shop, ciagent):
     # The README and the guide are for a user with no spec and no store.
-    left_out = () if page.parent.name == "reference" else (".ciagent", "ciagent_spec.yaml")
+    is_reference = page.parent.name == "reference"
+    left_out = [".ciagent"] + ["ciagent_spec.yaml"] * (not is_reference)
     shutil.copytree(shop[0], ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns(*left_out))
+    if is_reference:
+        assert ciagent("import", "traces.jsonl", "verdicts.csv").code == 0
+        assert ciagent("mine-checks", "--yes").code == 0
     run_script(PRELUDE + "\n".join(blocks(page, "sh")))
 
 
