@@ -10,7 +10,7 @@ from ciagent.cli.shared import FOLDER, Exit
 
 if TYPE_CHECKING:
     from ciagent.core.spec.load import SpecFile
-    from ciagent.workflows.regressions.golden_writer import Savings
+    from ciagent.workflows.regressions.golden_writer import GoldenBatch
 
 folder_option = click.option(
     "--baseline-dir", type=FOLDER, help="The goldens' folder.  [default: the spec's, else ./golden]"
@@ -32,7 +32,7 @@ def folder_of(baseline_dir: Path | None, spec_file: "SpecFile | None") -> Path:
     return spec_file.resolve(spec_file.spec.baseline_dir) if spec_file else Path("golden")
 
 
-def exit_for(savings: "Savings") -> NoReturn:
-    if savings.having("refused"):
+def exit_for(batch: "GoldenBatch") -> NoReturn:
+    if batch.having("refused"):
         sys.exit(Exit.GATE_FAILED)
-    sys.exit(Exit.NOT_MEASURED if savings.having("error") else Exit.DONE)
+    sys.exit(Exit.NOT_MEASURED if batch.having("error") else Exit.DONE)

@@ -11,7 +11,7 @@ from ciagent.core.outcome import Status
 from ciagent.report.run.sentences import percent
 from ciagent.report.terminal import count, excerpt, printable
 from ciagent.workflows.regressions.diff import Diff, Paired, QueryDiff, Shift
-from ciagent.workflows.regressions.golden_writer import Listed, Savings
+from ciagent.workflows.regressions.golden_writer import GoldenBatch, ListedGolden
 
 _MAX_LISTED = 20
 _RESULT_STYLES = {"written": "green", "unchanged": "dim", "refused": "red", "error": "magenta"}
@@ -28,16 +28,16 @@ _MEASURES = {
 }
 
 
-def render_savings(savings: Savings, console: Console) -> None:
-    written = savings.having("written")
-    verb = "Would write" if savings.dry_run else "Wrote"
-    parts = [f"{verb} {count(len(written), 'golden')} of {savings.agent} as {savings.version}"]
+def render_golden_batch(batch: GoldenBatch, console: Console) -> None:
+    written = batch.having("written")
+    verb = "Would write" if batch.dry_run else "Wrote"
+    parts = [f"{verb} {count(len(written), 'golden')} of {batch.agent} as {batch.version}"]
     if written and written[0].path:
         parts[0] += f", in {written[0].path.parent}"
     others = {"unchanged": "already there", "refused": "refused", "error": "not measured"}
-    parts += [f"{n:,} {word}" for key, word in others.items() if (n := len(savings.having(key)))]
+    parts += [f"{n:,} {word}" for key, word in others.items() if (n := len(batch.having(key)))]
     console.print(printable("; ".join(parts) + "."), style="bold")
-    ordered = sorted(savings.goldens, key=lambda saved: (saved.path is not None, not saved.reason))
+    ordered = sorted(batch.goldens, key=lambda saved: (saved.path is not None, not saved.reason))
     for saved in ordered[:_MAX_LISTED]:
         title = excerpt(saved.query or f"trace {saved.trace_id}", console.width - 14)
         console.print(
@@ -47,16 +47,16 @@ def render_savings(savings: Savings, console: Console) -> None:
             console.print(" " * 12 + excerpt(saved.reason, 300), style="dim")
     if len(ordered) > _MAX_LISTED:
         console.print(f"  and {len(ordered) - _MAX_LISTED:,} more (--format json lists all)")
-    if savings.queries_added:
-        added = count(savings.queries_added, "query", "queries")
-        console.print(f"{'Would add' if savings.dry_run else 'Added'} {added} to the spec.")
-    if any(saved.query for saved in savings.having("refused")):
+    if batch.queries_added:
+        added = count(batch.queries_added, "query", "queries")
+        console.print(f"{'Would add' if batch.dry_run else 'Added'} {added} to the spec.")
+    if any(saved.query for saved in batch.having("refused")):
         console.print("--force-save keeps an answer that was refused.", style="dim")
-    for note in savings.notes:
+    for note in batch.notes:
         console.print(printable(f"Note: {note}"), style="yellow")
 
 
-def render_baselines(goldens: Sequence[Listed], console: Console) -> None:
+def render_baselines(goldens: Sequence[ListedGolden], console: Console) -> None:
     if not goldens:
         console.print("There are no goldens yet. `ciagent record` makes them.")
         return

@@ -19,11 +19,11 @@ def render_import(result: ImportResult, console: Console) -> None:
     if not result.only_made_goldens:
         _render_stored(result, console)
     if result.goldens:
-        from ciagent.report.goldens import render_savings
+        from ciagent.report.goldens import render_golden_batch
 
         if not result.only_made_goldens:
             console.print()
-        render_savings(result.goldens, console)
+        render_golden_batch(result.goldens, console)
 
 
 def _render_stored(result: ImportResult, console: Console) -> None:

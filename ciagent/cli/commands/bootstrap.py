@@ -66,7 +66,7 @@ def command(
       ciagent bootstrap --adapter my_agent:answer --queries questions.txt --yes
     """
     from ciagent.core.spec.load import usual_spec_path
-    from ciagent.report.goldens import render_savings
+    from ciagent.report.goldens import render_golden_batch
     from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.setup import bootstrap
@@ -84,9 +84,9 @@ def command(
     options = RunOptions(command="record", workers=workers)
     with run_options.watching(options, resumable=False):
         answers = bootstrap.ask_agent(Store(store_path), planned, options)
-    savings = bootstrap.keep(planned, answers, lambda turn: yes or _review(turn))
-    output.emit(savings, render_savings)
-    golden_options.exit_for(savings)
+    batch = bootstrap.keep(planned, answers, lambda turn: yes or _review(turn))
+    output.emit(batch, render_golden_batch)
+    golden_options.exit_for(batch)
 
 
 def _typed_questions() -> list[dict[str, str]]:

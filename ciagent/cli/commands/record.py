@@ -44,7 +44,7 @@ def command(
     its checks, and 2 if one could not be measured.
     """
     from ciagent.core.spec.load import require_spec
-    from ciagent.report.goldens import render_savings
+    from ciagent.report.goldens import render_golden_batch
     from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
@@ -60,7 +60,7 @@ def command(
         command="record", tags=shared.split_commas(tags), workers=workers, judges=judges
     )
     with run_options.watching(options, resumable=False):
-        savings = record(
+        batch = record(
             Store(store_path),
             spec_file,
             writer,
@@ -70,5 +70,5 @@ def command(
             force=force,
         )
     output = Output("json", output.path) if as_json else output
-    output.emit(savings, render_savings)
-    golden_options.exit_for(savings)
+    output.emit(batch, render_golden_batch)
+    golden_options.exit_for(batch)

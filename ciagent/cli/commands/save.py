@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Keep a trace file as a golden, if it passes its query's deterministic checks."""
     from ciagent.core.spec.load import find_spec
-    from ciagent.report.goldens import render_savings
+    from ciagent.report.goldens import render_golden_batch
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
     from ciagent.workflows.regressions.record_goldens import save_trace
 
@@ -44,6 +44,6 @@ def command(
     writer = GoldenWriter(
         golden_options.folder_of(baseline_dir, spec_file), agent, spec, redact=not no_redact
     )
-    savings = save_trace(trace_file, writer, spec, version=version, question=query, force=force)
-    output.emit(savings, render_savings)
-    golden_options.exit_for(savings)
+    batch = save_trace(trace_file, writer, spec, version=version, question=query, force=force)
+    output.emit(batch, render_golden_batch)
+    golden_options.exit_for(batch)

@@ -16,9 +16,9 @@ from ciagent.store import Connection
 from ciagent.store.golden_candidates import GoldenCandidate, golden_candidates
 from ciagent.store.turns import read_turns
 from ciagent.workflows.regressions.golden_writer import (
+    GoldenBatch,
+    GoldenResult,
     GoldenWriter,
-    Saved,
-    Savings,
     check_version,
     failures,
 )
@@ -113,7 +113,7 @@ class GoldenImport:
         ]
         return sorted(best, key=lambda candidate: bool(candidate.obstacle))
 
-    def write(self) -> Savings:
+    def write(self) -> GoldenBatch:
         if not self._chosen:
             hint = (
                 "Use a wider --where." if self.where else "Import traces that have questions first."
@@ -123,27 +123,29 @@ class GoldenImport:
         spec = spec_file.spec
         folder = self.baseline_dir or spec_file.resolve(spec.baseline_dir)
         writer = GoldenWriter(folder, spec.agent, spec, redact=self.redact, dry_run=self.dry_run)
-        savings = Savings(spec.agent, self.version or _next_version(writer), self.dry_run)
-        new_queries = self._save_all(writer, spec, savings)
-        savings.queries_added = len(new_queries)
+        batch = GoldenBatch(spec.agent, self.version or _next_version(writer), self.dry_run)
+        new_queries = self._save_all(writer, spec, batch)
+        batch.queries_added = len(new_queries)
         if new_queries and not self.dry_run:
             if self._spec_file is None:
                 write_atomically(spec_file.path, f"agent: {json.dumps(spec.agent)}\nqueries: []\n")
             add_queries(load_spec_file(spec_file.path, may_be_empty=True), new_queries)
-        savings.notes += self._notes
+        batch.notes += self._notes
         if new_queries:
-            savings.notes.append(
+            batch.notes.append(
                 "Nothing checks the new queries' answers yet: read the goldens, "
                 "then run `ciagent mine-checks --kb DIR`."
             )
-        return savings
+        return batch
 
     def _new_spec(self) -> SpecFile:
         path = self.spec_path or Path(DEFAULT_NAMES[0])
         fields = {"agent": path.resolve().parent.name.strip() or "my-agent"}
         return SpecFile(path, Spec.model_validate(fields, context={"may_be_empty": True}))
 
-    def _save_all(self, writer: GoldenWriter, spec: Spec, savings: Savings) -> list[dict[str, Any]]:
+    def _save_all(
+        self, writer: GoldenWriter, spec: Spec, batch: GoldenBatch
+    ) -> list[dict[str, Any]]:
         known = {question_key(query.query): query for query in spec.queries}
         kept = {golden.turn.trace_id: golden for golden in writer.goldens}
         seen, new_queries = set(), []
@@ -161,15 +163,19 @@ class GoldenImport:
             fields = _query_fields(question, turn, spec)
             query = known.get(key) or (_with_defaults(fields, spec) if question else None)
             if reason := self._refusal(turn, obstacle, query, writer):
-                saved = Saved(question, "refused", None, writer.redacted(reason), turn.trace_id)
+                saved = GoldenResult(
+                    question, "refused", None, writer.redacted(reason), turn.trace_id
+                )
             elif self.version is None and turn.trace_id in kept:
-                saved = Saved(question, "unchanged", kept[turn.trace_id].path, None, turn.trace_id)
+                saved = GoldenResult(
+                    question, "unchanged", kept[turn.trace_id].path, None, turn.trace_id
+                )
             else:
                 passed = False if obstacle or failures(query, turn) else None
-                saved = writer.save(savings.version, question, turn, query, passed)
+                saved = writer.save(batch.version, question, turn, query, passed)
                 if candidate.has_history:
                     saved = replace(saved, reason=saved.reason or _FOLLOWS)
-            savings.goldens.append(saved)
+            batch.goldens.append(saved)
             if saved.result != "refused" and key not in known:
                 new_queries.append(fields)
         return new_queries

@@ -26,7 +26,9 @@ _SAID_IN_A_CALL = ("arguments", "result", "error")
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
+class GoldenResult:
+    """Whether one answer became a golden."""
+
     query: str
     result: Literal["written", "unchanged", "refused", "error"]
     path: Path | None = None
@@ -36,15 +38,17 @@ class Saved:
 
 
 @dataclass
-class Savings:
+class GoldenBatch:
+    """The goldens that one command tried to write."""
+
     agent: str
     version: str
     dry_run: bool = False
-    goldens: list[Saved] = field(default_factory=list)
+    goldens: list[GoldenResult] = field(default_factory=list)
     queries_added: int = 0
     notes: list[str] = field(default_factory=list)
 
-    def having(self, *results: str) -> list[Saved]:
+    def having(self, *results: str) -> list[GoldenResult]:
         return [saved for saved in self.goldens if saved.result in results]
 
 
@@ -96,7 +100,7 @@ class GoldenWriter:
 
     def save(
         self, version: str, question: str, turn: Turn, query: Query | None, passed: bool | None
-    ) -> Saved:
+    ) -> GoldenResult:
         """Writes a golden, replacing this version's golden for the same question.
 
         `question` is written as it is given. `passed` is None if nothing was checked.
@@ -123,14 +127,14 @@ class GoldenWriter:
             and earlier.turn.trace_id == turn.trace_id
             and earlier.turn.answer == golden.turn.answer
         ):
-            return Saved(question, "unchanged", path, trace_id=turn.trace_id)
+            return GoldenResult(question, "unchanged", path, trace_id=turn.trace_id)
         if not self._dry_run:
             write_json(path, document)
         self._places[version, question_key(question)] = golden
         lasting = query and query.model_copy(update={"span_assertions": []})  # steps are not kept
         broken = [] if failures(query, turn) else failures(lasting, golden.turn)
         warning = f"once redacted, it {broken[0].reason}" if broken else None
-        return Saved(question, "written", path, warning, turn.trace_id)
+        return GoldenResult(question, "written", path, warning, turn.trace_id)
 
     def _new_path(self, version: str, question: str) -> Path:
         words = slug(question)[:_SLUG_LENGTH].rstrip("-")
@@ -158,7 +162,7 @@ def check_version(version: str) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedGolden:
     agent: str
     version: str
     query: str
@@ -168,7 +172,7 @@ class Listed:
     path: Path
 
 
-def list_goldens(folder: Path, agent: str | None) -> list[Listed]:
+def list_goldens(folder: Path, agent: str | None) -> list[ListedGolden]:
     """Lists the goldens of `agent`, or else of every agent that has a folder."""
     found = sorted({path.parent.name for path in folder.glob("*/*.json")} - {"scenarios"})
     listed = []
@@ -176,7 +180,7 @@ def list_goldens(folder: Path, agent: str | None) -> list[Listed]:
         goldens = all_goldens(folder, name or None)
         used = {question_key(golden.query): golden.path for golden in goldens}
         listed += [
-            Listed(
+            ListedGolden(
                 name,
                 g.version,
                 g.query,

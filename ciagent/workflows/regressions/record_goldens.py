@@ -18,9 +18,9 @@ from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
 from ciagent.store.turns import read_turns
 from ciagent.workflows.regressions.golden_writer import (
+    GoldenBatch,
+    GoldenResult,
     GoldenWriter,
-    Saved,
-    Savings,
     check_version,
     needs_judge,
     precheck,
@@ -36,26 +36,26 @@ def record(
     version: str,
     target: str | None = None,
     force: bool = False,
-) -> Savings:
+) -> GoldenBatch:
     """Runs each query once, and saves the answers that pass. `force` saves failing ones too."""
     check_version(version)
     selection = select_cases(spec_file, options.tags, baselines=False)
     cases = _targeted(selection.cases, target) if target else selection.cases
     run = run_suite(store, spec_file, CaseSelection(cases, selection.notes), options)
     attempts, turns = first_attempts(store, run)
-    savings = Savings(writer.agent, version, notes=run.notes)
+    batch = GoldenBatch(writer.agent, version, notes=run.notes)
     for case, attempt in zip(cases, attempts, strict=True):
         status = attempt.status
         if attempt.fault or not attempt.last or (status is Status.ERROR and not force):
-            saved = Saved(case.title, "error", reason=attempt.problem)
+            saved = GoldenResult(case.title, "error", reason=attempt.problem)
         elif status is Status.FAIL and not force:
-            saved = Saved(case.title, "refused", reason=attempt.problem)
+            saved = GoldenResult(case.title, "refused", reason=attempt.problem)
         else:
             query = case.outcome if isinstance(case.outcome, Query) else None
             turn = turns[attempt.last.trace_id]
             saved = _noted(writer.save(version, case.title, turn, query, _passed(status)), status)
-        savings.goldens.append(saved)
-    return savings
+        batch.goldens.append(saved)
+    return batch
 
 
 def first_attempts(store: Store, run: RunResult) -> tuple[list[AttemptResult], dict[str, Turn]]:
@@ -84,7 +84,7 @@ def _passed(status: Status) -> bool | None:
     return status in PASSING if status in (*PASSING, Status.FAIL) else None
 
 
-def _noted(saved: Saved, status: Status) -> Saved:
+def _noted(saved: GoldenResult, status: Status) -> GoldenResult:
     notes = {
         Status.SKIP: "this answer has no check, so review it yourself",
         Status.FAIL: "it fails its checks",
@@ -101,7 +101,7 @@ def save_trace(
     version: str,
     question: str | None,
     force: bool,
-) -> Savings:
+) -> GoldenBatch:
     """From a `ciagent.models.Trace` as JSON, held to the deterministic checks of its query."""
     try:
         golden = golden_in(path, read_json(path), question)
@@ -121,8 +121,10 @@ def save_trace(
     status = worst_status(outcome.status for outcome in outcomes)
     if status in (Status.FAIL, Status.ERROR) and not force:
         reason = next(outcome.reason for outcome in outcomes if outcome.status is status)
-        saved = Saved(golden.query, "refused" if status is Status.FAIL else "error", reason=reason)
-        return Savings(writer.agent, version, goldens=[saved])
+        saved = GoldenResult(
+            golden.query, "refused" if status is Status.FAIL else "error", reason=reason
+        )
+        return GoldenBatch(writer.agent, version, goldens=[saved])
     asked = query.query if query else writer.redacted(golden.query)
     unjudged = query and needs_judge(query) and status in (*PASSING, Status.SKIP)
     saved = writer.save(version, asked, golden.turn, query, None if unjudged else _passed(status))
@@ -130,4 +132,4 @@ def save_trace(
         saved = replace(
             saved, reason=saved.reason or "its rubrics were not judged, so review it yourself"
         )
-    return Savings(writer.agent, version, goldens=[_noted(saved, status)])
+    return GoldenBatch(writer.agent, version, goldens=[_noted(saved, status)])

@@ -14,7 +14,12 @@ from ciagent.run.options import RunOptions
 from ciagent.run.suite.cases import select_cases
 from ciagent.run.suite.execute import run_suite
 from ciagent.store import Store
-from ciagent.workflows.regressions.golden_writer import GoldenWriter, Saved, Savings, failures
+from ciagent.workflows.regressions.golden_writer import (
+    GoldenBatch,
+    GoldenResult,
+    GoldenWriter,
+    failures,
+)
 from ciagent.workflows.regressions.record_goldens import first_attempts
 from ciagent.workflows.setup.ci_files import find_repository
 from ciagent.workflows.setup.interpreter import project_python
@@ -101,29 +106,29 @@ def keep(
     planned: BootstrapPlan,
     answers: list[tuple[Query, Turn | str]],
     accept: Callable[[Turn], bool],
-) -> Savings:
+) -> GoldenBatch:
     """Writes a golden for each accepted answer, and adds the new questions to the spec."""
-    savings, entries = Savings(planned.writer.agent, _VERSION), []
+    batch, entries = GoldenBatch(planned.writer.agent, _VERSION), []
     for query, turn in answers:
         entry: Entry = query.model_dump(include={"query", "reference"}, exclude_none=True)
         if isinstance(turn, str):
-            savings.goldens.append(Saved(query.query, "error", reason=turn))
+            batch.goldens.append(GoldenResult(query.query, "error", reason=turn))
             continue
         if reason := _reason_to_refuse(query, turn):
-            savings.goldens.append(Saved(query.query, "refused", reason=reason))
+            batch.goldens.append(GoldenResult(query.query, "refused", reason=reason))
         elif accept(turn):
-            savings.goldens.append(planned.writer.save(_VERSION, query.query, turn, query, None))
+            batch.goldens.append(planned.writer.save(_VERSION, query.query, turn, query, None))
             if turn.tools:
                 entry["path"] = {"expected_tools": [*dict.fromkeys(use.name for use in turn.tools)]}
         if question_key(query.query) not in planned.in_spec:
             entries.append(entry)
     if skipped := planned.already_recorded:
-        savings.notes.append(f"Skipped {skipped:,} of the questions, which already have a golden.")
+        batch.notes.append(f"Skipped {skipped:,} of the questions, which already have a golden.")
     if entries:
         _add_to_spec(planned.spec_file, entries)
-        savings.queries_added = len(entries)
-        savings.notes.append("The new queries have no checks. Next: ciagent mine-checks --kb DIR")
-    return savings
+        batch.queries_added = len(entries)
+        batch.notes.append("The new queries have no checks. Next: ciagent mine-checks --kb DIR")
+    return batch
 
 
 def _reason_to_refuse(query: Query, turn: Turn) -> str | None:
