@@ -132,7 +132,9 @@ def _apply(world: World, mutation: Mutation) -> dict[str, int]:
 def _check_flags(mutation: Mutation) -> None:
     operator = mutation.operator
     if operator not in OPERATORS:
-        raise CiagentError(f"there is no operator {operator!r}", hint=", ".join(OPERATORS))
+        raise CiagentError(
+            f"there is no operator {operator!r}", hint=choices_hint(operator, OPERATORS)
+        )
     operators_of_flag = {
         "a payload": (mutation.payload_id or mutation.payload, ("inject",)),
         "--error-text": (mutation.error_text, ("error",)),

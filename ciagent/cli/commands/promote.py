@@ -79,7 +79,8 @@ def command(
             checks.setdefault(layer, {})[field] = values
     if flip:
         if xfail or freeze or world or checks:
-            raise CiagentError("--flip changes only the lifecycle", hint="Give it alone.")
+            hint = "Leave out --xfail, --freeze, --world and any checks."
+            raise CiagentError("--flip only turns an xfail golden into a gate", hint=hint)
         path = promoting.flip(area, name, baseline_dir)
         line = f"{path} is now a gate: its replay exits 1 if the bug comes back."
         output.emit_lines({"flipped": path}, line)

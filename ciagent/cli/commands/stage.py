@@ -29,7 +29,7 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--agent", "-a", metavar="NAME", help="Only this agent's.")
+@click.option("--agent", "-a", metavar="NAME", help="Only this agent's failures.")
 @click.option(
     "--classification",
     "classes",
@@ -44,7 +44,7 @@ def list_(
     output: Output,
     **paths: Any,
 ) -> None:
-    """List them, with those first that point at the agent."""
+    """List the staged failures by bug. Those that are surely the agent's fault come first."""
     from ciagent.report.stage import render_list
 
     area = open_area(**paths)

@@ -147,7 +147,7 @@ def _doubts_of(query: Query) -> Iterator[CiagentError]:
     if checks and query.reference:
         for outcome in check_answer(checks, query.reference, query.query):
             if outcome.status is not Status.PASS:
-                yield CiagentError(f"the reference {outcome.reason}", hint="Mend one of the two.")
+                yield CiagentError(f"the reference {outcome.reason}", hint="Fix it, or the check.")
     if (
         checks
         and checks.refutes_premise

@@ -196,7 +196,8 @@ def _endpoint(
     url = choice.base_url and _fill_placeholders(choice.base_url, os.environ)
     url = url or next(filter(None, map(value_of, url_variables)), sdk.url)
     if url and not is_web_address(url := url.strip().rstrip("/")):
-        raise CiagentError(f"the address of {choice.model} is not an http:// or https:// URL")
+        cause = f"the address of {choice.model} is not an http:// or https:// URL"
+        raise CiagentError(cause, hint="Correct its `base_url`, or the variable that holds it.")
     key_variables = sdk.key_variables if choice.key_env is None else (choice.key_env,)
     key_env = next(filter(value_of, key_variables), "".join(key_variables[:1])) or None
     return ModelEndpoint(

@@ -103,7 +103,10 @@ def split_arguments(
             raise CiagentError(f"{flag} needs a value")
         overrides[key] = _override(key, given)
     if len(files) > 1:
-        raise CiagentError(f"one argument is expected, and {files[1]!r} is a second")
+        cause = f"one argument is expected, and {files[1]!r} is a second"
+        raise CiagentError(
+            cause, hint="Name one config or run. Write each override as --key value."
+        )
     return next(iter(files), None), overrides
 
 
