@@ -54,13 +54,7 @@ def ask_judges(
     if not options.offline:
         with store.write() as db:
             add_new_rows(db, "probes", [answer.as_probe() for answer in made])
-    service = JudgeService(
-        workers=options.workers,
-        budget=options.budget or Budget(options.max_cost_usd),
-        require_estimate=True,
-        approve=options.approve,
-        progress=options.progress,
-    )
+    service = judge_service(options)
     every_call = [call for calls, _ in planned.values() for _, call in calls]
     judgments = iter(service.ask(store, every_call, offline=options.offline))
     counts, found = service.counts, {}
@@ -76,6 +70,16 @@ def ask_judges(
             identities=[identity_of(*pair) for pair in pairs],
         )
     return found, counts
+
+
+def judge_service(options: AuditOptions) -> JudgeService:
+    return JudgeService(
+        workers=options.workers,
+        budget=options.budget or Budget(options.max_cost_usd),
+        require_estimate=True,
+        approve=options.approve,
+        progress=options.progress,
+    )
 
 
 def _call_notes(counts: CallCounts, *, offline: bool) -> Iterator[str]:

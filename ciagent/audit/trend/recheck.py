@@ -14,15 +14,13 @@ import numpy as np
 
 from ciagent.audit.answers import Answer
 from ciagent.audit.collect import JudgeEvidence
-from ciagent.audit.live_verdicts import judge_input, rubrics_for
+from ciagent.audit.live_verdicts import judge_input, judge_service, rubrics_for
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.trend.result import Recheck
 from ciagent.core.outcome import Status
 from ciagent.core.stats.change import sign_test
 from ciagent.core.stats.rates import Design, rate
 from ciagent.judge.base import JudgeCall, Judgment, digest, judge_id_of
-from ciagent.judge.budget import Budget
-from ciagent.judge.service import JudgeService
 from ciagent.judge.vote import every_rubric, majority
 from ciagent.store import Store
 from ciagent.store.rechecks import RECHECK_SUFFIX, past_rechecks
@@ -57,13 +55,7 @@ def recheck(store: Store, found: JudgeEvidence, options: AuditOptions) -> Rechec
     if len(chosen) < MIN_ANSWERS:
         note = f"The judge was not asked again: that needs {MIN_ANSWERS} labelled answers"
         return Rechecks(notes=[f"{note}, and there are {len(chosen)}."])
-    service = JudgeService(
-        workers=options.workers,
-        budget=Budget(options.max_cost_usd),
-        require_estimate=True,
-        approve=options.approve,
-        progress=options.progress,
-    )
+    service = judge_service(options)
     today = _today().toordinal()
     verdicts = {}
     for day in sorted({*days, *([] if options.offline else [today])}):

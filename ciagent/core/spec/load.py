@@ -1,6 +1,6 @@
 """Reading a spec, with errors that name the line."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -63,6 +63,11 @@ def require_spec(path: Path | None) -> SpecFile:
 def load_spec_file(path: Path, *, may_be_empty: bool = False) -> SpecFile:
     shape = "A spec is a mapping with `agent` and `queries`."
     return SpecFile(path, *load_model(path, Spec, shape, context={"may_be_empty": may_be_empty}))
+
+
+def unwritten_spec(path: Path, fields: Mapping[str, Any]) -> SpecFile:
+    """A spec that is not read from `path`, and that may have no queries."""
+    return SpecFile(path, Spec.model_validate(fields, context={"may_be_empty": True}))
 
 
 def load_model(

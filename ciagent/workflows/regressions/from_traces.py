@@ -9,7 +9,13 @@ from typing import Any
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.spec.edit import add_queries
-from ciagent.core.spec.load import DEFAULT_NAMES, SpecFile, find_spec, load_spec_file
+from ciagent.core.spec.load import (
+    DEFAULT_NAMES,
+    SpecFile,
+    find_spec,
+    load_spec_file,
+    unwritten_spec,
+)
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.store import Connection
@@ -140,8 +146,7 @@ class GoldenImport:
 
     def _new_spec(self) -> SpecFile:
         path = self.spec_path or Path(DEFAULT_NAMES[0])
-        fields = {"agent": path.resolve().parent.name.strip() or "my-agent"}
-        return SpecFile(path, Spec.model_validate(fields, context={"may_be_empty": True}))
+        return unwritten_spec(path, {"agent": path.resolve().parent.name.strip() or "my-agent"})
 
     def _save_all(
         self, writer: GoldenWriter, spec: Spec, batch: GoldenBatch

@@ -7,7 +7,7 @@ from pathlib import Path
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.spec.edit import add_queries
-from ciagent.core.spec.load import SpecFile, load_spec_file
+from ciagent.core.spec.load import SpecFile, load_spec_file, unwritten_spec
 from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.run.options import RunOptions
@@ -85,7 +85,7 @@ def _spec_at(path: Path, flags: dict[str, str | None]) -> SpecFile:
         raise CiagentError("no agent is named", hint=hint)
     python = project_python(path.parent, find_repository().root)
     head = {"agent": "my-agent", "baseline_dir": "./baselines", "python": python} | given
-    return SpecFile(path, Spec.model_validate(head, context={"may_be_empty": True}))
+    return unwritten_spec(path, head)
 
 
 def ask_agent(

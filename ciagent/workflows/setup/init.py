@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.spec.load import SpecFile, load_spec_file, usual_spec_path
+from ciagent.core.spec.load import SpecFile, load_spec_file, unwritten_spec, usual_spec_path
 from ciagent.core.spec.schema import Spec, question_key
 from ciagent.core.usercode.loading import find_reference
 from ciagent.mine.kb import KnowledgeBase, read_kb, usual_kb
@@ -61,8 +61,7 @@ def init(options: InitOptions) -> Scaffold:
     else:
         draft = _draft(options, python)
         files = _spec_files(draft, spec_path)
-        spec = Spec.model_validate(draft.head, context={"may_be_empty": True})
-        spec_file = SpecFile(spec_path, spec)
+        spec_file = unwritten_spec(spec_path, draft.head)
     workflow = ci_files.workflow(repository, spec_file, mock=options.mock)
     hooks = [ci_files.hook(repository, spec_file, mock=options.mock)] if options.hook else []
     scaffold = write_files([*files, workflow, *hooks], force=options.force)

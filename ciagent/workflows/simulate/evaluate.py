@@ -8,8 +8,8 @@ from pathlib import Path
 from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.jsontext import decoded
 from ciagent.core.outcome import Fault, FaultKind
-from ciagent.core.spec.load import SpecFile
-from ciagent.core.spec.schema import Scenario, Spec
+from ciagent.core.spec.load import SpecFile, unwritten_spec
+from ciagent.core.spec.schema import Scenario
 from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase, read_kb
 from ciagent.run import stored
@@ -149,8 +149,7 @@ def _evaluate_imported(
 def _named(spec_file: SpecFile | None, name: str) -> SpecFile:
     if spec_file:
         return replace(spec_file, spec=spec_file.spec.model_copy(update={"agent": name}))
-    empty = Spec.model_validate({"agent": name}, context={"may_be_empty": True})
-    return SpecFile(Path("ciagent_spec.yaml"), empty)
+    return unwritten_spec(Path("ciagent_spec.yaml"), {"agent": name})
 
 
 def score(
