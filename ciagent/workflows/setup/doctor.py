@@ -18,7 +18,7 @@ from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.judge.llm import open_model
 from ciagent.run.options import RunOptions
 from ciagent.run.setup import set_up_run
-from ciagent.run.stored import stored_runs
+from ciagent.run.stored import resume_command, stored_runs
 from ciagent.run.suite.validate import validate
 from ciagent.store import Store
 
@@ -174,7 +174,7 @@ def _store(store: Store) -> Iterator[Check]:
     runs = stored_runs(store)
     yield Check("store", Status.PASS, f"{store.path} opens: traces {traces:,}, runs {len(runs):,}")
     if runs and runs[0].ended_at is None and runs[0].command in ("test", "simulate", "rehearse"):
-        fix = f"If it has stopped: ciagent {runs[0].command} --resume {runs[0].run_id}"
+        fix = f"If it has stopped: {resume_command(runs[0])}"
         yield Check("store", Status.WARN, "the latest run has not ended", fix)
 
 
