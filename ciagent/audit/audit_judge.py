@@ -19,14 +19,13 @@ from ciagent.audit.verdict import Verdict
 from ciagent.core.errors import CiagentError
 from ciagent.store import Store
 
+_MAX_SOURCES = 5
+
 
 def run_audit(store: Store, options: AuditOptions) -> Audit:
     """Audit the judges. Bad input raises `CiagentError`, and a lack of evidence is a verdict."""
-    load = load_audit
-    if names_aligned_judge(options):
-        from ciagent.audit.align.aligned_evidence import load_aligned_audit as load
     try:
-        loaded = load(store, options)
+        loaded = _with_kb_changes(store, load_evidence(store, options), options)
     except NothingToAudit as nothing:
         why = f"{nothing.file} {nothing.cause}" if nothing.file else nothing.cause
         failure = (f"Nothing to audit: {why}.", nothing.hint or NAME_A_JUDGE)
@@ -43,6 +42,48 @@ def run_audit(store: Store, options: AuditOptions) -> Audit:
         except CiagentError as error:
             report = replace(report, notes=[*report.notes, f"This audit was not saved: {error}"])
     return Audit(report, loaded, options.require_trustworthy)
+
+
+def load_evidence(store: Store, options: AuditOptions) -> LoadedAudit:
+    """Like `load_audit`, also for a judge that `judge-align` wrote to a file."""
+    if not names_aligned_judge(options):
+        return load_audit(store, options)
+    from ciagent.audit.align.aligned_evidence import load_aligned_audit
+
+    return load_aligned_audit(store, options)
+
+
+def _with_kb_changes(store: Store, loaded: LoadedAudit, options: AuditOptions) -> LoadedAudit:
+    """Say if checks rest on lines of the knowledge base that have been edited since."""
+    spec_file = options.spec_file
+    failures = [o for j in loaded.judges for d in j.details.values() for o in d.check_failures]
+    is_checked = any(found.evidence.checked.any() for found in loaded.judges)
+    if not (is_checked and spec_file) and not any(outcome.source for outcome in failures):
+        return loaded
+    from ciagent.audit import kb_changes
+    from ciagent.mine.job import default_kb
+    from ciagent.mine.kb import read_kb
+
+    is_mined = spec_file and kb_changes.has_mined_checks(spec_file)
+    if not is_mined and not any(outcome.source for outcome in failures):
+        return loaded
+    try:
+        path = options.find_kb() if options.find_kb else default_kb(spec_file)
+        if path is None:
+            return loaded
+        staleness = kb_changes.stale_checks(spec_file, read_kb(path))
+    except CiagentError as error:
+        changed, note = {}, f"The checks were not compared with the knowledge base: {error}"
+    else:
+        if not (changed := kb_changes.changed_lines(store, staleness, failures)):
+            return loaded
+        note = (
+            "The knowledge base has changed since some checks were made, so they may fail right "
+            f"answers ({', '.join(sorted({source for source, _ in changed})[:_MAX_SOURCES])}). "
+            f"Run `ciagent mine-checks {'--check' if staleness.stale else '--traces'}`."
+        )
+    judges = [replace(found, notes=[note, *found.notes]) for found in loaded.judges]
+    return replace(loaded, judges=judges, changed_lines=changed)
 
 
 def build_report(

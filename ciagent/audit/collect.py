@@ -138,6 +138,11 @@ def choose_labels(
         )
     if stale:
         notes.append(f"{stale:,} labels were left out: their answers have changed since.")
+    if key and (picked := stored.picked.get(key)):
+        notes.append(
+            f"{picked:,} of the labelled answers were picked in the UI, and not drawn at random. "
+            "If they were picked because they looked wrong, the figures are biased."
+        )
     from_files = [
         (prepared.row_of[item], rating, rater or "")
         for (item, criterion, rater), rating in prepared.files.labels.items()

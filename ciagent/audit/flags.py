@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 JudgeName = str | Callable[[Any], object]
 AnyPath = str | os.PathLike[str]
+SCALE_FLAGS = ("scale", "pass_at", "pass_below", "pass_values")
 
 
 def options_from_flags(
@@ -118,6 +119,43 @@ def options_from_flags(
         target_width=target_width,
         require_trustworthy=bool(require),
     )
+
+
+def flags_to_repeat(options: AuditOptions) -> dict[str, Any] | None:
+    """The arguments of `options_from_flags` that say how the answers were judged and compared.
+
+    Returns None for an audit that cannot be repeated offline, one judge at a time.
+    """
+    variants = max(len(options.rubrics), len(options.prompt_files))
+    if options.live or variants > 1 or not all(isinstance(j, str) for j in options.judges):
+        return None
+    temperature = options.settings.get("temperature", "")
+    flags = {
+        "judge": list(options.judges),
+        "rubric": list(options.rubrics),
+        "prompt_file": list(map(str, options.prompt_files)),
+        "criterion": options.criterion,
+        "level": options.level,
+        "answers": options.answers_file and str(options.answers_file),
+        "baseline_dir": options.baseline_dir and str(options.baseline_dir),
+        "plant": options.plant or None,
+        "label_name": options.label_name,
+        "repeats": options.repeats,
+        "temperature": "none" if temperature is None else temperature,
+        "max_tokens": options.settings.get("max_tokens"),
+        "epsilon": None if options.epsilon == DEFAULT_EPSILON else options.epsilon,
+    }
+    if given := options.scales:
+        cutoffs = given.cutoffs.items()
+        by_name: list[dict[str | None, object]] = [
+            {name: str(scale) for name, scale in given.scales.items()},
+            {name: cutoff.pass_at for name, cutoff in cutoffs if not cutoff.lower_is_better},
+            {name: cutoff.pass_at for name, cutoff in cutoffs if cutoff.lower_is_better},
+            {name: ",".join(values) for name, values in given.pass_values.items()},
+        ]
+        for flag, values in zip(SCALE_FLAGS, by_name, strict=True):
+            flags[flag] = [f"{name}={v}" if name else str(v) for name, v in values.items()]
+    return {name: value for name, value in flags.items() if value not in (None, "", [])}
 
 
 def _several(given: object) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from ciagent.audit.flags import flags_to_repeat
 from ciagent.audit.load import LoadedAudit
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.result import Audit, AuditReport
@@ -59,6 +60,7 @@ def save_audit(
         "label_files": options.label_files,
         "spec": options.spec_file and options.spec_file.path,
         "by": options.by,
+        "flags": flags_to_repeat(options),
     }
     documents = {"judges": judges, "scope": scope, "report": report}
     row = {

@@ -10,6 +10,7 @@ from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.tables import column_key, read_table
 from ciagent.core.files.text import read_text
 
+SHEET_ID_PREFIX = "answer-"
 _COLUMNS = {
     "id": ("id", "trace_id"),
     "question": ("question", "query"),
@@ -41,7 +42,7 @@ class LabelRow:
 
 def sheet_id(trace_id: str) -> str:
     """An id that reveals nothing, and that no spreadsheet takes for a number or a date."""
-    return "answer-" + hashlib.sha256(trace_id.encode(errors="replace")).hexdigest()[:12]
+    return SHEET_ID_PREFIX + hashlib.sha256(trace_id.encode(errors="replace")).hexdigest()[:12]
 
 
 def read_labels(path: Path) -> list[LabelRow]:

@@ -31,7 +31,7 @@ from ciagent.store import Store
 from ciagent.store.audit import ScoreLevel, StoredJudge, stored_datasets, stored_judges
 from ciagent.store.audit_items import AuditItems, AuditScope
 from ciagent.store.journal import fold_journals
-from ciagent.store.passages import Passages, find_passages
+from ciagent.store.passages import ChangedLines, Passages, find_passages
 
 _ANSWERS_PER_QUESTION_TO_WARN = 1.5
 
@@ -55,6 +55,7 @@ class LoadedAudit:
     """None if no judge was asked."""
     passages: Passages = field(default_factory=dict)
     """The knowledge base's lines that checks cite. They are loaded with `keep_answers`."""
+    changed_lines: ChangedLines = field(default_factory=dict)
 
 
 def load_audit(store: Store, options: AuditOptions) -> LoadedAudit:

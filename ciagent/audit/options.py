@@ -70,6 +70,8 @@ class AuditOptions:
     require_trustworthy: bool = False
     keep_answers: bool = False
     """Load the text of every answer, and not only of the worst examples."""
+    find_kb: Callable[[], Path | None] | None = None
+    """Finds the knowledge base that quoted lines are compared with, in place of the usual one."""
     save: bool = True
     """Add the audit to the store's history."""
 

@@ -12,6 +12,11 @@ from ciagent.store import Store
 from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
 from ciagent.store.audit_items import AuditScope
 
+GOLDENS = "goldens"
+"""The dataset in which an audit stores the goldens that it reads."""
+SPEC_ONLY = "the spec"
+"""The source of an audit that has no answers but the spec's references."""
+
 
 @dataclass(frozen=True)
 class AnswerSelection:
@@ -82,7 +87,7 @@ def _stored_answers(
             f"the store holds several datasets to audit: {', '.join(candidates)}",
             hint="Choose with --dataset NAME, and repeat it to pool them.",
         )
-    return AnswerSelection(AuditScope(candidates), candidates[0] if candidates else "the spec")
+    return AnswerSelection(AuditScope(candidates), candidates[0] if candidates else SPEC_ONLY)
 
 
 def _live(store: Store, options: AuditOptions) -> AnswerSelection:
@@ -125,9 +130,7 @@ def _goldens(store: Store, folder: Path, agent: str | None) -> AnswerSelection |
 
     rows = [(g.query, g.turn.answer, g.turn.context) for g in read_goldens(folder, agent)]
     return (
-        AnswerSelection(_stored(store, GOLDEN_SOURCE, "goldens", rows), str(folder))
-        if rows
-        else None
+        AnswerSelection(_stored(store, GOLDEN_SOURCE, GOLDENS, rows), str(folder)) if rows else None
     )
 
 

@@ -15,6 +15,7 @@ from ciagent.core.stats.rates import Counts
 from ciagent.store import audit_ratings
 from ciagent.store.audit_items import AuditItems, Columns
 from ciagent.store.audit_ratings import RatingRows, StoredVerdicts
+from ciagent.store.labelling import count_picked
 
 LabelKey = tuple[str, str | None]
 """The name and the criterion of a set of labels."""
@@ -30,6 +31,8 @@ class StoredEvidence:
     label_keys: Sequence[LabelKey] = ()
     labels: Mapping[LabelKey, tuple[RatingRows, int]] = field(default_factory=dict)
     """The labels that a judge is compared with, each with the number of stale ones."""
+    picked: Mapping[LabelKey, int] = field(default_factory=dict)
+    """For the same labels, the number of answers that somebody chose to label in the UI."""
     screen: Votes = field(default_factory=lambda: Votes.none(0))
     stale_outcomes: int = 0
     draws: Sequence[Columns] = ()
@@ -53,7 +56,7 @@ class StoredTexts:
 
 def label_key(judge: AuditedJudge, keys: Sequence[LabelKey], wanted: str | None) -> LabelKey | None:
     """The labels to use. Those with another name may rate something else, so must be `wanted`."""
-    names = (wanted, judge.stored and judge.stored.name, TABLE_LABELS)
+    names = (wanted, judge.stored.name if judge.stored else judge.name, TABLE_LABELS)
     return next(((n, judge.criterion) for n in names if n and (n, judge.criterion) in keys), None)
 
 
@@ -78,6 +81,7 @@ def read_evidence(
         },
         label_keys=keys,
         labels={key: audit_ratings.read_labels(items, *key) for key in used},
+        picked={key: count_picked(items, *key) for key in used},
         screen=Votes(passes, fails),
         stale_outcomes=int(outcomes["stale"].sum()),
         draws=items.draws(),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from datetime import datetime
 
 from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.journal import timestamp_now
@@ -46,3 +47,9 @@ def save_alignment(
     row = {"alignment_id": os.urandom(6).hex(), "aligned_at": timestamp_now(), "judge": judge}
     details = {"label_name": label_name, "held_out": list(held_out), "result": result}
     insert_rows(db, "data.alignments", [row | details])
+
+
+def alignment_rows(db: Connection) -> list[tuple[str, datetime, str]]:
+    """Return the id, the time and the result of each alignment, newest first."""
+    query = "SELECT alignment_id, aligned_at, result FROM alignments ORDER BY aligned_at DESC"
+    return db.execute(query).fetchall()

@@ -1,5 +1,8 @@
 """The queries behind pages: lists of traces and runs, and what is known of given traces."""
 
+import json
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ciagent.core.outcome import Outcome, Status
@@ -7,12 +10,15 @@ from ciagent.store.duckdb_helpers import Connection
 from ciagent.store.runs import Row, query_rows
 
 _DATASET = "coalesce(dataset, source)"
-_TEXT = "lower(concat_ws(' ', question, answer, trace_id, session_id, error))"
+_TEXT = "lower(concat_ws(chr(1), question, answer, trace_id, session_id, error))"
 TROUBLES = {
     "error": "error IS NOT NULL",
-    "check": "trace_id IN (SELECT trace_id FROM outcomes WHERE status = 'fail' AND NOT by_judge)",
-    "judge": "trace_id IN (SELECT trace_id FROM judgments WHERE verdict = 'fail' AND about_answer)",
-    "label": "trace_id IN (SELECT trace_id FROM labels WHERE label = 'fail' AND about_answer)",
+    "check": """trace_id IN (
+        SELECT trace_id FROM outcomes WHERE status = 'fail' AND NOT by_judge AND NOT stale)""",
+    "label": """trace_id IN (
+        SELECT trace_id FROM labels WHERE about_answer AND NOT stale
+        GROUP BY trace_id, name, criterion
+        HAVING count(*) FILTER (label = 'fail') > count(*) FILTER (label = 'pass'))""",
 }
 ORDERS = {
     "newest": "started_at DESC",
@@ -27,12 +33,15 @@ _MAX_CHOICES = 200
 class TraceSearch:
     """A search for traces. An empty field matches every trace."""
 
-    words: str = ""
+    terms: Sequence[str] = ()
+    """Words and phrases, all of which must occur. A space in a phrase matches any white space."""
     dataset: str = ""
     model: str = ""
     tool: str = ""
     trouble: str = ""
     """A key of `TROUBLES`."""
+    among: Collection[str] | None = None
+    """The ids of traces that match as well as those with the `trouble`, or alone without one."""
     order: str = "newest"
 
 
@@ -40,11 +49,22 @@ def find_traces(
     db: Connection, search: TraceSearch, start: int, limit: int
 ) -> tuple[int, list[Row]]:
     """The number of matching traces, and one page of them."""
-    tests = [(f"contains({_TEXT}, lower(?))", word) for word in search.words.split()]
+    words = [word for term in search.terms for word in term.split()]
+    tests = [(f"contains({_TEXT}, lower(?))", word) for word in words]
+    phrases = [term.split() for term in search.terms if " " in term]
+    patterns = (r"[\s\pZ]+".join(map(re.escape, phrase)) for phrase in phrases)
+    tests += [(f"regexp_matches({_TEXT}, ?, 'i')", pattern) for pattern in patterns]
     tests += [(f"{_DATASET} = ?", search.dataset), ("model = ?", search.model)]
     tests += [("list_contains(tools, ?)", search.tool)]
     given = [(test, value) for test, value in tests if value]
-    where = " AND ".join([*(test for test, _ in given), TROUBLES.get(search.trouble, "true")])
+    trouble = TROUBLES.get(search.trouble, "true" if search.among is None else "false")
+    given += [
+        (
+            f"({trouble} OR trace_id IN (SELECT unnest(?::JSON::VARCHAR[])))",
+            json.dumps(list(search.among or ())),
+        )
+    ]
+    where = " AND ".join(test for test, _ in given)
     # The texts are left out of this table, because sorting them for a late page would be slow.
     db.execute(
         "CREATE OR REPLACE TEMP TABLE matching AS "
@@ -53,14 +73,27 @@ def find_traces(
     )
     [(total,)] = db.execute("SELECT count(*) FROM matching").fetchall()
     order = f"ORDER BY {ORDERS[search.order]} NULLS LAST, trace_id"
+    texts = "COLUMNS('^(question|answer|error)$')"  # a match may be anywhere in them
     page = f"""
-        SELECT trace_id, source, {_DATASET} AS dataset, started_at, left(question, 400) AS question,
-               left(answer, 400) AS answer, left(error, 400) AS error, duration_ms, cost_usd,
+        SELECT trace_id, session_id, source, {_DATASET} AS dataset, started_at, duration_ms,
+               cost_usd, {texts if search.terms else f"left({texts}, 400)"},
                input_tokens + output_tokens AS tokens, len(tools) AS tools
         FROM data.traces SEMI JOIN (FROM matching {order} LIMIT {limit} OFFSET {start})
         USING (trace_id) {order}
     """
     return total, query_rows(db, page)
+
+
+def questions(db: Connection) -> list[str]:
+    rows = db.execute("SELECT DISTINCT question FROM answers WHERE question IS NOT NULL").fetchall()
+    return [question for (question,) in rows]
+
+
+def answers_to(db: Connection, asked: Sequence[str]) -> list[tuple[str, str, str | None]]:
+    """The id, the question and the text of each answer to one of these questions."""
+    query = """SELECT trace_id, question, answer FROM answers
+               WHERE question IN (SELECT unnest(?::JSON::VARCHAR[]))"""
+    return db.execute(query, [json.dumps(asked)]).fetchall()
 
 
 def trace_choices(db: Connection) -> dict[str, list[str]]:
@@ -91,7 +124,9 @@ class TraceRecord:
 
 def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
     own = [trace_id]
-    rows = query_rows(db, "FROM data.traces WHERE trace_id = ?", own)
+    rows = query_rows(
+        db, "FROM data.traces LEFT JOIN pairs USING (trace_id) WHERE trace_id = ?", own
+    )
     if not rows:
         return None
     session = db.execute(
@@ -104,7 +139,7 @@ def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
     ).fetchall()
     outcomes = db.execute(
         "SELECT DISTINCT check_name, status, reason, cause, expected, found, source "
-        "FROM outcomes WHERE trace_id = ? ORDER BY ALL",
+        "FROM outcomes WHERE trace_id = ? AND NOT stale ORDER BY ALL",
         own,
     ).fetchall()
     return TraceRecord(
@@ -112,7 +147,12 @@ def read_trace(db: Connection, trace_id: str) -> TraceRecord | None:
         [key for (key,) in session] or [trace_id],
         [text for (text,) in attributes],
         [Outcome(check, Status(status), *details) for check, status, *details in outcomes],
-        query_rows(db, "FROM judgments WHERE trace_id = ? ORDER BY judge, judge_id, repeat", own),
+        query_rows(
+            db,
+            "FROM judgments WHERE trace_id = ? "
+            "ORDER BY judge, judge_id, criterion, swapped, repeat",
+            own,
+        ),
         query_rows(db, "FROM labels WHERE trace_id = ? ORDER BY name, rater", own),
     )
 

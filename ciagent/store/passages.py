@@ -7,6 +7,8 @@ from ciagent.store.duckdb_helpers import Connection
 
 Passages = dict[tuple[str, str], str]
 """Passages keyed by `path:line` and value, so that a line that has changed is not quoted."""
+ChangedLines = dict[tuple[str, str], str | None]
+"""For the keys of `Passages` that the knowledge base no longer states: what it says now."""
 
 
 def find_passages(db: Connection, definitions: Iterable[Any]) -> Passages:
@@ -14,6 +16,12 @@ def find_passages(db: Connection, definitions: Iterable[Any]) -> Passages:
     rows = db.execute("SELECT concat(path, ':', line), value, passage FROM facts").fetchall()
     mined = {(source, value): passage for source, value, passage in rows}
     return mined | dict(_quotes(list(definitions)))
+
+
+def passages_read_from(db: Connection, kb: str) -> Passages:
+    """Return the passages of one knowledge base, as they were when it was last read."""
+    query = "SELECT concat(path, ':', line), value, passage FROM facts WHERE kb = ?"
+    return {(source, value): text for source, value, text in db.execute(query, [kb]).fetchall()}
 
 
 def _quotes(data: Any) -> Iterator[tuple[tuple[str, str], str]]:

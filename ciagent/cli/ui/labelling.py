@@ -1,138 +1,121 @@
-"""The audit of stored verdicts, and the blind labelling that feeds it. No judge is ever asked."""
+"""Blind labelling, the list of one's own labels, and saving a label from any page."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
+import msgspec
 from starlette.responses import Response
 
-from ciagent.audit.audit_judge import run_audit
-from ciagent.audit.evidence import VerdictRule
-from ciagent.audit.judges import versioned_name
-from ciagent.audit.label_files import sheet_id
-from ciagent.audit.options import TABLE_LABELS, AuditOptions
+from ciagent.audit.assess import assess
+from ciagent.audit.audit_judge import build_report, load_evidence
+from ciagent.audit.label_files import SHEET_ID_PREFIX, sheet_id
+from ciagent.audit.labelling import draw_answers, read_queue, task_of_label
+from ciagent.audit.options import TABLE_LABELS
+from ciagent.audit.result import Audit
+from ciagent.audit.verdict import Verdict
+from ciagent.cli.ui.label_controls import LabelControls
 from ciagent.cli.ui.project import UiProject
-from ciagent.cli.ui.web import Fields, go_to, key_of, one_of, pick, whole_number
+from ciagent.cli.ui.subjects import SubjectChoice
+from ciagent.cli.ui.web import PAGE_SIZE, Fields, Pager, go_to, one_of, pick, whole_number
 from ciagent.core.errors import CiagentError
-from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import Status
-from ciagent.judge.llm import full_name
-from ciagent.judge.rubrics import judge_names_of
+from ciagent.core.scale import Rating, ScaleKind
 from ciagent.report.html.audit import audit_page
 from ciagent.report.html.page import Page
-from ciagent.store.audit import stored_judges
-from ciagent.store.journal import fold_journals
-from ciagent.store.labelling import drawn_ids, label_queue, set_label
+from ciagent.store.labelling import LabelTarget, answers_by_hash, own_labels, set_label
 
 _MAX_DRAW = 500
-_TAKEN_BACK = "none"
-
-
-@dataclass(frozen=True)
-class JudgeOnDataset:
-    """A judge, on the answers of one dataset."""
-
-    judge: str
-    dataset: str
-    rubric: str | None
-    options: AuditOptions
-
-    @property
-    def key(self) -> str:
-        return key_of(self.options.judges, self.dataset)
-
-
-def audit(project: UiProject, fields: Fields) -> Page:
-    subject, picker = _chosen(project, fields)
-    found = run_audit(project.store, replace(subject.options, keep_answers=True))
-    page = audit_page(found)
-    return Page(page.title, "audited.html", {**page.context, **picker})
+_CLEARED = "none"
+# The first of these that suits the judge's scale is the headline, under its short name.
+_HEADLINES = {"cohens_kappa": "κ", "weighted_kappa": "Weighted κ", "spearman": "ρ", "auc": "AUC"}
 
 
 def queue(project: UiProject, fields: Fields) -> Page:
-    subject, picker = _chosen(project, fields)
-    # New labels get the name of those that the audit uses, or it would ignore them.
-    report = run_audit(project.store, subject.options).report
-    name = report.label_name or TABLE_LABELS
-    if report.criterion or report.measures.rule not in (VerdictRule.PASS_FAIL, VerdictRule.RANKING):
-        raise CiagentError(
-            f"this page labels pass or fail, which cannot be compared with {report.title}",
-            hint="Label on a sheet: `ciagent judge-audit --to-label 50 -o sheet.csv`.",
-        )
-    with project.store.read() as db:
-        rows = label_queue(db, subject.dataset, name, project.rater)
+    choice = SubjectChoice(project, fields)
+    subject, options = choice.chosen, choice.options(choice.chosen)
+    loaded = load_evidence(project.store, options)
+    found = subject.own_evidence(loaded.judges)
+    task = choice.task(subject, found)
+    queued = read_queue(project.store, found, options, loaded.scope, task.target, project.rater)
+    controls = LabelControls(project, (each.answer.trace_id for each in queued.answers))
     context = {
-        "answers": [row | {"id": sheet_id(row.pop("trace_id"))} for row in rows],
-        "name": name,
+        "queue": queued,
+        "cards": [(each, controls.of(each.answer.trace_id, task)) for each in queued.answers],
+        "task": task,
+        "replaces": found.label_name not in (None, task.target.name),
+        "joins": found.label_name == TABLE_LABELS,
         "rater": project.rater,
         "largest": _MAX_DRAW,
     }
-    return Page("Label", "label.html", context | picker)
+    return Page("Label", "label.html", context | choice.context)
 
 
 def draw(project: UiProject, fields: Fields) -> Response:
-    """Draw answers as `judge-audit --to-label` does, so that their labels get the right weights."""
-    subject, _ = _chosen(project, fields)
+    choice = SubjectChoice(project, fields)
     size = whole_number(fields, "size", 30, _MAX_DRAW)
-    with scratch_folder() as folder:
-        options = replace(subject.options, to_label=size, sheet=Path(folder, "sheet.csv"))
-        report = run_audit(project.store, options).report
-    if report.sheet is None:
-        raise CiagentError(" ".join(report.reasons), hint=report.next_step)
-    return go_to("/label", of=subject.key)
+    subject, options = choice.chosen, replace(choice.options(choice.chosen), keep_answers=True)
+    found = subject.own_evidence(load_evidence(project.store, options).judges)
+    if found.failure or not found.evidence.rated.any():
+        audit = assess(found, options)
+        raise CiagentError(" ".join(audit.reasons), hint=audit.next_step)
+    draw_answers(project.store, found, choice.task(subject, found).target, size)
+    return go_to("/label", of=subject.key, dataset=subject.dataset, name=fields.get("name"))
 
 
 def label(project: UiProject, fields: Fields) -> Response:
-    given = one_of(fields, "label", (_TAKEN_BACK, Status.PASS, Status.FAIL))
-    name = fields.get("name") or TABLE_LABELS
+    target, key = _target(fields), fields.get("id", "")
+    rating = None if "clear" in fields else _rating(fields, target)
     with project.store.write() as db:
-        trace_id = pick({sheet_id(key): key for key in drawn_ids(db)}, fields.get("id"), "answer")
-        set_label(
-            db, trace_id, name, project.rater, None if given == _TAKEN_BACK else Status(given)
-        )
+        matching = answers_by_hash(db, key.removeprefix(SHEET_ID_PREFIX))
+        trace_id = pick({sheet_id(each): each for each in matching}, key, "answer")
+        set_label(db, trace_id, target, project.rater, rating, fields.get("note", "").strip())
     return Response(status_code=204)
 
 
-def result(project: UiProject, fields: Fields) -> Page:
-    subject, picker = _chosen(project, fields)
-    page = audit_page(run_audit(project.store, subject.options))
-    return Page("Agreement", "agreement.html", {**page.context, **picker, "largest": _MAX_DRAW})
+def _target(fields: Fields) -> LabelTarget:
+    if "target" not in fields:
+        return LabelTarget(fields.get("name") or TABLE_LABELS)
+    try:
+        return msgspec.json.decode(fields["target"], type=LabelTarget)
+    except msgspec.DecodeError as error:
+        hint = "Load the page again."
+        raise CiagentError(f"the form does not say what is rated: {error}", hint=hint) from None
 
 
-def _chosen(project: UiProject, fields: Fields) -> tuple[JudgeOnDataset, dict[str, object]]:
-    """The chosen judge and dataset, and the context for the picker at the top of a page."""
-    subjects = {subject.key: subject for subject in _subjects(project)}
-    if not subjects:
-        raise CiagentError(
-            "the store holds no judge's verdicts yet",
-            hint="Import some with `ciagent import`, or ask a judge with `ciagent judge-audit`.",
-        )
-    subject = pick(subjects, fields.get("of") or next(iter(subjects)), "judge")
-    return subject, {"subjects": list(subjects.values()), "chosen": subject}
+def _rating(fields: Fields, target: LabelTarget) -> Rating | None:
+    if target.scale.kind is not ScaleKind.BINARY:
+        return target.scale.read(fields.get("label", ""))
+    given = one_of(fields, "label", (_CLEARED, Status.PASS, Status.FAIL))
+    return None if given == _CLEARED else Rating(Status(given))
 
 
-def _subjects(project: UiProject) -> list[JudgeOnDataset]:
-    """The spec's judge with all its rubrics, followed by each recorded judge."""
-    if not project.store.exists():
-        return []
-    fold_journals(project.store)
+def mine(project: UiProject, fields: Fields) -> Page:
+    pager = Pager("/labels", fields)
     with project.store.read() as db:
-        judges = stored_judges(db)
-    if spec_file := project.spec_file():
-        project.confined(spec_file)
+        pager.total, rows = own_labels(db, project.rater, pager.start, PAGE_SIZE)
+    controls = LabelControls(project, (given.trace_id for given, _ in rows))
+    listed = [
+        (given, row, controls.of(given.trace_id, task_of_label(project.store, given)))
+        for given, row in rows
+    ]
+    context = {"pager": pager, "labels": listed, "rater": project.rater}
+    return Page("Your labels", "own_labels.html", context)
 
-    def subject(title: str, dataset: str, rubric: str | None, *names: str) -> JudgeOnDataset:
-        options = AuditOptions(
-            names, datasets=[dataset], spec_file=spec_file, offline=True, save=False
-        )
-        return JudgeOnDataset(title, dataset, rubric, options)
 
-    own = [full_name(name) or name for name in (judge_names_of(spec_file) if spec_file else ())]
-    versions = [judge for judge in judges if judge.name in own and not judge.imported]
-    rubrics = {judge.rubric for judge in versions}
-    rubric = rubrics.pop() if len(rubrics) == 1 else None
-    datasets = sorted({name for judge in versions for name in judge.datasets})
-    subjects = [subject(f"{' + '.join(own)} (the spec's)", name, rubric) for name in datasets]
-    for judge in judges:
-        name = versioned_name(judge)
-        subjects += [subject(name, each, judge.rubric, name) for each in sorted(judge.datasets)]
-    return subjects
+def result(project: UiProject, fields: Fields) -> Page:
+    choice = SubjectChoice(project, fields)
+    options = choice.options(choice.chosen)
+    loaded = load_evidence(project.store, options)
+    found = choice.chosen.own_evidence(loaded.judges)
+    report = build_report(replace(loaded, judges=[found]), options)
+    if report.verdict is Verdict.ERROR and found.failure:
+        raise CiagentError(found.failure[0], hint=found.failure[1])
+    page = audit_page(Audit(report))
+    shown = {plot.reading.limits.key: plot.reading.estimate for plot in page.context["plots"]}
+    key = next(key for key in _HEADLINES if key in shown)
+    context = {
+        "figure_name": _HEADLINES[key],
+        "figure": shown[key],
+        "compared": int((found.evidence.has_label & found.evidence.rated).sum()),
+        "largest": _MAX_DRAW,
+    }
+    return Page("Agreement", "agreement.html", {**page.context, **context, **choice.context})

@@ -1,14 +1,21 @@
 """The store, spec and knowledge base that the UI was started with."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ciagent.audit.kb_changes import changed_lines, stale_checks
 from ciagent.cli.ui.launch import Launch
 from ciagent.core.errors import CiagentError
+from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.core.spec.named_files import named_files
+from ciagent.mine.job import default_kb
+from ciagent.mine.kb import read_kb
 from ciagent.store import Store
+from ciagent.store.passages import ChangedLines
 
 
 @dataclass
@@ -38,6 +45,29 @@ class UiProject:
             "there is no ciagent_spec.yaml here",
             hint="Run `ciagent init`, or start `ciagent ui` with --config.",
         )
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.store.exists() and self.spec_file() is None
+
+    @property
+    def takes_labels(self) -> bool:
+        return not self.store.is_export
+
+    def find_kb(self) -> Path | None:
+        if self.kb_path:
+            return self.kb_path
+        path = default_kb(self.spec_file())
+        return path and self.inside(path)
+
+    def changed_lines(self, outcomes: Iterable[Outcome]) -> ChangedLines:
+        """The lines that these outcomes quote, and that the knowledge base no longer has."""
+        cited = [each for each in outcomes if each.source and each.status is Status.FAIL]
+        with suppress(CiagentError):  # the Checks tab says why a knowledge base cannot be read
+            if cited and (path := self.find_kb()):
+                staleness = stale_checks(self.spec_file(), read_kb(path))
+                return changed_lines(self.store, staleness, cited)
+        return {}
 
     def flags(self) -> list[str]:
         """The flags that make a command work on the same files."""

@@ -1,11 +1,23 @@
 """Searching the traces, and one trace as a conversation and a tree of spans."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ciagent.audit.failing import (
+    FAILING,
+    failing_in_audits,
+    failing_spec_checks,
+    with_spec_outcomes,
+)
+from ciagent.audit.labelling import task_of_label
+from ciagent.cli.ui.label_controls import LabelControls
 from ciagent.cli.ui.project import UiProject
+from ciagent.cli.ui.subjects import SubjectChoice
 from ciagent.cli.ui.web import PAGE_SIZE, Fields, NotFoundError, Pager, one_of, pick
+from ciagent.core.context import history_from_column
+from ciagent.core.errors import CiagentError
 from ciagent.core.trace import Span
 from ciagent.report.html.page import Page
 from ciagent.store import browse
@@ -13,24 +25,46 @@ from ciagent.store.passages import find_passages
 from ciagent.store.turns import read_turns
 
 _TURNS_AROUND = 20
-_MAX_WORDS = 20
+_MAX_TERMS = 20
+_TERM = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')
+_TROUBLES = ("", "error", "check", "judge", "label")
+
+
+def search_terms(typed: str) -> list[str]:
+    """The words and the quoted phrases of a search."""
+    terms = (" ".join((phrase or word).split()) for phrase, word in _TERM.findall(typed))
+    return list(filter(None, terms))[:_MAX_TERMS]
 
 
 def search(project: UiProject, fields: Fields) -> Page:
+    trouble, pager = one_of(fields, "trouble", _TROUBLES), Pager("/traces", fields)
     wanted = browse.TraceSearch(
-        words=" ".join(fields.get("q", "").split()[:_MAX_WORDS]),
+        terms=search_terms(fields.get("q", "")),
         dataset=fields.get("dataset", ""),
         model=fields.get("model", ""),
         tool=fields.get("tool", ""),
-        trouble=one_of(fields, "trouble", ["", *browse.TROUBLES]),
+        trouble=trouble,
         order=one_of(fields, "order", browse.ORDERS),
     )
-    pager = Pager("/traces", fields)
-    context = {"search": wanted, "pager": pager, "rows": [], "choices": {"dataset": []}}
-    if project.store.exists():
-        with project.store.read() as db:
-            pager.total, context["rows"] = browse.find_traces(db, wanted, pager.start, PAGE_SIZE)
-            context["choices"] = browse.trace_choices(db)
+    context: dict[str, object] = {"search": wanted, "pager": pager, "typed": fields.get("q", "")}
+    context |= {"rows": [], "choices": {"dataset": []}, "subjects": [], "chosen": None}
+    if not project.store.exists():
+        return Page("Traces", "traces.html", context)
+    if trouble == "check":
+        wanted = replace(wanted, among=failing_spec_checks(project.store, project.spec_file()))
+    elif trouble in FAILING:
+        choice = SubjectChoice(project, fields, one_criterion=False)
+        here = [each for each in choice.offered if wanted.dataset in ("", each.dataset)]
+        chosen = choice.named and choice.on(wanted.dataset or None)
+        if chosen or trouble == "judge":
+            every = (each for each in here if not (each.is_version or each.has_criteria))
+            audits = map(choice.options, [chosen] if chosen else every)
+            among = failing_in_audits(project.store, audits, trouble)
+            wanted = replace(wanted, trouble="", among=among)
+        context |= {"subjects": here, "chosen": chosen}
+    with project.store.read() as db:
+        pager.total, context["rows"] = browse.find_traces(db, wanted, pager.start, PAGE_SIZE)
+        context["choices"] = browse.trace_choices(db)
     return Page("Traces", "traces.html", context)
 
 
@@ -44,16 +78,49 @@ def show(project: UiProject, fields: Fields) -> Page:
         first = max(0, place - _TURNS_AROUND)
         near = record.session[first : place + _TURNS_AROUND + 1]
         turns = read_turns(db, near, steps=False) | read_turns(db, [trace_id])
-        cited = any(outcome.source for outcome in record.outcomes)
-        passages = find_passages(db, ()) if cited else {}
-    context = {
+    row, outcomes, spec_file = record.row, record.outcomes, None
+    context: dict[str, object] = {"controls_here": [], "subjects": [], "problem": None}
+    try:
+        if row["source"] != "mock":
+            spec_file = project.spec_file()
+            outcomes = with_spec_outcomes(outcomes, row["question"], row["answer"], spec_file)
+            context |= _labelling(project, fields, trace_id, row["dataset"] or row["source"])
+    except CiagentError as error:  # the trace can be read even so
+        context["problem"] = error
+    passages = {}
+    if any(outcome.source for outcome in outcomes):
+        queries = spec_file.spec.queries if spec_file else ()
+        with project.store.read() as db:
+            passages = find_passages(db, (query.model_dump() for query in queries))
+    context |= {
         "record": record,
         "turn": turns[trace_id],
         "turns": list(enumerate((turns[key] for key in near), first + 1)),
+        "history": history_from_column(row["history"]) if place == 0 else (),
         "tree": span_tree(turns[trace_id].spans),
+        "outcomes": outcomes,
         "passages": passages,
+        "changed": project.changed_lines(outcomes),
     }
     return Page("Trace", "trace.html", context)
+
+
+def _labelling(
+    project: UiProject, fields: Fields, trace_id: str, dataset: str
+) -> dict[str, object]:
+    """A control for the chosen judge's question, and one for each other label of the rater."""
+    if not project.takes_labels:
+        return {}
+    choice, controls = SubjectChoice(project, fields), LabelControls(project, [trace_id])
+    tasks = [choice.task_on(dataset)]
+    asked = tasks[0].target.name, tasks[0].target.criterion
+    others = (own for own in controls.own_labels(trace_id) if (own.name, own.criterion) != asked)
+    tasks += [task_of_label(project.store, own) for own in others]
+    return {
+        "controls_here": [controls.of(trace_id, task) for task in tasks],
+        "subjects": [each for each in choice.offered if each.dataset == dataset],
+        "chosen": choice.on(dataset),
+    }
 
 
 def span(project: UiProject, fields: Fields) -> Page:

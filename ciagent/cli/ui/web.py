@@ -22,7 +22,7 @@ class NotFoundError(CiagentError):
     pass
 
 
-def address(path: str, **fields: object) -> str:
+def address(path: str, /, **fields: object) -> str:
     """Ids go into the query, since they may hold any character."""
     query = urlencode({name: value for name, value in fields.items() if value})
     return f"{path}?{query}" if query else path

@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,20 @@ class SpecDocument:
                 layer["facts"].extend(_as_node(new))
             else:
                 layer["facts"] = _as_node([*present, *new])
+
+    def remove_fact(
+        self, position: int, present: list[Any], index: int, defaults: Mapping[str, Any]
+    ) -> None:
+        """Remove one of a query's `present` facts, and the keys that are then empty."""
+        with self._layer(position, "correctness") as layer:
+            if _is_editable(layer, "facts") and len(present) > 1:
+                del layer["facts"][index]
+            elif len(present) > 1 or layer.merge or defaults.get("facts"):
+                layer["facts"] = _as_node(present[:index] + present[index + 1 :])
+            else:
+                del layer["facts"]
+            if not layer:
+                del self._root["queries"][position]["correctness"]
 
     def set(self, position: int, layer: str, key: str, value: float) -> None:
         with self._layer(position, layer) as mapping:

@@ -31,6 +31,24 @@ def add_facts(spec_file: SpecFile, additions: Mapping[int, Sequence[FactCheck]])
     _edit(spec_file, change, expected)
 
 
+def remove_fact(spec_file: SpecFile, position: int, check: FactCheck) -> None:
+    """Remove one entry from `correctness.facts` of the query at this position."""
+    spec = spec_file.spec
+    own = spec.queries[position].correctness or Correctness()
+    index = own.facts.index(check)
+    expected = spec.model_dump()
+    layer = expected["queries"][position]["correctness"]
+    del layer["facts"][index]
+    inherited = spec.defaults.get("correctness")
+    if layer == Correctness().model_dump() and not inherited:
+        expected["queries"][position]["correctness"] = None
+
+    def change(document: "SpecDocument") -> None:
+        document.remove_fact(position, _as_data(own.facts), index, inherited or {})
+
+    _edit(spec_file, change, expected)
+
+
 def set_limits(spec_file: SpecFile, limits: Mapping[tuple[str, str], Mapping[int, float]]) -> None:
     """For each layer and key, set these numbers in the queries at these positions."""
     settings = [

@@ -80,6 +80,7 @@ def audit_page(audit: Audit) -> Page:
         "first_list": next((key for key in _LISTS if listing.sizes.get(key)), None),
         "answers": listing.answers,
         "passages": audit.loaded.passages,
+        "changed": audit.loaded.changed_lines,
     }
     return Page(f"{report.verdict} · {report.title or 'judge audit'}", "audit.html", context)
 

@@ -1,6 +1,7 @@
 """Users' text and our figures, as a page shows them."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from ciagent.core.jsontext import decoded, json_text
-from ciagent.report.terminal import printable
+from ciagent.report.terminal import excerpt, printable
 
 LONGEST = 4000
 _DEEPEST = 20
+_BEFORE_A_MATCH = 30
 _CODE = re.compile(r"(`[^`]+`|(?<!\S)--[a-z][a-z-]*(?: [A-Z]{2,}\b)?)")
 
 
@@ -41,7 +43,12 @@ def marked(text: str, words: Iterable[str | None], longest: int = LONGEST) -> Ma
     pattern = re.compile(f"({'|'.join(map(_whole, wanted))})", re.IGNORECASE)
     if (first := pattern.search(text)) and first.end() > longest:
         text = "… " + text[max(0, first.start() - longest // 2) :]
-    pieces = list(map(plain, pattern.split(clipped(text, longest))))
+    return _with_marks(pattern.split(clipped(text, longest)))
+
+
+def _with_marks(texts: Iterable[str]) -> Markup:
+    """Join the texts, and mark every second one."""
+    pieces = list(map(plain, texts))
     pieces[1::2] = [Markup("<mark>%s</mark>") % piece for piece in pieces[1::2]]
     return Markup().join(pieces)
 
@@ -53,6 +60,18 @@ def _whole(word: str) -> str:
     after = r"(?![.,]?\d)" if word[-1].isdigit() else ""
     # An answer may set part of a value in Markdown's bold.
     return before + r"[\s*_]+".join(map(re.escape, word.split())) + after
+
+
+def snippet(text: str, terms: Iterable[str], width: int = 200) -> Markup:
+    """`text` on one line, from just before the first of the search `terms`, which are marked."""
+    line, wanted = " ".join(text.split()), sorted(terms, key=len, reverse=True)
+    if not wanted:
+        return plain(excerpt(line, width))
+    pattern = re.compile(f"({'|'.join(map(re.escape, wanted))})", re.IGNORECASE)
+    if (first := pattern.search(line)) and first.start() > 2 * _BEFORE_A_MATCH:
+        start = first.start() - _BEFORE_A_MATCH
+        line = "… " + line[max(start, line.find(" ", start, first.start()) + 1) :]
+    return _with_marks(pattern.split(excerpt(line, width + len(wanted[0]))))
 
 
 def with_code(sentence: str) -> Markup:
@@ -101,5 +120,5 @@ def number(value: float | None) -> str:
 
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
-    for function in (clipped, marked, with_code, outlined, dollars, duration, when, number)
-}
+    for function in (clipped, marked, snippet, with_code, outlined, dollars, duration, when, number)
+} | {"shell": shlex.join}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.ui.pages import import_judged
 from tests.report.html.shop import HOSTILE_ID, MARKUP
 
 CHROMIUM = next(
@@ -95,6 +96,9 @@ def test_an_audits_matrix_by_keyboard_with_no_request(shop, ciagent, page):
     assert page.evaluate(background) != light
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    page.reload()
+    expect(page.locator("[data-heading]")).to_have_text("Judge and check passed")
+    assert page.evaluate("CSS.highlights.get('match').size") >= 2 * answers.count() > 0
 
 
 @pytest.mark.slow
@@ -130,6 +134,8 @@ def test_traces_are_paged_searched_filtered_and_opened(ui, sql):
     assert_markup_is_text(ui)
 
     open_tab(ui, "Traces")
+    expect(ui.get_by_label("Dataset")).to_have_value("hostile")
+    ui.get_by_label("Dataset").select_option("")
     search.fill("shipping")
     ui.get_by_label("Tool").select_option("search_kb")
     ui.get_by_label("Order").select_option("oldest")
@@ -148,45 +154,61 @@ def test_traces_are_paged_searched_filtered_and_opened(ui, sql):
     expect(ui.locator(".own .said mark")).to_have_text("90 days")
 
 
-def test_answers_are_labelled_blind_by_key_with_undo_and_then_comes_kappa(ui, ciagent, sql):
-    def press(*keys):
-        for key in keys:
-            ui.keyboard.press(key)
+def test_a_review_labels_corrects_one_label_and_keeps_its_place(ciagent, sql, address, page):
+    def saved(count):
+        expect(page.locator("[data-count]")).to_have_text(f"{count} of 4 labelled · all saved")
+        return labels()
 
-    def saved(left):
-        expect(ui.locator("[data-count]")).to_have_text(f"{left} left · all saved")
-        return [row["label"] for row in sql("FROM labels WHERE rater = 'sam' ORDER BY labelled_at")]
+    def labels():
+        rows = sql("SELECT label, reason FROM labels ORDER BY labelled_at")
+        return [":".join(filter(None, row.values())) for row in rows]
 
-    open_tab(ui, "Audit")
-    assert_markup_is_text(ui)
-    click(ui, "Label some answers", "link")
-    ui.get_by_label("How many answers").fill("4")
-    click(ui, "Draw answers")
-    assert saved(4) == []
-    card = ui.locator("article:visible")
-    assert not re.search(
-        "hostile:|pass|fail|doubt", "".join(c.inner_html() for c in ui.locator("article").all())
-    )
+    import_judged(ciagent, 12, answer=lambda n: f"Answer {n} {MARKUP}")
+    page.goto(address)
+    open_tab(page, "Label")
+    page.get_by_label("How many answers").fill("4")
+    click(page, "Draw answers")
+    assert_markup_is_text(page)
+    card, button = page.locator("article:visible"), page.get_by_role("button", name="Pass")
 
-    first = card.inner_text()
-    press("p", "f", "u", "s", "f")
-    assert saved(1) == ["pass", "fail"]
-    ui.reload()
-    press("u", "u")
-    assert (saved(4), card.inner_text()) == ([], first)
+    button.dblclick()
+    page.keyboard.press("Space")
+    assert saved(1) == ["pass"]
+    second = card.inner_text()
+    page.route("**/label", lambda route: route.abort(), times=1)
+    page.keyboard.press("f")
+    expect(page.get_by_role("alert")).to_contain_text("That was not saved")
+    assert (saved(1), card.inner_text()) == (["pass"], second)
+    for key in ("p", "u", "f", "p"):
+        page.keyboard.press(key)
+    assert saved(3) == ["pass", "fail", "pass"]
 
-    ui.route("**/label", lambda route: route.abort(), times=1)
-    press("p")
-    expect(ui.get_by_role("alert")).to_contain_text("That was not saved")
-    assert (saved(4), card.inner_text()) == ([], first)
+    waiting = card.inner_text()
+    page.reload()
+    expect(page.locator("[data-last]")).to_contain_text("Last label: pass")
+    assert (saved(3), card.inner_text()) == (["pass", "fail", "pass"], waiting)
+    for key in ("ArrowLeft", "ArrowLeft", "ArrowLeft", "f"):
+        page.keyboard.press(key)
+    assert (saved(3), card.inner_text()) == (["fail", "pass", "fail"], waiting)
+    page.get_by_text("Agreement so far").click()
+    kappa = ciagent("judge-audit", "--format", "json").json["cohens_kappa"]
+    expect(page.locator("[data-agreement]")).to_contain_text(f"κ = {kappa:.2f}")
 
-    press(*"pfpp")
-    assert saved("None") == ["pass", "fail", "pass", "pass"]
-    click(ui, "See how far the judge agrees", "link")
-    audit = ciagent("judge-audit", "--dataset", "hostile", "--format", "json").json
-    expect(ui.locator("h1")).to_have_text(f"κ = {audit['cohens_kappa']:.2f}")
-    low, high = audit["intervals"]["cohens_kappa"]
-    expect(ui.locator(".lead")).to_contain_text(f"{low:.2f} to {high:.2f}, from 4 labelled answers")
+    open_tab(page, "Audit")
+    page.locator(".cell:enabled[aria-pressed=false]").first.click()
+    heading, item = page.locator("[data-heading]").inner_text(), page.locator("[data-in]").first
+    page.get_by_role("searchbox").fill('"answer"')
+    item.get_by_label("Note").fill("read again")
+    page.keyboard.press("Enter")
+    expect(item.get_by_role("status")).to_have_text("Saved")
+    item.get_by_role("link").click()
+    expect(page.get_by_label("Note")).to_have_value("read again")
+    page.go_back()
+    expect(page.locator("[data-heading]")).to_have_text(heading)
+    expect(page.get_by_role("searchbox")).to_have_value('"answer"')
+    click(item, "Clear")
+    expect(item.get_by_role("status")).to_have_text("Cleared")
+    assert len(labels()) == 2
 
 
 @pytest.mark.slow
@@ -197,7 +219,12 @@ def test_mined_checks_are_accepted_rejected_and_restored(ui, ciagent):
     express = ui.locator("[data-items] > li", has_text="What does express shipping cost?")
     wren.get_by_text("Evidence").click()
     expect(wren.locator(".outcomes")).to_contain_text("The Wren costs $89.")
+    before = spec.read_text()
     click(wren, "Accept")
+    click(ui, "Undo")
+    expect(wren.get_by_role("button", name="Accept")).to_be_visible()
+    assert spec.read_text() == before
+    wren.get_by_role("button", name="Accept").dblclick()
     expect(express).to_be_focused()
     click(express, "Reject")
     expect(express).to_contain_text("it was rejected")

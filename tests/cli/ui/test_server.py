@@ -45,7 +45,7 @@ def test_every_route_needs_the_token_its_own_host_and_its_own_origin(client):
 def test_an_empty_folder_says_what_to_do_and_stays_empty(client):
     said = {tab: client.get(next(iter(views)).split()[1]).text for tab, views in _TABS.items()}
     assert all('class="empty"' in page and "ciagent " in page for page in said.values())
-    assert "ciagent import" in said["Traces"]
+    assert all("ciagent import" in page and "ciagent demo" in page for page in said.values())
     assert list(Path().iterdir()) == []
 
 
@@ -62,6 +62,7 @@ def test_bad_fields_get_a_reason_and_change_nothing(shop, client, sql):
         ("/audit?of=python:os:abort", None, 404, "no such judge"),
         ("/label", {"id": "answer-1", "label": "pass"}, 404, "no such answer"),
         ("/label", {"label": "maybe"}, 400, "pass, fail"),
+        ("/label", {"label": "pass", "target": "[]"}, 400, "what is rated"),
         ("/label/draw", {"size": "501"}, 400, "1 to 500"),
         ("/checks", {"id": "x", "decision": "accept"}, 404, "no such check"),
         ("/staged/promote", {"id": "outside.json"}, 409, "Nothing is staged as"),
