@@ -13,8 +13,8 @@
 `reply.text` through `without_thinking` before you read it.
 """
 
+from ciagent.judge.llm.event_loop import run_to_end
 from ciagent.judge.llm.lookup import full_name, open_model
-from ciagent.judge.llm.loop import run_to_end
 from ciagent.judge.llm.model import CallFailed, ChatModel, ModelRefused, ModelReply, ModelRequest
 from ciagent.judge.llm.thinking import without_thinking
 

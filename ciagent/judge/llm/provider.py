@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import random
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any, Self
@@ -22,13 +21,10 @@ from ciagent.core.requirements import missing_sdk
 from ciagent.core.secrets import without_secrets
 from ciagent.judge.llm.lookup import OPENAI_MODEL
 from ciagent.judge.llm.model import CallFailed, ModelRefused, ModelReply, ModelRequest
+from ciagent.judge.llm.retries import wait_before_retry
 
 MAX_RESPONSE_BYTES = 8 * 2**20
-_MAX_ATTEMPTS = 4
-_FIRST_WAIT_S = 0.5
-_MAX_WAIT_S = 120.0
 _MAX_QUOTE_LENGTH = 400
-_RETRIED_STATUSES = (408, 409, 425, 429)
 # pydantic-ai cuts thinking tags out of a reply, and drops a tag that is never closed, so that a
 # draft would look final. With tags that no reply contains, the text arrives unchanged.
 _UNUSED_THINKING_TAGS = ("<\0unused>", "</\0unused>")
@@ -101,7 +97,7 @@ class ProviderModel:
                 if _is_too_large(error):
                     size = f"{MAX_RESPONSE_BYTES // 2**20} MB"
                     raise CallFailed(f"{self.name} sent a reply of more than {size}") from None
-                wait_s = _wait_before_retry(error, attempt)
+                wait_s = wait_before_retry(error, attempt)
                 if wait_s is None:
                     raise self._explained(error) from None
                 await asyncio.sleep(wait_s)
@@ -209,20 +205,6 @@ def _is_too_large(error: BaseException | None) -> bool:
     return error is not None and (
         isinstance(error, _ResponseTooLarge) or _is_too_large(error.__cause__)
     )
-
-
-def _wait_before_retry(error: Exception, attempt: int) -> float | None:
-    """Return the seconds to wait, or None if the call should not be retried."""
-    if attempt >= _MAX_ATTEMPTS or isinstance(error, errors.ModelQuotaExceededError):
-        return None
-    if isinstance(error, errors.ModelHTTPError):
-        if error.status_code < 500 and error.status_code not in _RETRIED_STATUSES:
-            return None
-        if error.retry_after is not None:
-            return error.retry_after if error.retry_after <= _MAX_WAIT_S else None
-    elif not isinstance(error, errors.ModelConnectionError | errors.ModelEmptyResponseError):
-        return None
-    return _FIRST_WAIT_S * 2.0 ** (attempt - 1) * random.uniform(0.75, 1.25)
 
 
 def _quote(error: Exception) -> str:

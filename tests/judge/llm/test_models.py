@@ -156,7 +156,7 @@ def test_a_hung_server_meets_the_deadline(server, name):
 
 @every_provider
 def test_a_response_that_is_not_the_api_fails_the_call(server, name, monkeypatch):
-    monkeypatch.setattr("ciagent.judge.llm.provider._FIRST_WAIT_S", 0)
+    monkeypatch.setattr("ciagent.judge.llm.retries._FIRST_WAIT_S", 0)
     server.respond = lambda call: Answer(raw=b"<html>Sign in</html>")
     with pytest.raises(CallFailed):
         complete(name)
