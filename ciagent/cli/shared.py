@@ -42,8 +42,8 @@ def _open_store(ctx: click.Context, _: click.Parameter, value: str | None) -> Pa
             from ciagent.ingest.listen import import_leftover_requests
 
             import_leftover_requests(store)
-    # A Path would drop one of a URL's slashes. `Store` takes either.
-    return Path(value) if value and "://" not in value else value
+    # A Path would drop one of a URL's slashes, and a folder's last one. `Store` takes either.
+    return Path(value) if value and "://" not in value and value[-1] != "/" else value
 
 
 store_option = click.option(

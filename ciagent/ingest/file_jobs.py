@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pyarrow import parquet
+
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.json_stream import Position, Scanner
 from ciagent.core.files.remote import locate, reaching
@@ -45,6 +47,8 @@ class Survey:
 class JobResult:
     translations: list[Translation] = field(default_factory=list)
     set_aside: list[Remark] = field(default_factory=list)
+    has_strays: bool = False
+    """True if a span names only its parent, and not its trace."""
 
 
 def size_of(job: Job) -> int:
@@ -109,6 +113,7 @@ def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> JobRe
             translation = translate(number, pieces, options, scratch, rows)
             rows += translation.rows
             _require_probe(staging)
+            done.has_strays |= _has_strays(translation)
             for table, part in translation.parts.items():
                 translation.parts[table] = Path(attempt, part.name)
                 with reaching(staging, "written"):
@@ -116,6 +121,13 @@ def do_job(number: int, job: Job, options: ImportOptions, staging: str) -> JobRe
                 part.unlink()
             done.translations.append(translation)
     return done
+
+
+def _has_strays(translation: Translation) -> bool:
+    if "spans" not in translation.parts:
+        return False
+    with parquet.ParquetFile(translation.parts["spans"]) as part:
+        return any(part.read(["trace_by_parent"]).column(0).to_pylist())
 
 
 def _require_probe(staging: str) -> None:

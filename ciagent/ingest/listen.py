@@ -26,10 +26,10 @@ from ciagent.ingest.plugin.fields import content_key
 from ciagent.ingest.plugin.importer import Note
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.spool import RequestSpool, parts_of
-from ciagent.ingest.trace_notes import notes_on_traces
+from ciagent.ingest.trace_notes import describe_gap, note_gaps
 from ciagent.ingest.translate import Translation, translate
 from ciagent.store import Connection, Store
-from ciagent.store.merge.trace_gaps import changed_trace_ids, set_changed_traces
+from ciagent.store.merge.trace_gaps import changed_trace_ids, find_trace_gaps, set_changed_traces
 
 HOST = "127.0.0.1"
 SPOOL_FOLDER = "listen"
@@ -149,9 +149,7 @@ class _Listener:
         if self._trace_ids:
             with self._store.read() as db:
                 set_changed_traces(db, self._trace_ids)
-                result.traces_without_content, notes = notes_on_traces(db)
-            for note in notes:
-                result.set_aside(note)
+                note_gaps(find_trace_gaps(db), result)
         return result
 
     def _merge(self, requests: list[Path]) -> bool:
@@ -163,7 +161,7 @@ class _Listener:
         def look_at_traces(db: Connection) -> None:
             trace_ids[:] = changed_trace_ids(db)
             # These traces may still be incomplete, so their notes are made at the end instead.
-            early_notes.update(note.text for note in notes_on_traces(db)[1])
+            early_notes.update(map(describe_gap, find_trace_gaps(db)))
 
         merged = import_translations(
             self._store,

@@ -1,6 +1,6 @@
 """Merging exports and staged Parquet parts into the store, and recording what changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from ciagent.store.merge.exports import merge_export
 from ciagent.store.merge.files import begin_merge, conflicts, end_merge, stage_parts
 from ciagent.store.merge.scores import merge_scores
 from ciagent.store.merge.scripts import count_changes, run_script
+from ciagent.store.merge.trace_gaps import find_trace_gaps
 from ciagent.store.merge.traces import finish_traces, plan_spans
 
 
@@ -32,7 +33,6 @@ def merge(
 
     Leaves the table `trace_changes`, with the id of every trace in the input.
     """
-    before = deepcopy(result)
 
     def attempt() -> None:
         begin_merge(db)
@@ -42,8 +42,17 @@ def merge(
             result.records[export.name, EXPORT] = sum(file.rows for file in export.manifest.files)
         if parts:
             stage_parts(db, SCHEMAS, parts, refused_files, {source for _, source in result.records})
-            _merge_parts(db, set(parts), options, result)
+            result.notes += trace_notes.on_clipped_spans(merge_spans(db, result))
+            merge_other_records(db, set(parts), options, result)
         end_merge(db)
+
+    with_retries(db, attempt, result)
+    trace_notes.note_gaps(find_trace_gaps(db), result)
+
+
+def with_retries(db: Connection, attempt: Callable[[], None], result: ImportResult) -> None:
+    """If `attempt` runs out of memory, restarts the transaction, restores `result` and retries."""
+    before = deepcopy(result)
 
     def undo() -> None:
         db.rollback()
@@ -51,17 +60,20 @@ def merge(
         vars(result).update(vars(deepcopy(before)))
 
     in_little_memory(db, attempt, undo)
-    result.traces_without_content, notes = trace_notes.notes_on_traces(db)
-    for note in notes:
-        result.set_aside(note)
 
 
-def _merge_parts(
-    db: Connection, tables: set[str], options: TableOptions, result: ImportResult
-) -> None:
-    result.notes += trace_notes.on_clipped_spans(plan_spans(db))
+def merge_spans(db: Connection, result: ImportResult) -> int:
+    """Merges the staged spans and builds their traces. Returns how many spans lost attributes."""
+    clipped = plan_spans(db)
     run_script(db, "remember_rated_answers")
     finish_traces(db, result.traces, result.spans, "change <> 'already_stored'")
+    return clipped
+
+
+def merge_other_records(
+    db: Connection, tables: set[str], options: TableOptions, result: ImportResult
+) -> None:
+    """Merges the staged pairs, checks, scores and attempts, once their traces are stored."""
     if "pairs" in tables:
         run_script(db, "merge_pairs")
     if "checks" in tables:

@@ -29,7 +29,10 @@ class ImportOptions:
     strict: bool = False
     workers: int = 1
     scheduler: str | None = None
-    """The address of a Dask scheduler, whose workers then translate the files."""
+    """The address of a Dask scheduler, whose workers translate the files.
+
+    If the store is a folder, they also merge the rows and write it.
+    """
     staging: str | None = None
     """The folder or URL where those workers leave their results."""
     encoding: str | None = None

@@ -18,10 +18,11 @@ from ciagent.core.secrets import without_url_secrets
 from ciagent.core.trace import Span
 from ciagent.ingest.bundles import Found, bundle
 from ciagent.ingest.containers import Unpacker
-from ciagent.ingest.inputs import ExportFolder, Input, InputFile, SkippedInput, find_inputs
+from ciagent.ingest.gathering import gather_parts
+from ciagent.ingest.inputs import ExportFolder, Input, InputFile, find_inputs
 from ciagent.ingest.merge import merge
 from ciagent.ingest.options import ImportOptions
-from ciagent.ingest.plugin.importer import TableOptions, WholeFileError
+from ciagent.ingest.plugin.importer import TableOptions
 from ciagent.ingest.result import ImportResult
 from ciagent.ingest.rows import RowBuilder
 from ciagent.ingest.translate import Translation, translate
@@ -38,15 +39,24 @@ def import_paths(
     show_progress: ShowProgress = lambda done, total: None,
 ) -> ImportResult:
     """Import files, folders, URLs, exports and standard input ("-"). Progress is in bytes read."""
-    result = _begin(store, options)
+    into_folder = store.is_export and bool(options.scheduler)
+    result = _begin(store, options, into_folder=into_folder)
     files, exports = _files_and_exports(find_inputs(paths), options, result)
     advance = _counter(sum(file.size or 0 for file in files), show_progress)
+    if into_folder:
+        from ciagent.ingest.cluster.into_folder import import_into_folder
+
+        _require_a_store_file_for(exports, options)
+        import_into_folder(store, files, options, result, advance)
+        return result
     translations: Iterable[Translation]
     with _staging_folder() as folder:
         if options.scheduler:
-            from ciagent.ingest.cluster import translate_on_cluster
+            from ciagent.ingest.cluster.translation import translate_for_a_store_file
 
-            translations = translate_on_cluster(files, options, store, folder, result, advance)
+            translations = translate_for_a_store_file(
+                files, options, store, folder, result, advance
+            )
         else:
             unpacker = Unpacker(options.expected_columns, options.encoding)
             found = (record for file in files for record in unpacker.read(file, advance))
@@ -112,11 +122,26 @@ def _already_stored(store: Store, source: str, records: Sequence[Span | Score | 
     )
 
 
-def _begin(store: Store, options: ImportOptions) -> ImportResult:
+def _begin(store: Store, options: ImportOptions, *, into_folder: bool = False) -> ImportResult:
     """Checks the store and the options before any input is read."""
-    store.require_writable()
+    if not into_folder:
+        store.require_writable()
     options.redactor()
     return ImportResult(str(store), dry_run=options.dry_run)
+
+
+def _require_a_store_file_for(exports: Sequence[Export], options: ImportOptions) -> None:
+    if exports:
+        raise CiagentError(
+            "an export cannot be imported into a folder",
+            file=exports[0].name,
+            hint="Name the original files, or a store file with --store.",
+        )
+    if options.after_merge:
+        raise CiagentError(
+            "--golden does not go with an import into a folder",
+            hint="Import first. Then run `ciagent import --golden --store FOLDER` without paths.",
+        )
 
 
 def _files_and_exports(
@@ -171,11 +196,7 @@ def _store(
     before_commit: Callable[[Connection], None] = lambda db: None,
 ) -> None:
     translations = list(translations)
-    parts, refused = _gather(translations, result)
-    if options.environments and any(source != "langfuse" for _, source in result.records):
-        result.notes.append(
-            "--environment applies only to Langfuse, so the other records were not filtered."
-        )
+    parts, refused = gather_parts(translations, options, result)
     if not (parts or exports) or (options.strict and result.is_incomplete):
         return
     if options.dry_run and not store.exists():
@@ -190,41 +211,6 @@ def _store(
             before_commit(db)
             db.commit()
             result.committed = True
-
-
-def _gather(
-    translations: Iterable[Translation], result: ImportResult
-) -> tuple[dict[str, list[Path]], list[str]]:
-    """The parts to merge, and the files whose rows in those parts must be skipped."""
-    parts: dict[str, list[Path]] = {}
-    refused: dict[str, CiagentError] = {}
-    files_with_rows: set[str] = set()
-    for translation in translations:
-        result.records.update(translation.records)
-        files_with_rows |= translation.files_with_rows
-        for file, error in translation.refused.items():
-            refused.setdefault(file, error)
-        for note in translation.notes:
-            result.set_aside(note)
-        for problem in translation.problems:
-            result.set_aside(problem)
-        for table, part in translation.parts.items():
-            parts.setdefault(table, []).append(part)
-    for error in refused.values():
-        result.set_aside(
-            WholeFileError(error.cause, file=error.file, line=error.line, hint=error.hint)
-        )
-    files_with_rows -= refused.keys()
-    explained = {group.file for group in result.left_out}
-    for file, source in [entry for entry in result.records if entry[0] not in files_with_rows]:
-        del result.records[file, source]
-        if file not in explained:
-            # Beside real data, an empty page or a manifest is not an error.
-            cause = "it holds no spans or scores"
-            result.set_aside(
-                SkippedInput(file, cause) if files_with_rows else CiagentError(cause, file=file)
-            )
-    return (parts if files_with_rows or not refused else {}), list(refused)
 
 
 @contextmanager

@@ -97,6 +97,16 @@ class ImportResult:
         if found.line and len(group.lines) < _MAX_LINES and found.line not in group.lines:
             group.lines.append(found.line)
 
+    def add(self, part: "ImportResult") -> None:
+        """Adds the counts, notes and errors of a part of the merge that ran elsewhere."""
+        for name, tally in part.tallies.items():
+            self.tallies[name].add(asdict(tally))
+        self.notes += part.notes
+        for group in part.left_out:
+            for number, line in enumerate(group.lines or [0]):
+                error = CiagentError(group.cause, file=group.file, line=line, hint=group.hint)
+                self.set_aside(error, 0 if number else group.records)
+
     @property
     def only_made_goldens(self) -> bool:
         """True if no input was named, and the goldens came from traces that were already stored."""

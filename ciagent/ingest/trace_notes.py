@@ -1,10 +1,10 @@
 """Notes about traces that were stored, but have something missing or doubtful."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ciagent.ingest.plugin.importer import Note
-from ciagent.store import Connection
-from ciagent.store.merge.trace_gaps import TraceGap, find_trace_gaps
+from ciagent.ingest.result import ImportResult
+from ciagent.store.merge.trace_gaps import TraceGap
 
 _WHY_NO_CONTENT = {
     "otel": "Content capture was probably off; for OpenTelemetry's GenAI instrumentations, set "
@@ -33,14 +33,13 @@ _NOTES = {
 }
 
 
-def notes_on_traces(db: Connection) -> tuple[int, list[Note]]:
-    """Returns how many of the imported traces have no content, and the notes."""
-    gaps = find_trace_gaps(db)
-    notes = [Note(_note(gap), dropped=gap.kind == "damaged") for gap in gaps]
-    return sum(gap.without_content for gap in gaps), notes
+def note_gaps(gaps: Sequence[TraceGap], result: ImportResult) -> None:
+    result.traces_without_content = sum(gap.without_content for gap in gaps)
+    for gap in gaps:
+        result.set_aside(Note(describe_gap(gap), dropped=gap.kind == "damaged"))
 
 
-def _note(gap: TraceGap) -> str:
+def describe_gap(gap: TraceGap) -> str:
     return _NOTES[gap.kind].format(
         traces=have(gap.traces, "trace"),
         why=_WHY_NO_CONTENT.get(gap.source, "Content capture was probably off."),

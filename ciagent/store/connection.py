@@ -48,17 +48,18 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         given = os.fspath(path or os.environ.get("CIAGENT_STORE") or DEFAULT_PATH)
         self.path = Path(without_url_secrets(given)).expanduser()
-        self._place = given if is_url(given) else str(self.path)
+        self.place = given if is_url(given) else str(self.path)
+        """The path or URL. A URL may hold a password, so messages use `str(store)`."""
         self.is_export = is_url(given) or os.path.isdir(self.path)  # noqa: PTH112 (never raises)
 
     def __str__(self) -> str:
-        return without_url_secrets(self._place)
+        return without_url_secrets(self.place)
 
     @cached_property
     def _export(self) -> "Export":
         from ciagent.store.export_reader import open_export
 
-        return open_export(self._place)
+        return open_export(self.place)
 
     def exists(self) -> bool:
         """False for an empty file too, such as `mktemp` makes: the store is created in it later."""

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ from ciagent.store.journal import fold_journals
 from ciagent.store.manifest import Manifest
 from ciagent.store.parquet_layout import FILE_PREFIX, write_tables
 
-_OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8}}-\d+-\d+\.parquet")
+_OUR_FILE = re.compile(rf"\w+/date=[^/]+/{FILE_PREFIX}[0-9a-f]{{8,16}}-\d+-\d+\.parquet")
 _LOCK = ".ciagent-export.lock"
 # The tables whose rows cannot be computed again, each with its key.
 _IRREPLACEABLE = {
@@ -53,8 +53,8 @@ def export_store(store: Store, place: str, *, force: bool = False) -> ExportResu
             file=str(store),
             hint="Name a store file with --store. An export can be copied like any folder.",
         )
-    _files_of_an_export(place)  # refuses someone else's folder before the lock is written there
-    with _export_lock(place, force):
+    files_of_an_export(place)  # refuses someone else's folder before the lock is written there
+    with lock_export(place, force=force):
         manifest = _replace_export(store, place, force)
     return ExportResult(
         without_url_secrets(place),
@@ -66,7 +66,7 @@ def export_store(store: Store, place: str, *, force: bool = False) -> ExportResu
 
 
 @contextmanager
-def _export_lock(place: str, force: bool) -> Iterator[None]:
+def lock_export(place: str, *, force: bool = False) -> Iterator[None]:
     """Two exports at once would each leave their files, and a reader would see every row twice."""
     files, root = locate(place)
     lock = f"{root}/{_LOCK}"
@@ -80,9 +80,10 @@ def _export_lock(place: str, force: bool) -> Iterator[None]:
                     files.pipe_file(lock, b"", mode="overwrite" if force else "create")
                 except FileExistsError:
                     raise CiagentError(
-                        "another export to this folder is running, or was killed",
+                        "another command is writing to this folder, or was killed",
                         file=without_url_secrets(place),
-                        hint="Wait for it to end. If none is running, use --force.",
+                        hint=f"Wait for it to end. If none is running, delete {_LOCK} there, or "
+                        "export with --force.",
                     ) from None
                 held.callback(files.rm_file, lock)
         yield
@@ -90,7 +91,7 @@ def _export_lock(place: str, force: bool) -> Iterator[None]:
 
 def _replace_export(store: Store, place: str, force: bool) -> Manifest:
     files, root = locate(place)
-    before = _files_of_an_export(place)
+    before = files_of_an_export(place)
     old = open_export(place) if MANIFEST in before and not force else None
     fold_journals(store)
     # The files are written locally first, so that the store is not held during an upload.
@@ -101,15 +102,33 @@ def _replace_export(store: Store, place: str, force: bool) -> Manifest:
             manifest = write_tables(db, scratch, os.urandom(4).hex())
         with reaching(place, "written"):
             (_upload if is_url(place) else _move)(manifest, scratch, files, root)
-            for path in set(before) - {MANIFEST}:
-                files.rm_file(f"{root}/{path}")
-                if not is_url(place):
-                    with suppress(OSError):  # the date's folder, unless it is still in use
-                        Path(root, path).parent.rmdir()
+    write_manifest(place, manifest)
+    remove_files(place, before)
     return manifest
 
 
-def _files_of_an_export(place: str) -> list[str]:
+def write_manifest(place: str, manifest: Manifest) -> None:
+    files, root = locate(place)
+    with reaching(place, "written"):
+        if is_url(place):
+            files.pipe_file(f"{root}/{MANIFEST}", manifest.encode())
+        else:
+            write_atomically(Path(root, MANIFEST), manifest.encode())
+
+
+def remove_files(place: str, paths: Iterable[str]) -> None:
+    """Removes Parquet files of an export, but never its manifest."""
+    files, root = locate(place)
+    with reaching(place, "written"):
+        for path in set(paths) - {MANIFEST}:
+            files.rm_file(f"{root}/{path}")
+            if not is_url(place):
+                with suppress(OSError):  # the folders of its date and table, unless they are in use
+                    Path(root, path).parent.rmdir()
+                    Path(root, path).parent.parent.rmdir()
+
+
+def files_of_an_export(place: str) -> list[str]:
     """The files of earlier exports, finished or not. Refuses a folder that holds other files."""
     files, root = locate(place)
     name, tables = without_url_secrets(place), migrate.tables(migrate.FORMAT_VERSION)
@@ -152,10 +171,8 @@ def _move(manifest: Manifest, scratch: Path, files: Any, root: str) -> None:
     for file in manifest.files:
         Path(root, file.path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(Path(scratch, file.path), Path(root, file.path))
-    write_atomically(Path(root, MANIFEST), manifest.encode())
 
 
 def _upload(manifest: Manifest, scratch: Path, files: Any, root: str) -> None:
     paths = [file.path for file in manifest.files]
     files.put([f"{scratch}/{path}" for path in paths], [f"{root}/{path}" for path in paths])
-    files.pipe_file(f"{root}/{MANIFEST}", manifest.encode())

@@ -30,9 +30,8 @@ class Export:
 
     def rows(self, db: Connection, table: str) -> str:
         """A query for the table as it was in its store."""
-        files, listed = self.remote_files, self.manifest.tables[table]
-        if files and not db.filesystem_is_registered(files.unstrip_protocol("").partition(":")[0]):
-            db.register_filesystem(files)
+        register_file_system(db, self.remote_files)
+        listed = self.manifest.tables[table]
         columns = migrate.tables(self.manifest.format_version)[table]
         if not listed.rows:
             nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
@@ -43,7 +42,7 @@ class Export:
             else f'"{name}"::{kind} AS "{name}"'
             for name, kind in columns.items()
         )
-        paths = self._paths(listed.files)
+        paths = self._paths(file for file in listed.files if file.rows)
         return f"SELECT {stored} FROM read_parquet({paths}, hive_partitioning = false)"
 
     def _paths(self, files: Iterable[File]) -> str:
@@ -93,18 +92,38 @@ def open_export(place: str) -> Export:
             file=name,
             hint="Name a store file, or a folder that `ciagent export` wrote.",
         )
+    if damage := first_damage(place, manifest):
+        raise damaged(name, damage)
+    export = export_at(place, manifest)
+    return export if manifest.format_version == migrate.FORMAT_VERSION else _migrated(export)
+
+
+def first_damage(place: str, manifest: Manifest) -> str | None:
+    """Says which of the manifest's files is missing or has another size, if one does."""
     files, root = locate(place)
     with reaching(place):
         sizes = {path: info["size"] for path, info in files.find(root, detail=True).items()}
     for file in manifest.files:
-        size = sizes.get(f"{root}/{file.path}")
-        if size != file.bytes:
-            raise damaged(name, f"{file.path} {'is missing' if size is None else 'has changed'}")
-    if is_url(place) and "file" not in files.protocol:
-        export = Export(name, manifest, files.unstrip_protocol(root), files)
-    else:
-        export = Export(name, manifest, root)
-    return export if manifest.format_version == migrate.FORMAT_VERSION else _migrated(export)
+        if (size := sizes.get(f"{root}/{file.path}")) != file.bytes:
+            return f"{file.path} {'is missing' if size is None else 'has changed'}"
+    return None
+
+
+def export_at(place: str, manifest: Manifest) -> Export:
+    """The files of this manifest, without any check."""
+    return Export(without_url_secrets(place), manifest, *duckdb_root(place))
+
+
+def duckdb_root(place: str) -> tuple[str, Any]:
+    """The name by which DuckDB reads a folder or URL, and the file system it needs, if any."""
+    files, root = locate(place)
+    is_remote = is_url(place) and "file" not in files.protocol
+    return (files.unstrip_protocol(root), files) if is_remote else (root, None)
+
+
+def register_file_system(db: Connection, files: Any) -> None:
+    if files and not db.filesystem_is_registered(files.unstrip_protocol("").partition(":")[0]):
+        db.register_filesystem(files)
 
 
 def _migrated(old: Export) -> Export:

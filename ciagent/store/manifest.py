@@ -1,5 +1,6 @@
 """The file that makes a folder of Parquet an export. Every later release must read it."""
 
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.exports import MANIFEST
+from ciagent.core.version import __version__
 from ciagent.store import migrate
 
 DERIVED = "_is_derived"
@@ -36,6 +38,11 @@ class _Version(msgspec.Struct):
 
 class Manifest(_Version):
     tables: dict[str, ExportedTable]
+
+    @classmethod
+    def of(cls, tables: Mapping[str, ExportedTable]) -> "Manifest":
+        """A manifest of the current version."""
+        return cls(migrate.FORMAT_VERSION, __version__, dict(tables))
 
     @property
     def files(self) -> list[File]:

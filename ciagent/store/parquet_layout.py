@@ -1,11 +1,10 @@
 """The store's tables as Parquet files, in a folder for each table and date."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
 from ciagent.core.files.exports import PARQUET_KEY
-from ciagent.core.version import __version__
 from ciagent.store import migrate
 from ciagent.store.bulk import in_little_memory
 from ciagent.store.duckdb_helpers import Connection, sql_literal
@@ -35,13 +34,37 @@ _ADDED = {"judgments": {"judge": "(SELECT min(name) FROM data.judges WHERE judge
 _DATED_BY = {"run_id": "runs", "trace_id": "traces"}
 
 
-def write_tables(db: Connection, folder: Path, token: str) -> Manifest:
-    """`token` goes into each file's name, so that the files of an earlier export are kept."""
-    tables = {
-        table: _write_table(db, table, columns, folder, f"{FILE_PREFIX}{token}")
-        for table, columns in migrate.tables(migrate.FORMAT_VERSION).items()
-    }
-    return Manifest(migrate.FORMAT_VERSION, __version__, tables)
+def write_tables(
+    db: Connection, folder: Path, token: str, tables: Iterable[str] | None = None
+) -> Manifest:
+    """Writes these tables, or all of them.
+
+    `token` goes into each file's name, so that the files of an earlier export are kept.
+    """
+    columns = migrate.tables(migrate.FORMAT_VERSION)
+    stem = f"{FILE_PREFIX}{token}"
+    return Manifest.of(
+        {name: _write_table(db, name, columns[name], folder, stem) for name in tables or columns}
+    )
+
+
+def copy_beside(db: Connection, query: str, folder: Path, other: File, token: str) -> File:
+    """Writes rows that already have an export's columns, under the table and date of `other`."""
+    target = (folder / other.path).with_name(f"{FILE_PREFIX}{token}-0-0.parquet")
+    [file] = _copy(db, query, folder, target)
+    return file
+
+
+def _copy(db: Connection, query: str, folder: Path, target: Path, options: str = "") -> list[File]:
+    found = db.execute(
+        f"""COPY ({query}) TO {sql_literal(target)} (
+                FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 16384,
+                RETURN_STATS, KV_METADATA {{{PARQUET_KEY}: '{migrate.FORMAT_VERSION}'}}{options})"""
+    ).fetchall()
+    return [
+        File(Path(path).relative_to(folder).as_posix(), rows, size)
+        for path, rows, size, *_ in sorted(found, key=lambda file: file[0])
+    ]
 
 
 def _write_table(
@@ -56,16 +79,7 @@ def _write_table(
         written[name + DERIVED] = f"t.{name} IS NULL"
     written |= _ADDED.get(table, {})
     selected = ", ".join(f'{value} AS "{name}"' for name, value in written.items())
-    options = (
-        "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 16384, "
-        f"RETURN_STATS, KV_METADATA {{{PARQUET_KEY}: '{migrate.FORMAT_VERSION}'}}"
-    )
     files: list[File] = []
-
-    def copy(query: str, target: Path, more_options: str = "") -> None:
-        found = db.execute(f"COPY ({query}) TO {sql_literal(target)} ({options}{more_options})")
-        for path, rows, size, *_ in sorted(found.fetchall(), key=lambda file: file[0]):
-            files.append(File(Path(path).relative_to(folder).as_posix(), rows, size))
 
     # DuckDB holds all the rows that it partitions in memory, so it is given one range at a time.
     starts = f"SELECT DISTINCT rowid // {_ROWS_AT_ONCE} * {_ROWS_AT_ONCE} FROM data.{table}"
@@ -74,15 +88,12 @@ def _write_table(
         pattern = f"FILENAME_PATTERN '{stem}-{number}-{{i}}'"
         query = f"SELECT {selected}, {_dated(table, columns, rows)}"
         # Files left by a failed attempt are not in the manifest, so they are not exported.
-        in_little_memory(
-            db,
-            partial(
-                copy, query, folder / table, f", PARTITION_BY date, {pattern}, OVERWRITE_OR_IGNORE"
-            ),
-        )
+        options = f", PARTITION_BY date, {pattern}, OVERWRITE_OR_IGNORE"
+        files += in_little_memory(db, partial(_copy, db, query, folder, folder / table, options))
     if not files:  # a file without rows still tells a reader the columns
         (undated := folder / table / f"date={_UNDATED}").mkdir(parents=True)
-        copy(f"SELECT {selected} FROM data.{table} t", undated / f"{stem}-0-0.parquet")
+        query = f"SELECT {selected} FROM data.{table} t"
+        files = _copy(db, query, folder, undated / f"{stem}-0-0.parquet")
     return ExportedTable(list(written), files)
 
 

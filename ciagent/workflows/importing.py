@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ciagent.core.errors import CiagentError
+from ciagent.core.files.remote import is_url, reaching
 from ciagent.core.files.text import codec_name
 from ciagent.core.progress import ShowProgress
 from ciagent.core.times import parse_since
@@ -130,6 +131,9 @@ def import_traces(
     for message in (message for message, is_made in mistakes.items() if is_made):
         raise CiagentError(message)
 
+    if scheduler and isinstance(store, str) and store.endswith("/") and not is_url(store):
+        with reaching(store, "written"):
+            Path(store).expanduser().mkdir(parents=True, exist_ok=True)
     target = Store(store)
     goldens = None
     if golden:

@@ -106,7 +106,7 @@ def test_an_export_to_a_url_is_refused_while_another_holds_it(answers, tmp_path)
     url = (tmp_path / "out").as_uri()
     export_store(Store(), url)
     Path("out/.ciagent-export.lock").touch()
-    with pytest.raises(CiagentError, match="another export"):
+    with pytest.raises(CiagentError, match="another command"):
         export_store(Store(), url)
     export_store(Store(), url, force=True)
     assert export_store(Store(), url).rows["traces"] == 50

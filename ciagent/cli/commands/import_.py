@@ -78,12 +78,17 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
     metavar="N",
     help="Processes that read the files.  [default: one for each core, up to 8]",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Translate on this Dask cluster's workers.")
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Use this Dask cluster. If --store is a folder (NAME/) or a URL, its workers also merge "
+    "the traces and write them there as Parquet.",
+)
 @click.option(
     "--staging",
     metavar="DIR",
-    help="With --scheduler: a folder or URL where the workers can leave their parts for this "
-    "machine.  [default: beside the store]",
+    help="With --scheduler: a folder or URL where the workers can leave their working files.  "
+    "[default: beside a store file, or inside a folder]",
 )
 @click.option("--golden", is_flag=True, help="Also make redacted goldens and spec queries.")
 @click.option("--where", metavar="SQL", help="With --golden: a condition on the view `traces`.")

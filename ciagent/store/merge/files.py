@@ -22,7 +22,7 @@ def end_merge(db: Connection) -> None:
 def stage_parts(
     db: Connection,
     schemas: Mapping[str, pyarrow.Schema],
-    parts: Mapping[str, Sequence[Path]],
+    parts: Mapping[str, Sequence[Path | str]],
     refused_files: Sequence[str],
     sources: Collection[str],
 ) -> None:
@@ -38,7 +38,7 @@ def stage_parts(
 def _create_views(
     db: Connection,
     schemas: Mapping[str, pyarrow.Schema],
-    parts: Mapping[str, Sequence[Path]],
+    parts: Mapping[str, Sequence[Path | str]],
     refused_files: Sequence[str],
     columns: str,
     join: str,

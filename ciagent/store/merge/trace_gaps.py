@@ -1,7 +1,7 @@
 """Counts what is missing or doubtful in the traces of an import."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciagent.core.jsontext import json_text
 from ciagent.store.duckdb_helpers import Connection
@@ -54,3 +54,16 @@ def find_trace_gaps(db: Connection) -> list[TraceGap]:
            FROM gaps WHERE kind IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2"""
     ).fetchall()
     return [TraceGap(*row) for row in rows]
+
+
+def add_up_gaps(gaps: Iterable[TraceGap]) -> list[TraceGap]:
+    """Joins the gaps that were found in separate shares of an import's traces."""
+    totals: dict[tuple[str, str], TraceGap] = {}
+    for gap in sorted(gaps, key=lambda gap: (gap.kind, gap.source, gap.example_id)):
+        if (first := totals.setdefault((gap.kind, gap.source), gap)) is not gap:
+            totals[gap.kind, gap.source] = replace(
+                first,
+                traces=first.traces + gap.traces,
+                without_content=first.without_content + gap.without_content,
+            )
+    return list(totals.values())
