@@ -42,6 +42,7 @@ def mine_checks(
     traces: bool = False,
     llm: str | bool | None = None,
     baseline_dir: _Path | None = None,
+    scheduler: str | None = None,
     review: Callable[[Mining], Iterable[Choice]] | None = None,
     progress: ShowProgress = lambda done, total: None,
 ) -> Mining | Screening | Staleness | FactListing:
@@ -61,12 +62,19 @@ def mine_checks(
             "--check, --llm and --baseline-dir need a spec, and there is no ciagent_spec.yaml here",
             hint="Name one with --config, or write one with `ciagent import --golden`.",
         )
+    screens = traces or (spec_file is None and not facts)
+    if scheduler and not screens:
+        raise CiagentError("--scheduler only screens stored answers", hint="Add --traces.")
     store = store if isinstance(store, Store) else Store(store)
     kb_path = kb or default_kb(spec_file)
     knowledge = read_kb(kb_path) if kb_path else None
     result: Mining | Screening | Staleness | FactListing
-    if traces or (spec_file is None and not facts):
-        result = screen_answers(kb=knowledge, store=store, dry_run=dry_run, progress=progress)
+    if screens:
+        result = screen_answers(
+            kb=knowledge, store=store, dry_run=dry_run, scheduler=scheduler, progress=progress
+        )
+        if store.is_export:  # the workers have saved the facts, or this is a dry run
+            return result
     elif knowledge is None:
         raise CiagentError("no knowledge base was found", hint="Name its folder with --kb.")
     elif facts or spec_file is None:

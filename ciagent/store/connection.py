@@ -136,7 +136,8 @@ class Store:
             raise CiagentError(
                 "an export is read-only, and this command needs to write to the store",
                 file=str(self),
-                hint="Name a store file with --store; `ciagent import` reads an export into one.",
+                hint="Name a store file with --store; `ciagent import` reads an export into one. "
+                "Only `import` and `mine-checks` with --scheduler can write to an export.",
             )
 
     def side_folder(self, purpose: str) -> Path:

@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from distributed import Client, LocalCluster
+
+from ciagent.ingest.cluster.client import Cluster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -74,3 +77,21 @@ def _dask(*args):
             yield process
         finally:
             process.kill()
+
+
+def kill_a_worker_during(monkeypatch, processes, task):
+    """Returns a list that holds True once a worker has been killed in the middle of `task`."""
+    run, killed = Cluster.run, []
+
+    def kill():
+        while not processes.kill_a_busy_worker():
+            time.sleep(0.01)
+        killed.append(True)
+
+    def run_and_kill(cluster, tasks, *args):
+        if not killed and tasks and tasks[0].func is task:
+            threading.Timer(0.1, kill).start()
+        return run(cluster, tasks, *args)
+
+    monkeypatch.setattr(Cluster, "run", run_and_kill)
+    return killed

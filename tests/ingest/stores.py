@@ -6,15 +6,13 @@ from ciagent.store import Store, migrate
 
 
 def contents(place, but=()):
-    """Every row of every table, without the columns in `but`."""
+    """Every row of every table, without the columns in `but`: "column" or "table.column"."""
+    found = {}
     with Store(place).read() as db:
-        return {
-            table: sorted(
-                db.table(f"data.{table}").select(*(c for c in columns if c not in but)).fetchall(),
-                key=repr,
-            )
-            for table, columns in migrate.tables(migrate.FORMAT_VERSION).items()
-        }
+        for table, columns in migrate.tables(migrate.FORMAT_VERSION).items():
+            kept = (name for name in columns if {name, f"{table}.{name}"}.isdisjoint(but))
+            found[table] = sorted(db.table(f"data.{table}").select(*kept).fetchall(), key=repr)
+    return found
 
 
 def execute(place, script):

@@ -3,8 +3,6 @@
 import gzip
 import json
 import socket
-import threading
-import time
 from pathlib import Path
 
 import pandas
@@ -19,7 +17,7 @@ from tests.ingest.stores import contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 # These depend on how the input was divided into jobs, and on the time of the import.
-UNSTABLE = {"spans": ["position"], "runs": ["started_at", "ended_at"]}
+UNSTABLE = ["spans.position", "runs.started_at", "runs.ended_at"]
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +35,7 @@ def both(ciagent):
         remote = ciagent(*args, "--scheduler", address, "--store", store, *on_cluster)
         assert remote.code == local.code, remote.text
         assert comparable(remote.json) == comparable(local.json)
-        assert stable_contents(store) == stable_contents(None)
+        assert contents(store, but=UNSTABLE) == contents(None, but=UNSTABLE)
         return remote
 
     return run
@@ -45,13 +43,6 @@ def both(ciagent):
 
 def comparable(report):
     return report | {"store": None, "left_out": sorted(report["left_out"], key=str)}
-
-
-def stable_contents(store):
-    found = contents(store)
-    for table, columns in UNSTABLE.items():
-        found[table] = contents(store, but=columns)[table]
-    return found
 
 
 def listed_files(place):
@@ -94,10 +85,16 @@ def second_day():
     return "day2"
 
 
-def test_workers_write_a_folder_and_add_to_it(both, sql):
+def test_workers_write_a_folder(both):
+    with clusters.in_this_process(threads=2) as address:
+        assert both(address, "out/", first_day()).json["traces"]["new"] == 18
+    assert len({path.split("-")[-3] for path in parquet_files("out/spans")}) == 2  # the shares
+
+
+@pytest.mark.slow
+def test_a_second_import_changes_stored_traces_sessions_and_scores(both, sql):
     with clusters.in_this_process(threads=2) as address:
         assert both(address, "out/", first_day()).code == 0
-        assert len({path.split("-")[-3] for path in parquet_files("out/spans")}) == 2  # the shares
         run = both(address, "out", second_day())
     assert run.json["traces"] == {"new": 2, "updated": 1, "already_stored": 0}
     assert (run.code, len(run.json["left_out"])) == (1, 1)
@@ -216,24 +213,6 @@ def awkward_input():
     Path("in/packed.gz").write_bytes(gzip.compress(json.dumps(exports.atif(Talk())).encode()))
 
 
-def kill_a_worker_during(monkeypatch, processes, task):
-    """Returns a list that holds True once a worker has been killed in the middle of `task`."""
-    run, killed = client.Cluster.run, []
-
-    def kill():
-        while not processes.kill_a_busy_worker():
-            time.sleep(0.01)
-        killed.append(True)
-
-    def run_and_kill(cluster, tasks, *args):
-        if not killed and tasks and tasks[0].func is task:
-            threading.Timer(0.1, kill).start()
-        return run(cluster, tasks, *args)
-
-    monkeypatch.setattr(client.Cluster, "run", run_and_kill)
-    return killed
-
-
 @pytest.mark.slow
 def test_workers_write_to_s3_though_one_is_killed(s3, both, monkeypatch):
     monkeypatch.setattr(translation, "JOB_BYTES", 200_000)
@@ -242,7 +221,7 @@ def test_workers_write_to_s3_though_one_is_killed(s3, both, monkeypatch):
     for folder in ("in", "strays", first_day()):
         s3.put(folder, f"evals/days/{folder}", recursive=True)
     with clusters.in_processes(workers=3) as processes:
-        killed = kill_a_worker_during(monkeypatch, processes, merge_tasks.merge_share)
+        killed = clusters.kill_a_worker_during(monkeypatch, processes, merge_tasks.merge_share)
         run = both(processes.address, "s3://evals/store", "s3://evals/days")
         assert (run.code, len(run.json["left_out"]), killed) == (1, 3, [True])
         both(processes.address, "s3://evals/store", second_day(), "late")
@@ -256,7 +235,7 @@ def test_workers_translate_for_a_store_file_though_one_is_killed(s3, ciagent, bo
     awkward_input()
     s3.put("in", "evals/big", recursive=True)
     with clusters.in_processes(workers=2) as processes:
-        killed = kill_a_worker_during(monkeypatch, processes, translation.do_job)
+        killed = clusters.kill_a_worker_during(monkeypatch, processes, translation.do_job)
         staging = ("--staging", "s3://evals/tmp")
         run = both(processes.address, "dask.duckdb", "s3://evals/big", on_cluster=staging)
         assert (run.code, len(run.json["left_out"]), killed) == (1, 3, [True])

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     type=click.Path(path_type=Path),
     help="Goldens to use as references.  [default: the spec's baseline_dir]",
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Screen on this Dask cluster's workers.")
 @shared.config_option
 @shared.store_option
 @output_options("html")
@@ -51,6 +52,7 @@ def command(
     traces: bool,
     llm: str | None,
     baseline_dir: Path | None,
+    scheduler: str | None,
     spec_path: Path | None,
     store_path: Path | None,
     output: Output,
@@ -93,6 +95,7 @@ def command(
             traces=traces,
             llm=llm,
             baseline_dir=baseline_dir,
+            scheduler=scheduler,
             review=_review if reviewing else None,
             progress=lambda done, total: bar()(done, total),
         )

@@ -5,7 +5,7 @@ import io
 import os
 import pickle
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from ciagent.mine.kb import KnowledgeBase, read_kb
 from ciagent.mine.screen.batches import BatchResult, screen_batch
 from ciagent.mine.screen.result import AnswerText, FlaggedClaim, RiskyAnswer, Screening
 from ciagent.mine.screen.risk import fit_weights
-from ciagent.store import Store, screen
+from ciagent.store import Connection, Store, screen
 
 _MAX_FINDINGS = 1000
 _MAX_TO_REVIEW = 20
@@ -33,21 +33,49 @@ _ROWS_PER_WRITE = 50_000
 _SESSION_ANSWERS_PER_READ = 1000
 _RULE_FOLDERS = [Path(folder) for package in (mine, facts) for folder in package.__path__]
 
+MapBatches = Callable[[Callable[[int, bytes], BatchResult], Iterator[bytes]], Iterator[BatchResult]]
+"""Calls a job with the number and the content of each batch, and yields the results."""
+
 
 def screen_answers(
     *,
     kb: KnowledgeBase | str | os.PathLike[str] | None = None,
     store: Store | str | os.PathLike[str] | None = None,
     dry_run: bool = False,
+    scheduler: str | None = None,
     progress: ShowProgress = lambda done, total: None,
 ) -> Screening:
     """Check the figures of every stored answer against `kb` and what the answer retrieved.
 
     An answer that has not changed since it was screened with the same knowledge base and rules
     keeps its result. Unless `dry_run` is set, the results go to the views `outcomes` and `risk`.
+    `scheduler` is the address of a Dask cluster to screen on.
     """
     store = store if isinstance(store, Store) else Store(store)
     kb = kb if kb is None or isinstance(kb, KnowledgeBase) else read_kb(kb)
+    if scheduler:
+        from ciagent.mine.screen.on_cluster import screen_on_cluster
+
+        result = screen_on_cluster(scheduler, kb, store, dry_run, progress)
+    else:
+        on_every_core = partial(map_in_order, workers=default_workers())
+        result = screen_store(kb, store, dry_run, progress, on_every_core)
+    if not result.counts:
+        raise CiagentError(
+            "the store holds no answers to screen",
+            file=str(store),
+            hint="Import traces that include the text of their answers.",
+        )
+    return result
+
+
+def screen_store(
+    kb: KnowledgeBase | None,
+    store: Store,
+    dry_run: bool,
+    progress: ShowProgress,
+    map_batches: MapBatches,
+) -> Screening:
     if not dry_run:
         store.require_writable()
     blocks = kb.blocks if kb else []
@@ -61,15 +89,11 @@ def screen_answers(
             findings = [FlaggedClaim(AnswerText(*row[:3]), row[3]) for row in failures]
             screen.write_pending(db, settings, path)
         if not (unchanged := counts.total()) and not pending:
-            raise CiagentError(
-                "the store holds no answers to screen",
-                file=store.path,
-                hint="Import traces that include the text of their answers.",
-            )
+            return Screening(kb, counts, 0, [], [], 0, saved=False)
         unsaved = BatchResult()
-        for batch in _screen_pending(store, settings, path, pickle.dumps(blocks)):
+        for batch in _screen_pending(store, settings, path, pickle.dumps(blocks), map_batches):
             counts += Counter(row["result"] for row in batch.screened)
-            findings = sorted(findings + batch.flagged, key=_report_order)[:_MAX_FINDINGS]
+            findings = first_findings(findings + batch.flagged)
             progress(counts.total() - unchanged, pending)
             if not dry_run:
                 unsaved = _save_when_full(store, unsaved, batch)
@@ -84,12 +108,12 @@ def _rules() -> list[str]:
 
 
 def _screen_pending(
-    store: Store, settings: str, path: Path, blocks: bytes
+    store: Store, settings: str, path: Path, blocks: bytes, map_batches: MapBatches
 ) -> Iterator[BatchResult]:
     """Screen the answers in `path`, then those that need their session's earlier context."""
     job = partial(screen_batch, blocks)
     postponed: list[str] = []
-    for batch in map_in_order(job, _batches(path), default_workers()):
+    for batch in map_batches(job, _batches(path)):
         postponed += batch.postponed
         yield batch
 
@@ -100,7 +124,7 @@ def _screen_pending(
                 screen.write_with_earlier_context(db, settings, trace_ids, path)
             yield from _batches(path)
 
-    yield from map_in_order(job, with_earlier_context(), default_workers())
+    yield from map_batches(job, with_earlier_context())
 
 
 def _batches(path: Path) -> Iterator[bytes]:
@@ -120,6 +144,10 @@ def _batches(path: Path) -> Iterator[bytes]:
         yield b"".join(lines)
 
 
+def first_findings(findings: list[FlaggedClaim]) -> list[FlaggedClaim]:
+    return sorted(findings, key=_report_order)[:_MAX_FINDINGS]
+
+
 def _report_order(flagged: FlaggedClaim) -> tuple[str, str, str]:
     return flagged.outcome.cause or "", flagged.answer.trace_id, flagged.outcome.reason
 
@@ -136,13 +164,16 @@ def _save_when_full(store: Store, unsaved: BatchResult, batch: BatchResult) -> B
 
 
 def _save_and_rank(store: Store, unsaved: BatchResult) -> tuple[list[RiskyAnswer], int]:
-    """Return the riskiest answers, and the number of labels that the ranking was fitted to."""
     with store.write() as db:
         screen.replace_results(db, unsaved.screened, unsaved.outcomes)
-        labelled = screen.labelled_signals(db)
-        fitted = fit_weights(labelled)
-        screen.update_risk(db, fitted or DEFAULT_WEIGHTS)
-        riskiest = screen.riskiest_unflagged(db, _MAX_TO_REVIEW)
-    return [RiskyAnswer(AnswerText(*row[:3]), row[3]) for row in riskiest], len(
-        labelled
-    ) if fitted else 0
+        return rank(db)
+
+
+def rank(db: Connection) -> tuple[list[RiskyAnswer], int]:
+    """Return the riskiest answers, and the number of labels that the ranking was fitted to."""
+    labelled = screen.labelled_signals(db)
+    fitted = fit_weights(labelled)
+    screen.update_risk(db, fitted or DEFAULT_WEIGHTS)
+    riskiest = screen.riskiest_unflagged(db, _MAX_TO_REVIEW)
+    to_review = [RiskyAnswer(AnswerText(*row[:3]), row[3]) for row in riskiest]
+    return to_review, len(labelled) if fitted else 0

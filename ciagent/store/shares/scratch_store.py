@@ -22,6 +22,8 @@ BY_TRACE = "split_part(trace_id, '~', 1)"
 """A key to share rows by. It ignores the suffix that the merge gives to an id that is taken."""
 BY_SESSION = "session_id"
 
+_FILE = "store.duckdb"
+
 Shuffled = dict[int, list[str]]
 """For each share, its files in the staging folder."""
 
@@ -45,7 +47,7 @@ class Taken:
 @contextmanager
 def scratch_store(places: Places) -> Iterator["ScratchStore"]:
     """Opens an empty store, outside a transaction."""
-    with scratch_folder() as folder, Store(folder / "store.duckdb").write(commit=False) as db:
+    with scratch_folder() as folder, Store(folder / _FILE).write(commit=False) as db:
         db.commit()
         # A cluster runs one task on each core, and nobody reads this file after the task.
         db.execute("SET threads = 1; PRAGMA disable_checkpoint_on_shutdown")
@@ -62,6 +64,13 @@ class ScratchStore:
 
     def run(self, statement: str) -> list[Any]:
         return in_little_memory(self.db, lambda: self.db.execute(statement).fetchall())
+
+    @contextmanager
+    def as_a_file(self) -> Iterator[Store]:
+        """Lends the store to code that opens its own connections."""
+        self.db.execute("CHECKPOINT; USE memory; DETACH store")
+        yield Store(self.folder / _FILE)
+        self.db.execute(f"ATTACH {sql_literal(self.folder / _FILE)} AS store; USE store")
 
     def fetch(self, paths: Sequence[str]) -> list[Path]:
         """Local copies of files in the staging folder."""
@@ -103,9 +112,15 @@ class ScratchStore:
         export = export_at(self.places.export.place, Manifest.of({table: listed}))
         return export.rows(self.db, table)
 
+    def downloaded_rows(self, table: str, listed: ExportedTable) -> str:
+        """A query that reads local copies of some of the export's files."""
+        paths = [file.path for file in listed.files if file.rows]
+        self.places.export.download(paths, self._downloads)
+        return export_at(str(self._downloads), Manifest.of({table: listed})).rows(self.db, table)
+
     def load_exported(self, tables: Mapping[str, ExportedTable]) -> None:
         for table, listed in tables.items():
-            self.run(f"INSERT INTO data.{table} {self._downloaded_rows(table, listed)}")
+            self.run(f"INSERT INTO data.{table} {self.downloaded_rows(table, listed)}")
 
     def read_in_place(self, table: str, listed: ExportedTable) -> None:
         """Replaces a table with a view of the export's files."""
@@ -148,7 +163,7 @@ class ScratchStore:
         affected = [by_name.pop(name) for (name,) in sorted(found)]
         taken = Taken(list(by_name.values()))
         if affected:
-            rows = self._downloaded_rows(table, ExportedTable(listed.columns, affected))
+            rows = self.downloaded_rows(table, ExportedTable(listed.columns, affected))
             taken.rows = self.shuffle(f"FROM ({rows}) WHERE {is_wanted}", key, shares)
         for file in affected:
             others = f"FROM {parquet_rows([self._downloads / file.path])} WHERE NOT {is_wanted}"
@@ -161,11 +176,6 @@ class ScratchStore:
     @property
     def _downloads(self) -> Path:
         return self.folder / "downloads"
-
-    def _downloaded_rows(self, table: str, listed: ExportedTable) -> str:
-        paths = [file.path for file in listed.files if file.rows]
-        self.places.export.download(paths, self._downloads)
-        return export_at(str(self._downloads), Manifest.of({table: listed})).rows(self.db, table)
 
     def _drop(self, table: str) -> None:
         query = "FROM duckdb_views() WHERE schema_name = 'data' AND view_name = ?"
