@@ -51,12 +51,32 @@ def _render_totals(screening: Screening, console: Console) -> None:
     if screening.unchanged:
         console.print(f"{screening.unchanged:,} had not changed since the last screening.")
     console.print("Only figures are checked, so a supported answer can still be wrong.")
+    if screening.without_sources:
+        console.print(describe_missing_sources(screening), style="yellow")
     if not screening.saved:
         console.print("Nothing was saved.")
         return
     fitted = f", fitted to {screening.risk_labels:,} labels" if screening.risk_labels else ""
     console.print(f"Saved in the views `outcomes` and `risk` (a ranking for review{fitted}).")
-    console.print("Next: `ciagent judge-audit` compares your judge with these outcomes.")
+    console.print(f"Next: {next_step(screening)}")
+
+
+def describe_missing_sources(screening: Screening) -> str:
+    return (
+        f"{count(screening.without_sources, 'answer')} had nothing to be compared with: there is "
+        "no knowledge base, and no context was recorded."
+    )
+
+
+def next_step(screening: Screening) -> str:
+    if 2 * screening.without_sources > screening.counts.total():
+        return "`ciagent mine-checks --traces --kb FOLDER` compares them with your documents."
+    if screening.has_verdicts:
+        return "`ciagent judge-audit` compares your judge with these outcomes."
+    return (
+        "read and label the answers in `ciagent ui`, or test a judge on them with "
+        "`ciagent judge-audit --judge provider:model`."
+    )
 
 
 def _indented(text: str) -> Padding:

@@ -83,6 +83,19 @@ def count_unchanged(db: Connection) -> Counter[str]:
     return Counter(dict(rows))
 
 
+def count_unchanged_without_sources(db: Connection) -> int:
+    """Count the answers that are not pending, and had nothing to be compared with."""
+    rows = db.execute(f"""
+        SELECT count(*) FROM data.screened WHERE signals IS NULL
+        AND trace_id IN (SELECT trace_id FROM {_ANSWERS}) AND trace_id NOT IN (FROM pending)
+    """).fetchall()
+    return int(rows[0][0])
+
+
+def has_verdicts(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM judgments LIMIT 1").fetchall())
+
+
 def unchanged_failures(db: Connection, limit: int) -> list[tuple[str, str | None, str, Outcome]]:
     """Return the trace id, question, answer and outcome of failures that are not pending."""
     rows = db.execute(

@@ -94,6 +94,21 @@ def test_a_change_to_the_rules_screens_every_answer_again(shop, ciagent, monkeyp
     assert unchanged == [0, 1, 0]
 
 
+def test_the_next_step_is_one_that_the_store_allows(ciagent):
+    def last_words(header, row):
+        Path("rows.csv").write_text(f"question,answer{header}\n{WINDOW},30 days.{row}\n")
+        ciagent("import", "rows.csv", "--store", f"{len(header)}.duckdb")
+        for _ in range(2):  # the second time, every answer keeps its stored result
+            run = ciagent("mine-checks", "--store", f"{len(header)}.duckdb")
+        return " ".join(run.text.split())
+
+    assert "1 answer had nothing to be compared with" in (text := last_words("", ""))
+    assert "--kb FOLDER" in text
+    assert "nothing to be" not in (text := last_words(",context", ",30 days"))
+    assert "ciagent ui" in text
+    assert "`ciagent judge-audit` compares" in last_words(",context,verdict", ",30 days,pass")
+
+
 def test_the_outcomes_of_simulate_are_kept(shop, ciagent, sql):
     Path("rows.csv").write_text(f"question,answer\n{WINDOW},Returns take 90 days.\n")
     ciagent("import", "rows.csv")

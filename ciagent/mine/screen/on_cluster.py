@@ -91,7 +91,9 @@ def _screen_shares(
     done = cluster.run([partial(work, paths) for paths in shares.values()], count)
     unchanged = sum(share.unchanged for share, _ in done)
     findings = first_findings([flagged for share, _ in done for flagged in share.findings])
-    total = Screening(kb, counts, unchanged, findings, [], 0, saved=False)
+    without_sources = sum(share.without_sources for share, _ in done)
+    has_verdicts = tables["judgments"].rows > 0
+    total = Screening(kb, counts, unchanged, findings, [], 0, False, without_sources, has_verdicts)
     return total, [staged for _, staged in done]
 
 

@@ -45,6 +45,10 @@ class Screening:
     risk_labels: int
     """The number of labels that the risk ranking was fitted to, or 0 if it was not fitted."""
     saved: bool
+    without_sources: int
+    """How many answers had no knowledge base and no recorded context to be compared with."""
+    has_verdicts: bool
+    """Whether the store holds a judge's verdicts, which an audit can compare with the outcomes."""
 
     @property
     def flagged(self) -> int:

@@ -85,20 +85,33 @@ def screen_store(
         with store.read() as db:
             pending = screen.find_pending(db, settings)
             counts = screen.count_unchanged(db)
+            without_sources = screen.count_unchanged_without_sources(db)
+            has_verdicts = screen.has_verdicts(db)
             failures = screen.unchanged_failures(db, _MAX_FINDINGS)
             findings = [FlaggedClaim(AnswerText(*row[:3]), row[3]) for row in failures]
             screen.write_pending(db, settings, path)
         if not (unchanged := counts.total()) and not pending:
-            return Screening(kb, counts, 0, [], [], 0, saved=False)
+            return Screening(kb, counts, 0, [], [], 0, False, 0, has_verdicts)
         unsaved = BatchResult()
         for batch in _screen_pending(store, settings, path, pickle.dumps(blocks), map_batches):
             counts += Counter(row["result"] for row in batch.screened)
             findings = first_findings(findings + batch.flagged)
+            without_sources += sum(row["signals"] is None for row in batch.screened)
             progress(counts.total() - unchanged, pending)
             if not dry_run:
                 unsaved = _save_when_full(store, unsaved, batch)
     to_review, labels = ([], 0) if dry_run else _save_and_rank(store, unsaved)
-    return Screening(kb, counts, unchanged, findings, to_review, labels, saved=not dry_run)
+    return Screening(
+        kb,
+        counts,
+        unchanged,
+        findings,
+        to_review,
+        labels,
+        not dry_run,
+        without_sources,
+        has_verdicts,
+    )
 
 
 def _rules() -> list[str]:
