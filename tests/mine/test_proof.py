@@ -6,6 +6,7 @@ import pytest
 
 from ciagent.checks.fact_check import check_facts
 from ciagent.core.outcome import Status
+from ciagent.core.spec.schema import FactCheck
 from ciagent.mine import Standing, mine_checks
 
 PAGES = {
@@ -150,3 +151,9 @@ def test_without_a_spec_the_store_is_screened(shop, ciagent):
     run = ciagent("mine-checks", "--kb", "kb", "--format", "json")
     assert (run.code, run.json["summary"]["contradicted"]) == (0, 1)
     assert mine_checks(kb="kb").to_json()["findings"] == run.json["findings"]
+
+
+def test_a_plan_may_be_named_by_its_last_word():
+    check = FactCheck(value="£14 a month", about="CarePlan Plus")
+    assert passes([check], "Plus is £14 a month.")
+    assert not passes([check], "Premium is £14 a month.")

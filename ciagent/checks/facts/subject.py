@@ -78,7 +78,8 @@ def names_another(
             return True
         if wanted & present:
             return False
-        if name and (_USUAL_PLANS.intersection(words_of(words)) or _names_a_plan(words)):
+        other_plans = _USUAL_PLANS.intersection(words_of(words)).difference(words_of(about))
+        if name and (other_plans or _names_a_plan(words)):
             return True
     subject = _PRICED.match(setting.before) if name and priced else None
     return bool(subject and subject_terms(subject[1]))

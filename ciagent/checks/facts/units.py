@@ -54,11 +54,14 @@ _QUANTITIES = """
     millilitre milliliter ml: 0.001 l
     centilitre centiliter cl: 0.01 l
     litre liter l: 1 l
+    cubic_metre cubic_meter m³ m3: 1000 l
     fluid_ounce fl_oz: 0.0295735295625 l
     gallon gal: 3.785411784 l
     square_metre square_meter sq_m m² m2: 1 m2
     square_kilometre square_kilometer sq_km km² km2: 1e6 m2
     square_foot square_feet sq_ft ft²: 0.09290304 m2
+    hectare ha: 1e4 m2
+    acre: 4046.8564224 m2
     square_mile sq_mi: 2589988.110336 m2
     km/h kph kmh kilometres_per_hour kilometers_per_hour: 1 kph
     mph miles_per_hour: 1.609344 kph
@@ -144,7 +147,7 @@ CURRENCY_PREFIX = (
 )
 
 _FIRST_WORDS = {spelling.split()[0] for spelling in UNITS if " " in spelling}
-_PART = r"(?:u\.s\.|[^\W\d_]+(?:/[hs]\b|[2²]\b)?)"
+_PART = r"(?:u\.s\.|[^\W\d_]+(?:/[hs]\b|[23²³]\b)?)"
 _WORDS = re.compile(rf"(°? ?{_PART}|[%°$€£¥¢₹₩×])([ -]{_PART})?([ -]{_PART})?", re.IGNORECASE)
 
 

@@ -11,9 +11,9 @@ from ciagent.checks.facts import Value, ValueKind, find_values
 from ciagent.checks.facts.arithmetic import Calculation, Derivation, derive, in_unit_of
 from ciagent.checks.facts.find import is_year
 from ciagent.checks.facts.units import UNITS
-from ciagent.checks.facts.value import Amount, Clock
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Clock
 from ciagent.mine.claims import cues
-from ciagent.mine.claims.agreement import allowed_error, ends_of
+from ciagent.mine.claims.agreement import allowed_error, ends_of, is_far_apart, same_value
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
@@ -29,6 +29,8 @@ _MAX_FIGURES_FOLLOWED = 7
 _MIN_RANK_OF_UNSTATED = 0.9
 _MAX_CHARS_SEARCHED = 1000
 _MAX_NUMBERS = 8
+_MIN_OPERANDS_SHOWN = 3
+_MIN_RATIO_OF_TOTAL = 1.9
 _MIN_BATCH_SIZE = 100  # as in "$0.60 per 1,000"
 _CALENDAR = (ValueKind.DATE, ValueKind.TIME)
 _POSSIBLE = Calculation(Derivation.POSSIBLE)
@@ -149,7 +151,7 @@ def _calculation_of(
 ) -> Calculation:
     figure, value = claim.figure, claim.value
     stated = [other.value for other in others]
-    if _may_follow_from_calendar(claim, stated, conversation) or _restates(figure, stated):
+    if _may_follow_from_calendar(claim, rival, stated, conversation) or _restates(figure, stated):
         return _POSSIBLE
     if not isinstance(value.meaning, Amount):
         return Calculation()
@@ -165,7 +167,10 @@ def _calculation_of(
         periods=conversation.periods,
         is_rounded=figure.is_result,
     )
-    limit = Derivation.POSSIBLE if figure.is_result else Derivation.DIRECT
+    shows_work = figure.is_result or (
+        conversation.has_inputs and len(alike) > 1 and value.kind not in KINDS_WITHOUT_UNIT
+    )
+    limit = Derivation.POSSIBLE if shows_work else Derivation.DIRECT
     found = search(shown, limit=limit)
     is_grounded = any(o in alike or o in conversation.user_values for o in found.operands)
     if not is_grounded and not figure.is_result:
@@ -173,6 +178,7 @@ def _calculation_of(
     if (
         rival
         and claim.agreeing
+        and (not cues.is_compared(figure.after) or any(map(claim.is_on_topic, claim.agreeing)))
         and not (figure.is_result and (conversation.has_inputs or cues.is_total(figure.sentence)))
     ):
         # The sources give this very value for something else, which is the likelier origin.
@@ -193,10 +199,38 @@ def _calculation_of(
         )
     if found.derivation:
         return found
+    if _hides_its_work(claim, rival, stated, conversation):
+        return _POSSIBLE
     pairs = _unstated_operands(claim, alike, conversation)
     if any(search(*pair, limit=Derivation.DIRECT).derivation for pair in pairs):
         return _POSSIBLE
-    return _POSSIBLE if _cannot_be_verified(figure, rival, alike, conversation) else Calculation()
+    return (
+        _POSSIBLE
+        if _cannot_be_verified(figure, rival, stated, alike, conversation)
+        else Calculation()
+    )
+
+
+def _hides_its_work(
+    claim: Claim, rival: Figure | None, stated: Sequence[Value], conversation: Conversation
+) -> bool:
+    """Return whether a figure may be the result of a calculation that the answer does not show.
+
+    A misquoted fact stays near the real one, so a figure that is near its rival is no such result.
+    """
+    figure, amount = claim.figure, claim.value.meaning
+    if claim.value.kind is ValueKind.PERCENT and isinstance(amount, Amount) and not rival:
+        rests = [fact.value.meaning for fact in claim.related[:_MAX_FACTS]]
+        if amount.low in (100, *(100 - rest.low for rest in rests if isinstance(rest, Amount))):
+            return True  # "a full refund" is 100%, and "15% off" is 85% of the price
+    if not (conversation.gives_amounts or cues.asks_for_calculation(conversation.texts[0])):
+        return False
+    if rival and not is_far_apart(rival.value, claim.value, _MIN_RATIO_OF_TOTAL):
+        return False
+    if figure.is_result:
+        return not stated
+    operands = sum(bool(in_unit_of(value, claim.value)) for value in stated)
+    return operands < _MIN_OPERANDS_SHOWN and not any(v.text in figure.sentence for v in stated)
 
 
 def _in_money(given: Sequence[Value], target: Value) -> list[Value]:
@@ -247,7 +281,11 @@ def _unstated_operands(
 
 
 def _cannot_be_verified(
-    figure: Figure, rival: Figure | None, alike: list[Value], conversation: Conversation
+    figure: Figure,
+    rival: Figure | None,
+    stated: list[Value],
+    alike: list[Value],
+    conversation: Conversation,
 ) -> bool:
     """Return whether a result needs operands or a formula that the answer does not show."""
     if cues.is_compared(figure.after):
@@ -255,6 +293,14 @@ def _cannot_be_verified(
     if figure.value.kind is ValueKind.MONEY:
         return False
     has_inputs = conversation.has_inputs or figure.is_result or "×" in figure.sentence
+    # Energy follows from power and time, by a formula that is not known here.
+    has_inputs |= (
+        figure.value.kind is ValueKind.QUANTITY
+        and not rival
+        and any(
+            value.kind is ValueKind.QUANTITY and value.text in figure.before for value in stated
+        )
+    )
     is_estimate = cues.is_approximate(figure.before, figure.after)
     is_quoted = any(value.text in figure.sentence for value in alike)
     return has_inputs and (
@@ -264,7 +310,7 @@ def _cannot_be_verified(
 
 
 def _may_follow_from_calendar(
-    claim: Claim, stated: list[Value], conversation: Conversation
+    claim: Claim, rival: Figure | None, stated: list[Value], conversation: Conversation
 ) -> bool:
     """Return whether a date, a time or a duration may have been worked out from other ones."""
     figure, kind = claim.figure, claim.value.kind
@@ -275,6 +321,9 @@ def _may_follow_from_calendar(
         return bool(points) and (is_span or figure.is_result or any(v in said for v in points))
     if kind is ValueKind.DATE:
         has_duration = any(value.kind is ValueKind.DURATION for value in stated)
+        dates = [value for value in stated if value.kind is kind]
+        if len(dates) > 1 and (not rival or any(same_value(rival.value, d) for d in dates)):
+            return True  # it may be a day within the period that the other two give
         starts_from = said if has_duration or figure.is_result else conversation.user_values
         return any(v.kind is kind for v in starts_from) or (figure.is_result and has_duration)
     if not isinstance(clock := claim.value.meaning, Clock) or len(clock.minutes) > 1:
@@ -286,6 +335,8 @@ def _may_follow_from_calendar(
         for m in p.meaning.minutes
     ]
     lengths = [ends[0] for value in stated if (ends := in_unit_of(value, _ONE_MINUTE))]
+    if lengths and not starts and not claim.agreeing and conversation.has_inputs:
+        return True  # the start may be the user's bare "at 10"
     if not (lengths and figure.is_result):
         return bool(starts) and not claim.agreeing
     offsets = {sign * length for length in (*lengths, sum(lengths)) for sign in (1, -1)}

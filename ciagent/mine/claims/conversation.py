@@ -37,6 +37,12 @@ class Conversation:
         return any(not isinstance(value.meaning, Code) for value in self.user_values)
 
     @cached_property
+    def gives_amounts(self) -> bool:
+        """Whether the question itself has an amount, such as "3 people". "One" seldom is."""
+        amounts = (value.meaning for value in self._values_in(self.texts[0]))
+        return any(isinstance(amount, Amount) and amount.low != 1 for amount in amounts)
+
+    @cached_property
     def assistant_values(self) -> list[Value]:
         return [v for role, text in self._messages if role != "user" for v in self._values_in(text)]
 

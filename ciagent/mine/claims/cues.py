@@ -36,10 +36,13 @@ _COMPUTED = re.compile(
     r"|brings?)(?: \S+){0,2} $",
     re.IGNORECASE,
 )
-_TOTAL_AFTER = re.compile(r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b|:.* plus ")
+_TOTAL_AFTER = re.compile(
+    r" (?:\w+ ){0,2}(?:total|all in|altogether|overall|combined)\b|:.*(?: plus |\d.* and )"
+)
 _COMPARED_AFTER = re.compile(
-    r"(?: (?!or |per |an? |for |each )\w+)? (?:more|less|extra|over|under|ahead|spare|left|short"
-    r"|\w{3,}er)(?= than|[.,;)]|$)"
+    r"(?: (?!or |per |an? |for |each |in |to |of |on )\w+)?"
+    r" (?:more|less|extra|over|under|ahead|spare|left|short"
+    r"|\w{3,}er)(?= than|(?<=short) of|[.,;)]|$)"
 )
 _MORE_AFTER = re.compile(r" (?:more|less|cheaper)\b")
 _CHANGE_BEFORE = re.compile(
@@ -47,6 +50,10 @@ _CHANGE_BEFORE = re.compile(
 )
 _CHANGE_AFTER = re.compile(r" (?:off|more|less|extra|discount|surcharge)\b")
 _TOTAL = re.compile(r"total|altogether|all in\b|=", re.IGNORECASE)
+_ASKS_DIFFERENCE = re.compile(r"\bmuch (?:more|less|\w{3,}er)\b|difference|\bsav(?:e|ing)", re.I)
+_UNNAMED_SUBJECT = re.compile(
+    r"\bthe (?:(?!same )[a-z-]+ (?:one|version)\b|next \w+ (?:up|down))", re.I
+)
 _MEASURE_BEFORE = re.compile(r"\d(?: ?(?:h|ft|lb|st) |' ?)$")
 _REST_OF_MEASURE = re.compile(r" \d\d?(?:[.,]?$|[.,]? )")
 _ADVICE = re.compile(r"(?:^|then |please )\s*(?:wait|give it|try again)\b", re.IGNORECASE)
@@ -62,7 +69,7 @@ _SOURCES = re.compile(
     r"\b(?:passage|context|source|document|information|question|answer)s?\b", re.I
 )
 _LACK = re.compile(r"n't\b|\b(?:no|not|none|unable|cannot)\b", re.IGNORECASE)
-_PRONOUN = re.compile(r"\s*(?:It|Its|They|Their|This|That|These)\b")
+_PRONOUN = re.compile(r"\s*(?:It|Its|They|Their|This|That|These|it|its|they)\b")
 _CONTRAST = re.compile(
     r"\b(?:than the|rather than|instead of|compared \w+"
     r"|against|versus|vs\.?|(?:up|down) from) (?:\S+ ){0,3}$"
@@ -116,6 +123,10 @@ def is_total(sentence: str) -> bool:
     return bool(_TOTAL.search(sentence))
 
 
+def asks_for_calculation(question: str) -> bool:
+    return is_total(question) or bool(_ASKS_DIFFERENCE.search(question))
+
+
 def is_half_read(before: str, after: str) -> bool:
     """Return whether a figure is one half of a measure such as "6 ft 4" or "2 h 20"."""
     return bool(_MEASURE_BEFORE.search(before[-20:]) or _REST_OF_MEASURE.match(after))
@@ -150,8 +161,8 @@ def starts_with_pronoun(sentence: str) -> bool:
 
 
 def is_contrast(before: str) -> bool:
-    """Return whether a figure is set against an earlier one, as in "$9 instead of $7"."""
-    return bool(_CONTRAST.search(before[-50:]))
+    """Return whether a figure is for another subject: "the larger one", "instead of $7"."""
+    return bool(_CONTRAST.search(before[-50:]) or _UNNAMED_SUBJECT.search(before))
 
 
 def is_comparison(text: str) -> bool:

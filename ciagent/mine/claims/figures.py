@@ -15,7 +15,7 @@ from ciagent.checks.facts import Value, ValueKind, family
 from ciagent.checks.facts.find import may_hold_value, values_in
 from ciagent.checks.facts.plain_text import PlainText, plain_text
 from ciagent.checks.facts.units import is_period
-from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.clauses import TextSpan, clause_numbers, clauses_of
 from ciagent.mine.claims.wording import specificity, term_of, terms_of, tokens
@@ -26,6 +26,7 @@ _MAX_SCOPE_CHARS = 300
 _MAX_CLAUSES_BACK = 6
 _MAX_SENTENCES_BACK = 3
 _ATTACHED = re.compile(r"(?: of)?((?: [a-z]+){1,2})\b")
+_BARE_NUMBER = re.compile(r"[\d.,]+")
 _BY = re.compile(r"(?:\d ?(?:[×x]|by)|[×x]) ?")
 
 
@@ -100,6 +101,12 @@ class Figure:
     @property
     def is_code(self) -> bool:
         return f"`{self.value.text}`" in self.block.text and self.value.kind is not ValueKind.EMAIL
+
+    @property
+    def has_written_unit(self) -> bool:
+        """False for a count, and for a bare number that has its unit from a label."""
+        is_bare = _BARE_NUMBER.fullmatch(self.sentence, *self.span)
+        return self.value.kind not in KINDS_WITHOUT_UNIT and not is_bare
 
     @property
     def before(self) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from ciagent.checks.facts import ValueKind
-from ciagent.checks.facts.value import Amount
+from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.agreement import (
     gives_same_value,
@@ -71,6 +71,8 @@ class Claim:
         amount = self.value.meaning
         if not isinstance(amount, Amount) or fact.family == self.figure.family:
             return False
+        if amount.unit and fact.value.kind not in KINDS_WITHOUT_UNIT:
+            return False  # "20 pounds" is a weight or a price
         if fact.path is None or self.figure.language != fact.language:
             return False  # the unit may be implied, or in a language that was not read
         if amount.counted:  # "14 hours" is not "14 programmes"
@@ -182,17 +184,25 @@ class Claim:
         support = self.support or self.rounded_support
         return [fact for fact in support if not fact.is_example] or support
 
-    def has_number_in_another_unit(self) -> bool:
-        """Return True for "over 3 months" beside "3 payments", which may say the same."""
+    def has_number_in_another_unit(self, rival: Figure | None = None) -> bool:
+        """Return True for "over 3 months" beside "3 payments", which may say the same.
+
+        A unit taken from a column's header may be misread. The fact must fit better than `rival`.
+        """
         if not isinstance(amount := self.value.meaning, Amount):
             return False
         bare = replace(self.value, kind=ValueKind.NUMBER, meaning=Amount(amount.low, amount.high))
         words = specific_terms(self._weights) - self._name_terms
-        return any(
-            fact.value.kind in (ValueKind.NUMBER, ValueKind.COUNT)
-            and not words.isdisjoint(fact.near_terms)
-            and not self.is_about_rival(fact)
+        facts = [
+            fact
             for fact in self._sources.with_value(bare)
+            if not (fact.has_written_unit or self.is_about_rival(fact))
+        ]
+        if rival:
+            return any(self.score(fact) > self.score(rival) for fact in facts)
+        return any(
+            not words.isdisjoint(fact.near_terms) or self.score(fact) >= _MIN_SUPPORT_SCORE
+            for fact in facts
         )
 
     def relevant_support(self) -> Figure | None:
@@ -234,7 +244,8 @@ class Claim:
             return False
         if is_bare and self.rank(fact) < _MIN_RANK_OF_BARE_NUMBER:
             return False
-        return self.rank(fact) >= _MIN_RIVAL_SCORE and self.score(fact) >= best
+        lead = _MIN_LEAD_OVER_GOOD if best >= _MIN_RANK_OF_GOOD_SUPPORT else 0
+        return self.rank(fact) >= _MIN_RIVAL_SCORE and self.score(fact) >= best + lead
 
     def repeats(self, fact: Figure) -> bool:
         """Return whether the claim's clause has every word of the fact's, with another value."""

@@ -43,6 +43,7 @@ class Passage:
     """The numbers in the text that belong to no figure, such as those in code."""
     links: str
     """The addresses behind the text's links, which the blocks leave out."""
+    languages: frozenset[str]
 
 
 def read_passage(blocks: Iterable[tuple[str | None, Block]], text: str) -> Passage:
@@ -65,7 +66,14 @@ def read_passage(blocks: Iterable[tuple[str | None, Block]], text: str) -> Passa
     terms = vocabulary(text)
     prose_terms = vocabulary(" ".join(prose)) if fields else terms
     return Passage(
-        figures, fields, letter_case(text), word_starts(terms), prose_terms, unread, links
+        figures,
+        fields,
+        letter_case(text),
+        word_starts(terms),
+        prose_terms,
+        unread,
+        links,
+        frozenset(languages.values()),
     )
 
 

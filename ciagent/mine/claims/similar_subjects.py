@@ -16,7 +16,7 @@ from ciagent.mine.kb.fact import tidy
 _MAX_NAME_TOKENS = 9
 _MIN_SHARE_ALIKE = 0.6
 _MIN_SHARE_PARALLEL = 0.4
-_ITEM_LABEL = re.compile(r"([^\W\d][^:()\n]{0,60}?)(?::| - | — | \()")
+_ITEM_LABEL = re.compile(r"([^\W\d][^:()\n]{0,60}?)(?::(?<!\d:)|:(?= )| - | — | \()")
 _NAME_AND_NOUN = re.compile(
     r"(?:^|\b(?i:the|our|an?|your) )((?:[A-Z][\w+]*[ -])(?:[A-Z\d][\w+]*[ -]){0,3})([a-z]{3,})\b"
 )

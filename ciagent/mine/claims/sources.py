@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from ciagent.checks.facts import Value
 from ciagent.core.context import ContextDocument
-from ciagent.mine.claims.agreement import gives_same_value, keys_of
+from ciagent.mine.claims.agreement import gives_same_value, keys_of, same_value
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.passages import Passage, PassageReader, read_passage, words_in
 from ciagent.mine.claims.similar_subjects import find_rivals
@@ -36,6 +36,7 @@ class FigureIndex:
         )
         self.figures = [figure for figure in figures if not self.names.holds(figure)]
         in_names = set(figures) - set(self.figures)
+        self.name_values = {figure.value for figure in in_names}
         self.name_numerals = numerals(" ".join(figure.value.text for figure in in_names))
         self.label_terms = vocabulary(
             " ".join({text for f in figures for text in _labels_of(f.block)})
@@ -125,6 +126,15 @@ class Sources:
         rarity = 0.5 + 0.5 * math.log1p(self._size / count) / math.log1p(self._size)
         is_label = any(term in index.label_terms for index in self._indexes)
         return rarity * specificity(term) * (1 if is_label else _PROSE_ONLY_WEIGHT)
+
+    def has_in_name(self, value: Value) -> bool:
+        """Return whether a subject's name gives the value, as "Night (4pm-9pm)" gives the hours."""
+        return any(
+            same_value(v, value)
+            for i in self._indexes
+            for v in i.name_values
+            if v.kind is value.kind
+        )
 
     def has_unread(self, numbers: frozenset[str], *, in_names: bool) -> bool:
         """Return whether all these numbers are in the sources, but not as figures."""

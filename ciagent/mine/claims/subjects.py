@@ -112,9 +112,11 @@ class SubjectNames:
         scopes = [
             s for s in claim.scopes if s[0] is not Reach.ANTECEDENT or not cues.is_comparison(s[1])
         ]
+        # In "it is slower than the Pro, but it uses 70 W", the last name is not the subject.
+        firm = _FIRM - {Reach.SENTENCE} if cues.starts_with_pronoun(claim.clause_before) else _FIRM
         for reach, text in (*scopes, *((Reach.PREVIOUS, text) for text in earlier)):
             for group, names in self.named_in(text).items():
-                is_firm = reach in _FIRM and not cues.is_comparison(text)
+                is_firm = reach in firm and not cues.is_comparison(text)
                 if not is_firm and not self.terms(Subjects({group: names})):
                     continue  # an ordinary word further away, such as "cashback", is no subject
                 if group not in found.nearest:
@@ -244,9 +246,7 @@ class SubjectNames:
                 }
                 for run in _runs(words):
                     is_whole = run == words and (part == name or len(run) > 1 or run[0].istitle())
-                    if (_has_word(run) or _is_model_number(run, words)) and (
-                        is_whole or not marks.isdisjoint(run)
-                    ):
+                    if _can_be_name(run, words) and (is_whole or not marks.isdisjoint(run)):
                         known = holders[tuple(map(_key_of, run))]
                         known[name] = min(known.get(name, keys), keys, key=len)
         return {
@@ -271,6 +271,11 @@ def _shortest(holders: Mapping[str, frozenset[str]]) -> frozenset[str]:
     return frozenset(n for n, other in holders.items() if other == words or not is_base)
 
 
+def _can_be_name(run: _Key, name: _Key) -> bool:
+    is_series = len(run) > 1 and run[0].istitle() and run[1][0].isdigit()  # "Well 30"
+    return is_series or _has_word(run) or _is_model_number(run, name)
+
+
 def _has_word(run: Sequence[str]) -> bool:
     """A bare number or a function word cannot be a name, and "30 days" is a value."""
     content = [word for word in run if word[0].isalpha() and term_of(word)]
@@ -278,8 +283,8 @@ def _has_word(run: Sequence[str]) -> bool:
 
 
 def _is_model_number(run: _Key, name: _Key) -> bool:
-    """People call the Polar 440 "the 440"."""
-    return len(run) == 1 and run[0].isdigit() and len(run[0]) > 2 and name[0][0].isalpha()
+    """People call the Polar 440 "the 440", and the Polar 440X "the 440X"."""
+    return len(run) == 1 and run[0][0].isdigit() and len(run[0]) > 2 and name[0][0].isalpha()
 
 
 def _runs(words: _Key) -> Iterator[_Key]:

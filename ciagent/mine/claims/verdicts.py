@@ -22,7 +22,7 @@ from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.hours import check_hours
 from ciagent.mine.claims.matching import Claim
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import numerals, specific_terms
+from ciagent.mine.claims.wording import numerals, specific_terms, word_starts
 from ciagent.mine.kb.fact import tidy
 from ciagent.mine.kb.outline import Block
 
@@ -31,6 +31,7 @@ _MAX_BLOCKS_BACK = 3
 _MAX_SAME_VALUE = 20
 _MAX_COUNTED_BY_EYE = 12
 _MIN_SHARE_OF_RANK = 0.8
+_MIN_SHARE_OF_WORDS = 0.25
 _RATING_SCALES = (5, 10, 100)
 # A page holds many of these, with few words that say which is which.
 _NEVER_CONTRADICTED = (ValueKind.IDENTIFIER, ValueKind.URL, ValueKind.VERSION)
@@ -136,6 +137,8 @@ class _AnswerCheck:
             return None
         if not claim.agreeing and (self._is_unread(claim, rival) or self._has_both_ends(claim)):
             return None
+        if not claim.agreeing and rival and claim.has_number_in_another_unit(rival):
+            return None
         is_own_case = cues.is_computed(figure.clause_before, figure.after) or cues.is_personal(
             figure.before
         )
@@ -155,6 +158,8 @@ class _AnswerCheck:
         has_unit = claim.value.kind not in KINDS_WITHOUT_UNIT
         if has_unit and rival and (rival.block.column or claim.shares_subject(rival)):
             return False
+        if not rival and self._sources.has_in_name(claim.value):
+            return True
         return self._sources.has_unread(numerals(claim.value.text), in_names=not has_unit)
 
     def _has_both_ends(self, claim: Claim) -> bool:
@@ -196,11 +201,14 @@ class _AnswerCheck:
     def _is_coincidence(self, claim: Claim) -> bool:
         """Return whether the knowledge base has the value only in places on other topics."""
         topic = specific_terms(self._conversation.topic)
-        # A text in another script counts as English, because its language is not detected.
-        is_same_language = claim.figure.sentence[:20].isascii() and all(
+        # The language of a short text is not detected, but few of its words are in the sources.
+        shared = word_starts(topic) & self._sources.kb.word_starts
+        is_same_language = len(shared) >= _MIN_SHARE_OF_WORDS * len(topic) and all(
             fact.language == self._language for fact in claim.agreeing
         )
         is_understood = is_same_language or claim.known_words or claim.figure.is_result
+        # A bare "14 days." says nothing of its topic, and the question may use other words.
+        is_understood = is_understood and bool(specific_terms(claim.figure.terms))
         is_near_cited = any(fact.path in self._cited for fact in claim.support)
         if claim.value.kind in KINDS_WITHOUT_UNIT or not is_understood or is_near_cited:
             return False

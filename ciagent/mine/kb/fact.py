@@ -23,6 +23,7 @@ _NOT_A_PLAN_NAME = re.compile(
 )
 _NAME_COLUMN = re.compile(r"(?:\w+ )?(?:plan|tier|product|edition|package|model)s?(?: name)?|name")
 _RATE_SIGN = re.compile(r"\s*/\s*| (?:an?|each|every) (?=(?:hour|day|week|month|year)\b)")
+_NO_UNITS = ("d", "s", "x", "min")  # these also end "Plan D", "Model S" and "Seats min"
 _QUOTE_CHARS = 200
 
 
@@ -186,6 +187,8 @@ def _with_unit_of_label(value: Value, block: Block) -> Value:
         known = [w for w in known if w.lower() != "min" or unit.rstrip(" )").endswith(w)]  # minimum
         known += [word for word in words_of(unit) if word in ("kg", "gb", "mb", "tb", "ml", "cm")]
         noun = "".join(words_of(unit)[-1:]).lower()
+        if noun in UNITS and (len(noun) > 1 or len(words_of(unit)) > 1) and noun not in _NO_UNITS:
+            known.insert(0, noun)  # a key ends in its unit, as "first day cad" and "height m" do
         if symbols:
             written = f"{value.text}%" if symbols[0] == "%" else f"{symbols[0]}{value.text}{rate}"
         elif known:

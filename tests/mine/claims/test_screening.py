@@ -99,6 +99,16 @@ CLASSES = (
 )
 FREEZE = f"{CLASSES}\n\nA freeze costs $9 a month on Core and $6 a month on Peak."
 KETTLES = "The Bace kettle costs $510. The Difo kettle costs $20."
+RENTALS = "package,first_day_cad,each_extra_day_cad\nDemo,89,76\nJunior,33,26\n"
+PUMPS = "\n\n".join(
+    f"# {name}\n\nPrice: €{price}"
+    for name, price in (
+        ("Drain 550", 92),
+        ("Drain 550X", 119),
+        ("Well 30", 169),
+        ("Well 30 Auto", 229),
+    )
+)
 JAIL = "She was sentenced to over five years in prison for bank fraud. The judge gave 64 months."
 
 
@@ -127,11 +137,31 @@ JAIL = "She was sentenced to over five years in prison for bank fraud. The judge
         ("See [the guide](https://example.com/setup).", "See https://example.com/setup.", False),
         ("See [the guide](https://example.com/setup).", "See https://example.com/help.", True),
         ("It depends.", "It depends on things such as age.\n\nThe limit is 35 years.", True),
+        (RENTALS, "The Junior package is $33 for the first day.", False),
+        (RENTALS, "The Junior package is $36 for the first day.", True),
+        ('{"base_m": 1180, "summit_m": 2340}', "The summit is at 2,340 m.", False),
+        (PUMPS, "The Drain 550X is €119.", False),
+        (PUMPS, "Get the 550X (€119).", False),
+        (PUMPS, "Get the 550X (€92).", True),
+        (PUMPS, "The Well 30 is €169. The automatic one is €229.", False),
+        (PUMPS, "The Well 30 is €229.", True),
+        ("It draws 48 W.", "At 48 W around the clock, it uses about 1.15 kWh a day.", False),
+        ("Flow: 17,000 l/h.", "The flow is 17 m³/h.", False),
+        ("Closed December 26 to January 2.", "December 31 is in December 26 to January 2.", False),
+        ("Cancel early for a full refund.", "You get 100% back.", False),
+        ("Buses leave at 7:15 and 8:45.\n\nThey return at 14:30.", "One leaves at 7:15.", False),
         ("We have 9 kg and 2 kg bags.", "We have 9 kg and 2 kg bags, and a 5 kg box.", True),
     ],
 )
 def test_right_and_wrong_answers_that_look_alike(source, answer, is_wrong):
     assert (result(answer, "", {"doc": source}) in ("contradicted", "unsupported")) == is_wrong
+
+
+def test_a_total_for_the_users_case_is_failed_only_if_its_work_is_shown():
+    question, fares = "We are 2 adults and 3 kids.", {"doc": "Adults pay $112 and children $54."}
+    assert result("Expect to pay $400 for the day.", question, fares) == "unchecked"
+    shown = "2 adults at $112 and 3 children at $54 come to a total of $400."
+    assert result(shown, question, fares) == "unsupported"
 
 
 def test_a_price_far_from_the_real_one_is_contradicted():
@@ -153,6 +183,24 @@ def test_words_that_assert_nothing_add_no_risk(answer):
         return screen(given_answer, Library()).signals.new_words
 
     assert new_words(answer) == 0 < new_words(f"{answer} Refunds are instant.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "own_language"),
+    [
+        (
+            "El plan guarda los datos por 90 días.",
+            "El precio de los planes es de 199 euros por mes.",
+        ),
+        ("Тариф хранит данные 90 дней.", "Тариф стоит 199 евро."),
+    ],
+)
+def test_an_answer_in_another_language_than_its_sources_has_no_new_words(answer, own_language):
+    def new_words(source):
+        given_answer = AnswerInContext(answer, "", [ContextDocument(source)], (), True)
+        return screen(given_answer, Library()).signals.new_words
+
+    assert new_words(PLANS) == 0 < new_words(own_language)
 
 
 PIECES = ["Pro", "$5", "0", "3 GB", "×", "9:00", "|", "\n", "- ", "(", ")", ", ", "total", "10%"]
