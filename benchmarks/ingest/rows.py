@@ -12,10 +12,12 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.harness import CIAGENT, ROOT, Bench, Figure, Run, Unmeasured, compare
+from benchmarks.ingest import phoenix
 from benchmarks.ingest.make_exports import FORMATS
 from benchmarks.ingest.make_traces import write_traces
 
 TRACES, TIMES, EXPORT_MB, ADDED = 40_000, 10, 200, 100
+PEER_TRACES, PEER_SEED = 2_000, 1000
 SMALL_IMPORTS, SMALL_TRACES = 200, 10
 NAMES = {"langfuse": "Langfuse (one JSON array)", "langsmith": "LangSmith", "atif": "ATIF"}
 _TOTALS = """
@@ -48,6 +50,18 @@ def otlp(bench: Bench):
     ours, theirs = bench.alternate(partial(_import, bench, workload), copy)
     work = f"`import` of {workload.totals['spans']:,} OTLP spans ({workload.megabytes:.0f} MB)"
     yield compare(work, ours, "DuckDB's raw copy", theirs, must=1.8, aim=1.0)
+
+
+def peer(bench: Bench):
+    """Phoenix would take many minutes for the whole workload, so both get a share of it."""
+    python = phoenix.install()
+    workload = _generate(bench, bench.scaled(PEER_TRACES), PEER_SEED)
+    requests = phoenix.as_protobuf(workload.path)
+    ours, theirs = bench.alternate(
+        partial(_import, bench, workload), partial(phoenix.load, python, requests, workload.totals)
+    )
+    work = f"`import` of {workload.totals['spans']:,} OTLP spans ({workload.megabytes:.0f} MB)"
+    yield compare(work, ours, f"Arize Phoenix {phoenix.VERSION}", theirs, must=1.0, aim=0.5)
 
 
 def ten_times(bench: Bench):
@@ -172,6 +186,7 @@ def _import(
 
 ROWS = {
     "import": otlp,
+    "import-phoenix": peer,
     "import-10x": ten_times,
     "import-formats": formats,
     "import-add": add,
