@@ -158,3 +158,24 @@ def test_a_line_that_unpacks_past_the_limit_is_not_stored_in_part(ciagent, sql, 
     Path("t.csv.zst").write_bytes(zstandard.compress(text[:7000]) + zstandard.compress(text[7000:]))
     assert ciagent("import", "t.csv.zst").code == 1
     assert sql("SELECT answer FROM answers") == [{"answer": "A"}]
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "is_units"),
+    [
+        ("id,answer,verdict,latency", "-,,-,ms", True),
+        ("id,answer,verdict,latency", ",,0-1,s", True),
+        ("id,answer,verdict,latency", ",(text),[0-1],(ms)", True),
+        ("id,repeat,verdict,latency", "-,-,(0 or 1),(ms)", True),
+        ("id,answer,verdict,latency", "7,,n/a,n/a", False),
+        ("id,answer,verdict,latency", "x,Sorry,error,-", False),
+        ("id,answer,verdict,latency", ",[REDACTED],1,", False),
+        ("id,repeat,verdict,latency", "x,,pass,", False),
+    ],
+)
+def test_a_row_of_units_is_skipped_with_a_note(ciagent, header, first, is_units):
+    second = "Yes" if "answer" in header else "1"
+    Path("t.csv").write_text(f"{header}\n{first}\n1,{second},1,120\n2,{second},0,95.5\n")
+    report = ciagent("import", "t.csv", "--format", "json").json
+    noted = "t.csv: line 2 is a row of units, and was skipped." in report["notes"]
+    assert (noted, report["traces"]["new"], report["left_out"]) == (is_units, 3 - is_units, [])

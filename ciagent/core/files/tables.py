@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +23,10 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**20
 _FOOTER = re.compile(r"```|(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_FIGURE = re.compile(r"[$€£+-]*\d[\d\s.,]*%?")
+# A dash, or a short remark in brackets that is not just a number: "(ms)", "[1-5]".
+_MARK = re.compile(r"[-–—]+|[(\[](?![\d.,]+.$)[^\"']{1,20}[)\]]")
+_BARE_UNIT = re.compile(r"\D{1,12}|\d+ ?(-|–|to) ?\d+")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
@@ -196,7 +200,12 @@ def _named_rows(
         yield SkippedPart(f"the header is on line {header[0]}, and the text above it was skipped.")
     names = _unique([str(cell).strip() for cell in header[1]])
     named = {at: name for at, name in enumerate(names) if name}
-    for row, following in pairwise(chain(top[above + 1 :], rows, [None])):
+    first_rows = top[above + 1 :]
+    under = [row for row in first_rows if not isinstance(row, CiagentError)]
+    if under and _is_row_of_units(under[0][1], [cells for _, cells in under[1:]]):
+        first_rows.remove(under[0])
+        yield SkippedPart(f"line {under[0][0]} is a row of units, and was skipped.")
+    for row, following in pairwise(chain(first_rows, rows, [None])):
         assert row is not None
         if isinstance(row, CiagentError):
             yield row
@@ -218,6 +227,23 @@ def _named_rows(
                 unnamed = (at for at, cell in enumerate(cells) if cell != "" and at not in named)
                 values |= {f"column {at + 1}": cells[at] for at in unnamed}
             yield TableRow(line, values)
+
+
+def _is_row_of_units(cells: Sequence[Any], rows_below: Sequence[Sequence[Any]]) -> bool:
+    """True for a row with only units above columns of numbers, and no text above the others."""
+    units, has_text_column = [], False
+    for cell, *below in zip_longest(cells, *rows_below, fillvalue=""):
+        text = str(cell).strip()
+        values = [value for other in below if (value := str(other).strip())]
+        if values and all(map(_FIGURE.fullmatch, values)):
+            units += [text] if text else []
+        elif text and not _MARK.fullmatch(text):
+            return False
+        else:
+            has_text_column |= bool(values)
+    # In a table of numbers alone, a bare word may be a value, such as "pass" above ones and zeros.
+    forms = (_MARK, _BARE_UNIT) if has_text_column else (_MARK,)
+    return bool(units) and all(any(form.fullmatch(unit) for form in forms) for unit in units)
 
 
 def is_footer(cells: Sequence[Any]) -> bool:
