@@ -9,6 +9,7 @@ from ciagent.ingest.plugin.fields import first, mapping, microseconds, text
 
 TRACE_ID_DIGITS, SPAN_ID_DIGITS = 32, 16
 _is_hex = re.compile(r"[0-9a-f]+").fullmatch
+_STANDARD_BASE64 = str.maketrans("-_", "+/")
 
 
 def hex_id(value: Any, digits: int) -> str | None:
@@ -30,7 +31,7 @@ def _respelled(value: str, digits: int) -> str:
     if value.isdecimal() and int(value) < 16**digits:
         return f"{int(value):0{digits}x}"
     try:
-        packed = base64.b64decode(value.rstrip("=") + "==", altchars="-_")
+        packed = base64.b64decode(value.rstrip("=").translate(_STANDARD_BASE64) + "==")
     except (binascii.Error, ValueError):
         return value
     is_base64 = len(packed) * 2 == digits and len(value.rstrip("=")) == -(-digits * 2 // 3)
