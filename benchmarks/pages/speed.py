@@ -1,6 +1,6 @@
 """Reports of 10,000 answers in Chromium, and the UI's pages over 100,000 traces.
 
-python benchmarks/pages/speed.py [audit] [run] [traces]
+python benchmarks/pages/speed.py [audit] [run] [traces] [review]
 """
 
 import csv
@@ -11,11 +11,17 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 from playwright.sync_api import sync_playwright
+
+from ciagent.cli.ui.project import UiProject
+from ciagent.cli.ui.server import UiServer
+from ciagent.store import Store
 
 ROOT = Path(__file__).parents[2]
 CIAGENT = [sys.executable, "-m", "ciagent"]
@@ -38,17 +44,17 @@ def ciagent(*arguments):
     assert done.returncode in (0, 1), done.stdout + done.stderr
 
 
-def seconds(action):
-    started = time.perf_counter()
+def seconds(action, clock=time.perf_counter):
+    started = clock()
     action()
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def show(title, times):
     print(f"{title:<44}{statistics.median(times):6.2f} s")
 
 
-def write_answers():
+def write_answers(size=ANSWERS):
     """A fifth are wrong, and the judge passes half of those."""
     chance = random.Random(0)
     spec = ["agent: shop", "queries:"]
@@ -59,7 +65,7 @@ def write_answers():
     with Path("answers.csv").open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["id", "question", "answer", "verdict", "label", "reason"])
-        for number in range(ANSWERS):
+        for number in range(size):
             item, right = number % ITEMS, chance.random() < 0.8
             answer = f"It costs ${item + (10 if right else 11)}.{PADDING}"
             verdict = right or chance.random() < 0.5
@@ -109,28 +115,59 @@ def traces():
     maker = ROOT / "benchmarks" / "ingest" / "make_traces.py"
     subprocess.run([sys.executable, maker, "t.jsonl", str(TRACES)], check=True, capture_output=True)
     ciagent("import", "t.jsonl")
-    with subprocess.Popen([*CIAGENT, "ui", "--port", "0"], stdout=subprocess.PIPE, text=True) as ui:
-        try:
-            address = ui.stdout.readline().strip()
-            client = httpx2.Client(base_url=address.partition("?")[0], trust_env=False, timeout=60)
-            first = client.get(address, follow_redirects=True).text
-            assert f"of {TRACES:,}" in first
-            for title, path in {
-                "the first page": "/traces",
-                "page 1,000": "/traces?page=1000",
-                "the last page": "/traces?page=2000",
-                "a search for two words": "/traces?q=an+be",
-                "one trace": "/trace?id=" + first.partition("/trace?id=")[2].partition('"')[0],
-            }.items():
-                get = lambda path=path: client.get(path).raise_for_status()  # noqa: E731
-                show(title, [seconds(get) for _ in range(RUNS)])
-        finally:
-            ui.terminate()
+    with serving() as client:
+        first = client.get("/traces").text
+        assert f"of {TRACES:,}" in first
+        pages = {
+            "the first page": "/traces",
+            "page 1,000": "/traces?page=1000",
+            "the last page": "/traces?page=2000",
+            "a search for two words": "/traces?q=an+be",
+            "one trace": "/trace?id=" + first.partition("/trace?id=")[2].partition('"')[0],
+        }
+        time_pages(client, pages)
+
+
+def review():
+    """The pages that audit a judge, when every answer has a verdict and a label."""
+    write_answers(TRACES)
+    Path("ciagent_spec.yaml").unlink()
+    ciagent("import", "answers.csv")
+    with serving() as client:
+        pages = {
+            "one judged trace": "/trace?id=answers:7",
+            "failed by a judge": "/traces?trouble=judge",
+            "the queue": "/label",
+            "the audit": "/audit",
+        }
+        time_pages(client, pages)
+
+
+@contextmanager
+def serving():
+    """Serve in this process, whose processor time then includes the server's."""
+    server = UiServer(UiProject(Store(), "benchmark"), 0)
+    thread = threading.Thread(target=server.serve)
+    thread.start()
+    try:
+        origin = server.address.partition("?")[0]
+        with httpx2.Client(base_url=origin, trust_env=False, timeout=120) as client:
+            client.get(server.address)
+            yield client
+    finally:
+        server.stop()
+        thread.join()
+
+
+def time_pages(client, pages):
+    for title, path in pages.items():
+        get = lambda path=path: client.get(path).raise_for_status()  # noqa: E731
+        show(f"{title} (processor time)", [seconds(get, time.process_time) for _ in range(RUNS)])
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["audit", "run", "traces"]:
+    for name in sys.argv[1:] or ["audit", "run", "traces", "review"]:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            {"audit": audit, "run": run, "traces": traces}[name]()
+            {"audit": audit, "run": run, "traces": traces, "review": review}[name]()
             os.chdir(ROOT)

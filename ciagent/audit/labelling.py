@@ -10,7 +10,6 @@ from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.evidence import WINNERS
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.ratings import Ratings, Votes, has_pass_rule
-from ciagent.audit.scales import stored_scale
 from ciagent.audit.sheet import write_sheet
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.outcome import Status
@@ -18,8 +17,13 @@ from ciagent.core.scale import Scale, ScaleKind, names_a_fault
 from ciagent.store import Store
 from ciagent.store.audit import ScoreLevel
 from ciagent.store.audit_items import AuditItems, AuditScope
-from ciagent.store.audit_ratings import read_labels
-from ciagent.store.labelling import GivenLabel, LabelTarget, categories_beside, label_queue
+from ciagent.store.labelling import (
+    GivenLabel,
+    LabelTarget,
+    any_label,
+    categories_beside,
+    label_queue,
+)
 
 _UNNAMED_JUDGE = "verdict"
 """The name that the import gives a table's judge if the table names none."""
@@ -102,10 +106,8 @@ def task_of_judge(found: JudgeEvidence, *, is_alone: bool, name: str | None = No
 def task_without_judge(store: Store, dataset: str) -> LabelTask:
     """Labels named `label`, on the scale of those that the dataset has already."""
     with store.read() as db:
-        items = AuditItems(db, AuditScope([dataset]), ScoreLevel.ANSWER)
-        rows, _ = read_labels(items, TABLE_LABELS, None)
-    scale = _without_binary_rule(stored_scale(rows) or Scale())
-    return LabelTask(LabelTarget(TABLE_LABELS, None, scale), categories=rows.categories)
+        earlier = any_label(db, dataset, TABLE_LABELS)
+    return task_of_label(store, earlier) if earlier else LabelTask(LabelTarget(TABLE_LABELS))
 
 
 def task_of_label(store: Store, label: GivenLabel) -> LabelTask:

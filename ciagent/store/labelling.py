@@ -103,6 +103,17 @@ def labels_on(db: Connection, trace_ids: Iterable[str]) -> list[GivenLabel]:
     return _given(query_rows(db, query, [json.dumps(list(trace_ids))]))
 
 
+def any_label(db: Connection, dataset: str, name: str) -> GivenLabel | None:
+    """One of a dataset's labels with this name and no criterion. It shows their scale."""
+    query = f"""
+        SELECT {_LABEL_COLUMNS} FROM labels WHERE {_OF_TARGET} AND readable AND NOT stale
+        AND trace_id IN (SELECT trace_id FROM answers WHERE coalesce(dataset, source) = $dataset)
+        LIMIT 1
+    """
+    rows = query_rows(db, query, {"name": name, "criterion": None, "dataset": dataset})
+    return next(iter(_given(rows)), None)
+
+
 def own_labels(
     db: Connection, rater: str, start: int, limit: int
 ) -> tuple[int, list[tuple[GivenLabel, Row]]]:

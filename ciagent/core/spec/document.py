@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,19 +64,21 @@ class SpecDocument:
             else:
                 layer["facts"] = _as_node([*present, *new])
 
-    def remove_fact(
-        self, position: int, present: list[Any], index: int, defaults: Mapping[str, Any]
-    ) -> None:
-        """Remove one of a query's `present` facts, and the keys that are then empty."""
+    def remove_fact(self, position: int, present: list[Any], index: int) -> None:
+        """Remove one of a query's `present` facts. If it inherits them, the others are repeated."""
         with self._layer(position, "correctness") as layer:
             if _is_editable(layer, "facts") and len(present) > 1:
                 del layer["facts"][index]
-            elif len(present) > 1 or layer.merge or defaults.get("facts"):
-                layer["facts"] = _as_node(present[:index] + present[index + 1 :])
             else:
-                del layer["facts"]
-            if not layer:
-                del self._root["queries"][position]["correctness"]
+                layer["facts"] = _as_node(present[:index] + present[index + 1 :])
+
+    def remove_layer(self, position: int, name: str) -> None:
+        with self._layer(position, name):
+            query = self._root["queries"][position]
+            if query.merge:  # it would otherwise inherit the layer
+                query[name] = None
+            else:
+                del query[name]
 
     def set(self, position: int, layer: str, key: str, value: float) -> None:
         with self._layer(position, layer) as mapping:

@@ -39,12 +39,15 @@ def remove_fact(spec_file: SpecFile, position: int, check: FactCheck) -> None:
     expected = spec.model_dump()
     layer = expected["queries"][position]["correctness"]
     del layer["facts"][index]
-    inherited = spec.defaults.get("correctness")
-    if layer == Correctness().model_dump() and not inherited:
+    is_last = layer == Correctness().model_dump() and not spec.defaults.get("correctness")
+    if is_last:
         expected["queries"][position]["correctness"] = None
 
     def change(document: "SpecDocument") -> None:
-        document.remove_fact(position, _as_data(own.facts), index, inherited or {})
+        if is_last:
+            document.remove_layer(position, "correctness")
+        else:
+            document.remove_fact(position, _as_data(own.facts), index)
 
     _edit(spec_file, change, expected)
 

@@ -1,6 +1,7 @@
 """Giving, changing and listing labels, on every scale."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +109,14 @@ def test_labels_can_be_for_every_judge_and_picked_ones_are_named_as_such(client,
     audit = ciagent("judge-audit", *JSON).json
     assert (audit["label_name"], sum(audit["labels"].values())) == ("label", 2)
     assert any(note.startswith("1 of the labelled answers were picked") for note in audit["notes"])
+
+
+def test_answers_without_a_judge_take_labels_on_the_scale_that_they_have(client, ciagent, sql):
+    Path("t.csv").write_text("id,question,answer,label\n0,q0,a0,2\n1,q1,a1,\n")
+    ciagent("import", "t.csv", "--scale", "1-3")
+    page = client.get("/trace?id=t:1").text
+    assert found('data-gives="(.*?)"', page) == ["1", "2", "3"]
+    give(client, controls(page)[0], label="3")
+    assert sql("SELECT sum(score) AS sum, count(DISTINCT scale) AS scales FROM labels") == [
+        {"sum": 5, "scales": 1}
+    ]

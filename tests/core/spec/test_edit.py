@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciagent.core.errors import CiagentError
-from ciagent.core.spec.edit import add_facts
+from ciagent.core.spec.edit import add_facts, remove_fact
 from ciagent.core.spec.load import load_spec_file
 from ciagent.core.spec.schema import FactCheck
 
@@ -73,6 +73,19 @@ def test_only_the_chosen_queries_change(layout, newline):
         assert after.count("#") == text.count("#")
         assert after.count("\n") == after.count(newline)
         assert layout.startswith("shared") or is_subsequence(text.replace("[]", ""), after)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_facts_are_removed_one_by_one_from_one_query(layout):
+    text = f"# top\nagent: 'a'\nqueries:\n{LAYOUTS[layout]}"
+    SPEC.write_text(text)
+    add_facts(load_spec_file(SPEC), {0: [NEW]})
+    while (before := load_spec_file(SPEC)) and (old := values(before.spec))[0]:
+        remove_fact(before, 0, before.spec.queries[0].correctness.facts[-1])
+        assert values(load_spec_file(SPEC).spec) == [old[0][:-1], *old[1:]]
+    assert all(
+        comment in SPEC.read_text() for comment in ("# top", "# why", "# next") if comment in text
+    )
 
 
 def test_the_new_lines_follow_the_files_own_indentation():

@@ -40,7 +40,9 @@ for (const watch of all("[data-watch]")) {
   poll();
 }
 
-markMatches(all("[data-marks-search]"), patternsOf(arrivedWith.get("q") ?? ""));
+for (const section of all("[data-marks-search]")) {
+  markMatches([section], patternsOf(arrivedWith.get("q") ?? ""));
+}
 
 for (const link of all("[data-reload]")) {
   link.addEventListener("click", (event) => {
@@ -155,6 +157,8 @@ for (const labeller of all("[data-labeller]")) {
     part("end").hidden = at < cards.length || unsaved.length > 0;
     part("end-title").textContent = done < total ? `${total - done} left` : "The queue is done";
     part("go-on").hidden = done === total;
+    // Hidden without moving the buttons, which the pointer may be resting on.
+    part("sharing")?.classList.toggle("settled", done > 0);
   };
 
   const goTo = (place) => {
