@@ -106,12 +106,11 @@ def labels_on(db: Connection, trace_ids: Iterable[str]) -> list[GivenLabel]:
 def any_label(db: Connection, dataset: str, name: str) -> GivenLabel | None:
     """One of a dataset's labels with this name and no criterion. It shows their scale."""
     query = f"""
-        SELECT {_LABEL_COLUMNS} FROM labels WHERE {_OF_TARGET} AND readable AND NOT stale
-        AND trace_id IN (SELECT trace_id FROM answers WHERE coalesce(dataset, source) = $dataset)
-        LIMIT 1
+        SELECT {_LABEL_COLUMNS} FROM labels
+        WHERE about_answer AND name = ? AND criterion IS NULL AND readable AND NOT stale
+        AND trace_id IN (SELECT trace_id FROM answers WHERE coalesce(dataset, source) = ?) LIMIT 1
     """
-    rows = query_rows(db, query, {"name": name, "criterion": None, "dataset": dataset})
-    return next(iter(_given(rows)), None)
+    return next(iter(_given(query_rows(db, query, [name, dataset]))), None)
 
 
 def own_labels(
