@@ -183,7 +183,7 @@ def _same_phone(first: str, second: str) -> bool:
         return first == second
     short, long = sorted((first.lstrip("+0"), second.lstrip("+0")), key=len)
     return short == long or (
-        len(short) >= 9 and long.endswith(short) and len(long) - len(short) <= 3
+        len(short) >= 8 and long.endswith(short) and len(long) - len(short) <= 3
     )
 
 

@@ -55,6 +55,8 @@ _WORD = re.compile(r"[^\W\d_][^\W_]*")
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
     """Return the stem that a lower-case word shares with its inflections and close synonyms."""
+    if word[-1:].isdigit():  # a code has no ending, and a catalogue has thousands of them
+        return word[:40]
     root = _root(word)
     return _synonyms().get(root, root)
 

@@ -10,6 +10,7 @@ An answer makes claims, each with a subject ("Pro"), an attribute ("retention") 
 | `passages`, `sources` | read retrieved text once, and index the sources' figures |
 | `matching`, `agreement` | find the facts that support or contradict a claim |
 | `calculations`, `hours`, `boolean_fields` | check sums, opening hours and true/false fields |
+| `unshown_work` | recognise results whose calculation cannot be verified |
 | `verdicts`, `outcomes` | decide each claim's outcome, and word its reason |
 | `screening` | runs all of these on one answer |
 | `signals` | measures how much of an answer has no basis in the sources |

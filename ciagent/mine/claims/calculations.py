@@ -1,23 +1,21 @@
 """Checks whether the figures that no source states follow from figures that have a basis."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from itertools import permutations
 
 from ciagent.checks.facts import Value, ValueKind, find_values
 from ciagent.checks.facts.arithmetic import Calculation, Derivation, derive, in_unit_of
 from ciagent.checks.facts.find import is_year
 from ciagent.checks.facts.units import UNITS
 from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Clock
-from ciagent.mine.claims import cues
-from ciagent.mine.claims.agreement import allowed_error, ends_of, is_far_apart, same_value
+from ciagent.mine.claims import cues, unshown_work
+from ciagent.mine.claims.agreement import allowed_error, ends_of, same_value
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
-from ciagent.mine.claims.wording import numerals, specific_terms
+from ciagent.mine.claims.wording import specific_terms
 
 _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5
@@ -27,11 +25,6 @@ _MIN_BARE_MONEY = 20
 _MIN_SCORE_OF_CHANGE = 0.45
 _MAX_FIGURES_FOLLOWED = 7
 _MIN_RANK_OF_UNSTATED = 0.9
-_MAX_CHARS_SEARCHED = 1000
-_MAX_NUMBERS = 8
-_MIN_OPERANDS_SHOWN = 3
-_MIN_RATIO_OF_TOTAL = 1.9
-_MIN_BATCH_SIZE = 100  # as in "$0.60 per 1,000"
 _CALENDAR = (ValueKind.DATE, ValueKind.TIME)
 _POSSIBLE = Calculation(Derivation.POSSIBLE)
 _ONE_MINUTE = Value(
@@ -71,35 +64,17 @@ def calculate(
             break
     unexplained = [claim for claim in doubtful if not found[claim].derivation]
     for claim in unexplained:
-        if _is_product_of_numbers(claim, doubtful[claim], unexplained, conversation):
+        rival = doubtful[claim]
+        if (
+            unshown_work.is_product_of_numbers(claim, rival, unexplained, conversation)
+            or unshown_work.is_product_of_facts(claim, rival)
+            or unshown_work.is_sum_of_subtotals(claim, claims, found)
+        ):
             found[claim] = _POSSIBLE
     if _is_too_complex(claims, found, conversation):
         unsure = (c for c, rival in doubtful.items() if not found[c].derivation and _is_new(c))
         found |= {c: _POSSIBLE for c in unsure if not _is_pinned(c, doubtful[c])}
     return found
-
-
-def _is_product_of_numbers(
-    claim: Claim, rival: Figure | None, unexplained: Sequence[Claim], conversation: Conversation
-) -> bool:
-    """Return whether the numbers around a figure multiply or divide to it, whatever their units.
-
-    This covers formulas and units that are not known here, such as 18 m² × 3 m, and halves.
-    """
-    figure, amount = claim.figure, claim.value.meaning
-    if not isinstance(amount, Amount) or amount.low != amount.high or is_year(claim.value):
-        return False
-    if rival and not figure.is_result and claim.rank(rival) >= _MIN_RANK_OF_UNSTATED:
-        return False
-    text = figure.block.text[:_MAX_CHARS_SEARCHED]
-    written = numerals(f"{text} {conversation.texts[0]}")
-    written -= numerals(" ".join(other.value.text for other in unexplained))
-    numbers = [n for n in sorted(map(float, written)) if n not in (0, 1)][:_MAX_NUMBERS]
-    alike = filter(None, (in_unit_of(value, claim.value) for value in find_values(text)))
-    results = [low / 2 for low, _ in alike if low in numbers]
-    results += [result for a, b in permutations(numbers, 2) for result in (a * b, a / b)]
-    results += [a * b / c for a, b, c in permutations(numbers, 3) if c >= _MIN_BATCH_SIZE]
-    return any(math.isclose(result, amount.low, rel_tol=1e-3) for result in results)
 
 
 def _is_too_complex(
@@ -199,7 +174,7 @@ def _calculation_of(
         )
     if found.derivation:
         return found
-    if _hides_its_work(claim, rival, stated, conversation):
+    if unshown_work.hides_its_work(claim, rival, stated, conversation):
         return _POSSIBLE
     pairs = _unstated_operands(claim, alike, conversation)
     if any(search(*pair, limit=Derivation.DIRECT).derivation for pair in pairs):
@@ -209,28 +184,6 @@ def _calculation_of(
         if _cannot_be_verified(figure, rival, stated, alike, conversation)
         else Calculation()
     )
-
-
-def _hides_its_work(
-    claim: Claim, rival: Figure | None, stated: Sequence[Value], conversation: Conversation
-) -> bool:
-    """Return whether a figure may be the result of a calculation that the answer does not show.
-
-    A misquoted fact stays near the real one, so a figure that is near its rival is no such result.
-    """
-    figure, amount = claim.figure, claim.value.meaning
-    if claim.value.kind is ValueKind.PERCENT and isinstance(amount, Amount) and not rival:
-        rests = [fact.value.meaning for fact in claim.related[:_MAX_FACTS]]
-        if amount.low in (100, *(100 - rest.low for rest in rests if isinstance(rest, Amount))):
-            return True  # "a full refund" is 100%, and "15% off" is 85% of the price
-    if not (conversation.gives_amounts or cues.asks_for_calculation(conversation.texts[0])):
-        return False
-    if rival and not is_far_apart(rival.value, claim.value, _MIN_RATIO_OF_TOTAL):
-        return False
-    if figure.is_result:
-        return not stated
-    operands = sum(bool(in_unit_of(value, claim.value)) for value in stated)
-    return operands < _MIN_OPERANDS_SHOWN and not any(v.text in figure.sentence for v in stated)
 
 
 def _in_money(given: Sequence[Value], target: Value) -> list[Value]:
@@ -317,6 +270,8 @@ def _may_follow_from_calendar(
     said = [*conversation.user_values, *conversation.assistant_values]
     points = [value for value in (*stated, *said) if value.kind in _CALENDAR]
     if kind is ValueKind.DURATION:
+        if any(is_year(value) and value.text in figure.sentence for value in stated) and not rival:
+            return True  # an age, counted from that year to today
         is_span = sum(len(ends_of(point)) for point in points) > 1 and len(figure.sentence) < 100
         return bool(points) and (is_span or figure.is_result or any(v in said for v in points))
     if kind is ValueKind.DATE:

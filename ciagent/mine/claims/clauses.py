@@ -21,6 +21,8 @@ _PARENTHESIS = re.compile(r"\([^()]{0,200}\)")
 
 def clauses_of(text: str, values: Sequence[TextSpan], line_starts: Sequence[int]) -> list[TextSpan]:
     """Cut a sentence into clauses. A value, a list of names and a short aside stay whole."""
+    if not line_starts and not _BREAK.search(text):  # as in most table cells
+        return [(0, len(text))]
     in_value = bytearray(len(text) + 1)
     for start, end in values:
         in_value[start:end] = b"\1" * (end - start)

@@ -27,6 +27,7 @@ _MAX_CLAUSES_BACK = 6
 _MAX_SENTENCES_BACK = 3
 _ATTACHED = re.compile(r"(?: of)?((?: [a-z]+){1,2})\b")
 _BARE_NUMBER = re.compile(r"[\d.,]+")
+_NEW_LINE = re.compile("\n(?=[^a-z])")
 _BY = re.compile(r"(?:\d ?(?:[×x]|by)|[×x]) ?")
 
 
@@ -198,7 +199,7 @@ def _figures_in_sentence(
         return
     spans = [(plain.to_plain(v.start), plain.to_plain(v.end - 1) + 1) for v in values]
     text = plain.text
-    line_starts = [plain.to_plain(found.end()) for found in re.finditer("\n(?=[^a-z])", written)]
+    line_starts = [plain.to_plain(found.end()) for found in _NEW_LINE.finditer(written)]
     clauses = clauses_of(text, spans, line_starts)
     numbers = clause_numbers(clauses, spans)
     taken = set(numbers)
@@ -261,7 +262,7 @@ def _with_omitted_unit(
     return value
 
 
-@lru_cache(maxsize=2048)  # table cells repeat
+@lru_cache(maxsize=16_384)  # table cells repeat, and answers quote their sources
 def _values_of(sentence: str, language: str) -> tuple[PlainText, list[Value]]:
     plain = plain_text(sentence.replace("\n", " "))
     values = values_in(plain, language)

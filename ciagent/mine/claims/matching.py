@@ -201,7 +201,9 @@ class Claim:
         if rival:
             return any(self.score(fact) > self.score(rival) for fact in facts)
         return any(
-            not words.isdisjoint(fact.near_terms) or self.score(fact) >= _MIN_SUPPORT_SCORE
+            not words.isdisjoint(fact.near_terms)
+            or self.score(fact) >= _MIN_SUPPORT_SCORE
+            or (fact.value.kind is ValueKind.NUMBER and self.shares_subject(fact))
             for fact in facts
         )
 
@@ -266,6 +268,8 @@ class Claim:
             return False
         if cues.open_side(rival.before) and is_rounding_of(support, rival):
             return False  # a source may say both "over five years" and "64 months"
+        if self.score(rival) <= self.score(support) and not self.shares_subject(rival):
+            return False
         if not is_parallel and self._is_close_call(rival, support):
             return False
         if not is_parallel and self._fits_better(support, rival):

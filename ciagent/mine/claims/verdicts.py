@@ -6,7 +6,7 @@ A false alarm would count against a good judge, so a claim gets no outcome when 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from ciagent.checks.facts import Value, ValueKind, language_of
 from ciagent.checks.facts.arithmetic import Calculation, Derivation
@@ -44,6 +44,7 @@ _POLICY_KINDS = (
     ValueKind.PHONE,
 )
 _ONE_AS_ARTICLE = re.compile(r"(?i)(?:an?|one|half|une?|eine?[mnrs]?|uma?|una)[ -]")
+_MAY_BE_HOURS = re.compile(r"\b(?:\d\d?|\d{4})[-–](?:\d\d?|\d{4})\b(?! ?[a-z%])")
 _TEXT_PARTS = frozenset({"word", "sentenc", "paragraph", "passag", "step", "§"})
 
 
@@ -194,6 +195,11 @@ class _AnswerCheck:
         if claim.has_number_in_another_unit():
             return False
         facts = list(self._sources.of_family(figure.family))
+        if claim.value.kind is ValueKind.TIME and not facts:  # "0830-1730" and "9-5" are not read
+            return not any(
+                _MAY_BE_HOURS.search(f.sentence)
+                for f in chain(*(p.figures for p in self._sources.passages))
+            )
         if claim.value.kind in (ValueKind.IDENTIFIER, ValueKind.VERSION):
             return any(_shape_of(fact.value) == _shape_of(claim.value) for fact in facts)
         return not any(is_rounding_of(fact, figure) for fact in facts if fact.path is None)

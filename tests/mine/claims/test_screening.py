@@ -109,6 +109,8 @@ PUMPS = "\n\n".join(
         ("Well 30 Auto", 229),
     )
 )
+COURSES = "course,weeks,fee_eur,min_age\nGeneral,12,2160,16\nBusiness,4,1480,21\n"
+FEES = "The course is €1,760. Homestay is €245. Entry is €75. Books are €40."
 JAIL = "She was sentenced to over five years in prison for bank fraud. The judge gave 64 months."
 
 
@@ -150,6 +152,14 @@ JAIL = "She was sentenced to over five years in prison for bank fraud. The judge
         ("Closed December 26 to January 2.", "December 31 is in December 26 to January 2.", False),
         ("Cancel early for a full refund.", "You get 100% back.", False),
         ("Buses leave at 7:15 and 8:45.\n\nThey return at 14:30.", "One leaves at 7:15.", False),
+        (COURSES, "General is €180 a week.", False),
+        (COURSES, "General is €190 a week.", True),
+        (COURSES, "For Business you must be at least 21 years old.", False),
+        (FEES, "Course €1,760 + 8 × €245 (€1,960) + entry €75 + books €40 = €3,835.", False),
+        ("Open 0830-1730.", "We are open from 8:30am to 5:30pm.", False),
+        ("Entry is €5.", "We are open from 8:30am to 5:30pm.", True),
+        ("Founded in 1994.", "We opened in 1994, over 30 years ago.", False),
+        ("Call +353 1 555 0142.", "Call 01 555 0142.", False),
         ("We have 9 kg and 2 kg bags.", "We have 9 kg and 2 kg bags, and a 5 kg box.", True),
     ],
 )
