@@ -161,6 +161,8 @@ def test_an_import_that_does_not_finish_leaves_the_folder_as_it_was(ciagent, mon
     def fail(*args):
         assert parquet_files("out/spans") != spans_before
         assert ciagent("sql", "FROM traces", "--store", "out").out == rows_before
+        copied = ciagent("import", "out", "--store", "copy.duckdb", "--dry-run", "--format", "json")
+        assert copied.json["traces"]["new"] == (18 if files_before else 0)
         raise KeyboardInterrupt
 
     def add(*args):
@@ -177,7 +179,10 @@ def test_an_import_that_does_not_finish_leaves_the_folder_as_it_was(ciagent, mon
             assert parquet_files("out") == files_before
             if not files_before:
                 assert "no export here" in ciagent("sql", "FROM traces", "--store", "out").text
+                left_by_a_kill = ["spans/date=unknown/ciagent-0123abcd-0-0", ".ciagent-staging/a"]
+                leftovers = [write(f"out/{name}.parquet") for name in left_by_a_kill]
                 assert add(*days).code == 0
+                assert not any(map(Path.exists, leftovers))
         assert (add("day2", "--strict").code, parquet_files("out")) == (2, files_before)
 
 
@@ -224,7 +229,7 @@ def test_workers_write_to_s3_though_one_is_killed(s3, both, monkeypatch):
         killed = clusters.kill_a_worker_during(monkeypatch, processes, merge_tasks.merge_share)
         run = both(processes.address, "s3://evals/store", "s3://evals/days")
         assert (run.code, len(run.json["left_out"]), killed) == (1, 3, [True])
-        both(processes.address, "s3://evals/store", second_day(), "late")
+        both(processes.address, "s3://evals/store/", second_day(), "late")
     found = [path.removeprefix("evals/store/") for path in s3.find("evals/store")]
     assert found == ["_ciagent.json", *listed_files("s3://evals/store")]
 

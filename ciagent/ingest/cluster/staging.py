@@ -19,7 +19,7 @@ _INSIDE_AN_EXPORT = ".ciagent-staging"
 @contextmanager
 def staging_folder(given: str | None, store: Store) -> Iterator[SharedFolder]:
     """A new folder that is removed afterwards. If the store is an export, it must be locked."""
-    default = f"{store.place}/{_INSIDE_AN_EXPORT}" if store.is_export else None
+    default = f"{for_any_machine(store.place)}/{_INSIDE_AN_EXPORT}" if store.is_export else None
     parent = for_any_machine(given or default or str(store.side_folder("staging")))
     staging = f"{parent}/ciagent-import-{os.urandom(6).hex()}"
     files, root = locate(staging)
