@@ -23,7 +23,7 @@ from ciagent.mine.claims.sources import Library
 from ciagent.mine.kb import read_kb
 
 SETS = Path(__file__).with_name("sets")
-HELD_OUT = ("carhire", "printers", "videohost")
+HELD_OUT = ("greenholt", "ladlebox", "wattlow")
 WRONG_FIGURES = ("num", "swap", "inv", "calc")
 
 
