@@ -150,7 +150,9 @@ document.querySelectorAll("[data-browser]").forEach((browser, number) => {
 // On a narrow screen, each row of a table that does not fit becomes a block of named values.
 for (const table of document.querySelectorAll(".scroll > table:has(thead):not(.listing)")) {
   const names = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
-  for (const cell of table.querySelectorAll("tbody td")) cell.dataset.name = names[cell.cellIndex];
+  for (const cell of table.querySelectorAll("tbody :is(th, td)")) {
+    cell.dataset.name = names[cell.cellIndex];
+  }
   const frame = table.parentElement;
   let width;
   new ResizeObserver(() => {
