@@ -262,7 +262,7 @@ def _with_omitted_unit(
     return value
 
 
-@lru_cache(maxsize=16_384)  # table cells repeat, and answers quote their sources
+@lru_cache(maxsize=8192)  # table cells repeat, and answers quote their sources
 def _values_of(sentence: str, language: str) -> tuple[PlainText, list[Value]]:
     plain = plain_text(sentence.replace("\n", " "))
     values = values_in(plain, language)
