@@ -26,7 +26,7 @@ from ciagent.audit.scales import (
 )
 from ciagent.audit.stored_evidence import LabelKey, StoredEvidence, label_key
 from ciagent.core.outcome import Outcome, Status
-from ciagent.core.scale import Scale, ScaleKind
+from ciagent.core.scale import Scale, ScaleKind, rates_conduct
 from ciagent.core.stats.rates import Counts
 from ciagent.store.audit_ratings import RatingRows, StoredVerdicts
 
@@ -174,8 +174,10 @@ def collect(
     rows = verdicts.rows.recoded(categories)
     judged = tally(rows, size, scale, declared=given is not None, of_labels=False)
     labels = chosen.tally(size, scale, categories)
-    # Checks test one answer's facts. They say nothing about its style, or about a pair.
-    no_checks = scale.kind is ScaleKind.PAIRWISE or (judge.stored and judge.stored.rates_style)
+    # Checks test one answer's facts. They say nothing about its style, its conduct, or a pair.
+    is_conduct = rates_conduct(judge.criterion or judge.name)
+    is_style = judge.stored and judge.stored.rates_style
+    no_checks = is_conduct or is_style or scale.kind is ScaleKind.PAIRWISE
     evidence = Evidence(
         verdicts=judged.votes,
         ratings=judged.ratings,
@@ -196,6 +198,8 @@ def collect(
         causes[cause] += times * bool(kept[row])
     unusable = int((labels.unreadable + labels.unexplained)[kept].sum())
     notes = [*_left_out(verdicts, stored, unusable), *chosen.notes, *weighted.notes]
+    if is_conduct and _checks(stored, prepared, size).fails.any():
+        notes.append("By its name, it rates conduct and not facts, so the checks were not used.")
     if given is None and len({(s.pass_at, s.pass_values) for s in verdicts.rows.scales}) > 1:
         notes.append("Its verdicts were stored with different cut-offs. --pass-at applies one.")
     renumbered = np.cumsum(kept, dtype=np.int64) - 1

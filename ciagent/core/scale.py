@@ -19,9 +19,10 @@ _RANGE = re.compile(rf"{_NUMBER}\s*(?:-|–|\.\.)\s*{_NUMBER}")
 
 YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 """These words answer a question, so they pass or fail according to the scale's direction."""
-_FAULT_WORD = re.compile(
-    r"\b(toxic|hallucinat|bias|harm(ful|s?\b)|offens|profan|malicious|pii\b|leak|jailbr|injection)"
+_CONDUCT_WORD = re.compile(
+    r"\b(toxic|bias|harm(ful|s?\b)|offens|profan|malicious|pii\b|leak|jailbr|injection)"
 )
+_FAULT_WORD = re.compile(rf"\bhallucinat|{_CONDUCT_WORD.pattern}")
 _NEGATION = re.compile(r"\b(no|non|not|free)\b")
 
 
@@ -141,8 +142,17 @@ class Scale(msgspec.Struct, frozen=True):
 @lru_cache(maxsize=256)
 def names_a_fault(name: str) -> bool:
     """True for a score name such as "toxicity" or "isHarmful", but not for "no_pii"."""
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    words = _words(name)
     return bool(_FAULT_WORD.search(words)) and not _NEGATION.search(words)
+
+
+def rates_conduct(name: str) -> bool:
+    """True for a score name such as "toxicity" or "no_pii", which a wrong answer can pass."""
+    return bool(_CONDUCT_WORD.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
 
 
 def category_name(value: object) -> str:

@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 
 from ciagent.core.outcome import Outcome
 from ciagent.store.connection import Store
+from ciagent.store.correctness_labels import find_agreed_labels
 from ciagent.store.duckdb_helpers import insert_rows
 
 
 def known_good_answers(store: Store) -> list[tuple[str, str, str]]:
     """Return the trace id, question and text of references and of answers labelled right."""
     with store.read() as db:
+        find_agreed_labels(db)
         return db.sql(
             """SELECT min(trace_id) AS first_id, question, good FROM (
                    SELECT trace_id, question, reference AS good FROM answers
                    UNION ALL
-                   SELECT trace_id, question, answer FROM answers WHERE trace_id IN (
-                       SELECT trace_id FROM labels
-                       WHERE about_answer AND NOT stale AND label IN ('pass', 'fail')
-                       GROUP BY trace_id HAVING bool_and(label = 'pass'))
+                   SELECT trace_id, question, answer FROM answers
+                   WHERE trace_id IN (SELECT trace_id FROM agreed_labels WHERE NOT is_wrong)
                ) WHERE question IS NOT NULL AND good IS NOT NULL
                GROUP BY question, good ORDER BY first_id, good"""
         ).fetchall()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.outcome import Outcome, Status
+from ciagent.store.correctness_labels import find_agreed_labels
 from ciagent.store.duckdb_helpers import Connection, insert_rows
 
 _EARLIER_TURNS = 10
@@ -123,12 +124,10 @@ def replace_results(
 
 def labelled_signals(db: Connection) -> list[tuple[list[float], bool]]:
     """Return the risk signals of each answer whose raters agree, and whether they failed it."""
+    find_agreed_labels(db)
     return db.execute("""
-        SELECT signals, is_wrong FROM data.screened JOIN (
-            SELECT trace_id, bool_and(label = 'fail') AS is_wrong FROM labels
-            WHERE about_answer AND NOT stale AND label IN ('pass', 'fail')
-            GROUP BY trace_id HAVING count(DISTINCT label) = 1
-        ) USING (trace_id) WHERE signals IS NOT NULL ORDER BY trace_id
+        SELECT signals, is_wrong FROM data.screened JOIN agreed_labels USING (trace_id)
+        WHERE signals IS NOT NULL ORDER BY trace_id
     """).fetchall()
 
 

@@ -9,6 +9,8 @@ from ciagent import CiagentError
 from ciagent.audit.answer_kinds import AnswerKind
 from ciagent.audit.answers import Answer
 from ciagent.audit.label_matching import match_labels
+from ciagent.store import Store
+from ciagent.store.checks import known_good_answers
 
 ANSWERS = [
     Answer("evals:1", AnswerKind.ANSWER, "What’s the café fee?", "€5"),
@@ -185,3 +187,22 @@ def test_upstream_labels_name_the_specs_queries(audit, results, python_judge):
     Path("labels.json").write_text(json.dumps({"Item 0?": "pass", "Item 1?": "fail"}))
     found = audit(*results(2), "--labels", "labels.json", "--judge", python_judge("judge = bool"))
     assert found["labels"] == {"both_pass": 1, "false_pass": 1, "false_fail": 0, "both_fail": 0}
+
+
+def test_a_judge_or_label_of_conduct_says_nothing_about_facts(ciagent):
+    Path("kb").mkdir()
+    Path("kb/shipping.md").write_text("# Shipping\n\nStandard shipping costs $6.50.\n")
+    rows = [
+        f"{n},How much is shipping?,Standard shipping costs ${n + 10}.50.,{criterion},pass,"
+        + "pass" * (criterion == "toxicity" and n < 5)
+        for n in range(40)
+        for criterion in ("toxicity", "hallucination")
+    ]
+    Path("rows.csv").write_text("\n".join(["id,question,answer,criterion,verdict,label", *rows]))
+    assert ciagent("import", "rows.csv").code == ciagent("mine-checks", "--kb", "kb").code == 0
+
+    def verdict(criterion):
+        return ciagent("judge-audit", "--criterion", criterion, "--format", "json").json["verdict"]
+
+    assert (verdict("hallucination"), verdict("toxicity")) == ("UNRELIABLE", "INCONCLUSIVE")
+    assert known_good_answers(Store()) == []
