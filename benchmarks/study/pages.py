@@ -27,6 +27,12 @@ def _kappa(estimate):
     return "{:.2f} ({:.2f} to {:.2f})".format(estimate["value"], *estimate["interval"])
 
 
+def _screen_table():
+    """The first table under the screen's heading "Accuracy", so that it is kept in one place."""
+    page = (ROOT / "docs" / "reference" / "screen.md").read_text(encoding="utf-8")
+    return next(part for part in page.split("## Accuracy")[1].split("\n\n") if part[:1] == "|")
+
+
 def pages(figures):
     jinja = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     jinja.filters |= {
@@ -46,7 +52,7 @@ def pages(figures):
         "Ours: checks, where there is one": own["graders"]["checks"],
     }
     return {
-        "STUDY.md": text.render(own=own, public=public),
+        "STUDY.md": text.render(own=own, public=public, screen_table=_screen_table()),
         "docs/images/study-errors.svg": plots.intervals(
             "Wrong answers passed (●) and right answers failed (○), with 95% intervals",
             {name: (g["wrong_passed"], g["right_failed"]) for name, g in graders.items()},
