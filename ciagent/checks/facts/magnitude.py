@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 
 from ciagent.checks.facts.find import is_year
 from ciagent.checks.facts.languages import ENGLISH
@@ -23,6 +24,7 @@ _OWN_SCALE = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)  # every cell of a table has the same headings
 def scale_of(text: str) -> Decimal | None:
     """Return the scale that a heading, column name or question sets for figures, if it sets one."""
     if (language := language_of(text)) != ENGLISH:

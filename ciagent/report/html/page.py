@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from ciagent.core.version import __version__
 from ciagent.report.html import text
-from ciagent.report.run.sentences import percent
 from ciagent.report.terminal import count, excerpt
 
 if TYPE_CHECKING:
@@ -31,6 +30,8 @@ class Page:
 @cache
 def environment(*more_templates: Path) -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from ciagent.report.run.sentences import percent
 
     jinja = Environment(
         loader=FileSystemLoader([Path(__file__).parent / "templates", *more_templates]),
