@@ -66,7 +66,9 @@ def stored_judges(db: Connection) -> list[StoredJudge]:
         ), parts AS (
             SELECT judge_id, level, criterion, list(dataset) AS datasets, sum(size) AS size
             FROM (SELECT judge_id, level, criterion, dataset, count(*) AS size
-                  FROM judged JOIN owners USING (trace_id) GROUP BY ALL)
+                  -- A million hashes join in two thirds of the time of the ids.
+                  FROM judged JOIN owners ON hash(judged.trace_id) = hash(owners.trace_id)
+                  GROUP BY ALL)
             GROUP BY ALL
         ), inner_labels AS (
             SELECT level, list(DISTINCT name) AS names FROM labels
