@@ -1,6 +1,7 @@
 """Lists everything that a user's program can depend on, one name to a line.
 
 To pin a release: `python -m tests.released.interface fixtures/release-N`.
+Keep only the lines that no earlier release has.
 """
 
 import inspect
