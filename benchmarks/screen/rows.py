@@ -46,12 +46,25 @@ def price_list(bench: Bench):
     rows = [f"| Part P{n:04} | ${100 + n * 37 % 900}.{n % 100:02} |\n" for n in range(size)]
     table = "| Part | Price |\n|---|---|\n" + "".join(rows)
     (folder / "kb/prices.md").write_text(table)
-    answer = {"question": "List all prices", "answer": table.replace("$100.00", "$7.77", 1)}
-    (folder / "answer.jsonl").write_text(json.dumps(answer))
-    bench.run([*CIAGENT, "import", "answer.jsonl"], cwd=folder)
-    [run] = bench.alternate(lambda: _screen(bench, 1, folder, "--dry-run"))
-    work = f"Screen one answer of {size:,} prices, with reading the same list as a knowledge base"
-    yield Figure(work, f"{run.seconds:.2f} s", "", run.seconds, 2, 1, " s")
+    wrong = table.replace("$100.00", "$7.77", 1)
+    for name, text in (("whole", wrong), ("short", "".join(wrong.splitlines(True)[:3]))):
+        (folder / f"{name}.jsonl").write_text(
+            json.dumps({"question": "List all prices", "answer": text})
+        )
+        bench.run([*CIAGENT, "import", f"{name}.jsonl", "--store", name], cwd=folder)
+    whole, short = bench.alternate(
+        lambda: _screen(bench, 1, folder, "--dry-run", "--store", "whole"),
+        lambda: _screen(bench, 1, folder, "--dry-run", "--store", "short"),
+    )
+    yield Figure(
+        f"Screen one answer of {size:,} prices: the time that it adds",
+        f"{whole.seconds:.2f} s for the command",
+        f"an answer of one price, same documents: {short.seconds:.2f} s",
+        whole.seconds - short.seconds,
+        2,
+        1,
+        " s",
+    )
 
 
 def _screen(bench: Bench, wrong: int, folder: Path | None = None, *options: str) -> Run:
