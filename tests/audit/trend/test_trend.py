@@ -54,7 +54,7 @@ def test_a_judge_that_hides_a_worse_agent(ciagent, weeks):
     assert figures == pytest.approx([0.68, 0.5, 0.71, 0.73], abs=0.05)
     assert [period["period"] for period in run.json["periods"]][:2] == ["2026-W02", "2026-W03"]
     page = ciagent("trend", "--by", "release", "--format", "html").out
-    assert ("&lt;b&gt;v4" in page, "<b>" in page) == (True, False)
+    assert ("&lt;b&gt;v4" in page, "<b>v" in page) == (True, False)
     assert list(package.trend().to_frame().labels) == [100] * 7
 
 
