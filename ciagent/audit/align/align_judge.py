@@ -89,9 +89,8 @@ def align(store: Store, options: AlignOptions) -> Alignment:
         result = replace(result, triage=found)
     if adopted:
         result = _with_file(result, inputs, adopted, working, options.save)
-    result = replace(
-        result, summary=explanation.summary(result), next_step=explanation.next_step(result)
-    )
+    step = explanation.next_step(result, len(inputs.unlabelled_ids))
+    result = replace(result, summary=explanation.summary(result), next_step=step)
     if not store.is_export:
         with store.write() as db:
             used = clusters if winner else []

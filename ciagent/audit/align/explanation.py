@@ -36,13 +36,14 @@ def summary(result: Alignment) -> str:
     return f"{figures} That could be chance." if gain.value > 0 else figures
 
 
-def next_step(result: Alignment) -> str:
+def next_step(result: Alignment, unlabelled: int) -> str:
     if result.improved:
         return f"Commit {result.file}, and audit it: ciagent judge-audit --judge {result.file}"
     if result.labels_needed:
         more = result.labels_needed - result.working_answers - result.held_out.answers
+        start = "Label" if unlabelled >= more else "Import more traces, then label"
         return (
-            f"Label about {more:,} more answers, for {result.labels_needed:,} in all: "
+            f"{start} about {more:,} more answers, for {result.labels_needed:,} in all: "
             f"ciagent judge-audit --to-label {more} -o sheet.csv"
         )
     if not result.tried:

@@ -14,6 +14,7 @@ def test_the_demo_runs_the_core_offline_and_leaves_nothing(ciagent, monkeypatch)
     commands = re.findall(r"^\$ .*?ciagent (\S+)", run.out, re.M)
     assert commands == ["import", "mine-checks", "judge-audit", "judge-align"]
     assert all(text in run.text for text in ("contradicted", "UNRELIABLE", "held-out answers"))
+    assert "Import more traces, then label" in run.text  # every answer has a label already
     assert len(run.out.splitlines()) < 80
     assert "Synthetic:" in run.out
     assert list(Path().iterdir()) == []
