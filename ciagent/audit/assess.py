@@ -28,9 +28,7 @@ def assess(found: JudgeEvidence, options: AuditOptions) -> JudgeAudit:
             Decision(Verdict.ERROR, [found.failure[0]]),
             advice.NextStep(found.failure[1]),
         )
-    elif reversal := advice.reversed_direction(
-        e, measures, judge.stored.name if judge.stored else judge.name
-    ):
+    elif reversal := advice.reversed_direction(e, measures, judge.score_name):
         decision, step = replace(decision, reasons=[reversal[0], *decision.reasons]), reversal[1]
     notes = [*dict.fromkeys(found.notes), *advice.warnings(e, measures)]
     if decision.verdict is not Verdict.INCONCLUSIVE:  # otherwise they are among the reasons

@@ -167,7 +167,7 @@ def collect(
     options: AuditOptions,
 ) -> JudgeEvidence:
     size = max(stored.size, len(prepared.answers))
-    given = options.scale_for(judge.stored.name if judge.stored else judge.name, judge.criterion)
+    given = options.scale_for(judge.score_name, judge.criterion)
     scale = prepared.scales.get(judge.title) or scale_in_use(verdicts.rows, given, judge.name)
     chosen = choose_labels(judge, stored, prepared, options)
     categories = shared_categories((verdicts.rows, scale), (chosen.rows, chosen.scale(scale)))

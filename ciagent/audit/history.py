@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from ciagent.audit.options import AuditOptions
 from ciagent.audit.result import Audit, AuditReport
 from ciagent.audit.verdict import Verdict
 from ciagent.core.errors import CiagentError
+from ciagent.core.times import utc_now
 from ciagent.store import Store
 from ciagent.store.audit_history import add_audit, audit_report, audit_rows
 
@@ -65,7 +66,7 @@ def save_audit(
     documents = {"judges": judges, "scope": scope, "report": report}
     row = {
         "audit_id": f"audit-{os.urandom(5).hex()}",
-        "audited_at": datetime.now(UTC).replace(tzinfo=None),
+        "audited_at": utc_now(),
         "judge": report.title,
         "verdict": report.verdict,
         "source": report.source,

@@ -42,6 +42,11 @@ class AuditedJudge:
     """The stored verdicts that are audited."""
 
     @property
+    def score_name(self) -> str:
+        """The name that its scale and its own labels go by, without the id of a version."""
+        return self.stored.name if self.stored else self.name
+
+    @property
     def stored_criterion(self) -> str | None:
         return self.part.criterion if self.part else None
 

@@ -78,7 +78,7 @@ def task_of_judge(found: JudgeEvidence, *, is_alone: bool, name: str | None = No
     chooses between the two. `is_alone` says that no other judge has rated these answers.
     """
     judge, e, in_use = found.judge, found.evidence, found.label_name
-    own = judge.stored.name if judge.stored else judge.name
+    own = judge.score_name
     if judge.criterion or own == _UNNAMED_JUDGE or in_use not in (None, TABLE_LABELS):
         names = [in_use or TABLE_LABELS]
     elif in_use:  # labels of the judge's own would replace these in its audit

@@ -220,7 +220,7 @@ def _check_names(
         raise CiagentError(f"these answers have no labels named {wanted!r}", hint=hint)
     if given := options.scales:
         known = {TABLE_LABELS, *labels, *(judge.criterion or TABLE_LABELS for judge in judges)}
-        known |= {judge.stored.name if judge.stored else judge.name for judge in judges}
+        known |= {judge.score_name for judge in judges}
         for name in filter(None, {*given.scales, *given.cutoffs, *given.pass_values} - known):
             hint = did_you_mean(name, known) or f"The names are: {', '.join(sorted(known))}."
             raise CiagentError(f"no audited judge, criterion or label is named {name!r}", hint=hint)

@@ -4,7 +4,6 @@ import io
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.files.atomic import write_atomically
 from ciagent.core.files.spreadsheet import to_csv_text
 from ciagent.core.scale import Scale, ScaleKind
+from ciagent.core.times import utc_now
 from ciagent.store import Store
 from ciagent.store.journal import add_new_rows
 
@@ -71,7 +71,7 @@ def write_sheet(store: Store, path: Path, size: int, found: JudgeEvidence) -> Sh
     is_csv = path.suffix.lower() == ".csv"
     write_atomically(path, "\ufeff" + to_csv_text(rows) if is_csv else _workbook(rows))
 
-    chosen, now = set(drawn), datetime.now(UTC).replace(tzinfo=None)
+    chosen, now = set(drawn), utc_now()
     draw_id = f"{zlib.crc32(codes[order].tobytes(), seed):08x}-{len(drawn)}"
     record = [
         {

@@ -56,7 +56,7 @@ class StoredTexts:
 
 def label_key(judge: AuditedJudge, keys: Sequence[LabelKey], wanted: str | None) -> LabelKey | None:
     """The labels to use. Those with another name may rate something else, so must be `wanted`."""
-    names = (wanted, judge.stored.name if judge.stored else judge.name, TABLE_LABELS)
+    names = (wanted, judge.score_name, TABLE_LABELS)
     return next(((n, judge.criterion) for n in names if n and (n, judge.criterion) in keys), None)
 
 

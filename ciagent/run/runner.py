@@ -5,12 +5,12 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from ciagent.checks.cost import Usage
 from ciagent.core.consent import refuse_without_consent
 from ciagent.core.errors import CiagentError
 from ciagent.core.ordering import natural_order
+from ciagent.core.times import utc_now
 from ciagent.judge.llm import run_to_end
 from ciagent.run import stored
 from ciagent.run.attempt_log import AttemptLog
@@ -113,16 +113,12 @@ def grade_stored(
     return _conclude(store, result, cases, attempts, grader, setup)
 
 
-def _now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
-
-
 def _new_run(setup: RunSetup, runs: list[str]) -> RunResult:
     return RunResult(
-        run_id=f"{_now():%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
+        run_id=f"{utc_now():%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
         command=setup.options.command,
         name=setup.agent_name,
-        started_at=_now(),
+        started_at=utc_now(),
         runs=runs,
         mock=setup.options.mock,
         gate=setup.options.gate,
@@ -221,7 +217,7 @@ def _conclude(
         graded.flip = explain_flip(graded, case.retriever, rejudged.get(case.case_id))
         graded.verdict = verdict_of(graded, result.gate)
     result.notes += panel.notes() if panel else []
-    result.ended_at = _now()
+    result.ended_at = utc_now()
     with store.write() as db:
         stored.save_run(db, result, cases)
         result.watchlist = stored.watchlist(db, result)

@@ -1,7 +1,7 @@
 """Small DuckDB helpers that every query module uses."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,11 @@ def connect_in_memory(spill_folder: Path | str = "") -> Connection:
 def sql_literal(text: object) -> str:
     """Quoted text, for the few statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet_source(paths: Iterable[Path | str]) -> str:
+    """What follows FROM to read these files. DuckDB takes no parameters in a view."""
+    return f"read_parquet([{', '.join(map(sql_literal, paths))}], hive_partitioning = false)"
 
 
 def insert_rows(db: Connection, table: str, rows: Sequence[Mapping[str, object]]) -> None:

@@ -14,7 +14,7 @@ from ciagent.core.files.remote import is_url, locate, reaching
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.secrets import without_url_secrets
 from ciagent.store import migrate
-from ciagent.store.duckdb_helpers import Connection, connect_in_memory, sql_literal
+from ciagent.store.duckdb_helpers import Connection, connect_in_memory, parquet_source, sql_literal
 from ciagent.store.manifest import DERIVED, File, Manifest, damaged, decode_manifest
 from ciagent.store.parquet_layout import write_tables
 
@@ -43,15 +43,16 @@ class Export:
             for name, kind in columns.items()
         )
         paths = self._paths(file for file in listed.files if file.rows)
-        return f"SELECT {stored} FROM read_parquet({paths}, hive_partitioning = false)"
+        return f"SELECT {stored} FROM {parquet_source(paths)}"
 
-    def _paths(self, files: Iterable[File]) -> str:
-        return f"[{', '.join(sql_literal(f'{self.root}/{file.path}') for file in files)}]"
+    def _paths(self, files: Iterable[File]) -> list[str]:
+        return [f"{self.root}/{file.path}" for file in files]
 
     def create_store_views(self, db: Connection) -> None:
         """Give an empty database the tables and views of a store."""
         # A user's query may read these and no others.
-        db.execute(f"SET allowed_paths = {self._paths(self.manifest.files)}")
+        allowed = ", ".join(map(sql_literal, self._paths(self.manifest.files)))
+        db.execute(f"SET allowed_paths = [{allowed}]")
         db.execute("SET parquet_metadata_cache = true; CREATE SCHEMA data")
         for table in self.manifest.tables:
             db.execute(f"CREATE VIEW data.{table} AS {self.rows(db, table)}")

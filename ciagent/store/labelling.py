@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 
 from ciagent.core.scale import Rating, Scale, ScaleKind
+from ciagent.core.times import utc_now
 from ciagent.store.audit_items import AuditItems
 from ciagent.store.duckdb_helpers import Connection, insert_rows
 from ciagent.store.runs import Row, query_rows
@@ -175,7 +176,7 @@ def set_label(
     given: dict[str, object] = {"label": rating.verdict}
     if target.scale.kind is not ScaleKind.BINARY:
         given = {"score": rating.score, "category": rating.category, "scale": target.scale}
-    now = datetime.now(UTC).replace(tzinfo=None)
+    now = utc_now()
     insert_rows(db, "data.labels", [row | given | {"labelled_at": now, "attributes": _FROM_THE_UI}])
 
 

@@ -12,6 +12,7 @@ from itertools import islice
 from ciagent.core.progress import ShowProgress
 from ciagent.ingest.cluster.client import Cluster, connected
 from ciagent.ingest.cluster.staging import staging_folder
+from ciagent.ingest.workers import map_in_order
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.mine.screen.batches import BatchResult
 from ciagent.mine.screen.result import RiskyAnswer, Screening
@@ -108,15 +109,10 @@ def _screen_share(
     with scratch_store(places) as store:
         store.load("data.traces", traces)
         screening.load_earlier_results(store, earlier)
+        in_this_thread = partial(map_in_order, workers=1)
         with store.as_a_file() as file:
-            result = screen_store(kb, file, False, lambda done, total: None, _map_in_this_thread)
+            result = screen_store(kb, file, False, lambda done, total: None, in_this_thread)
         return replace(result, kb=None, to_review=[]), screening.stage_results(store)
-
-
-def _map_in_this_thread(
-    job: Callable[[int, bytes], BatchResult], batches: Iterator[bytes]
-) -> Iterator[BatchResult]:
-    return (job(*batch) for batch in enumerate(batches))
 
 
 def _save(

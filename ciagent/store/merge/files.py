@@ -7,6 +7,7 @@ import pyarrow
 
 from ciagent.core.errors import CiagentError
 from ciagent.store import Connection, sql_literal
+from ciagent.store.duckdb_helpers import parquet_source
 from ciagent.store.merge.scripts import run_script
 
 
@@ -48,12 +49,11 @@ def _create_views(
             db.register(f"{table}_parts", pyarrow.Table.from_batches([], schema))
             continue
         # DuckDB takes no parameters in a view.
-        paths = ", ".join(map(sql_literal, parts[table]))
         refused = ", ".join(map(sql_literal, refused_files))
         kept = f"file NOT IN ({refused})" if refused else "true"
         db.execute(
             f"CREATE OR REPLACE TEMP VIEW {table}_parts AS SELECT {columns} "
-            f"FROM read_parquet([{paths}], hive_partitioning = false) {join} WHERE {kept}"
+            f"FROM {parquet_source(parts[table])} {join} WHERE {kept}"
         )
 
 

@@ -12,7 +12,7 @@ from ciagent.core.files.scratch import scratch_folder
 from ciagent.store import migrate
 from ciagent.store.bulk import in_little_memory
 from ciagent.store.connection import Store
-from ciagent.store.duckdb_helpers import Connection, sql_literal
+from ciagent.store.duckdb_helpers import Connection, parquet_source, sql_literal
 from ciagent.store.export_reader import export_at
 from ciagent.store.manifest import ExportedTable, File, Manifest
 from ciagent.store.parquet_layout import copy_beside, write_tables
@@ -77,7 +77,7 @@ class ScratchStore:
         return self.places.staging.download(paths, self.folder / "fetched")
 
     def fetched_rows(self, paths: Sequence[str]) -> str:
-        return parquet_rows(self.fetch(paths))
+        return parquet_source(self.fetch(paths))
 
     def load(self, table: str, paths: Sequence[str]) -> None:
         """Adds the rows of files in the staging folder to a table."""
@@ -158,7 +158,7 @@ class ScratchStore:
         self.run(f"CREATE TABLE wanted AS FROM {self.fetched_rows(keys)}")
         is_wanted = f"coalesce({key} IN (FROM wanted), false)"
         names = self.places.export.in_place(self.db, (file.path for file in listed.files))
-        found = self.run(f"SELECT DISTINCT filename FROM {parquet_rows(names)} WHERE {is_wanted}")
+        found = self.run(f"SELECT DISTINCT filename FROM {parquet_source(names)} WHERE {is_wanted}")
         by_name = dict(zip(names, listed.files, strict=True))
         affected = [by_name.pop(name) for (name,) in sorted(found)]
         taken = Taken(list(by_name.values()))
@@ -166,7 +166,7 @@ class ScratchStore:
             rows = self.downloaded_rows(table, ExportedTable(listed.columns, affected))
             taken.rows = self.shuffle(f"FROM ({rows}) WHERE {is_wanted}", key, shares)
         for file in affected:
-            others = f"FROM {parquet_rows([self._downloads / file.path])} WHERE NOT {is_wanted}"
+            others = f"FROM {parquet_source([self._downloads / file.path])} WHERE NOT {is_wanted}"
             copy = partial(copy_beside, self.db, others, self._downloads, file, _new_name())
             if (rest := in_little_memory(self.db, copy)).rows:
                 self.places.export.upload([rest.path], self._downloads)
@@ -190,10 +190,6 @@ def by_share(pieces: Iterable[Shuffled]) -> Shuffled:
         for share, paths in piece.items():
             joined.setdefault(share, []).extend(paths)
     return dict(sorted(joined.items()))
-
-
-def parquet_rows(paths: Iterable[Path | str]) -> str:
-    return f"read_parquet([{', '.join(map(sql_literal, paths))}], hive_partitioning = false)"
 
 
 def _new_name() -> str:
