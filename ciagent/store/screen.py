@@ -74,23 +74,17 @@ def write_with_earlier_context(
     )
 
 
-def count_unchanged(db: Connection) -> Counter[str]:
-    """Count the stored results of the answers that are not pending."""
+def count_unchanged(db: Connection) -> tuple[Counter[str], int]:
+    """Count the stored results of the answers that are not pending.
+
+    Also returns how many of those answers had nothing to be compared with.
+    """
     rows = db.execute(f"""
-        SELECT result, count(*) FROM data.screened
+        SELECT result, count(*), count(*) FILTER (signals IS NULL) FROM data.screened
         WHERE trace_id IN (SELECT trace_id FROM {_ANSWERS}) AND trace_id NOT IN (FROM pending)
         GROUP BY result
     """).fetchall()
-    return Counter(dict(rows))
-
-
-def count_unchanged_without_sources(db: Connection) -> int:
-    """Count the answers that are not pending, and had nothing to be compared with."""
-    rows = db.execute(f"""
-        SELECT count(*) FROM data.screened WHERE signals IS NULL
-        AND trace_id IN (SELECT trace_id FROM {_ANSWERS}) AND trace_id NOT IN (FROM pending)
-    """).fetchall()
-    return int(rows[0][0])
+    return Counter({result: size for result, size, _ in rows}), sum(row[2] for row in rows)
 
 
 def has_verdicts(db: Connection) -> bool:

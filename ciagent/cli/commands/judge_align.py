@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from ciagent.cli.option_groups import GroupedCommand
 from ciagent.cli.output import Output, output_options
 from ciagent.cli.shared import COUNT, FILE
 from ciagent.core.files.env import load_env
-
-if TYPE_CHECKING:
-    pass
 
 _AS_IN_AN_AUDIT = (
     *("scale", "criterion", "labels", "label_name", "max_cost", "workers", "temperature"),

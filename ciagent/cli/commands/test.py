@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +8,6 @@ from ciagent.cli.output import Output
 from ciagent.cli.shared import FOLDER
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command("test", cls=GroupedCommand)

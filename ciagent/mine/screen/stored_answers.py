@@ -84,8 +84,7 @@ def screen_store(
         path = folder / "answers.jsonl.zst"
         with store.read() as db:
             pending = screen.find_pending(db, settings)
-            counts = screen.count_unchanged(db)
-            without_sources = screen.count_unchanged_without_sources(db)
+            counts, without_sources = screen.count_unchanged(db)
             has_verdicts = screen.has_verdicts(db)
             failures = screen.unchanged_failures(db, _MAX_FINDINGS)
             findings = [FlaggedClaim(AnswerText(*row[:3]), row[3]) for row in failures]
