@@ -42,5 +42,6 @@ def s3():
         files = s3fs.S3FileSystem(use_listings_cache=False)
         files.mkdir("evals", region_name="eu-west-1")
         yield files
+        files.rm("evals", recursive=True)  # moto keeps its buckets for as long as the process runs
         s3fs.S3FileSystem.clear_instance_cache()
         server.stop()
