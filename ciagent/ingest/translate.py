@@ -1,10 +1,12 @@
 """Translating a bundle of records to Parquet parts. It needs no store, so it can run anywhere."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pyarrow import parquet
 
@@ -30,6 +32,8 @@ from ciagent.ingest.streams import FORMATS_HINT
 
 _TABLE = "table"
 _REPEATED_COLUMNS = ["resource", "prompt_documents", "file", "input_pointer", "output_pointer"]
+
+_Placed = tuple[dict[str, Any], Place]
 
 
 @dataclass
@@ -70,6 +74,45 @@ def translate(
     return translator.result.write(translator.rows, folder, compress=bool(options.scheduler))
 
 
+class _PieceOrigin(Origin):
+    """The origin of a piece's records. It decodes them ahead only if an importer reads `keys`.
+
+    A record that is decoded, translated and freed before the next one stays in the processor's
+    cache, which saves a tenth of the time.
+    """
+
+    _piece: Piece
+
+    @classmethod
+    def of(cls, piece: Piece, options: ImportOptions) -> Self:
+        dataset = options.dataset or stem(piece.file)
+        origin = cls(
+            piece.file, dataset, piece.file_key, 0, (), options.table, options.environments
+        )
+        origin._piece = replace(piece, records=piece.records.copy())
+        del origin.keys  # so that the property finds them
+        return origin
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        records, keys = self._piece.records, {}
+        for at, (line, payload) in enumerate(records):
+            try:
+                record = decode(payload)
+            except CiagentError:  # `records` reports it
+                continue
+            records[at] = line, record  # so that it is not decoded again
+            keys.update(record)
+        return tuple(keys)
+
+    def records(self, unreadable: list[CiagentError]) -> Iterator[_Placed]:
+        for number, (line, payload) in enumerate(self._piece.records, self._piece.first_number):
+            try:
+                yield decode(payload), (self.file, line, number)
+            except CiagentError as error:
+                unreadable.append(error.at(self.file, line))
+
+
 class Translator:
     def __init__(self, first_seq: int, options: ImportOptions) -> None:
         self.result = Translation()
@@ -80,35 +123,23 @@ class Translator:
             self._importers = {_TABLE: self._importers[_TABLE]}
 
     def piece(self, piece: Piece) -> None:
-        records = []
-        for number, (line, payload) in enumerate(piece.records, piece.first_number):
-            try:
-                records.append((decode(payload), (piece.file, line, number)))
-            except CiagentError as error:
-                self.result.problems.append(error.at(piece.file, line))
-        keys = tuple(dict.fromkeys(chain.from_iterable(record for record, _ in records)))
-        dataset = self._options.dataset or stem(piece.file)
-        origin = Origin(
-            piece.file,
-            dataset,
-            piece.file_key,
-            0,
-            keys,
-            self._options.table,
-            self._options.environments,
-        )
-        if piece.first_number == 1 and len(records) == 1:
-            records = self._split_table(*records[0], origin) or records
-        for record, place in records:
+        origin = _PieceOrigin.of(piece, self._options)
+        start = len(self.result.problems)
+        unreadable: list[CiagentError] = []
+        records = origin.records(unreadable)
+        opening = list(islice(records, 2))
+        if piece.first_number == 1 and len(opening) == 1:
+            opening = self._split_table(*opening[0], origin) or opening
+        for record, place in chain(opening, records):
             origin.number = place[2]
             self._record(record, origin, place)
             if piece.file in self.result.refused:
                 break
+        self.result.problems[start:start] = unreadable  # they may be the cause of the others
 
-    def _split_table(
-        self, record: dict[str, Any], place: Place, origin: Origin
-    ) -> list[tuple[dict[str, Any], Place]]:
+    def _split_table(self, record: dict[str, Any], place: Place, origin: Origin) -> list[_Placed]:
         """The rows, if a file's only record holds a whole table, as pandas writes by default."""
+        origin.keys = tuple(record)
         if self._recognise(record, origin) not in (None, _TABLE):
             return []
         rows = table_in_object(record, self._options.expected_columns) or []

@@ -113,6 +113,22 @@ def test_a_bad_row_costs_that_row(line, cause, ciagent, sql):
     assert [row["trace_id"] for row in sql("FROM judgments ORDER BY 1")] == ["t:1", "t:3"]
 
 
+def test_a_column_counts_even_if_only_a_later_record_has_it(ciagent, sql):
+    Path("t.jsonl").write_bytes(
+        b'{"q": "Q1", "answer": "A1"}\n{"q": "Q2", "answer": "A2"}\n{"q": "\xff"}\n'
+        b'{"q": "Q3", "answer": "A3", "ok": "pass"}\n'
+    )
+    run = ciagent("import", "t.jsonl", "--column", "verdict=ok", "--encoding", "utf-8")
+    assert "t.jsonl:3: the record is not valid UTF-8" in run.text
+    assert sql(
+        "SELECT answer, verdict FROM traces LEFT JOIN judgments USING (trace_id) ORDER BY 1"
+    ) == [
+        {"answer": "A1", "verdict": "error"},
+        {"answer": "A2", "verdict": "error"},
+        {"answer": "A3", "verdict": "pass"},
+    ]
+
+
 def test_columns_that_look_like_verdicts_are_pointed_out(ciagent):
     Path("r.csv").write_text("answer,topic,human,gpt\nA,fees,pass,no\nB,fees,,yes\n")
     [note] = ciagent("import", "r.csv", "--format", "json").json["notes"]
