@@ -90,13 +90,13 @@ class Utf8Recoder:
         blocks, line = self._stream.blocks(_TEXT_BLOCK_BYTES), 1
         for block in blocks:
             if self._encoding or not block.isascii() or (line == 1 and b"\0" in block):
-                block += self._stream.take(_HEAD_BYTES)  # the other bytes may be the block's last
                 break
             line += block.count(b"\n")
             yield block
         else:
             return
-        encoding = self._encoding or detect_encoding(block)
+        # The other bytes may be the block's last, so the sample goes on past it.
+        encoding = self._encoding or detect_encoding(block + self._stream.head)
         if encoding is None:
             raise CiagentError("a binary file in no known format", hint=FORMATS_HINT)
         rest = chain([block], blocks)
