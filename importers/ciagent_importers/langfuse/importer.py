@@ -1,6 +1,7 @@
 """Langfuse: trace downloads, API pages, and the tables of UI and blob exports."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -22,9 +23,12 @@ def _page(record: dict[str, Any]) -> list[Any] | None:
 
 def _is_manifest(record: dict[str, Any], origin: Origin) -> bool:
     """Whether the record is a blob export's list of its own files."""
-    return "manifests" in PurePath(origin.file).parts[-3:-1] and not record.keys().isdisjoint(
-        _MANIFEST
-    )
+    return _is_among_manifests(origin.file) and not record.keys().isdisjoint(_MANIFEST)
+
+
+@lru_cache(maxsize=16)
+def _is_among_manifests(file: str) -> bool:
+    return "manifests" in PurePath(file).parts[-3:-1]
 
 
 def _recognises(record: dict[str, Any], origin: Origin) -> bool:
