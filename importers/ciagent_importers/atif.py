@@ -32,15 +32,14 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
     steps = [step for step in listed(record.get("steps")) if isinstance(step, dict)]
     if not steps:
         raise CiagentError("the ATIF trajectory has no steps", hint="Export it again.")
-    own = [step for step in steps if not step.get("is_copied_context")]
-    replies = [step for step in own if step.get("source") in _AGENT_SOURCES]
+    users, replies = _own_turns(steps)
     # A session id is shared by sub-agents and continuations, which begin differently. The key
     # leaves out later steps, so that a trajectory that has grown is still the same one.
-    opening = steps[: steps.index(replies[0]) + 1] if replies else steps
+    opening = steps[: replies[0] + 1] if replies else steps
     key = fields.content_key([[first(s, "message"), s.get("timestamp")] for s in opening])
     own_id = text(record.get("trajectory_id"))
     trace_id = own_id or text(record.get("session_id")) or key
-    asked = _last_question(steps)
+    asked = _last_question(steps, users, replies)
 
     whole = Span(
         trace_id=trace_id,
@@ -50,7 +49,7 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         session_id=text(record.get("session_id")),
         attributes=fields.without(record, "steps", "subagent_trajectories"),
         question=None if asked is None else _words(steps[asked]),
-        answer=_words(replies[-1]) if replies else None,
+        answer=_words(steps[replies[-1]]) if replies else None,
         history=_history(steps[: asked or 0]) or None,
     )
     items = list(_Trajectory(trace_id, record).spans())
@@ -61,19 +60,31 @@ def _translate(record: dict[str, Any], origin: Origin) -> Iterator[Translated]:
         yield item
 
 
-def _last_question(steps: list[dict[str, Any]]) -> int | None:
+def _own_turns(steps: list[dict[str, Any]]) -> tuple[list[int], list[int]]:
+    """Returns the places of the user's steps and of the agent's, without copied context."""
+    users, replies = [], []
+    for place, step in enumerate(steps):
+        if step.get("is_copied_context"):
+            continue
+        if step.get("source") == "user":
+            users.append(place)
+        elif step.get("source") in _AGENT_SOURCES:
+            replies.append(place)
+    return users, replies
+
+
+def _last_question(steps: list[dict[str, Any]], users: list[int], replies: list[int]) -> int | None:
     """Returns the place of the user step that the last reply answers.
 
     A user step starts a new turn only after a finished answer. Otherwise it is a handoff or a
     correction within the task that came before it.
     """
-    own = [place for place, step in enumerate(steps) if not step.get("is_copied_context")]
-    last_reply = max((at for at in own if steps[at].get("source") in _AGENT_SOURCES), default=0)
-    for places in (own, range(len(steps))):
-        if users := [place for place in places if steps[place].get("source") == "user"]:
-            turns = [at for at in users[1:] if at < last_reply and _is_answer(steps[at - 1])]
-            return turns[-1] if turns else users[0]
-    return None
+    users = users or [place for place, step in enumerate(steps) if step.get("source") == "user"]
+    last_reply = replies[-1] if replies else 0
+    for place in reversed(users[1:]):
+        if place < last_reply and _is_answer(steps[place - 1]):
+            return place
+    return users[0] if users else None
 
 
 def _is_answer(step: dict[str, Any]) -> bool:
@@ -97,7 +108,7 @@ def _words(step: dict[str, Any]) -> str | None:
         message = reply.answer if reply else None
     if not message or message.isspace() or is_placeholder(message):
         return None
-    return None if _only_names_its_calls(message, step) else message
+    return None if "tool_calls" in step and _only_names_its_calls(message, step) else message
 
 
 def _only_names_its_calls(message: str, step: dict[str, Any]) -> bool:
@@ -181,7 +192,7 @@ class _Trajectory:
                     return f"{self.prefix}{number}"
         return None
 
-    def _step(self, numbered: tuple[int, dict[str, Any]]) -> Iterator[Span]:
+    def _step(self, numbered: tuple[int, dict[str, Any]]) -> list[Span]:
         number, step = numbered
         source = step.get("source")
         time = fields.microseconds(step.get("timestamp"))
@@ -199,9 +210,7 @@ class _Trajectory:
         )
         if source not in _AGENT_SOURCES:
             span.input = step.get("message")
-            yield span
-            return
-        calls = listed(step.get("tool_calls"))
+            return [span]
         span.llm_calls = fields.count(step.get("llm_call_count"))
         span.kind = SpanKind.CHAIN if span.llm_calls == 0 else SpanKind.LLM
         span.answer = _words(step)
@@ -211,14 +220,16 @@ class _Trajectory:
         span.model = text(
             step.get("model_name") or mapping(self.record.get("agent")).get("model_name")
         )
-        span.requested_tools = list(filter(None, map(_tool_name, calls))) or None
-        if _continues_in(step, next(iter(self.record["steps"][number : number + 1]), None)):
+        steps = self.record["steps"]
+        if number < len(steps) and _continues_in(step, steps[number]):
             span.kind, span.llm_calls = SpanKind.MESSAGE, None  # the last part counts as the call
         else:
             _set_metrics(span, mapping(step.get("metrics")))
-        yield span
-        if calls:
-            yield from self._tools(span, calls, _results(step))
+        if not (calls := listed(step.get("tool_calls"))):
+            return [span]
+        tools = list(self._tools(span, calls, _results(step)))
+        span.requested_tools = [tool.name for tool in tools if tool.name] or None
+        return [span, *tools]
 
     def _tools(self, step: Span, calls: list[Any], results: list[dict[str, Any]]) -> Iterator[Span]:
         # Results often name no call; then they are in the calls' order.
