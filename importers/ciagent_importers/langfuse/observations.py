@@ -16,6 +16,7 @@ _TOOL_NAME = re.compile(r"(?:execute_tool |running tool: |ai\.toolCall )(.+)")
 _OLDER_USAGE = {"usage", "promptTokens", "completionTokens", "inputUsage", "outputUsage"}
 _MAX_LATENCY_MS = 10**11
 _VERCEL_WRAPPER = re.compile(r"ai\.(?:generate|stream)(?:Text|Object)")
+_NO_ORIGINAL = Span(trace_id="", span_id="")
 
 
 def trace_records(trace: dict[str, Any]) -> Iterator[Span | Score]:
@@ -99,16 +100,18 @@ def _older_usage(row: dict[str, Any]) -> dict[str, Any]:
 
 def _metadata_group(metadata: dict[str, Any], name: str) -> dict[str, Any]:
     """Langfuse v4 flattens nested metadata to keys such as `scope.name`."""
-    prefix = f"{name}."
-    flattened = {key[len(prefix) :]: v for key, v in metadata.items() if key.startswith(prefix)}
-    return flattened | mapping(metadata.get(name))
+    prefix, group = f"{name}.", {}
+    for key in metadata:
+        if key.startswith(prefix):
+            group[key.removeprefix(prefix)] = metadata[key]
+    return group | mapping(metadata[name]) if name in metadata else group
 
 
 def _read_original_span(span: Span, metadata: dict[str, Any]) -> None:
     """Langfuse's type is coarse. The span's name and its OpenTelemetry attributes say more."""
     span.scope = text(_metadata_group(metadata, "scope").get("name"))
     attributes = _metadata_group(metadata, "attributes")
-    original = identify(span.name, attributes)
+    original = identify(span.name, attributes) if attributes else _NO_ORIGINAL
     named = _TOOL_NAME.fullmatch(span.name or "")
     if original.kind is SpanKind.TOOL or named or span.name == "ai.toolCall":
         span.kind = SpanKind.TOOL
