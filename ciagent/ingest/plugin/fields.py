@@ -42,6 +42,8 @@ def text(value: Any) -> str | None:
 
 def mapping(value: Any) -> dict[str, Any]:
     """Returns the object in a field, decoding JSON text. Anything else gives {}."""
+    if value is None:
+        return {}
     if isinstance(value, str):
         value = decoded(value)
     return value if isinstance(value, dict) else {}
@@ -59,7 +61,10 @@ def tags(value: Any) -> list[str] | None:
 
 def without(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """Returns the fields that are set, except for `keys`."""
-    kept = {key: value for key, value in record.items() if value is not None}
+    kept = {**record}  # copying all and removing a few is faster than adding each
+    for key, value in record.items():
+        if value is None:
+            del kept[key]
     for key in keys:
         kept.pop(key, None)
     return kept
