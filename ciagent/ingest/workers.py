@@ -1,4 +1,4 @@
-"""Translating bundles on every core, with a bounded number in memory."""
+"""Runs a function on every core, with a bounded number of items and results in memory."""
 
 import gc
 import multiprocessing
@@ -20,6 +20,8 @@ _R = TypeVar("_R")
 # Starting a worker takes as long as translating about this many bundles.
 _MIN_BUNDLES_FOR_POOL = 4
 _MAX_WORKERS = 8
+_ITEMS_PER_CHILD = 2
+_RESULTS_PER_WORKER = 8
 
 
 def default_workers() -> int:
@@ -30,7 +32,10 @@ def default_workers() -> int:
 def map_in_order(
     function: Callable[[int, _T], _R], items: Iterator[_T], workers: int
 ) -> Iterator[_R]:
-    """Yields `function(number, item)` for each item, in order."""
+    """Yields `function(number, item)` for each item, in order.
+
+    This process is one of the workers: it takes an item whenever the others have enough to do.
+    """
     first = list(islice(items, _MIN_BUNDLES_FOR_POOL)) if workers > 1 else []
     few = len(first) < _MIN_BUNDLES_FOR_POOL
     numbered = enumerate(chain(first, items))
@@ -38,12 +43,17 @@ def map_in_order(
         yield from (function(number, item) for number, item in numbered)
         return
     # Forking would copy the locks of DuckDB's and the progress bar's threads.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    children = workers - 1
+    pool = ProcessPoolExecutor(children, multiprocessing.get_context("spawn"), _start_worker)
     pending: deque[Future[_R]] = deque()
     try:
         for number, item in numbered:
-            pending.append(pool.submit(function, number, item))
-            if len(pending) > 2 * workers:
+            if sum(not future.done() for future in pending) < _ITEMS_PER_CHILD * children:
+                pending.append(pool.submit(function, number, item))
+            else:
+                pending.append(Future())
+                pending[-1].set_result(function(number, item))
+            while pending and (pending[0].done() or len(pending) > _RESULTS_PER_WORKER * workers):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
