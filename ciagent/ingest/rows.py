@@ -1,9 +1,7 @@
 """Converts spans and scores to the column batches that the store merges."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -43,13 +41,14 @@ _SPAN = {
     "requested_tools": _TEXTS,
     **dict.fromkeys(("dataset", "reference", "cluster"), _TEXT),
 }
+_SPAN_FIELDS = len(_SPAN)
 _DERIVED = {
     **dict.fromkeys(("source", "input_pointer", "output_pointer"), _TEXT),
+    "digest": pa.uint64(),
     # These follow the fields of `SpanContent`.
     **dict.fromkeys(("question_is_raw", "answer_is_raw"), _FLAG),
     **dict.fromkeys(("release", "history", "context_marks", "prompt_documents"), _TEXT),
     "is_damaged": _FLAG,
-    "digest": pa.uint64(),
 }
 SCHEMAS = {
     "spans": pa.schema(_SPAN | _DERIVED | _PLACE),
@@ -65,8 +64,6 @@ _WRONG_TYPE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _pack = msgspec.msgpack.Encoder().encode
 _as_tuple = msgspec.structs.astuple
 
-_Row = tuple[tuple[Any, ...], tuple[Any, ...]]
-"""An object's fields, and the columns after them. They stay apart to save a copy."""
 Place = tuple[str, int | None, int]
 """File, line and record number."""
 
@@ -78,34 +75,37 @@ class RowBuilder:
     first_seq: int
     redactor: Redactor | None = None
     dataset: str | None = None
-    _rows: dict[str, list[_Row]] = field(default_factory=lambda: {table: [] for table in SCHEMAS})
+    _cells: dict[str, list[Any]] = field(default_factory=lambda: {table: [] for table in SCHEMAS})
+    """Each table's rows, end to end, so that a column is a slice. `seq` is added at the end."""
     _resource: tuple[object, str | None] = (None, None)
 
     def __len__(self) -> int:
-        return sum(map(len, self._rows.values()))
+        return sum(len(cells) // _width(SCHEMAS[name]) for name, cells in self._cells.items())
 
     def add(self, item: Span | Recorded, source: str, place: Place) -> None:
         if isinstance(item, Span):
-            rows, (own, found) = self._rows["spans"], self._span(item, source)
+            cells = self._cells["spans"]
+            self._add_span(item, source, cells)
         else:
-            table, own = table_row(item, self.redactor)
-            rows, found = self._rows[table], ()
-        rows.append((own, (*found, *place, self.first_seq + len(rows))))
+            table, row = table_row(item, self.redactor)
+            cells = self._cells[table]
+            cells += row
+        cells += place
 
     def tables(self, problems: list[CiagentError]) -> dict[str, pa.Table]:
         """A row with a value of the wrong type is added to `problems` and left out."""
         tables = {}
-        for name, rows in self._rows.items():
-            if not rows:
+        for name, cells in self._cells.items():
+            if not cells:
                 continue
+            schema = SCHEMAS[name]
             try:
-                tables[name] = _table(rows, SCHEMAS[name])
+                tables[name] = _table(cells, schema, self.first_seq)
             except _WRONG_TYPE:
-                valid = [row for row in rows if _fits(row[0] + row[1], SCHEMAS[name], problems)]
-                tables[name] = _table(valid, SCHEMAS[name])
+                tables[name] = _table(_valid_rows(cells, schema, problems), schema, self.first_seq)
         return tables
 
-    def _span(self, span: Span, source: str) -> _Row:
+    def _add_span(self, span: Span, source: str, cells: list[Any]) -> None:
         if not (span.trace_id and span.span_id):
             raise CiagentError("a span has no id", hint="Export it with its ids.")
         if self.redactor:
@@ -124,14 +124,19 @@ class RowBuilder:
         stored.attributes = json_bytes(span.attributes) if span.attributes else None
         stored.resource = self._resource[1]
         stored.events = [json_bytes(event) for event in span.events] if span.events else None
-        found = (source, input_pointer, output_pointer, *_as_tuple(content))
-        own = _as_tuple(span)[: len(_SPAN)]
+        own = _as_tuple(span)[:_SPAN_FIELDS]
         # The digest leaves out the derived columns that format version 2 added, so that a record
         # which version 1 stored is recognised.
-        identity: tuple[Any, ...] = (own, found[:5])
+        identity: tuple[Any, ...] = (
+            own,
+            (source, input_pointer, output_pointer, content.question_is_raw, content.answer_is_raw),
+        )
         if span.release or span.history or span.documents:
             identity += (span.release, content.history, content.context_marks)
-        return own, (*found, xxhash.xxh3_64_intdigest(_pack(identity)))
+        digest = xxhash.xxh3_64_intdigest(_pack(identity))
+        cells += own
+        cells += (source, input_pointer, output_pointer, digest)
+        cells += _as_tuple(content)
 
 
 def _stored(value: Any, attributes: dict[str, Any] | None) -> tuple[str | bytes | None, str | None]:
@@ -150,20 +155,37 @@ def _pointer(key: str) -> str:
     return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
-def _table(rows: Sequence[_Row], schema: pa.Schema) -> pa.Table:
-    if not rows:
-        return pa.Table.from_batches([], schema)
-    halves = (zip(*half, strict=True) for half in zip(*rows, strict=True))
-    columns = zip(chain.from_iterable(halves), schema.types, strict=True)
-    return pa.Table.from_arrays([pa.array(values, kind) for values, kind in columns], schema=schema)
+def _width(schema: pa.Schema) -> int:
+    """Returns the number of cells that a row has before `seq`, its last column, is added."""
+    return len(schema) - 1
 
 
-def _fits(row: tuple[Any, ...], schema: pa.Schema, problems: list[CiagentError]) -> bool:
-    for value, column in zip(row, schema, strict=True):
+def _table(cells: list[Any], schema: pa.Schema, first_seq: int) -> pa.Table:
+    width = _width(schema)
+    columns = [_column(cells[at::width], kind) for at, kind in enumerate(schema.types[:width])]
+    seq = pa.array(range(first_seq, first_seq + len(cells) // width), _COUNT)
+    return pa.Table.from_arrays([*columns, seq], schema=schema)
+
+
+def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
+    # A source fills only some of the columns, and counting is faster than converting.
+    if values and values[0] is None and values.count(None) == len(values):
+        return pa.nulls(len(values), kind)
+    return pa.array(values, kind)
+
+
+def _valid_rows(cells: list[Any], schema: pa.Schema, problems: list[CiagentError]) -> list[Any]:
+    width = _width(schema)
+    rows = (cells[start : start + width] for start in range(0, len(cells), width))
+    return [cell for row in rows if _fits(row, schema, problems) for cell in row]
+
+
+def _fits(row: list[Any], schema: pa.Schema, problems: list[CiagentError]) -> bool:
+    for value, column in zip(row, schema, strict=False):
         try:
             pa.array([value], column.type)
         except _WRONG_TYPE:
-            file, line = row[-len(_PLACE) :][:2]
+            file, line, _ = row[-3:]
             cause = f"{column.name} cannot be {str(value)[:40]!r}"
             problems.append(CiagentError(cause, file=file, line=line, hint="Fix that value."))
             return False
