@@ -25,18 +25,15 @@ def parse_json(text: str | bytes) -> Any:
 
 def decoded(value: Any) -> Any:
     """Decodes JSON text, even if it was encoded several times. Other values are unchanged."""
-    # Most values are not JSON text, and this is called on nearly all of them.
-    if not isinstance(value, str) or value[:1] not in _FIRST_CHARACTERS:
-        return value
-    for _ in range(_MAX_ENCODINGS):
-        if not value[:8].lstrip().startswith(("{", "[", '"')):
+    encodings = 0
+    while isinstance(value, str) and value[:1] in _FIRST_CHARACTERS and encodings < _MAX_ENCODINGS:
+        if value[0].isspace() and not value[:8].lstrip().startswith(("{", "[", '"')):
             break
         try:
             value = parse_json(value)
         except (ValueError, RecursionError):
             break
-        if not isinstance(value, str):
-            break
+        encodings += 1
     return value
 
 

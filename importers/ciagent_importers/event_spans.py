@@ -5,12 +5,13 @@ import re
 from ciagent.importer import Span, SpanKind
 
 _EVENT_NAME = re.compile(r"(.+\..+)\.(start|success|error|finish|retry|newToken|new_token)-(\d+)")
+_CALL_KINDS = (SpanKind.LLM, SpanKind.TOOL)
 _CALL_EVENTS = ("start", "success", "error", "finish")
 
 
 def join_events_of_one_call(span: Span) -> None:
     """Gives the event spans of one call the same id, so that the store merges them into one."""
-    if span.kind not in (SpanKind.LLM, SpanKind.TOOL) or "-" not in (name := span.name or ""):
+    if not (name := span.name) or not name[-1].isdigit() or span.kind not in _CALL_KINDS:
         return
     if not (found := _EVENT_NAME.fullmatch(name)):
         return

@@ -32,14 +32,14 @@ def translate(request: dict[str, Any]) -> Iterator[Translated]:
         resource = values.attributes(mapping(batch.get("resource")).get("attributes"))
         for scoped in first(batch, *_SCOPES) or ():
             scope = mapping(first(scoped, "scope", "instrumentationLibrary")).get("name")
-            read = partial(read_span, resource=resource, scope=fields.text(scope))
+            read = partial(_read_span, resource, fields.text(scope))
             yield from translate_each(scoped.get("spans") or (), read, "a span")
             logs = first(scoped, "logRecords", "log_records") or ()
             yield from translate_each(logs, log_records, "a log record")
 
 
-def read_span(
-    raw: dict[str, Any], resource: dict[str, Any] | None, scope: str | None
+def _read_span(
+    resource: dict[str, Any] | None, scope: str | None, raw: dict[str, Any]
 ) -> Iterable[Translated]:
     get = raw.get
     trace_id = hex_id(get("traceId") or get("trace_id"), TRACE_ID_DIGITS)

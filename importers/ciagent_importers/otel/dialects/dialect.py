@@ -31,6 +31,8 @@ class Dialect:
     """Runs once the kind is known; `fields` then fills what is still unset."""
     after: Callable[[Span, Attributes], None] | None = None
     scores: Callable[[Span, Attributes], Iterable[Score]] | None = None
+    score_prefixes: tuple[str, ...] = ()
+    """`scores` runs only if an attribute's or an event's name starts with one of these."""
 
     @cached_property
     def _sources(self) -> list[tuple[str, str, Callable[[Any], Any] | None]]:
@@ -46,7 +48,8 @@ class Dialect:
             for name, keys in self.fields.items()
             if (kept := tuple(key for key in keys if key in present))
         }
-        return replace(self, kinds=kinds, fields=fields)
+        has_scores = any(key.startswith(self.score_prefixes) for key in present)
+        return replace(self, kinds=kinds, fields=fields, scores=self.scores if has_scores else None)
 
     def read(self, span: Span, attributes: Attributes) -> None:
         if span.kind is None:

@@ -152,4 +152,5 @@ DIALECT = Dialect(
     },
     after=_after,
     scores=_scores,
+    score_prefixes=(EVALUATION_EVENT,),
 )

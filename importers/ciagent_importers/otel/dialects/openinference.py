@@ -12,6 +12,7 @@ from ciagent_importers.otel.dialects.dialect import Attributes, Dialect, fill, u
 
 # The numbered messages leave out Anthropic's document blocks.
 _DOCUMENT_BLOCK = re.compile(r'"type": ?"(?:document|search_result)"')
+_SCORE_LISTS = ("evaluations", "annotations")
 
 
 def _before(span: Span, attributes: Attributes) -> None:
@@ -43,7 +44,7 @@ def _message(flattened: Any) -> dict[str, Any]:
 
 
 def _scores(span: Span, attributes: Attributes) -> Iterator[Score]:
-    for plural in ("evaluations", "annotations"):
+    for plural in _SCORE_LISTS:
         entries = unflatten(attributes, plural) or listed(attributes.get(plural))
         for place, entry in enumerate(map(mapping, entries)):
             evaluation = mapping(entry.get(plural[:-1])) or entry
@@ -91,4 +92,5 @@ DIALECT = Dialect(
         "cost_usd": ("llm.cost.total",),
     },
     scores=_scores,
+    score_prefixes=_SCORE_LISTS,
 )
