@@ -18,6 +18,11 @@ PATIENCE_S = 5.0
 _IDLE_S = 60.0
 
 _Outcome = tuple[Any, BaseException | None]
+_Delivery = tuple["asyncio.Future[_Outcome]", _Outcome]
+
+_arrived: dict[asyncio.AbstractEventLoop, list[_Delivery]] = {}
+"""The outcomes that each loop has been woken for, and has not taken yet."""
+_arrived_lock = threading.Lock()
 
 
 class Raised(Exception):
@@ -36,6 +41,8 @@ async def run_user_code(function: Callable[[], Any], patience_s: float = PATIENC
 
 
 async def in_a_thread(function: Callable[[], Any]) -> Any:
+    # Other ready tasks go first, or each of their writes would hand the GIL to the thread and back.
+    await asyncio.sleep(0)
     outcome: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
     context = copy_context()
     _threads.start(lambda: _attempt(context.run, function), lambda done: _deliver(outcome, done))
@@ -50,12 +57,27 @@ def _attempt(function: Callable[..., Any], *args: Any) -> _Outcome:
 
 
 def _deliver(future: "asyncio.Future[_Outcome]", outcome: _Outcome) -> None:
-    def set_result() -> None:
+    """Passes an outcome to the future's loop. Outcomes that arrive together wake it only once."""
+    loop = future.get_loop()
+    with _arrived_lock:
+        is_woken = loop in _arrived
+        _arrived.setdefault(loop, []).append((future, outcome))
+    if not is_woken:
+        try:
+            loop.call_soon_threadsafe(_set_results, loop)
+        except RuntimeError:  # the caller's loop has closed
+            _take_arrived(loop)
+
+
+def _set_results(loop: asyncio.AbstractEventLoop) -> None:
+    for future, outcome in _take_arrived(loop):
         if not future.done():
             future.set_result(outcome)
 
-    with suppress(RuntimeError):  # the caller's loop has closed
-        future.get_loop().call_soon_threadsafe(set_result)
+
+def _take_arrived(loop: asyncio.AbstractEventLoop) -> list[_Delivery]:
+    with _arrived_lock:
+        return _arrived.pop(loop)
 
 
 def _unwrapped(outcome: _Outcome) -> Any:
