@@ -47,6 +47,8 @@ class AttemptLog:
         self._path = store.side_folder(run_lock.FOLDER) / f"{run.run_id}.jsonl"
         self._mark_keys = key_marker()
         self._file: IO[bytes] | None = None
+        self.folded: list[Row] = []
+        """The rows of the attempts that `fold` has moved into the store."""
 
     def append(self, conversation: Conversation) -> None:
         try:
@@ -94,6 +96,7 @@ class AttemptLog:
     def _save(self, db: Connection, rows: list[Row], spent_usd: float) -> None:
         add_attempts(db, rows)
         record_spending(db, self._run_id, spent_usd)
+        self.folded += rows
 
 
 def _batches(path: Path, notes: list[str]) -> Iterator[list[Conversation]]:

@@ -16,6 +16,7 @@ from ciagent.core.snapshot import sound_text
 from ciagent.core.span_content import find_content
 from ciagent.core.trace import TRACED_TOOLS, Span, SpanKind
 from ciagent.run.case import Case
+from ciagent.run.step_timer import StepTimer
 
 _RETRIED_FAULTS = (FaultKind.RATE_LIMIT, FaultKind.OUTAGE)
 # The agent may seed the `random` module, and `os.urandom` makes each call wait for other threads.
@@ -48,20 +49,22 @@ def _new_id() -> str:
     return _ids.randbytes(16).hex()
 
 
-async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conversation:
+async def converse(
+    case: Case, run: int, timer: StepTimer, retries: int, dataset: str
+) -> Conversation:
     assert case.agent is not None
     conversation = Conversation(case_id=case.case_id, run=str(run))
     conversation_id = _new_id()
     stack = AsyncExitStack()
     try:
         try:
-            async with asyncio.timeout(limits.timeout_s):
+            with timer:
                 respond = await stack.enter_async_context(
                     case.agent.conversation(conversation_id, run)
                 )
-            await _take_turns(conversation, case, respond, limits)
+            await _take_turns(conversation, case, respond, timer, retries)
         finally:
-            async with asyncio.timeout(limits.timeout_s):
+            with timer:
                 await stack.aclose()
     except Exception as error:  # starting and closing run the user's code too
         conversation.fault = conversation.fault or fault_of(error)
@@ -74,7 +77,7 @@ async def converse(case: Case, run: int, limits: Limits, dataset: str) -> Conver
 
 
 async def _take_turns(
-    conversation: Conversation, case: Case, respond: Respond, limits: Limits
+    conversation: Conversation, case: Case, respond: Respond, timer: StepTimer, retries: int
 ) -> None:
     history = [Message("system", case.system)] if case.system else []
     while len(conversation.trace_ids) != case.max_turns:
@@ -84,13 +87,13 @@ async def _take_turns(
             return
         history.append(Message("user", said))
         forbidden_calls: list[Span] = []
-        for retry in range(limits.retries + 1):
+        for retry in range(retries + 1):
             if retry:
                 conversation.retries += 1
                 await asyncio.sleep(_FIRST_WAIT_S * 2 ** (retry - 1))
             started_us = time.time_ns() // 1000
-            reply = await _reply(respond, history, limits.timeout_s)
-            if retry == limits.retries or not (reply.fault and reply.fault.kind in _RETRIED_FAULTS):
+            reply = await _reply(respond, history, timer)
+            if retry == retries or not (reply.fault and reply.fault.kind in _RETRIED_FAULTS):
                 break
             # A retry replaces the steps of the failed try, but it cannot undo a forbidden call.
             forbidden_calls += [
@@ -111,14 +114,13 @@ async def _take_turns(
     conversation.ended_by = "max-turns-reached"
 
 
-async def _reply(respond: Respond, history: Sequence[Message], timeout_s: float) -> AgentReply:
-    deadline = asyncio.timeout(timeout_s)
+async def _reply(respond: Respond, history: Sequence[Message], timer: StepTimer) -> AgentReply:
     try:
-        async with deadline:
+        with timer:
             return await respond(tuple(history))
     except Exception as error:
-        if deadline.expired():
-            late = f"no answer within {timeout_s:g} s (timeout_s)"
+        if timer.expired:
+            late = f"no answer within {timer.timeout_s:g} s (timeout_s)"
             return AgentReply(fault=Fault(FaultKind.TIMEOUT, late))
         return AgentReply(fault=fault_of(error))
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from ciagent.checks.cost import Usage
 from ciagent.core.consent import refuse_without_consent
@@ -23,6 +23,7 @@ from ciagent.run.rejudge import by_rubrics, rejudge
 from ciagent.run.result import CaseResult, RunResult
 from ciagent.run.resume import settings_to_store
 from ciagent.run.setup import RunSetup, require_judges
+from ciagent.run.step_timer import StepTimer
 from ciagent.store import Store
 from ciagent.store.run_lock import holding_run, remove_lock
 from ciagent.store.runs import Row, recent_usage, record_spending, rows_of
@@ -72,14 +73,17 @@ def _complete_attempts(
     store: Store, result: RunResult, cases: Sequence[Case], setup: RunSetup, *, is_resumed: bool
 ) -> list[Row]:
     """Makes the attempts that the store does not have yet, and returns the rows of all."""
-    log = AttemptLog(store, result)
-    done: set[tuple[str, str]] = set()
+    earlier: list[Row] = []
     if is_resumed:
-        result.notes += log.fold()
+        result.notes += AttemptLog(store, result).fold()
         if spent_usd := _stored_head(store, result).spent_usd:
             setup.budget.pay(_EARLIER, spent_usd)
-        done = {(row["case_id"], row["run"]) for row in _attempts(store, result)}
-        result.notes.append(f"Resumed {result.run_id}, and kept {len(done):,} finished attempts.")
+        with store.read() as db:
+            earlier = rows_of(db, "attempts", result.run_id)
+        kept = f"kept {len(earlier):,} finished attempts"
+        result.notes.append(f"Resumed {result.run_id}, and {kept}.")
+    log = AttemptLog(store, result)
+    done = {(row["case_id"], row["run"]) for row in earlier}
     try:
         result.notes += run_to_end(_make_attempts(cases, setup, done, log))
     except KeyboardInterrupt:
@@ -87,7 +91,7 @@ def _complete_attempts(
             log.fold()
         raise
     result.notes += (lost := log.fold())
-    rows = _attempts(store, result)
+    rows = earlier + log.folded
     expected = {(case.case_id, run) for case in cases for run in result.runs}
     if missing := len(expected - {(row["case_id"], row["run"]) for row in rows}):
         raise CiagentError(
@@ -135,11 +139,6 @@ def _grader(cases: Sequence[Case], setup: RunSetup) -> Grader:
     return grader
 
 
-def _attempts(store: Store, result: RunResult) -> list[Row]:
-    with store.read() as db:
-        return rows_of(db, "attempts", result.run_id)
-
-
 async def _make_attempts(
     cases: Sequence[Case], setup: RunSetup, done: set[tuple[str, str]], log: AttemptLog
 ) -> list[str]:
@@ -151,18 +150,18 @@ async def _make_attempts(
         rounds = [[attempt for attempts in rounds for attempt in attempts]]
     progress = setup.options.progress_of(setup.options.UNIT)
     total, made, retries = sum(map(len, rounds)), 0, 0
+    dataset = f"{setup.options.command}:{setup.agent_name}"
 
     async def work() -> None:
         nonlocal made, retries
-        for case, run in waiting:
-            conversation = await converse(
-                case, run, setup.limits, f"{setup.options.command}:{setup.agent_name}"
-            )
-            conversation.run_spent_usd = setup.budget.spent_usd
-            log.append(conversation)
-            made, retries = made + 1, retries + conversation.retries
-            if progress:
-                progress(made, total)
+        with closing(StepTimer(setup.limits.timeout_s)) as timer:
+            for case, run in waiting:
+                conversation = await converse(case, run, timer, setup.limits.retries, dataset)
+                conversation.run_spent_usd = setup.budget.spent_usd
+                log.append(conversation)
+                made, retries = made + 1, retries + conversation.retries
+                if progress:
+                    progress(made, total)
 
     async with setup.around():
         for attempts in rounds:
