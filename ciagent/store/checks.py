@@ -24,9 +24,18 @@ def known_good_answers(store: Store) -> list[tuple[str, str, str]]:
 
 
 def outcome_row(outcome: Outcome, **place: object) -> dict[str, object]:
-    row = place | {name: getattr(outcome, name) for name in Outcome.__slots__}
-    row["check_name"] = row.pop("check")
-    return row
+    return {
+        **place,
+        "check_name": outcome.check,
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "cause": outcome.cause,
+        "expected": outcome.expected,
+        "found": outcome.found,
+        "source": outcome.source,
+        "layer": outcome.layer,
+        "by_judge": outcome.by_judge,
+    }
 
 
 def replace_facts(store: Store, kb: str, facts: Sequence[Mapping[str, object]]) -> None:

@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
@@ -130,6 +131,18 @@ class Store:
         self.require_writable()
         if not self.exists():
             self._create()
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """If there is no store yet, does most of the work of `create` while the block runs.
+
+        That work needs no GIL. Nothing is written to the store's folder, and errors are left for
+        `create` to meet again.
+        """
+        with ThreadPoolExecutor(1) as thread:
+            if not (self.is_export or os.path.exists(self.path)):  # noqa: PTH110 (never raises)
+                thread.submit(_blank_store, migrate.FORMAT_VERSION)
+            yield
 
     def require_writable(self) -> None:
         if self.is_export:

@@ -54,12 +54,12 @@ def upgrade(db: DuckDBPyConnection, path: Path) -> None:
     current = stored_version(db, path)
     if current == FORMAT_VERSION:
         return
-    from ciagent.store.merge.context import add_context_to_stored_traces
-
     db.begin()
     apply_steps(db, current, FORMAT_VERSION)
     apply_views(db)
     if 0 < current < _FIRST_VERSION_WITH_DOCUMENTS:
+        from ciagent.store.merge.context import add_context_to_stored_traces
+
         add_context_to_stored_traces(db)
     db.commit()
 

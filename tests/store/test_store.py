@@ -8,6 +8,7 @@ import duckdb
 import numpy
 import pytest
 
+from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.ingest.options import ImportOptions
 from ciagent.ingest.pipeline import import_paths
@@ -162,3 +163,17 @@ def test_answers_stay_text_in_a_terminal_and_a_spreadsheet(filled, ciagent):
         ciagent("sql", "SELECT answer, -1 FROM traces", "--format", "csv", "-o", "a.csv").code == 0
     )
     assert Path("a.csv").read_text().splitlines()[1] == "'=1+1 [/b] \x1b[2J,-1"
+
+
+def test_preparing_a_store_writes_nothing_and_leaves_errors_to_its_creation(monkeypatch):
+    def disk_full(version):
+        raise OSError("No space left on device")
+
+    with Store().preparing():
+        pass
+    monkeypatch.setattr(connection, "_blank_store", disk_full)
+    with Store().preparing():
+        pass
+    assert list(Path().iterdir()) == []
+    with pytest.raises(CiagentError, match="cannot be written"):
+        Store().create()

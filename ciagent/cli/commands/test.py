@@ -9,6 +9,9 @@ from ciagent.cli.shared import FOLDER
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.env import load_env
 
+_RESCORE_CONFLICT = "--rescore calls no agent, so it takes no --runs, --mock or --resume"
+_SAMPLE_NOTE = "There is no ciagent_spec.yaml here, so this is a sample suite."
+
 
 @click.command("test", cls=GroupedCommand)
 @run_options.runs_option
@@ -71,24 +74,26 @@ def command(
       ciagent test --rescore latest
       CIAGENT_MOCK_FLAKY=1 ciagent test --mock --runs 3
     """
-    from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
-    from ciagent.report.run.reports import run_report
-    from ciagent.run.gate import read_gate
-    from ciagent.run.options import RunOptions
-    from ciagent.run.suite import execute
-    from ciagent.run.suite.cases import identified, select_cases
     from ciagent.store import Store
 
-    gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
-    if rescore and (resume or mock or runs):
-        raise CiagentError("--rescore calls no agent, so it takes no --runs, --mock or --resume")
-    spec_file = find_spec(spec_path) if mock else require_spec(spec_path)
-    notes = [] if spec_file else ["There is no ciagent_spec.yaml here, so this is a sample suite."]
-    spec_file = spec_file or load_spec_file(execute.SAMPLE_SPEC)
-    load_env(spec_file.path.parent)
-    selection = select_cases(
-        spec_file, shared.split_commas(tags), baseline_dir, baselines=baselines
-    )
+    with Store(store_path).preparing(), shared.long_lived_objects():
+        from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
+        from ciagent.report.run.reports import run_report
+        from ciagent.run.gate import read_gate
+        from ciagent.run.options import RunOptions
+        from ciagent.run.suite import execute
+        from ciagent.run.suite.cases import identified, select_cases
+
+        gate, asked_runs = read_gate(quorum, runs, fail_on_flaky, flaky_sources)
+        if rescore and (resume or mock or runs):
+            raise CiagentError(_RESCORE_CONFLICT)
+        spec_file = find_spec(spec_path) if mock else require_spec(spec_path)
+        notes = [] if spec_file else [_SAMPLE_NOTE]
+        spec_file = spec_file or load_spec_file(execute.SAMPLE_SPEC)
+        load_env(spec_file.path.parent)
+        selection = select_cases(
+            spec_file, shared.split_commas(tags), baseline_dir, baselines=baselines
+        )
     options = RunOptions(
         runs=asked_runs or 1,
         gate=gate,
@@ -99,7 +104,7 @@ def command(
         ensemble_share=sample_ensemble,
         notes=notes,
     )
-    store = Store(store_path)
+    store = Store(store_path)  # only now, because .env may set CIAGENT_STORE
     with run_options.watching(options):
         if rescore:
             result = execute.rescore_suite(store, spec_file, selection, options, rescore)
