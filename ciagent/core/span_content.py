@@ -33,9 +33,9 @@ _MAX_DOCUMENTS = 200
 _RELEASE_KEYS = ("release", "langfuse.release", "service.version")
 # Where LangSmith and ATIF keep a version on the root of a trace.
 _ROOT_RELEASE_PATHS = (
-    ("metadata", "revision_id"),
-    ("extra", "metadata", "revision_id"),
-    ("agent", "version"),
+    ("metadata", ("revision_id",)),
+    ("extra", ("metadata", "revision_id")),
+    ("agent", ("version",)),
 )
 
 
@@ -81,7 +81,7 @@ def _release(span: Span) -> str | None:
                 if release := _version_text(fields.get(key)):
                     return release
     if span.parent_id is None and attributes:
-        for first, *rest in _ROOT_RELEASE_PATHS:
+        for first, rest in _ROOT_RELEASE_PATHS:
             if value := attributes.get(first):
                 for key in rest:
                     value = value.get(key) if isinstance(value := decoded(value), dict) else None
