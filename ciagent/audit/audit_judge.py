@@ -61,8 +61,8 @@ def _with_kb_changes(store: Store, loaded: LoadedAudit, options: AuditOptions) -
     if not (is_checked and spec_file) and not any(outcome.source for outcome in failures):
         return loaded
     from ciagent.audit import kb_changes
-    from ciagent.mine.job import default_kb
     from ciagent.mine.kb import read_kb
+    from ciagent.mine.mine_or_screen import default_kb
 
     is_mined = spec_file and kb_changes.has_mined_checks(spec_file)
     if not is_mined and not any(outcome.source for outcome in failures):

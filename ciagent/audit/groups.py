@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from ciagent.audit.evidence import Evidence
 from ciagent.audit.measures import GroupMeasures, group_measures
+from ciagent.audit.options import PERIODS
 from ciagent.audit.pass_rates import pass_rates
 from ciagent.audit.verdict import Verdict, decide
 from ciagent.core.stats.correction import Posterior
 from ciagent.core.stats.rates import Counts, Estimate
 
-BY_TIME = ("release", "week", "day")
 _MAX_NAMED = 3
 
 
@@ -53,7 +53,7 @@ def group_warnings(groups: Sequence[Group], overall: Verdict, by: str | None) ->
         for group in reversed(groups)
         if rank(group.verdict) < min(rank(overall), rank(Verdict.INCONCLUSIVE))
     ]
-    newest = next((g for g in reversed(groups) if g.name is not None and by in BY_TIME), None)
+    newest = next((g for g in reversed(groups) if g.name is not None and by in PERIODS), None)
     for group in worse[:_MAX_NAMED]:
         where = (
             f"the newest {by}, {group.name},"

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 DEFAULT_REPEATS = 3
 DEFAULT_EPSILON = 0.1
 DEFAULT_TARGET_WIDTH = 0.1
-GROUPINGS = ("tag", "model", "dataset", "release", "week", "day")
+PERIODS = ("week", "day", "release")
+GROUPINGS = ("tag", "model", "dataset", *PERIODS)
 LEVELS = ("answer", "trajectory", "step", "session")
 TABLE_LABELS = "label"
 """The name under which a table's `label` column is stored."""

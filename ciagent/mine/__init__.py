@@ -3,7 +3,7 @@
 `mine_checks` does all that the command does. `mine_spec` and `find_stale` take a loaded spec.
 """
 
-from ciagent.mine.job import FactListing, mine_checks
+from ciagent.mine.mine_or_screen import FactListing, mine_checks
 from ciagent.mine.mining import Mining, mine_spec
 from ciagent.mine.screen import Screening, screen_answer, screen_answers
 from ciagent.mine.stale import Staleness, find_stale

@@ -19,7 +19,7 @@ from ciagent.mine.claims.agreement import gives_same_value, is_comparable
 from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.matching import Claim
 from ciagent.mine.claims.subjects import Subjects
-from ciagent.mine.claims.wording import terms_of, tokens
+from ciagent.mine.claims.terms import terms_of, tokens
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import Match, agrees
 from ciagent.mine.kb.markdown import read_markdown

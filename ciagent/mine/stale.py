@@ -12,7 +12,7 @@ from ciagent.checks.facts.words import subject_terms, terms, words_of
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import FactCheck, Query
-from ciagent.mine.claims.wording import terms_of
+from ciagent.mine.claims.terms import terms_of
 from ciagent.mine.kb import KbFact, KnowledgeBase
 from ciagent.mine.kb.index import Match, Ranking, agrees
 from ciagent.mine.proof import KbLookup, has_figure

@@ -179,3 +179,8 @@ def list_run_page(db: Connection, start: int, limit: int) -> tuple[int, list[Row
         ) USING (run_id) ORDER BY started_at DESC, run_id
     """
     return total, query_rows(db, page)
+
+
+def count_traces(db: Connection) -> int:
+    [(count,)] = db.execute("SELECT count(*) FROM traces").fetchall()
+    return int(count)

@@ -10,7 +10,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         "ciagent.audit.audit_judge",
-        "ciagent.mine.job",
+        "ciagent.mine.mine_or_screen",
         "ciagent.run.suite.execute",
         "ciagent.report.run.reports",
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ciagent.audit.options import PERIODS
 from ciagent.cli import shared
 from ciagent.cli.commands.judge_audit import command as judge_audit
 from ciagent.cli.option_groups import GroupedCommand
@@ -24,7 +25,7 @@ _FROM_AUDIT = (
 @click.command("trend", cls=GroupedCommand)
 @click.option(
     "--by",
-    type=click.Choice(["week", "day", "release"]),
+    type=click.Choice(PERIODS),
     default="week",
     show_default=True,
     help="The length of a period.",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ciagent.audit.audit_judge import run_audit
 from ciagent.audit.history import load_past_audit
+from ciagent.audit.options import PERIODS
 from ciagent.audit.result import Audit
 from ciagent.audit.trend.compute_trend import compute_trend
 from ciagent.audit.verdict import Verdict
@@ -16,8 +17,6 @@ from ciagent.report.html.audit import audit_page
 from ciagent.report.html.page import Page
 from ciagent.report.trend import trend_page
 from ciagent.store.audit import ScoreLevel
-
-_PERIODS = ("week", "day", "release")
 
 
 def audit(project: UiProject, fields: Fields) -> Page:
@@ -61,9 +60,9 @@ def _computed_or_saved(project: UiProject, choice: SubjectChoice) -> tuple[Audit
 
 
 def trend(project: UiProject, fields: Fields) -> Page:
-    choice, by = SubjectChoice(project, fields), one_of(fields, "by", _PERIODS)
+    choice, by = SubjectChoice(project, fields), one_of(fields, "by", PERIODS)
     subject = choice.chosen.for_trend(by)
-    context = {"by": by, "periods": _PERIODS, **choice.context}
+    context = {"by": by, "periods": PERIODS, **choice.context}
     try:
         page = trend_page(compute_trend(project.store, choice.options(subject)))
     except CiagentError as error:  # another judge or period may have a trend, so the pickers stay

@@ -12,8 +12,8 @@ from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Outcome, Status
 from ciagent.core.spec.load import SpecFile, find_spec
 from ciagent.core.spec.named_files import named_files
-from ciagent.mine.job import default_kb
 from ciagent.mine.kb import read_kb
+from ciagent.mine.mine_or_screen import default_kb
 from ciagent.store import Store
 from ciagent.store.passages import ChangedLines
 

@@ -5,6 +5,7 @@ An answer makes claims, each with a subject ("Pro"), an attribute ("retention") 
 
 | Module | Job |
 | --- | --- |
+| `terms` | reduces text to the stems and numbers that are compared |
 | `figures`, `clauses` | read the values of answers and sources, with the words around them |
 | `similar_subjects`, `subjects` | find the sources' subjects, and those that a figure is about |
 | `passages`, `sources` | read retrieved text once, and index the sources' figures |

@@ -11,7 +11,7 @@ from ciagent.checks.facts.units import UNITS, is_period
 from ciagent.checks.facts.value import Amount, Clock, Code, Day, Meaning
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.figures import Figure
-from ciagent.mine.claims.wording import term_of
+from ciagent.mine.claims.terms import term_of
 
 _APPROXIMATION_ERROR = 0.1
 _OPEN_BOUND_ERROR = 0.25

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ciagent.core.outcome import Outcome, Status
 from ciagent.mine.claims.outcomes import CHECK, RETRIEVED
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import terms_of
+from ciagent.mine.claims.terms import terms_of
 from ciagent.mine.kb.fact import sentences_of, tidy
 from ciagent.mine.kb.outline import Block
 

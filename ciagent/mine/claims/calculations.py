@@ -15,7 +15,7 @@ from ciagent.mine.claims.agreement import allowed_error, ends_of, same_value
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
-from ciagent.mine.claims.wording import specific_terms
+from ciagent.mine.claims.terms import specific_terms
 
 _CLAIMS_BEFORE = 8
 _CLAIMS_AFTER = 5

@@ -9,7 +9,7 @@ from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount, Code
 from ciagent.mine.claims.agreement import same_value
 from ciagent.mine.claims.answer import AnswerInContext
 from ciagent.mine.claims.subjects import SubjectNames
-from ciagent.mine.claims.wording import numerals, terms_of, tokens, vocabulary
+from ciagent.mine.claims.terms import numerals, terms_of, tokens, vocabulary
 
 _MAX_HISTORY = 6
 _MAX_MESSAGE_CHARS = 4000

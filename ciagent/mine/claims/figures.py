@@ -18,7 +18,7 @@ from ciagent.checks.facts.units import is_period
 from ciagent.checks.facts.value import KINDS_WITHOUT_UNIT, Amount
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.clauses import TextSpan, clause_numbers, clauses_of
-from ciagent.mine.claims.wording import specificity, term_of, terms_of, tokens
+from ciagent.mine.claims.terms import specificity, term_of, terms_of, tokens
 from ciagent.mine.kb.fact import in_its_block, label_of, sentences_of, tidy
 from ciagent.mine.kb.outline import Block
 

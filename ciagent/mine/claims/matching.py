@@ -19,7 +19,7 @@ from ciagent.mine.claims.agreement import (
 )
 from ciagent.mine.claims.figures import NEAR, Figure, Reach
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import is_unit, specific_terms, terms_of
+from ciagent.mine.claims.terms import is_unit, specific_terms, terms_of
 
 _QUESTION_WEIGHT = 0.7
 _QUESTION_WEIGHT_BESIDE_OWN_WORDS = 0.4

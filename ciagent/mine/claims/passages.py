@@ -13,7 +13,7 @@ from ciagent.core.context import ContextDocument
 from ciagent.core.errors import CiagentError
 from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.subjects import letter_case
-from ciagent.mine.claims.wording import numerals, vocabulary, word_starts
+from ciagent.mine.claims.terms import numerals, vocabulary, word_starts
 from ciagent.mine.kb.data import add_csv_text, add_json_text
 from ciagent.mine.kb.markdown import read_markdown
 from ciagent.mine.kb.outline import Block, Heading, Outline

@@ -11,7 +11,7 @@ from ciagent.checks.facts.languages import ENGLISH
 from ciagent.core.outcome import Outcome, Status
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import term_of, tokens, vocabulary, word_start, word_starts
+from ciagent.mine.claims.terms import term_of, tokens, vocabulary, word_start, word_starts
 from ciagent.mine.kb.fact import sentences_of
 from ciagent.mine.kb.outline import Block
 

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ciagent.mine.claims.figures import Figure
-from ciagent.mine.claims.wording import term_of, terms_of, tokens
+from ciagent.mine.claims.terms import term_of, terms_of, tokens
 from ciagent.mine.kb.fact import tidy
 
 _MAX_NAME_TOKENS = 9

@@ -12,7 +12,7 @@ from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.passages import Passage, PassageReader, read_passage, words_in
 from ciagent.mine.claims.similar_subjects import find_rivals
 from ciagent.mine.claims.subjects import SubjectNames, Subjects
-from ciagent.mine.claims.wording import numerals, specificity, vocabulary
+from ciagent.mine.claims.terms import numerals, specificity, vocabulary
 from ciagent.mine.kb.outline import Block
 
 _MAX_CANDIDATES = 40

@@ -10,7 +10,7 @@ from itertools import takewhile
 from ciagent.mine.claims import cues
 from ciagent.mine.claims.figures import Figure, Reach
 from ciagent.mine.claims.similar_subjects import Rivals
-from ciagent.mine.claims.wording import term_of, terms_of, tokens
+from ciagent.mine.claims.terms import term_of, terms_of, tokens
 
 Named = dict[Rivals, frozenset[str]]
 """For each group of rivals, the names that are meant."""

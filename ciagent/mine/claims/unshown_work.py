@@ -16,7 +16,7 @@ from ciagent.mine.claims.agreement import is_far_apart
 from ciagent.mine.claims.conversation import Conversation
 from ciagent.mine.claims.figures import Figure
 from ciagent.mine.claims.matching import Claim
-from ciagent.mine.claims.wording import numerals
+from ciagent.mine.claims.terms import numerals
 
 _MAX_CHARS_SEARCHED = 1000
 _MAX_NUMBERS = 8

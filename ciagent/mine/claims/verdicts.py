@@ -22,7 +22,7 @@ from ciagent.mine.claims.figures import Figure, read_figures
 from ciagent.mine.claims.hours import check_hours
 from ciagent.mine.claims.matching import Claim
 from ciagent.mine.claims.sources import Sources
-from ciagent.mine.claims.wording import numerals, specific_terms, word_starts
+from ciagent.mine.claims.terms import numerals, specific_terms, word_starts
 from ciagent.mine.kb.fact import tidy
 from ciagent.mine.kb.outline import Block
 

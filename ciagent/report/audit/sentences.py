@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from ciagent.audit.answer_kinds import HARMLESS_PLANTS, WRONG_PLANTS, AnswerKind
 from ciagent.audit.compare import Comparison
 from ciagent.audit.evidence import VerdictRule
-from ciagent.audit.groups import BY_TIME, Group
+from ciagent.audit.groups import Group
 from ciagent.audit.limits import Reading, readings
 from ciagent.audit.measures import DecidingMeasures, Measures
+from ciagent.audit.options import PERIODS
 from ciagent.audit.pass_rates import CorrectionMethod
 from ciagent.audit.result import AuditReport
 from ciagent.audit.scales import describe_rule
@@ -270,7 +271,7 @@ def groups_to_show(report: AuditReport, limit: int) -> tuple[list[Group], str | 
     if len(groups) <= limit:
         return groups, None
     word, ranked = "newest", list(reversed(range(len(groups))))
-    if report.by not in BY_TIME:
+    if report.by not in PERIODS:
         word, ranked = "largest", sorted(ranked, key=lambda n: -groups[n].answers)
     note = f"Showing the {limit} {word} of {len(groups):,} groups. Use --format json to see all."
     return [groups[n] for n in sorted(ranked[:limit])], note

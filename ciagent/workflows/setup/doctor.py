@@ -21,6 +21,7 @@ from ciagent.run.setup import set_up_run
 from ciagent.run.stored import resume_command, stored_runs
 from ciagent.run.suite.validate import validate
 from ciagent.store import Store
+from ciagent.store.browse import count_traces
 
 _FEATURE_OF_EXTRA = {
     "openai": "OpenAI models",
@@ -170,7 +171,7 @@ def _store(store: Store) -> Iterator[Check]:
         yield Check("store", Status.SKIP, f"{store.path} will be created on first use")
         return
     with store.read() as db:
-        [(traces,)] = db.execute("SELECT count(*) FROM traces").fetchall()
+        traces = count_traces(db)
     runs = stored_runs(store)
     yield Check("store", Status.PASS, f"{store.path} opens: traces {traces:,}, runs {len(runs):,}")
     if runs and runs[0].ended_at is None and runs[0].command in ("test", "simulate", "rehearse"):
