@@ -1,6 +1,5 @@
 """The options, exit codes and prompts that commands share."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -119,18 +118,3 @@ def watching_judge(
 def split_commas(values: Iterable[str]) -> list[str]:
     """The values of a flag that takes a comma-separated list and may be repeated."""
     return [part.strip() for value in values for part in value.split(",") if part.strip()]
-
-
-@contextmanager
-def long_lived_objects() -> Iterator[None]:
-    """Keeps the garbage collector from searching what the block loads, which is not garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # These two calls move every object to the oldest generation, without a search.
-        gc.freeze()
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()

@@ -17,6 +17,7 @@ from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.secrets import key_marker
 from ciagent.ingest.pipeline import store_records
 from ciagent.run.conversation import Conversation
+from ciagent.run.garbage_collection import without_collection
 from ciagent.run.result import RunResult
 from ciagent.run.stored import attempt_row
 from ciagent.store import Connection, Store, run_lock
@@ -85,7 +86,8 @@ class AttemptLog:
             spent_usd = max(conversation.run_spent_usd for conversation in batch)
             save = partial(self._save, rows=rows, spent_usd=spent_usd)
             if spans := [span for conversation in batch for span in conversation.spans]:
-                left_out = store_records(self._store, self._source, spans, save).left_out
+                with without_collection():
+                    left_out = store_records(self._store, self._source, spans, save).left_out
                 notes += [f"A captured step was left out: {group.cause}." for group in left_out]
             else:
                 with self._store.write() as db:

@@ -74,9 +74,10 @@ def command(
       ciagent test --rescore latest
       CIAGENT_MOCK_FLAKY=1 ciagent test --mock --runs 3
     """
+    from ciagent.run.garbage_collection import without_collection
     from ciagent.store import Store
 
-    with Store(store_path).preparing(), shared.long_lived_objects():
+    with Store(store_path).preparing(), without_collection():
         from ciagent.core.spec.load import find_spec, load_spec_file, require_spec
         from ciagent.report.run.reports import run_report
         from ciagent.run.gate import read_gate
