@@ -1,5 +1,6 @@
 """Goldens on the console: what was saved, what there is, and how two versions differ."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ from rich.text import Text
 
 from ciagent.core.outcome import Status
 from ciagent.report.run.sentences import percent
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.report.terminal import count, excerpt, printable, say_next
 from ciagent.workflows.regressions.diff import Diff, Paired, QueryDiff, Shift
 from ciagent.workflows.regressions.golden_writer import GoldenBatch, ListedGolden
 
@@ -56,6 +57,12 @@ def render_golden_batch(batch: GoldenBatch, console: Console) -> None:
         console.print(printable(f"Note: {note}"), style="yellow")
 
 
+def render_recorded_goldens(batch: GoldenBatch, console: Console) -> None:
+    render_golden_batch(batch, console)
+    if batch.having("written", "unchanged"):
+        say_next(console, "Compare the agent's answers with the goldens", "test")
+
+
 def render_baselines(goldens: Sequence[ListedGolden], console: Console) -> None:
     if not goldens:
         console.print("There are no goldens yet. `ciagent record` makes them.")
@@ -67,6 +74,11 @@ def render_baselines(goldens: Sequence[ListedGolden], console: Console) -> None:
             *map(printable, cells), "yes" if golden.in_use else "", excerpt(golden.query, 60)
         )
     console.print(table)
+    *older, newest = map(shlex.quote, sorted({golden.version for golden in goldens}))
+    if older:
+        say_next(console, "Compare two versions", f"diff -b {older[-1]} -c {newest}")
+    else:
+        say_next(console, "After a change, keep another version", "record --version NAME")
 
 
 def render_diff(diff: Diff, console: Console) -> None:
@@ -105,6 +117,9 @@ def render_diff(diff: Diff, console: Console) -> None:
             console.print(printable(said), style="yellow")
     if diff.status is Status.ERROR and diff.only_in_baseline:
         console.print("`record --force-save` keeps failing answers too; --query compares a part.")
+    elif diff.status is not Status.ERROR:
+        sides = f"-b {shlex.quote(diff.baseline)} -c {shlex.quote(diff.compare)}"
+        say_next(console, "See the changes as a page", f"diff {sides} --open")
 
 
 def error_note(diff: Diff) -> str | None:

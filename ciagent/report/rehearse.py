@@ -12,7 +12,7 @@ from rich.text import Text
 from ciagent.core.outcome import PASSING, Status
 from ciagent.report.run.console import STYLES
 from ciagent.report.run.sentences import MARKS, percent
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.report.terminal import count, excerpt, printable, say_stored
 from ciagent.workflows.rehearse.record import Leftover, PlannedChange, SkippedFact, SweepPlan
 from ciagent.workflows.rehearse.result import (
     FactResult,
@@ -124,7 +124,7 @@ def render_rehearsal(report: RehearsalReport, console: Console, *, verbose: bool
     console.print()
     for note in report.notes:
         page.say(f"Note: {note}", style="yellow")
-    page.say(f"Stored as {report.run_id}.", style="dim")
+    say_stored(console, report.run_id)
 
 
 def verdict_word(report: RehearsalReport) -> str:

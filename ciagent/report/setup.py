@@ -66,3 +66,4 @@ def render_checkup(checkup: "Checkup", console: Console) -> None:
     )
     total = f"{count(problems, 'problem')}, {count(warnings, 'warning')}"
     console.print(f"\n{total}. Nothing was called, so no key was tried.", style="bold")
+    console.print(f"Next: {'Fix each problem, then run ' * bool(problems)}{checkup.next_command}")

@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ciagent.core.errors import CiagentError
-from ciagent.report.terminal import count, excerpt, printable
+from ciagent.report.terminal import count, excerpt, printable, say_next
 from ciagent.run.suite.calibrate import HEADROOM, LATENCY_HEADROOM, Calibration
 from ciagent.run.suite.validate import Validation
 
@@ -32,6 +32,8 @@ def render_validation(found: Validation, console: Console) -> None:
             console.print(Text.assemble((f"{kind}: ", style), printable(str(said))))
     if len(found.warnings) > _MAX_WARNINGS:
         console.print(f"and {len(found.warnings) - _MAX_WARNINGS:,} more (--format json lists all)")
+    if found.valid:
+        say_next(console, "Check that the agent loads and that its keys are set", "doctor")
 
 
 def render_calibration(calibration: Calibration, console: Console) -> None:

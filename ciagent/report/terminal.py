@@ -28,6 +28,16 @@ def say(console: Console, lines: Iterable[str], style: str = "") -> None:
         console.print(printable(line), style=style, soft_wrap=True)
 
 
+def say_next(console: Console, purpose: str, command: str) -> None:
+    """Ends a report with the command to run next."""
+    say(console, [f"Next: {purpose}: ciagent {command}"])
+
+
+def say_stored(console: Console, run_id: str) -> None:
+    said = f"Stored as {run_id}. To see it as a page: ciagent report {run_id} --open"
+    say(console, [said], "dim")
+
+
 def say_wrapped(console: Console, lines: Iterable[str], style: str = "") -> None:
     for line in lines:
         console.print(printable(line), style=style)

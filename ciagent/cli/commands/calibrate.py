@@ -69,9 +69,8 @@ def command(
         question = f"Write them into {spec_file.path}?"
         if yes or (is_console and shared.can_prompt() and click.confirm(question, err=True)):
             write_budgets(spec_file, found)
-        shared.warn(
-            f"Wrote {spec_file.path}" if found.written else "Not written; --yes writes them."
-        )
+        written = f"Wrote {spec_file.path}\nNext: Check the queries against them: ciagent test"
+        shared.warn(written if found.written else "Not written; --yes writes them.")
     if not is_console:
         output.emit(found, render_calibration)
     sys.exit(Exit.NOT_MEASURED if any(query.error for query in found.queries) else Exit.DONE)

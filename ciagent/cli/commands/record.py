@@ -44,7 +44,7 @@ def command(
     its checks, and 2 if one could not be measured.
     """
     from ciagent.core.spec.load import require_spec
-    from ciagent.report.goldens import render_golden_batch
+    from ciagent.report.goldens import render_recorded_goldens
     from ciagent.run.options import RunOptions
     from ciagent.store import Store
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
@@ -70,5 +70,5 @@ def command(
             force=force,
         )
     output = Output("json", output.path) if as_json else output
-    output.emit(batch, render_golden_batch)
+    output.emit(batch, render_recorded_goldens)
     golden_options.exit_for(batch)

@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Keep a trace file as a golden, if it passes its query's deterministic checks."""
     from ciagent.core.spec.load import find_spec
-    from ciagent.report.goldens import render_golden_batch
+    from ciagent.report.goldens import render_recorded_goldens
     from ciagent.workflows.regressions.golden_writer import GoldenWriter
     from ciagent.workflows.regressions.record_goldens import save_trace
 
@@ -45,5 +45,5 @@ def command(
         golden_options.folder_of(baseline_dir, spec_file), agent, spec, redact=not no_redact
     )
     batch = save_trace(trace_file, writer, spec, version=version, question=query, force=force)
-    output.emit(batch, render_golden_batch)
+    output.emit(batch, render_recorded_goldens)
     golden_options.exit_for(batch)

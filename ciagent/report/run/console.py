@@ -1,5 +1,6 @@
 """A run on the console: the verdict, the scores, and then the cases that need attention."""
 
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,12 @@ from rich.text import Text
 
 from ciagent.core.outcome import Status
 from ciagent.report.run import sentences
-from ciagent.report.terminal import excerpt, indented, printable, say_wrapped
+from ciagent.report.terminal import excerpt, indented, printable, say_next, say_stored, say_wrapped
 from ciagent.run.figures import Figures, figures_of
 from ciagent.run.flips import FIXES
 from ciagent.run.mock import NO_AGENT_TESTED
 from ciagent.run.result import CaseResult, RunResult
+from ciagent.run.stored import IMPORTED
 
 STYLES = {
     Status.PASS: "green",
@@ -77,7 +79,8 @@ def render_run(
     _head(page, figures, sentences.verdict_word(result, figures), [sentences.tally(figures)])
     below_head()
     render_cases(result, console, verbose=verbose)
-    _foot(page)
+    _notes(page)
+    say_stored(console, result.run_id)
 
 
 def render_stability(result: RunResult, console: Console, *, verbose: bool = False) -> None:
@@ -91,7 +94,15 @@ def render_stability(result: RunResult, console: Console, *, verbose: bool = Fal
     never = [case for case in steady if case.having(Status.FAIL)]
     page.section("Never passed", never, lambda case: sentences.reasons(case, Status.FAIL))
     _unmeasured(page, steady)
-    _foot(page)
+    _notes(page)
+    if result.command == IMPORTED:
+        say_next(console, "See it as a page", f"report {shlex.quote(result.run_id)} --open")
+    else:
+        say_next(console, "Measure it again", f"{_repeated_command(result)} --runs 3")
+
+
+def _repeated_command(result: RunResult) -> str:
+    return result.command if result.command in ("simulate", "rehearse") else "test"
 
 
 def render_cases(result: RunResult, console: Console, *, verbose: bool = False) -> None:
@@ -166,7 +177,6 @@ def _unmeasured(page: _RunConsole, cases: Sequence[CaseResult]) -> None:
     page.section("Not measured", errored, lambda case: sentences.reasons(case, Status.ERROR))
 
 
-def _foot(page: _RunConsole) -> None:
+def _notes(page: _RunConsole) -> None:
     page.console.print()
     page.say((f"Note: {note}" for note in page.result.notes), "yellow")
-    page.say([f"Stored as {page.result.run_id}."], "dim")

@@ -59,9 +59,11 @@ class Check:
 class Checkup:
     status: Status
     checks: list[Check]
+    next_command: str
 
 
 def examine(spec_path: Path | None, store: Store) -> Checkup:
+    spec_file = None
     try:
         spec_file = find_spec(spec_path)
         load_env(*([spec_file.path.parent] if spec_file else []))
@@ -69,7 +71,16 @@ def examine(spec_path: Path | None, store: Store) -> Checkup:
     except CiagentError as error:
         checks = [_failed("spec", error), Check("agent", Status.SKIP, "the spec must load first")]
     checks += [*_env_file(), *_catching("store", partial(_store, store)), *_packages()]
-    return Checkup(worst_status(check.status for check in checks), checks)
+    status = worst_status(check.status for check in checks)
+    return Checkup(status, checks, _next_command(status, spec_file))
+
+
+def _next_command(status: Status, spec_file: SpecFile | None) -> str:
+    if status is Status.ERROR:
+        return "ciagent doctor"
+    if spec_file is None:
+        return "ciagent import PATH"
+    return "ciagent test --runs 3" if spec_file.spec.queries else "ciagent simulate"
 
 
 def _failed(area: str, error: CiagentError, status: Status = Status.ERROR) -> Check:
