@@ -12,13 +12,13 @@ from ciagent.audit.audit_judge import run_audit
 from ciagent.audit.flags import AnyPath, JudgeName, options_from_flags
 from ciagent.audit.options import DEFAULT_EPSILON, DEFAULT_TARGET_WIDTH
 from ciagent.audit.result import Audit
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.scratch import scratch_folder
 from ciagent.core.spec.load import load_spec_file
 from ciagent.ingest.options import ImportOptions, Setting, table_options
 from ciagent.ingest.pipeline import import_paths
 from ciagent.ingest.plugin.importer import TableOptions
-from ciagent.judge.base import digest
 from ciagent.store import Store
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from ciagent.core.context import (
     documents_from_column,
     history_from_column,
 )
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Outcome, Status
 from ciagent.store import Store
 from ciagent.store.audit_items import read_contexts
@@ -118,7 +119,6 @@ def references(spec: "Spec", answers: Iterable[Answer]) -> list[Answer]:
     A judge of faithfulness would fail an answer that has no context. So each reference borrows the
     context of an answer to its query that passed the checks.
     """
-    from ciagent.judge.base import digest
 
     donors = {
         answer.query.query: answer

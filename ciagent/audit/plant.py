@@ -13,8 +13,8 @@ from ciagent.checks.facts.clauses import sentences
 from ciagent.checks.facts.variants import change_value, evasion, replace_value, respell_value
 from ciagent.checks.facts.words import subject_terms
 from ciagent.checks.reverse_rule import reversed_rule
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
-from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase
 
 _PADDING = (

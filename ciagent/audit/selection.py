@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ciagent.audit.judges import AuditedJudge, NothingToAudit
 from ciagent.audit.options import AuditOptions
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.store import Store
 from ciagent.store.audit import GOLDEN_SOURCE, RESULTS_SOURCE
@@ -140,7 +141,6 @@ def _stored(
     """Store the answers. Their ids follow the content, so a changed one inherits no verdict."""
     from ciagent.core.trace import Span, SpanKind
     from ciagent.ingest.pipeline import store_records
-    from ciagent.judge.base import digest
 
     copies: Counter[str] = Counter()
     spans = []

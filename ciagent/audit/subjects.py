@@ -12,9 +12,9 @@ from ciagent.audit.judges import title_of, versioned_name
 from ciagent.audit.options import TABLE_LABELS, AuditOptions
 from ciagent.audit.selection import GOLDENS, SPEC_ONLY
 from ciagent.audit.verdict import Verdict
+from ciagent.core.digest import digest
 from ciagent.core.spec.load import SpecFile
 from ciagent.judge.aligned_file import is_aligned_file
-from ciagent.judge.base import digest
 from ciagent.judge.llm import full_name
 from ciagent.judge.rubrics import judge_names_of
 from ciagent.store import Store

@@ -15,7 +15,7 @@ import click
 
 from ciagent.cli.main import cli
 from ciagent.cli.shared import Exit
-from ciagent.judge.base import digest
+from ciagent.core.digest import digest
 from ciagent.report.ci_text import annotation
 from ciagent.store import Store
 

@@ -1,13 +1,12 @@
 """The types that all judges share: what a judge is shown, and what it returns."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Protocol, Self
 
 from ciagent.core.context import ContextDocument, HistoryMessage
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.turn import ToolUse
@@ -199,8 +198,3 @@ def identity_of(judge: Judge, criterion: Criterion) -> dict[str, Any]:
 
 def judge_id_of(judge: Judge, criterion: Criterion) -> str:
     return digest(identity_of(judge, criterion))
-
-
-def digest(data: object) -> str:
-    """Return a short, stable hash of JSON data."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]

@@ -12,6 +12,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_bytes
 from ciagent.core.jsontext import json_text
@@ -21,7 +22,7 @@ from ciagent.core.secrets import without_secrets
 from ciagent.core.usercode.interpreter import find_python
 from ciagent.core.usercode.loading import UserModule, accepts, describe, find_reference
 from ciagent.core.usercode.threads import PATIENCE_S, Raised, run_user_code
-from ciagent.judge.base import CallFailure, JudgeInput, JudgeSettings, Judgment, digest
+from ciagent.judge.base import CallFailure, JudgeInput, JudgeSettings, Judgment
 
 _NAME_FORMAT = "python:module:function"
 JudgeFunction = Callable[[JudgeInput], object]

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.core.context import HistoryMessage
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError, did_you_mean
 from ciagent.core.files.text import read_text
 from ciagent.core.jsontext import json_text
 from ciagent.core.messages import result_text
 from ciagent.core.scale import Scale, ScaleKind, Winner
 from ciagent.core.turn import ToolUse
-from ciagent.judge.base import Criterion, JudgeInput, JudgeLevel, JudgeSettings, digest
+from ciagent.judge.base import Criterion, JudgeInput, JudgeLevel, JudgeSettings
 from ciagent.judge.llm import ModelRequest
 
 _SYSTEM = (

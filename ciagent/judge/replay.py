@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ciagent.core.context import DocumentOrigin
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Status
-from ciagent.judge.base import JudgeCall, JudgeInput, Judgment, digest, judge_id_of
+from ciagent.judge.base import JudgeCall, JudgeInput, Judgment, judge_id_of
 from ciagent.judge.records import stored_judgment
 from ciagent.store.judgments import CallKey, StoredCalls
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Outcome, Status
-from ciagent.judge.base import Judge, JudgeCall, JudgeInput, Judgment, digest
+from ciagent.judge.base import Judge, JudgeCall, JudgeInput, Judgment
 from ciagent.judge.service import JudgeService
 from ciagent.judge.vote import majority
 from ciagent.store import Store

@@ -43,13 +43,15 @@ def _project(monkeypatch):
 )
 def test_the_last_line_names_a_command_that_works(ciagent, commands, expected):
     for command in commands:
-        assert (run := ciagent(*shlex.split(command))).code == 0, run.text
+        run = ciagent(*shlex.split(command))
+        assert run.code == 0, run.text
 
     last_line = (run.err if command.startswith("calibrate") else run.out).splitlines()[-1]
     named = shlex.split(last_line.partition(": ciagent ")[2])
 
     assert named[0] == expected
-    assert (following := ciagent(*named)).code == 0, following.text
+    following = ciagent(*named)
+    assert following.code == 0, following.text
 
 
 def test_doctor_names_import_without_a_spec_and_itself_after_a_problem(ciagent):

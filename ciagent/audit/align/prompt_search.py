@@ -19,12 +19,13 @@ from ciagent.audit.align.live_ratings import (
 )
 from ciagent.audit.align.proof import label_fit
 from ciagent.audit.align.split import LabelledSet
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Status
 from ciagent.core.scale import Scale, ScaleKind
 from ciagent.core.stats.rates import Numbers
 from ciagent.judge.aligned_decision import DecisionRule, decide, grid_of
-from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment, digest
+from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment
 from ciagent.judge.llm import ModelRequest, without_thinking
 from ciagent.judge.model_judge import ModelJudge
 

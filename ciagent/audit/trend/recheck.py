@@ -17,10 +17,11 @@ from ciagent.audit.collect import JudgeEvidence
 from ciagent.audit.live_verdicts import judge_input, judge_service, rubrics_for
 from ciagent.audit.options import AuditOptions
 from ciagent.audit.trend.result import Recheck
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Status
 from ciagent.core.stats.change import sign_test
 from ciagent.core.stats.rates import Design, rate
-from ciagent.judge.base import JudgeCall, Judgment, digest, judge_id_of
+from ciagent.judge.base import JudgeCall, Judgment, judge_id_of
 from ciagent.judge.vote import every_rubric, majority
 from ciagent.store import Store
 from ciagent.store.rechecks import RECHECK_SUFFIX, past_rechecks

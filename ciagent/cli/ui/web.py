@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 from starlette.datastructures import QueryParams
 from starlette.responses import RedirectResponse
 
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
-from ciagent.judge.base import digest
 
 Fields = QueryParams
 """The fields of a query string or of a posted form."""

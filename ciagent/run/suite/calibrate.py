@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from ciagent.core.digest import digest
 from ciagent.core.spec.edit import set_limits
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.turn import Turn
-from ciagent.judge.base import digest
 from ciagent.run.options import RunOptions
 from ciagent.run.suite.cases import identified, select_cases
 from ciagent.run.suite.execute import run_suite

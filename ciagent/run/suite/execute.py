@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import SpecFile
-from ciagent.judge.base import digest
 from ciagent.run import stored
 from ciagent.run.attempt_log import fold_interrupted
 from ciagent.run.mock import mocked

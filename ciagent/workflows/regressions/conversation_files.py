@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.json_document import read_json, write_json
 from ciagent.core.jsontext import parse_json
@@ -18,7 +19,6 @@ from ciagent.core.upstream.conversations import (
     read_envelope,
 )
 from ciagent.core.upstream.goldens import agent_folder, golden_in, slug
-from ciagent.judge.base import digest
 from ciagent.run.result import RunResult
 from ciagent.store import Store
 from ciagent.store.staging import attempt_with_case

@@ -10,6 +10,7 @@ from typing import Literal
 
 from ciagent.checks.layers import check_layers
 from ciagent.checks.spans import check_spans
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.json_document import write_json
 from ciagent.core.outcome import Outcome, Status
@@ -18,7 +19,6 @@ from ciagent.core.spec.schema import Query, Spec, question_key
 from ciagent.core.turn import Turn
 from ciagent.core.upstream.goldens import agent_folder, all_goldens, golden_in, slug
 from ciagent.core.upstream.traces import trace_of
-from ciagent.judge.base import digest
 from ciagent.workflows.regressions.redaction import KEY_VARIABLE, SPAN_TEXT_FIELDS, staging_of
 
 _SLUG_LENGTH = 40

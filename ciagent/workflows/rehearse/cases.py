@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ciagent.judge.base import digest
+from ciagent.core.digest import digest
 from ciagent.run.case import Case, Script
 from ciagent.workflows.rehearse.attempt import UNCHANGED, AgentInCopy, Workspace
 from ciagent.workflows.rehearse.changes.prepare import PreparedScenario

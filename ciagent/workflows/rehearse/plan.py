@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ciagent.agents.remote.agent import RemoteAgent
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.spec.load import DEFAULT_NAMES, require_spec
 from ciagent.core.usercode.loading import find_reference
-from ciagent.judge.base import digest
 from ciagent.run.result import RunResult
 from ciagent.workflows.rehearse.attempt import Workspace
 from ciagent.workflows.rehearse.cases import CaseBuilder, RehearsalCase

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ciagent.core.digest import digest
 from ciagent.core.jsontext import decoded, json_text
 from ciagent.core.outcome import Status, worst_status
 from ciagent.core.spec.schema import Scenario
-from ciagent.judge.base import digest
 from ciagent.judge.budget import Budget
 from ciagent.run import stored
 from ciagent.run.result import AttemptResult, RunResult

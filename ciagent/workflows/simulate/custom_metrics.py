@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ciagent.agents.arksim_types import ToolCall
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_text
 from ciagent.core.messages import result_text
@@ -18,7 +19,6 @@ from ciagent.core.spec.schema import Scenario
 from ciagent.core.turn import Turn
 from ciagent.core.usercode.loading import UserModule, accepts, describe, place_of
 from ciagent.core.usercode.threads import Raised, run_user_code
-from ciagent.judge.base import digest
 from ciagent.judge.budget import Budget
 from ciagent.judge.llm import run_to_end
 from ciagent.workflows.simulate.arksim.metrics import (

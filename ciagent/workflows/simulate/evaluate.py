@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError, choices_hint
 from ciagent.core.jsontext import decoded
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.load import SpecFile, unwritten_spec
 from ciagent.core.spec.schema import Scenario
-from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase, read_kb
 from ciagent.run import stored
 from ciagent.run.attempt_log import fold_interrupted

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ciagent.checks.facts.words import subject_terms
+from ciagent.core.digest import digest
 from ciagent.core.outcome import PASSING, Outcome, Status
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.turn import Turn
-from ciagent.judge.base import digest
 from ciagent.mine.kb import KnowledgeBase
 from ciagent.run.result import GradedTurn
 from ciagent.workflows.simulate import metric_names

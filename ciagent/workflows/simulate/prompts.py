@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ciagent.core.digest import digest
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.turn import Turn
-from ciagent.judge.base import digest
 from ciagent.judge.parse import final_text, json_objects
 from ciagent.judge.prompt import reply_schema, steps_text, tagged_sections
 from ciagent.workflows.simulate.metric_names import BEHAVIOUR, FAITHFULNESS, GOAL, NO_FAILURE, Label

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ciagent.core.digest import digest
 from ciagent.core.outcome import Status
-from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment, digest
+from ciagent.judge.base import Criterion, JudgeCall, JudgeInput, JudgeSettings, Judgment
 from ciagent.judge.llm import ModelRequest
 from ciagent.judge.model_judge import ModelJudge
 from ciagent.judge.service import JudgeService

@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from ciagent.checks.facts import Statement, Value, ValueKind, family, parse_fact, states
 from ciagent.checks.facts.variants import NUMERAL
 from ciagent.checks.facts.words import subject_terms, terms
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.files.text import read_text
 from ciagent.core.spec.load import SpecFile
 from ciagent.core.spec.schema import Correctness, FactCheck
-from ciagent.judge.base import digest
 from ciagent.mine.kb import KbFact, KnowledgeBase, read_kb
 from ciagent.mine.kb.index import agrees
 from ciagent.mine.kb.read import facts_in_text, usual_kb

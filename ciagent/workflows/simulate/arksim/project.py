@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from ciagent.agents.arksim import agent_from_config
 from ciagent.agents.reported_tools import listed_tools, no_tool_used
+from ciagent.core.digest import digest
 from ciagent.core.errors import CiagentError
 from ciagent.core.outcome import Fault, FaultKind
 from ciagent.core.spec.schema import Scenario
 from ciagent.core.trace import Span, SpanKind
 from ciagent.core.usercode.interpreter import interpreter_of
 from ciagent.ingest.pipeline import store_records
-from ciagent.judge.base import digest
 from ciagent.run.stored import attempt_row
 from ciagent.store import Store
 from ciagent.store.simulations import SIMULATION_SOURCE
