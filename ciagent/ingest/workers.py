@@ -4,11 +4,13 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -49,7 +51,8 @@ def map_in_order(
     try:
         for number, item in numbered:
             if sum(not future.done() for future in pending) < _ITEMS_PER_CHILD * children:
-                pending.append(pool.submit(function, number, item))
+                with _holding_back_ctrl_c():
+                    pending.append(pool.submit(function, number, item))
             else:
                 pending.append(Future())
                 pending[-1].set_result(function(number, item))
@@ -64,6 +67,19 @@ def map_in_order(
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _holding_back_ctrl_c() -> Iterator[None]:
+    """A child that starts in the block cannot be interrupted before `_start_worker` runs."""
+    if sys.platform == "win32":
+        yield
+        return
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def _start_worker() -> None:

@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +46,29 @@ def slow_at_first(number, item):
 def exit_in_a_child(number, parent):
     if os.getpid() != parent:
         os._exit(1)
+
+
+INTERRUPTED_AS_A_CHILD_STARTS = """
+import os, signal
+from ciagent.ingest.workers import map_in_order
+
+if __name__ == "__mp_main__":
+    os.killpg(0, signal.SIGINT)
+elif __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        list(map_in_order(max, iter(range(100)), workers=2))
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs process groups")
+def test_ctrl_c_while_a_child_is_starting_prints_no_traceback():
+    Path("job.py").write_text(INTERRUPTED_AS_A_CHILD_STARTS)
+
+    job = subprocess.run(
+        [sys.executable, "job.py"], capture_output=True, text=True, start_new_session=True
+    )
+
+    assert (job.stdout, job.stderr) == ("interrupted\n", "")
