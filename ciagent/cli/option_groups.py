@@ -32,7 +32,10 @@ GROUPS: Mapping[str, Mapping[str, str]] = {
         "Making goldens": "--golden --where --limit --distinct --version --baseline-dir "
         "--force-save --no-redact",
     },
-    "mine-checks": {"With a spec": "--traces --check --llm --baseline-dir"},
+    "mine-checks": {
+        "With a spec": "--traces --check --llm --baseline-dir",
+        "Large stores": "--workers --scheduler",
+    },
     "promote": {
         "What the gate checks": "--fact --expected-in-answer --not-in-answer --forbidden-tool "
         "--rubric"

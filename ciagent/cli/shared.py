@@ -64,6 +64,16 @@ config_option = click.option(
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
+def processes_option(purpose: str) -> Callable[[_F], _F]:
+    return click.option(
+        "--workers",
+        "-w",
+        type=click.IntRange(1, 61),  # Windows allows no more
+        metavar="N",
+        help=f"{purpose}  [default: one for each core, up to 8]",
+    )
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
     """One decorator that adds several options, in this order."""
 

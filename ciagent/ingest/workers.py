@@ -62,8 +62,9 @@ def map_in_order(
             yield pending.popleft().result()
     except BrokenProcessPool:
         raise CiagentError(
-            "a worker process died, most likely for lack of memory; nothing was stored",
-            hint="Try --workers 1.",
+            "a worker process died, most likely for lack of memory",
+            hint="Try --workers 1. A Python script with more workers needs the guard "
+            '`if __name__ == "__main__":`.',
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)

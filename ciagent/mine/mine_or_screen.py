@@ -42,6 +42,7 @@ def mine_checks(
     traces: bool = False,
     llm: str | bool | None = None,
     baseline_dir: _Path | None = None,
+    workers: int | None = 1,
     scheduler: str | None = None,
     review: Callable[[Mining], Iterable[Choice]] | None = None,
     progress: ShowProgress = lambda done, total: None,
@@ -51,6 +52,7 @@ def mine_checks(
     The arguments are the options of `ciagent mine-checks`, and the result's `to_json()` is what
     `--format json` prints. `llm=True` uses the spec's judge model. The spec is changed only if
     `yes` accepts the validated checks, or if `review` is given and returns some to add.
+    `workers` is as for `screen_answers`.
     """
     uses_model = llm is not None and llm is not False
     if facts + check + traces + uses_model > 1:
@@ -71,7 +73,12 @@ def mine_checks(
     result: Mining | Screening | Staleness | FactListing
     if screens:
         result = screen_answers(
-            kb=knowledge, store=store, dry_run=dry_run, scheduler=scheduler, progress=progress
+            kb=knowledge,
+            store=store,
+            dry_run=dry_run,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
         if store.is_export:  # the workers have saved the facts, or this is a dry run
             return result

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -168,3 +170,29 @@ def test_fewer_false_alarms_than_comparing_digits(corpus):
     counts = mtrag.score(corpus)
     assert counts["screen", "pass"] <= 7
     assert counts["screen", "fail"] >= 7  # most of these wrong answers have no wrong figure
+
+
+@pytest.fixture
+def many_answers(shop, ciagent):
+    """Enough answers for other processes to be started."""
+    rows = "".join(f"{WINDOW},Returns take {days} days.\n" for days in range(1, 1001))
+    Path("many.csv").write_text(f"question,answer\n{rows}")
+    assert ciagent("import", "many.csv").code == 0
+
+
+def test_two_workers_find_what_one_does(many_answers, ciagent):
+    one, two = (
+        ciagent("mine-checks", "--traces", "--dry-run", "--format", "json", "-w", workers).json
+        for workers in (1, 2)
+    )
+
+    assert one == two
+    assert one["summary"]["answers"] == 1000
+
+
+def test_a_script_without_a_main_guard_can_screen_many_answers(many_answers):
+    Path("job.py").write_text("import ciagent\nprint(ciagent.screen_answers().counts.total())\n")
+
+    job = subprocess.run([sys.executable, "job.py"], capture_output=True, text=True)
+
+    assert (job.stdout, job.stderr) == ("1000\n", "")

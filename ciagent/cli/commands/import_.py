@@ -71,13 +71,7 @@ _ROLES_HELP = "\b\nRoles of a table's columns, all optional:\n" + "\n".join(
 )
 @click.option("--strict", is_flag=True, help="Store nothing if any of the input is left out.")
 @click.option("--dry-run", is_flag=True, help="Say what would be stored, and store nothing.")
-@click.option(
-    "--workers",
-    "-w",
-    type=click.IntRange(1, 61),
-    metavar="N",
-    help="Processes that read the files.  [default: one for each core, up to 8]",
-)
+@shared.processes_option("Processes that read the files.")
 @click.option(
     "--scheduler",
     metavar="ADDRESS",

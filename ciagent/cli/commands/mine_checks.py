@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     type=click.Path(path_type=Path),
     help="Goldens to use as references.  [default: the spec's baseline_dir]",
 )
+@shared.processes_option("Processes that screen the answers.")
 @click.option("--scheduler", metavar="ADDRESS", help="Screen on this Dask cluster's workers.")
 @shared.config_option
 @shared.store_option
@@ -52,6 +53,7 @@ def command(
     traces: bool,
     llm: str | None,
     baseline_dir: Path | None,
+    workers: int | None,
     scheduler: str | None,
     spec_path: Path | None,
     store_path: Path | None,
@@ -95,6 +97,7 @@ def command(
             traces=traces,
             llm=llm,
             baseline_dir=baseline_dir,
+            workers=workers,
             scheduler=scheduler,
             review=_review if reviewing else None,
             progress=lambda done, total: bar()(done, total),

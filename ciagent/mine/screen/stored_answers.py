@@ -42,6 +42,7 @@ def screen_answers(
     kb: KnowledgeBase | str | os.PathLike[str] | None = None,
     store: Store | str | os.PathLike[str] | None = None,
     dry_run: bool = False,
+    workers: int | None = 1,
     scheduler: str | None = None,
     progress: ShowProgress = lambda done, total: None,
 ) -> Screening:
@@ -49,6 +50,8 @@ def screen_answers(
 
     An answer that has not changed since it was screened with the same knowledge base and rules
     keeps its result. Unless `dry_run` is set, the results go to the views `outcomes` and `risk`.
+    `workers=None` uses every core, as the command does. A script then needs Python's
+    `if __name__ == "__main__"` guard, because the workers import it.
     `scheduler` is the address of a Dask cluster to screen on.
     """
     store = store if isinstance(store, Store) else Store(store)
@@ -58,8 +61,8 @@ def screen_answers(
 
         result = screen_on_cluster(scheduler, kb, store, dry_run, progress)
     else:
-        on_every_core = partial(map_in_order, workers=default_workers())
-        result = screen_store(kb, store, dry_run, progress, on_every_core)
+        on_this_machine = partial(map_in_order, workers=workers or default_workers())
+        result = screen_store(kb, store, dry_run, progress, on_this_machine)
     if not result.counts:
         raise CiagentError(
             "the store holds no answers to screen",
