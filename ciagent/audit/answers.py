@@ -119,7 +119,6 @@ def references(spec: "Spec", answers: Iterable[Answer]) -> list[Answer]:
     A judge of faithfulness would fail an answer that has no context. So each reference borrows the
     context of an answer to its query that passed the checks.
     """
-
     donors = {
         answer.query.query: answer
         for answer in sorted(answers, key=lambda answer: answer.trace_id)

@@ -54,7 +54,6 @@ _KEYS_BESIDE_CONTENT = {"additional_kwargs", "tool_calls", "function_call", "ref
 # pydantic-ai asks for structured output as a call of this tool, which nothing executes.
 _OUTPUT_TOOL = "final_result"
 _DOCUMENT_PARTS = ("document", "search_result")
-_SEQUENCES = (list, tuple)
 
 
 # A Struct is cheap to create, and an import creates several of these for every span.
@@ -91,11 +90,12 @@ class ParsedMessage(Struct, gc=False):
 
 def newest_first(value: Any, speaker: str) -> Iterator[ParsedMessage]:
     """Yields the messages in `value`, last one first. Text without a role belongs to `speaker`."""
-    if isinstance(value, str) and isinstance(value := decoded(value), str):
+    value = decoded(value)
+    if isinstance(value, str):
         yield ParsedMessage(speaker, [value])
     elif isinstance(value, dict):
         yield from _from_mapping(value, speaker)
-    elif isinstance(value, _SEQUENCES):
+    elif isinstance(value, list | tuple):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
             yield _message(_ROLES[value[0]], {"content": value[1]})
         elif value and _is_part(value[0]) and all(map(_is_part, value)):

@@ -52,12 +52,11 @@ def read_model_input(value: Any, instructions: Any = None) -> ModelInput:
             for key in _HISTORY_KEYS:
                 if arguments.get(key) and not any(map(question_of, earlier)):
                     earlier += _history_messages(arguments[key])
-    for message in earlier + turn:
-        if message.role == "system" and (text := message.text):
-            systems.append(text)
+    systems += [text for m in (*earlier, *turn) if m.role == "system" and (text := m.text)]
     for text in dict.fromkeys(systems):
         found.documents += system_documents(text)
-    _add_earlier_turns(found, earlier)
+    if earlier:
+        _add_earlier_turns(found, earlier)
     if turn:
         _add_current_turn(found, turn)
     found.documents += documents_in_arguments(value)
@@ -141,12 +140,8 @@ def _as_history(message: ParsedMessage) -> HistoryMessage | None:
 
 
 def _add_earlier_turns(found: ModelInput, messages: list[ParsedMessage]) -> None:
-    last_reply = len(messages) - 1
-    while last_reply >= 0 and messages[last_reply].role != "assistant":
-        last_reply -= 1
+    last_reply = max((at for at, m in enumerate(messages) if m.role == "assistant"), default=-1)
     for place, message in enumerate(messages):
-        if message.role == "system" and not (message.results or message.documents):
-            continue
         origin = DocumentOrigin.EARLIER if place <= last_reply else DocumentOrigin.USER
         if message.results or message.documents:
             found.documents += result_documents(message.results, DocumentOrigin.EARLIER)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -181,7 +182,7 @@ def _valid_rows(cells: list[Any], schema: pa.Schema, problems: list[CiagentError
 
 
 def _fits(row: list[Any], schema: pa.Schema, problems: list[CiagentError]) -> bool:
-    for value, column in zip(row, schema, strict=False):
+    for value, column in zip(row, islice(schema, _width(schema)), strict=True):
         try:
             pa.array([value], column.type)
         except _WRONG_TYPE:

@@ -139,7 +139,7 @@ class Translator:
 
     def _split_table(self, record: dict[str, Any], place: Place, origin: Origin) -> list[_Placed]:
         """The rows, if a file's only record holds a whole table, as pandas writes by default."""
-        origin.keys = tuple(record)
+        origin.keys = tuple(record)  # or the whole file would be decoded again to find them
         if self._recognise(record, origin) not in (None, _TABLE):
             return []
         rows = table_in_object(record, self._options.expected_columns) or []

@@ -44,8 +44,8 @@ def map_in_order(
     if few:
         yield from (function(number, item) for number, item in numbered)
         return
-    # Forking would copy the locks of DuckDB's and the progress bar's threads.
     children = workers - 1
+    # Forking would copy the locks of DuckDB's and the progress bar's threads.
     pool = ProcessPoolExecutor(children, multiprocessing.get_context("spawn"), _start_worker)
     pending: deque[Future[_R]] = deque()
     try:

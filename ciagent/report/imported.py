@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ciagent.ingest.result import EXPORT, ImportResult, LeftOut
-from ciagent.report.terminal import count, excerpt, indented, printable
+from ciagent.report.terminal import count, excerpt, indented, printable, say_next
 
 _MAX_LISTED = 8
 _MAX_ERRORS = 25
@@ -37,15 +37,15 @@ def _render_stored(result: ImportResult, console: Console) -> None:
         more = ", …" if len(result.skipped) > _MAX_LISTED else ""
         console.print(f"Skipped {count(len(result.skipped), 'file')}: {', '.join(names)}{more}")
     if result.committed and not result.left_out:
-        console.print(f"Next: {_next_step(result)}")
+        say_next(console, *_next_step(result))
 
 
-def _next_step(result: ImportResult) -> str:
+def _next_step(result: ImportResult) -> tuple[str, str]:
     if result.traces.new + result.traces.updated > result.traces_without_content:
-        return "Find the answers that contradict your documents: ciagent mine-checks --kb FOLDER"
+        return "Find the answers that contradict your documents", "mine-checks --kb FOLDER"
     if result.judgments.total or result.labels.total:
-        return "Find out whether the judge can be believed: ciagent judge-audit"
-    return 'Look at what was stored: ciagent sql "SELECT * FROM traces LIMIT 5"'
+        return "Find out whether the judge can be believed", "judge-audit"
+    return "Look at what was stored", 'sql "SELECT * FROM traces LIMIT 5"'
 
 
 def render_left_out(result: ImportResult, console: Console) -> None:

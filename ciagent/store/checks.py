@@ -1,11 +1,15 @@
 """Reads known-good answers for the miner, and writes check outcomes and mined facts."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from ciagent.core.outcome import Outcome
 from ciagent.store.connection import Store
 from ciagent.store.correctness_labels import find_agreed_labels
 from ciagent.store.duckdb_helpers import insert_rows
+
+_OUTCOME_COLUMNS = ["check_name" if name == "check" else name for name in Outcome.__slots__]
+_outcome_values = attrgetter(*Outcome.__slots__)
 
 
 def known_good_answers(store: Store) -> list[tuple[str, str, str]]:
@@ -24,18 +28,7 @@ def known_good_answers(store: Store) -> list[tuple[str, str, str]]:
 
 
 def outcome_row(outcome: Outcome, **place: object) -> dict[str, object]:
-    return {
-        **place,
-        "check_name": outcome.check,
-        "status": outcome.status,
-        "reason": outcome.reason,
-        "cause": outcome.cause,
-        "expected": outcome.expected,
-        "found": outcome.found,
-        "source": outcome.source,
-        "layer": outcome.layer,
-        "by_judge": outcome.by_judge,
-    }
+    return place | dict(zip(_OUTCOME_COLUMNS, _outcome_values(outcome), strict=True))
 
 
 def replace_facts(store: Store, kb: str, facts: Sequence[Mapping[str, object]]) -> None:

@@ -108,14 +108,15 @@ def _words(step: dict[str, Any]) -> str | None:
         message = reply.answer if reply else None
     if not message or message.isspace() or is_placeholder(message):
         return None
-    return None if "tool_calls" in step and _only_names_its_calls(message, step) else message
+    return None if _only_names_its_calls(message, step) else message
 
 
 def _only_names_its_calls(message: str, step: dict[str, Any]) -> bool:
     """Converters give a bare tool call a message like "Executed Read toolu_1" or "(tool use)"."""
-    calls = [mapping(call) for call in listed(step.get("tool_calls"))]
+    calls = listed(step.get("tool_calls"))
     if not calls or len(message) > _MAX_PLACEHOLDER_LENGTH * len(calls):
         return False
+    calls = [mapping(call) for call in calls]
     if _BRACKETED.fullmatch(message.strip()):
         return True
     names = {text(first(call, "tool_call_id", "id")) for call in calls} | set(

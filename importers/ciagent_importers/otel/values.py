@@ -9,7 +9,6 @@ from ciagent.ingest.plugin.fields import first, mapping, microseconds, text
 
 TRACE_ID_DIGITS, SPAN_ID_DIGITS = 32, 16
 _is_hex = re.compile(r"[0-9a-f]+").fullmatch
-_is_hex_above_zero = re.compile(r"0*+[0-9a-f]++").fullmatch
 _STANDARD_BASE64 = str.maketrans("-_", "+/")
 
 
@@ -20,9 +19,8 @@ def hex_id(value: Any, digits: int) -> str | None:
     if isinstance(value, int):
         return f"{value % 16**digits:0{digits}x}"
     spelled: str = value
-    if len(spelled) == digits and _is_hex_above_zero(spelled):
-        return spelled
-    spelled = _respelled(spelled, digits)
+    if len(value) != digits or not _is_hex(value):
+        spelled = _respelled(value, digits)
     return spelled if spelled.strip("0") else None
 
 
